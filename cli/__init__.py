@@ -1,0 +1,1 @@
+"""The `mulligan` command."""

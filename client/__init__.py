@@ -1,0 +1,1 @@
+"""Settings, wiring, and the operations that every front end shares."""

@@ -1,0 +1,1 @@
+"""The rules of Mulligan, free of I/O, clocks and randomness."""

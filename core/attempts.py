@@ -1,0 +1,92 @@
+"""What the core asks of a node, and the few ways in which a node can answer."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from .clock import Instant
+from .failure import Failure
+from .plan import Action, AutoComplete, Directive, Plan
+from .values import Items, Value
+
+
+@dataclass(slots=True)
+class Task:
+    """All that one attempt may see. Every value is at most 64 KB inline, bar a merge's input."""
+
+    run: str
+    step: int
+    node: str
+    attempt: int
+    plan: Plan
+    action: Action
+    input: Value
+    item: Value | None  # None outside loops, like `index`
+    index: int | None
+    outputs: Mapping[str, Value]  # `nodes.ID`: of this bundle, else of the enclosing ones
+    error: Failure | None
+    payload: Value
+    vars: str  # a JSON object that overrides the plan's
+    started_at: Instant
+    scheduled_at: Instant | None
+    last_succeeded_at: Instant | None
+    memo: Value | None  # what the step's last `FanOut` or `Sleep` asked to be reminded of
+    label: str | None  # a string with expressions, while this bundle or run still lacks its label
+
+
+@dataclass(frozen=True, slots=True)
+class Emit:
+    output: Value
+    port: str = "out"
+
+
+@dataclass(frozen=True, slots=True)
+class Fail:
+    error: Failure
+    retry_after_seconds: float | None = None
+    expected: bool = False  # goes straight to the `error` port, if that is wired
+    stops_run: bool = False  # fails the run, whatever `onError` says
+
+
+@dataclass(frozen=True, slots=True)
+class FanOut:
+    """One bundle for each element or batch. With a `memo`, a further attempt then brings more."""
+
+    items: Items
+    concurrency: int = 1
+    batch_size: int | None = None
+    collect: str | None = None
+    wait_for_parked: bool = False
+    memo: Value | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Sleep:
+    """Wait on a durable timer, then emit the input or, with a `memo`, make a further attempt."""
+
+    until: Instant
+    memo: Value | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Call:
+    """Run a deployed workflow as a child, and end as it does."""
+
+    workflow: str
+    input: Value
+
+
+@dataclass(frozen=True, slots=True)
+class Direct:
+    """Settle the step whose failure began this error route."""
+
+    directive: Directive
+    output: Value | None = None
+    auto_complete: AutoComplete | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class TimedOut:
+    """The engine's own answer when the deadline passes first."""
+
+
+Outcome = Emit | Fail | FanOut | Sleep | Call | Direct | TimedOut

@@ -1,0 +1,296 @@
+"""Requests that travel through the log. Each may arrive twice, and takes effect once.
+
+The engine answers an `Order` with `CommandAccepted` or `CommandRejected` in the command's receipt stream,
+after the events it caused. `StartRun` and `Fire` get only rejections: their run or missed run is the answer.
+"""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from .clock import Instant
+from .events import Gate, Parent, RunMissed, RunStatus, UndoCount
+from .failure import Failure
+from .ids import missed_stream, revision_stream, workflow_stream
+from .plan import Plan
+from .values import NULL, Value
+
+MAX_RECORDS = 10_000
+"""The most incomplete executions that one command may name."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Command:
+    """`workflow` picks the partition, and `stream` is the stream that decides."""
+
+    workflow: str
+
+    @property
+    def stream(self) -> str:
+        return workflow_stream(self.workflow)
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Order(Command):
+    """A command from outside the engine."""
+
+    id: str
+    actor: str | None = None
+    reason: str | None = None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class RunOrder(Order):
+    """An order about one run."""
+
+    run: str
+
+    @property
+    def stream(self) -> str:
+        return self.run
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class MissedOrder(Order):
+    """An order about one missed run."""
+
+    missed: str
+
+    @property
+    def stream(self) -> str:
+        return missed_stream(self.missed)
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class RunMessage(Command):
+    """What the engine tells a run."""
+
+    run: str
+
+    @property
+    def stream(self) -> str:
+        return self.run
+
+
+@dataclass(frozen=True, slots=True)
+class Seen:
+    """An incomplete execution as the operator saw it. It is left alone if it has been tried since."""
+
+    step: int
+    attempts: int
+
+
+# Orders
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class RecordRevision(Order):
+    """Log a plan. Other commands name only revisions that have been recorded."""
+
+    source: str
+    plan: Plan
+
+    @property
+    def stream(self) -> str:
+        return revision_stream(self.plan.revision)
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class StartRun(RunOrder):
+    """Start a run of a given revision. The fields from `deployed` on are the workflow's to set."""
+
+    revision: str
+    payload: Value = NULL
+    vars: str = "{}"
+    scheduled_at: Instant | None = None
+    retry_of: str | None = None
+    undo_counts: tuple[UndoCount, ...] = ()
+    deployed: bool = False
+    trigger: str | None = None
+    gate: Gate = "open"
+    last_succeeded_at: Instant | None = None
+    parent: Parent | None = None
+    alerting: bool = False
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Fire(Order):
+    """Start the deployed revision as `run`: by hand, or for a `trigger`, in which case it may be missed.
+
+    A `late` firing is a missed run being started, or a retry, and is never missed.
+    """
+
+    run: str
+    payload: Value = NULL
+    vars: str = "{}"
+    trigger: str | None = None
+    scheduled_at: Instant | None = None
+    late: bool = False
+    retry_of: str | None = None
+    undo_counts: tuple[UndoCount, ...] = ()
+    parent: Parent | None = None
+    alerting: bool = False
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class CancelRun(RunOrder):
+    """Stop a run and its children."""
+
+    rollback: bool = False
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Resume(RunOrder):
+    """The fields of both kinds of resume.
+
+    `keys` holds, by step id, the idempotency key that each step of `core.resume.keys_at_stake` would have
+    after the edit or on the new `revision`. The core cannot evaluate one, and takes a missing one as changed.
+    """
+
+    revision: str | None = None
+    input: Value | None = None
+    item: Value | None = None
+    output: Value | None = None
+    force: bool = False
+    keys: dict[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class ResumeRun(Resume):
+    """Continue a run that was last seen in pass `seen_pass`: from its failure, else its open records."""
+
+    seen_pass: int
+    from_node: str | None = None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class ResumeRecords(Resume):
+    """Run parked steps again. Rejected if none of them can be; otherwise the others are skipped."""
+
+    records: tuple[Seen, ...]
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class DiscardRecords(RunOrder):
+    """Give parked steps up. Rejected if none of them can be; otherwise the others are skipped."""
+
+    records: tuple[Seen, ...]
+    choice: Literal["commit", "rollback"] | None = None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Deploy(Order):
+    """Make a revision the workflow's own. A first deployment is active; a later one changes nothing of that."""
+
+    revision: str
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class SetActive(Order):
+    """Activate or deactivate a deployed workflow."""
+
+    active: bool
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class StartMissed(MissedOrder):
+    """Start the earliest firing of a missed run that was seen with `seen_count` firings left."""
+
+    seen_count: int
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class DiscardMissed(MissedOrder):
+    """Give up all the firings left of a missed run."""
+
+
+# Between the runs of different workflows: sent after the commit, and asked again until answered
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class CallChild(RunMessage):
+    """What a parent wants of its child: to start, to go on or, with `cancel`, to stop; then to answer."""
+
+    parent: Parent
+    payload: Value
+    alerting: bool = False
+    force: bool = False
+    cancel: bool = False
+    rollback: bool = False
+    gentle: bool = False
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class ChildEnded(RunMessage):
+    """A child's answer to the attempt that called it."""
+
+    step: int
+    attempt: int
+    status: RunStatus
+    outputs: Value = NULL
+    error: Failure | None = None
+    spent: bool = False
+
+
+# Within one workflow: delivered in the commit that causes them
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Enlist(Command):
+    """A run asks its workflow for a seat."""
+
+    run: str
+    trigger: str | None
+    gate: Gate
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Admit(RunMessage):
+    """A queued run may go."""
+
+    last_succeeded_at: Instant | None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class ReportRun(Command):
+    """A run tells its workflow how a pass ended. `clean_start` is its start if nothing at all went wrong."""
+
+    run: str
+    verdict: Literal["success", "error", "neutral"]
+    holds: bool
+    clean_start: Instant | None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class RecordMissed(Command):
+    """A workflow notes firings that started no run."""
+
+    revision: str
+    missed: RunMissed
+
+    @property
+    def stream(self) -> str:
+        return missed_stream(self.missed.missed)
+
+
+COMMAND_TYPES: dict[str, type[Command]] = {
+    kind.__name__: kind
+    for kind in (
+        RecordRevision,
+        StartRun,
+        Fire,
+        CancelRun,
+        ResumeRun,
+        ResumeRecords,
+        DiscardRecords,
+        Deploy,
+        SetActive,
+        StartMissed,
+        DiscardMissed,
+        CallChild,
+        ChildEnded,
+        Enlist,
+        Admit,
+        ReportRun,
+        RecordMissed,
+    )
+}

@@ -1,0 +1,45 @@
+"""The one shape that every failure has."""
+
+import json
+from dataclasses import dataclass
+from typing import Literal
+
+from .values import NULL, Fields, Inline, Value, joined, literal
+
+Kind = Literal[
+    "connection", "timeout", "rate-limit", "server", "lost", "unexpected", "data", "auth", "config", "stopped"
+]
+Effect = Literal["none", "unknown"]
+
+RETRIED_BY_DEFAULT: tuple[Kind, ...] = ("connection", "timeout", "rate-limit", "server", "lost", "unexpected")
+
+
+@dataclass(frozen=True, slots=True)
+class Failure:
+    """Why an attempt, a step or a run failed."""
+
+    kind: Kind
+    code: str
+    message: str
+    effect: Effect
+    status: int | None = None
+    details: str = "{}"  # a JSON object of the node's own making, a few kilobytes at most
+    # The core fills in the rest.
+    node: str | None = None
+    attempts: int = 0
+    input: Value | None = None
+    cause: "Failure | None" = None
+
+    @property
+    def first_cause(self) -> "Failure":
+        return self.cause.first_cause if self.cause else self
+
+    def as_value(self) -> Value:
+        """The failure as expressions and users see it, with its cause under `details`."""
+        details: Value = Inline(self.details)
+        if self.cause:
+            own = {name: literal(part) for name, part in json.loads(self.details).items()}
+            details = Fields({**own, "cause": self.cause.as_value()})
+        plain = ("kind", "code", "message", "status", "effect", "node", "attempts")
+        fields = {name: literal(getattr(self, name)) for name in plain}
+        return joined(Fields({**fields, "input": self.input or NULL, "details": details}))

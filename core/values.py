@@ -1,0 +1,163 @@
+"""Users' data as the core handles it: opaque JSON text, references to it, and lists and objects of those.
+
+The core joins texts and slices lists, but never parses a payload. A key in the payload store is
+`RUN/SHA256`, the digest being that of the stored bytes.
+"""
+
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass
+from hashlib import sha256
+from typing import Any
+
+INLINE_LIMIT_BYTES = 64 * 1024
+_REFERENCE_BYTES = 128
+
+
+@dataclass(frozen=True, slots=True)
+class Inline:
+    """A value that is in the event, as JSON text."""
+
+    json: str
+
+
+@dataclass(frozen=True, slots=True)
+class Stored:
+    """A value in the payload store: JSON, or if `nested`, a tree that refers to further stored values."""
+
+    key: str
+    size: int
+    nested: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Rows:
+    """A list of any length: `count` rows, from `start`, of a row set in the payload store."""
+
+    key: str
+    start: int
+    count: int
+
+
+@dataclass(frozen=True, slots=True)
+class Row:
+    """One row of a row set in the payload store."""
+
+    key: str
+    index: int
+
+
+@dataclass(frozen=True, slots=True)
+class Fields:
+    """An object whose members are values of their own."""
+
+    fields: dict[str, "Value"]
+
+
+@dataclass(frozen=True, slots=True)
+class Elements:
+    """A list whose elements are values of their own."""
+
+    elements: tuple["Value", ...]
+
+
+Value = Inline | Stored | Rows | Row | Fields | Elements
+Items = Rows | Elements
+"""A list that the core can take apart without reading it."""
+
+NULL = Inline("null")
+
+
+def literal(data: object) -> Inline:
+    return Inline(json.dumps(data, separators=(",", ":")))
+
+
+def length(items: Items) -> int:
+    return items.count if isinstance(items, Rows) else len(items.elements)
+
+
+def element(items: Items, index: int) -> Value:
+    return Row(items.key, items.start + index) if isinstance(items, Rows) else items.elements[index]
+
+
+def batch(items: Items, start: int, size: int) -> Value:
+    if isinstance(items, Rows):
+        return Rows(items.key, items.start + start, min(size, items.count - start))
+    return joined(Elements(items.elements[start : start + size]))
+
+
+def joined(value: Value) -> Value:
+    """The same value as one text, if all its parts are inline."""
+    if isinstance(value, Fields):
+        fields = {name: joined(part) for name, part in value.fields.items()}
+        texts = [
+            f"{json.dumps(name)}:{part.json}" for name, part in fields.items() if isinstance(part, Inline)
+        ]
+        return Inline("{" + ",".join(texts) + "}") if len(texts) == len(fields) else Fields(fields)
+    if isinstance(value, Elements):
+        parts = tuple(map(joined, value.elements))
+        texts = [part.json for part in parts if isinstance(part, Inline)]
+        return Inline("[" + ",".join(texts) + "]") if len(texts) == len(parts) else Elements(parts)
+    return value
+
+
+def weight(value: Value) -> int:
+    """About how many bytes the value takes in an event."""
+    if isinstance(value, Inline):
+        return len(value.json) if value.json.isascii() else len(value.json.encode())
+    if isinstance(value, Fields):
+        return sum(len(name) + weight(part) for name, part in value.fields.items())
+    if isinstance(value, Elements):
+        return sum(weight(part) + 2 for part in value.elements)
+    return _REFERENCE_BYTES
+
+
+def payload_key(run: str, content: bytes) -> str:
+    return f"{run}/{sha256(content).hexdigest()}"
+
+
+def bounded(value: Value, run: str, payloads: dict[str, bytes]) -> Value:
+    """A form of the value that fits in an event. What must be stored first is added to `payloads`."""
+    value = joined(value)
+    if weight(value) <= INLINE_LIMIT_BYTES:
+        return value
+    content = (value.json if isinstance(value, Inline) else json.dumps(_tree(value))).encode()
+    key = payload_key(run, content)
+    payloads[key] = content
+    return Stored(key, len(content), nested=not isinstance(value, Inline))
+
+
+def _tree(value: Value) -> list[Any]:
+    match value:
+        case Inline(text):
+            return ["json", text]
+        case Stored(key, size, nested):
+            return ["stored", key, size, nested]
+        case Rows(key, start, count):
+            return ["rows", key, start, count]
+        case Row(key, index):
+            return ["row", key, index]
+        case Fields(fields):
+            return ["fields", {name: _tree(part) for name, part in fields.items()}]
+        case Elements(elements):
+            return ["elements", [_tree(part) for part in elements]]
+
+
+def from_tree(tree: list[Any]) -> Value:
+    """The value that a `nested` payload holds, given that payload parsed as JSON."""
+    kind, *parts = tree
+    if kind == "fields":
+        return Fields({name: from_tree(part) for name, part in parts[0].items()})
+    if kind == "elements":
+        return Elements(tuple(map(from_tree, parts[0])))
+    leaf: Value = {"json": Inline, "stored": Stored, "rows": Rows, "row": Row}[kind](*parts)
+    return leaf
+
+
+def references(value: Value) -> Iterator[Stored | Rows | Row]:
+    """The parts of a value that are in the payload store."""
+    if isinstance(value, Fields | Elements):
+        for part in value.fields.values() if isinstance(value, Fields) else value.elements:
+            yield from references(part)
+    elif not isinstance(value, Inline):
+        yield value

@@ -1,0 +1,1 @@
+"""The node interface, expressions, the catalog, and the compiler of workflow files."""

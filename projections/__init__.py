@@ -1,0 +1,1 @@
+"""Read models made from the log, on Postgres or SQLite."""

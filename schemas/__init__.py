@@ -1,0 +1,1 @@
+"""The Avro schemas of events and commands, their codec, and the hash chain."""
