@@ -179,7 +179,7 @@ class DiscardRecords(RunOrder):
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Deploy(Order):
-    """Make a revision the workflow's own. A first deployment is active; a later one changes nothing of that."""
+    """Make a revision the workflow's own. Only a first deployment activates it."""
 
     revision: str
 

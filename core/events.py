@@ -486,7 +486,7 @@ class WorkflowActivated(Body):
 
 @dataclass(frozen=True, slots=True)
 class WorkflowDeactivated(Body):
-    """Firings become missed runs. With no `actor`, too many runs failed in a row, the last being `last_run`."""
+    """Firings become missed runs. With no `actor`, `last_run` was one failure in a row too many."""
 
     last_run: str | None
     actor: str | None

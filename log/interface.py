@@ -109,7 +109,7 @@ class Archive(Protocol):
         """Those of the streams that have any event."""
 
     def history(self, stream: str, since_last: str | None = None) -> AsyncGenerator[Sequence[bytes], None]:
-        """A stream's events, at most 1,000 at a time: from its last of type `since_last`, or from its first."""
+        """A stream's events, at most 1,000 at a time: from its last of type `since_last`, if any."""
 
     async def turn(self, key: str, interval_seconds: float) -> float:
         """Book the next free turn under a rate limit, and return the seconds until it."""
