@@ -1,0 +1,61 @@
+"""An S3 server (moto's) on loopback, in a process of its own so that it shares no lock with its clients."""
+
+import subprocess
+import sys
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+import httpx
+
+_SERVE = """
+import logging, sys
+from moto.server import ThreadedMotoServer
+
+logging.getLogger("werkzeug").setLevel(logging.ERROR)
+server = ThreadedMotoServer("127.0.0.1", 0, verbose=False)
+server.start()
+print(server.get_host_and_port()[1], flush=True)
+sys.stdin.read()  # ends when the tests do, however they end
+"""
+
+
+@dataclass(frozen=True)
+class S3Server:
+    endpoint: str
+
+    @property
+    def environment(self) -> dict[str, str]:
+        """The variables that point a client at this server and nowhere else."""
+        return {
+            "AWS_ENDPOINT_URL": self.endpoint,
+            "AWS_ACCESS_KEY_ID": "test-key",
+            "AWS_SECRET_ACCESS_KEY": "test-secret",
+            "AWS_REGION": "us-east-1",
+            "AWS_ALLOW_HTTP": "true",
+        }
+
+    def bucket(self) -> str:
+        """Make an empty bucket and return its name."""
+        name = f"bucket-{uuid.uuid4().hex[:12]}"
+        httpx.put(f"{self.endpoint}/{name}", trust_env=False, timeout=60).raise_for_status()
+        return name
+
+
+@contextmanager
+def s3_server() -> Iterator[S3Server]:
+    with subprocess.Popen(
+        [sys.executable, "-c", _SERVE],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        text=True,
+        env={"AWS_EC2_METADATA_DISABLED": "true"},
+    ) as process:
+        try:
+            assert process.stdout
+            port = process.stdout.readline().strip()
+            assert port, "moto's server did not start"
+            yield S3Server(f"http://127.0.0.1:{port}")
+        finally:
+            process.kill()
