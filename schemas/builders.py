@@ -1,0 +1,67 @@
+"""Functions, compiled for each class, that build a dataclass from the record that fastavro read."""
+
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
+from ..core.events import Event
+from .avro import part_name
+from .shapes import Array, Either, Map, Part, Scalar, Shape, members
+
+
+class _Parts(dict[str, Callable[[dict[str, Any]], Any]]):
+    """The builders of parts, by Avro name. Each is compiled when first needed, since parts recur."""
+
+    def __init__(self) -> None:
+        self.kinds: dict[str, type] = {}
+
+    def __missing__(self, name: str) -> Callable[[dict[str, Any]], Any]:
+        built = self[name] = builder(self.kinds[name])
+        return built
+
+
+_parts = _Parts()
+
+
+@cache
+def builder(kind: type) -> Callable[[dict[str, Any]], Any]:
+    return _compile(f"kind({_arguments(kind)})", kind)
+
+
+def event_builder(kind: type) -> Callable[[dict[str, Any]], Event]:
+    return _compile(f"Event({_arguments(Event, but='body')}, body=kind({_arguments(kind)}))", kind)
+
+
+def _compile(expression: str, kind: type) -> Callable[[dict[str, Any]], Any]:
+    scope = {"Event": Event, "kind": kind, "parts": _parts}
+    built: Callable[[dict[str, Any]], Any] = eval(f"lambda record: {expression}", scope)
+    return built
+
+
+def _arguments(kind: type, but: str | None = None) -> str:
+    return ", ".join(
+        f"{member.attribute}={_expression(member.shape, f'record[{member.name!r}]')}"
+        for member in members(kind)
+        if member.attribute != but
+    )
+
+
+def _expression(shape: Shape, source: str) -> str:
+    match shape:
+        case Scalar() | Map(Scalar()) | Either((Scalar(),)):
+            return source
+        case Array(Scalar()):
+            return f"tuple({source})"
+        case Array(item):
+            return f"tuple([{_expression(item, 'item')} for item in {source}])"
+        case Map(item):
+            return f"{{key: {_expression(item, 'item')} for key, item in {source}.items()}}"
+        case Part(kind):
+            _parts.kinds[part_name(kind)] = kind
+            return f"parts[{part_name(kind)!r}]({source})"
+        case Either(branches, nullable):
+            kinds = {part_name(branch.kind): branch.kind for branch in branches if isinstance(branch, Part)}
+            _parts.kinds.update(kinds)
+            # A record in a union is read as its name and its fields.
+            present = f"parts[{source}[0]]({source}[1])" if kinds else _expression(branches[0], source)
+            return f"(None if {source} is None else {present})" if nullable else present
