@@ -1,0 +1,73 @@
+"""Python data as JSON text, and back.
+
+The standard library does the work: msgspec writes NaN as null, and cannot read or write a lone surrogate.
+"""
+
+import json
+from collections.abc import Callable, Mapping
+from typing import Any, NoReturn
+
+from pydantic import BaseModel
+from pydantic_core import to_jsonable_python
+
+from .interface import NodeError
+
+
+def simpler(thing: object) -> Any:
+    """One step from an object that JSON has no type for towards data."""
+    if isinstance(thing, Mapping):
+        return dict(thing)
+    if isinstance(thing, bytes | bytearray):
+        raise ValueError("it holds bytes; decode them, or write them to a file")
+    if isinstance(thing, BaseModel):
+        return thing.model_dump(mode="json", by_alias=True)
+    return to_jsonable_python(thing, by_alias=True)
+
+
+def encoder(default: Callable[[Any], Any] = simpler) -> Callable[[Any], str]:
+    """A function that gives compact JSON text, which is always valid UTF-8, or raises a `data` failure."""
+    dumps = json.JSONEncoder(
+        ensure_ascii=False, allow_nan=False, separators=(",", ":"), default=default
+    ).encode
+
+    def text_of(data: Any) -> str:
+        try:
+            text = dumps(data)
+        except RecursionError:
+            raise not_json("it is nested too deeply") from None
+        except (TypeError, ValueError) as error:
+            raise not_json(_reason(error)) from None
+        # Python's escape for a lone surrogate is also JSON's.
+        return text if text.isascii() else text.encode(errors="backslashreplace").decode()
+
+    return text_of
+
+
+def not_json(reason: str) -> NodeError:
+    return NodeError("data", "NOT_JSON", f"the value cannot be written as JSON: {reason}", effect="none")
+
+
+def _reason(error: Exception) -> str:
+    if "Out of range float" in str(error):
+        return "it holds NaN or an infinity"
+    if "integer string conversion" in str(error):
+        return "it holds an integer of more than 4,300 digits"
+    return str(error)
+
+
+def _refuse(constant: str) -> NoReturn:
+    raise ValueError(f"{constant} is not JSON")
+
+
+_decode = json.JSONDecoder(parse_constant=_refuse).decode
+
+
+def decode(text: str | bytes) -> Any:
+    """The data of a JSON text, or `ValueError`."""
+    try:
+        return _decode(text if isinstance(text, str) else text.decode("utf-8-sig"))
+    except RecursionError:
+        raise ValueError("the JSON is nested too deeply") from None
+
+
+to_text = encoder()

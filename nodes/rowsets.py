@@ -1,0 +1,146 @@
+"""Lists of any length in the payload store: pages of JSON lines, and a manifest that names the pages."""
+
+from bisect import bisect_right
+from collections.abc import Callable, Iterator, Sequence
+from itertools import accumulate
+from typing import Any, NamedTuple, overload
+
+from ..core.values import Row, Rows, payload_key
+from ..log.interface import Payloads
+from .interface import VALUE_LIMIT_BYTES, too_large
+from .jsontext import decode, to_text
+from .reader import Reader
+
+PAGE_BYTES = 256 * 1024
+
+
+class _Manifest(NamedTuple):
+    keys: list[str]
+    starts: list[int]  # the first row of each page, then the count of rows
+    sizes: list[int]
+
+
+def _parse_manifest(content: bytes) -> _Manifest:
+    pages = decode(content)["pages"]
+    starts = [0, *accumulate(page["rows"] for page in pages)]
+    return _Manifest([page["key"] for page in pages], starts, [page["size"] for page in pages])
+
+
+def _parse_page(content: bytes) -> list[str]:
+    return content.decode().split("\n")
+
+
+def page_keys(rows: Rows | Row, payloads: Payloads) -> list[str]:
+    """The keys of the pages of a row set, which it needs beside its own."""
+    return _parse_manifest(payloads.get(rows.key)).keys
+
+
+class RowSet(Sequence[Any]):
+    """Rows that are read as they are used. Reading blocks, and gives a fresh copy of the row each time."""
+
+    __slots__ = ("_reader", "value")
+
+    def __init__(self, value: Rows, reader: Reader) -> None:
+        self.value = value
+        self._reader = reader
+
+    def __len__(self) -> int:
+        return self.value.count
+
+    @overload
+    def __getitem__(self, index: int) -> Any: ...
+    @overload
+    def __getitem__(self, index: slice) -> Sequence[Any]: ...
+    def __getitem__(self, index: int | slice) -> Any:
+        chosen = range(self.value.start, self.value.start + self.value.count)[index]
+        if isinstance(chosen, int):
+            return decode(self._text(chosen))
+        if chosen.step == 1:
+            return RowSet(Rows(self.value.key, chosen.start, len(chosen)), self._reader)
+        if self.size_bytes > VALUE_LIMIT_BYTES:
+            raise too_large("the list")
+        return [decode(self._text(position)) for position in chosen]
+
+    def __iter__(self) -> Iterator[Any]:
+        manifest = self._manifest()
+        start, stop = self.value.start, self.value.start + self.value.count
+        for page in self._pages(manifest):
+            first = manifest.starts[page]
+            text = ",".join(self._page(manifest, page)[max(start - first, 0) : stop - first])
+            self._reader.spend(len(text))
+            yield from decode(f"[{text}]")
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, RowSet | list):
+            return NotImplemented
+        return len(self) == len(other) and all(a == b for a, b in zip(self, other, strict=True))
+
+    def __repr__(self) -> str:
+        return f"<{len(self)} rows>"
+
+    @property
+    def size_bytes(self) -> int:
+        """The size of the pages that hold these rows."""
+        manifest = self._manifest()
+        return sum(manifest.sizes[page] for page in self._pages(manifest))
+
+    def _manifest(self) -> _Manifest:
+        return self._reader.read(self.value.key, _parse_manifest, self._reader.pages, 2)
+
+    def _pages(self, manifest: _Manifest) -> range:
+        if not self.value.count:
+            return range(0)
+        last = self.value.start + self.value.count - 1
+        return range(bisect_right(manifest.starts, self.value.start) - 1, bisect_right(manifest.starts, last))
+
+    def _page(self, manifest: _Manifest, page: int) -> list[str]:
+        return self._reader.read(manifest.keys[page], _parse_page, self._reader.pages, 2)
+
+    def _text(self, position: int) -> str:
+        manifest = self._manifest()
+        page = bisect_right(manifest.starts, position) - 1
+        return self._page(manifest, page)[position - manifest.starts[page]]
+
+
+class RowSetWriter:
+    """Holds one page in memory. `clean` takes the secrets out of a JSON text."""
+
+    def __init__(self, run: str, reader: Reader, clean: Callable[[str], str] = str) -> None:
+        self._run = run
+        self._reader = reader
+        self._clean = clean
+        self._lines: list[str] = []
+        self._size = 0
+        self._pages: list[dict[str, Any]] = []
+
+    def add(self, row: Any) -> None:
+        self.add_text(to_text(row))
+
+    def add_text(self, line: str) -> None:
+        """Add a row that is already compact JSON."""
+        if len(line) > VALUE_LIMIT_BYTES:
+            raise too_large("a row")
+        self._lines.append(line)
+        self._size += len(line) + 1
+        if self._size >= PAGE_BYTES:
+            self._flush()
+
+    def finish(self) -> RowSet:
+        self._flush()
+        key = self._put(to_text({"pages": self._pages}).encode())
+        return RowSet(Rows(key, 0, sum(page["rows"] for page in self._pages)), self._reader)
+
+    def _flush(self) -> None:
+        if not self._lines:
+            return
+        # One search of the whole page spares nearly every row a search of its own.
+        whole = f"[{','.join(self._lines)}]"
+        lines = self._lines if self._clean(whole) == whole else map(self._clean, self._lines)
+        content = "\n".join(lines).encode()
+        self._pages.append({"key": self._put(content), "rows": len(self._lines), "size": len(content)})
+        self._lines, self._size = [], 0
+
+    def _put(self, content: bytes) -> str:
+        key = payload_key(self._run, content)
+        self._reader.payloads.put(key, content)
+        return key
