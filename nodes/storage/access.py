@@ -1,0 +1,44 @@
+"""The config keys that say how to reach a remote file."""
+
+from pydantic import Field
+
+from ..interface import Config
+
+
+class SftpAccess(Config):
+    username: str | None = None
+    """For locations that name no user."""
+    password: str | None = Field(None, repr=False)
+    """For locations that hold no password."""
+    private_key: str | None = Field(None, repr=False)
+    """The text of a private key."""
+    key_file: str | None = None
+    """The path of a private key. With no password or key, those in ~/.ssh are tried."""
+    passphrase: str | None = Field(None, repr=False)
+    """Unlocks the private key."""
+    host_key: str | None = None
+    """The server's public key, such as `ssh-ed25519 AAAA…`."""
+    known_hosts: str = "~/.ssh/known_hosts"
+    """The file that lists the server's key, if `hostKey` is not given."""
+
+
+class S3Access(Config):
+    endpoint: str | None = None
+    """For a service other than Amazon's. By default AWS_ENDPOINT_URL."""
+    region: str | None = None
+    """By default AWS_REGION."""
+    access_key_id: str | None = None
+    """By default AWS_ACCESS_KEY_ID."""
+    secret_access_key: str | None = Field(None, repr=False)
+    """By default AWS_SECRET_ACCESS_KEY."""
+    session_token: str | None = Field(None, repr=False)
+    """By default AWS_SESSION_TOKEN."""
+    anonymous: bool = False
+    """Send no credentials, for a public bucket."""
+
+
+class Access(Config):
+    sftp: SftpAccess | None = None
+    """The login and host key for sftp:// locations."""
+    s3: S3Access | None = None
+    """The endpoint and credentials for s3:// locations."""

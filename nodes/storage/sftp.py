@@ -1,0 +1,279 @@
+"""Files on an SFTP server whose host key is known."""
+
+import asyncio
+import os
+import stat
+from collections.abc import AsyncIterable, AsyncIterator, Callable, Iterator
+from contextlib import asynccontextmanager, contextmanager, suppress
+from typing import Any
+
+import asyncssh
+
+from ...core.failure import Effect, Kind
+from ..interface import NodeError
+from .access import SftpAccess
+from .location import Location
+from .place import (
+    CHUNK_BYTES,
+    CLEANUP_SECONDS,
+    Entry,
+    MissingError,
+    NameTakenError,
+    NoRenameError,
+    Place,
+    Source,
+    finish,
+    not_a_file,
+    tidy,
+)
+
+_CONNECT_SECONDS = 30
+
+# OpenSSH speaks version 3 of the protocol, which has only the codes up to 8. It reports a full disk and a
+# taken name alike as FX_FAILURE.
+_STATUSES: dict[int, tuple[Kind, str]] = {
+    asyncssh.FX_PERMISSION_DENIED: ("auth", "PERMISSION_DENIED"),
+    asyncssh.FX_BAD_MESSAGE: ("data", "BAD_PATH"),  # OpenSSH's answer to a name that is too long
+    asyncssh.FX_OP_UNSUPPORTED: ("config", "UNSUPPORTED"),
+    asyncssh.FX_WRITE_PROTECT: ("config", "READ_ONLY"),
+    asyncssh.FX_NO_SPACE_ON_FILESYSTEM: ("server", "NO_SPACE"),
+    asyncssh.FX_QUOTA_EXCEEDED: ("server", "NO_SPACE"),
+    asyncssh.FX_NOT_A_DIRECTORY: ("data", "NOT_A_FOLDER"),
+    asyncssh.FX_INVALID_FILENAME: ("data", "BAD_PATH"),
+    asyncssh.FX_LINK_LOOP: ("data", "BAD_PATH"),
+    asyncssh.FX_FILE_IS_A_DIRECTORY: ("data", "NOT_A_FILE"),
+}
+
+
+@contextmanager
+def _classified(location: Location, effect: Effect = "none") -> Iterator[None]:
+    """`effect` is that of a request which gets no answer."""
+    try:
+        yield
+    except (asyncssh.SFTPNoSuchFile, asyncssh.SFTPNoSuchPath):
+        raise MissingError(location) from None
+    except (asyncssh.Error, OSError) as error:
+        lost = (asyncssh.SFTPConnectionLost, asyncssh.SFTPNoConnection)
+        if isinstance(error, asyncssh.SFTPError) and not isinstance(error, lost):
+            kind, code = _STATUSES.get(error.code, ("server", "SFTP_FAILURE"))
+            message = f"{location}: {error.reason}"
+            raise NodeError(kind, code, message, effect="none", details={"sftpStatus": error.code}) from None
+        message = f"{location}: the connection was lost: {error}"
+        raise NodeError("connection", "CONNECTION_LOST", message, effect=effect) from None
+
+
+async def connect(server: Location, access: SftpAccess) -> Place:
+    options = await asyncio.to_thread(_options, server, access)
+    try:
+        connection = await asyncssh.connect(options.host, options.port, options=options, config=None)
+    except asyncssh.HostKeyNotVerifiable:
+        raise _untrusted(server, access) from None
+    except asyncssh.PermissionDenied:
+        message = f"{server} refused the login"
+        if not (server.password or access.password or access.private_key or access.key_file):
+            message += "; this node was given no password or key, which its `sftp` setting takes"
+        raise NodeError("auth", "LOGIN_REFUSED", message) from None
+    except asyncssh.KeyExchangeFailed as error:
+        if "host key" in error.reason:  # it has no key of the type that we know for it
+            raise _untrusted(server, access) from None
+        raise NodeError("config", "UNSUPPORTED", f"{server}: {error.reason}") from None
+    except (asyncssh.Error, OSError) as error:
+        message = f"cannot connect to {server}: {str(error) or 'no answer'}"
+        raise NodeError("connection", "CONNECTION_FAILED", message, effect="none") from None
+    try:
+        with _classified(server):
+            return SftpPlace(connection, await connection.start_sftp_client(path_errors="surrogateescape"))
+    except BaseException:
+        connection.abort()
+        raise
+
+
+def _options(server: Location, access: SftpAccess) -> asyncssh.SSHClientConnectionOptions:
+    """Reads and parses keys, so it belongs in a thread."""
+    password = server.password or access.password
+    settings: dict[str, Any] = {"username": server.user} if server.user else {}
+    try:
+        if access.private_key:
+            settings["client_keys"] = [asyncssh.import_private_key(access.private_key, access.passphrase)]
+        elif access.key_file:
+            settings["client_keys"] = [asyncssh.read_private_key(access.key_file, access.passphrase)]
+        elif password:
+            settings["client_keys"] = None
+        if access.host_key:
+            settings["known_hosts"] = ([asyncssh.import_public_key(access.host_key)], [], [])
+        elif os.path.exists(path := os.path.expanduser(access.known_hosts)):
+            settings["known_hosts"] = asyncssh.read_known_hosts(path)
+        else:
+            settings["known_hosts"] = ([], [], [])
+        return asyncssh.SSHClientConnectionOptions(
+            config=None,
+            host=server.host.strip("[]"),
+            port=server.port or 22,
+            password=password,
+            passphrase=access.passphrase,
+            agent_path=None,
+            gss_host=None,
+            x509_trusted_certs=None,
+            connect_timeout=_CONNECT_SECONDS,
+            keepalive_interval=_CONNECT_SECONDS,
+            **settings,
+        )
+    except (OSError, ValueError) as error:
+        raise NodeError("config", "BAD_KEY", f"cannot read the keys for {server}: {error}") from None
+
+
+def _untrusted(server: Location, access: SftpAccess) -> NodeError:
+    known = "the one in `sftp.hostKey`" if access.host_key else f"listed in {access.known_hosts}"
+    message = (
+        f"the host key of {server} is not {known}: the server is new, or its key has changed. "
+        f"`ssh-keyscan -p {server.port or 22} {server.host}` prints it; check it with the server's owner"
+    )
+    return NodeError("config", "HOST_KEY_UNTRUSTED", message)
+
+
+class SftpPlace(Place):
+    def __init__(self, connection: asyncssh.SSHClientConnection, client: asyncssh.SFTPClient) -> None:
+        self._connection = connection
+        self._client = client
+
+    async def stat(self, location: Location) -> Entry | None:
+        with suppress(MissingError), _classified(location):
+            return _entry(location.name, await self._client.stat(_path(location)))
+        return None
+
+    async def entries(self, folder: Location, wanted: Callable[[str], bool]) -> list[Entry]:
+        found = []
+        with _classified(folder):
+            async for each in self._client.scandir(_path(folder)):
+                name = os.fsdecode(each.filename)
+                # A name with a slash would lead a later step out of the folder.
+                if "/" not in name and wanted(name):
+                    is_link = each.attrs.type == asyncssh.FILEXFER_TYPE_SYMLINK
+                    entry = await self.stat(folder.child(name)) if is_link else _entry(name, each.attrs)
+                    if entry and not entry.is_folder:
+                        found.append(entry)
+        return found
+
+    @asynccontextmanager
+    async def read(self, location: Location) -> AsyncIterator[Source]:
+        async def chunks() -> AsyncIterator[bytes]:
+            while True:
+                with _classified(location):
+                    chunk: bytes = await file.read(CHUNK_BYTES)
+                if not chunk:
+                    return
+                yield chunk
+
+        if not (entry := await self.stat(location)):
+            raise MissingError(location)
+        if entry.is_folder:
+            raise not_a_file(location)
+        async with self._open(location, "rb") as file:
+            yield Source(location.name, entry.size, chunks())
+
+    async def create(self, location: Location, chunks: AsyncIterable[bytes], permissions: int | None) -> None:
+        async with self._open(location, "wb", permissions) as file:
+            async for chunk in chunks:
+                with _classified(location.parent):
+                    await file.write(chunk)
+            with _classified(location.parent):
+                await _seal(file)
+
+    async def append(self, location: Location, content: bytes) -> int:
+        async def add() -> int:
+            async with self._open(location, "ab") as file:
+                try:
+                    with _classified(location):
+                        await file.write(content)
+                        size = (await file.stat()).size
+                        await _seal(file)
+                except NodeError as error:
+                    error.effect = "unknown"
+                    raise
+            return size or 0
+
+        return await finish(add(), CLEANUP_SECONDS)
+
+    async def rename(self, source: Location, target: Location, overwrite: bool) -> None:
+        # The protocol's own rename refuses a taken name, but some servers replace the file regardless.
+        if not overwrite and await self.stat(target):
+            raise NameTakenError(target)
+        with _classified(source, "unknown"):
+            try:
+                await (self._replace if overwrite else self._client.rename)(_path(source), _path(target))
+            except (
+                asyncssh.SFTPFailure,
+                asyncssh.SFTPFileAlreadyExists,
+                asyncssh.SFTPOpUnsupported,
+            ) as error:
+                if not overwrite and await self.stat(target):
+                    raise NameTakenError(target) from None
+                raise NoRenameError(source, target, error.reason) from None
+
+    async def _replace(self, source: str, target: str) -> None:
+        try:
+            await self._client.posix_rename(source, target)
+        except asyncssh.SFTPOpUnsupported:
+            # Such a server cannot replace in one move. The old file goes only when the new one is whole.
+            await self._client.stat(source)
+            with suppress(asyncssh.SFTPNoSuchFile):
+                await self._client.remove(target)
+            await self._client.rename(source, target)
+
+    async def remove(self, location: Location) -> None:
+        with suppress(MissingError), _classified(location, "unknown"):
+            await self._client.remove(_path(location))
+
+    async def make_folder(self, folder: Location) -> None:
+        entry = await self.stat(folder)
+        if not entry:
+            with _classified(folder):
+                await self._client.makedirs(_path(folder), exist_ok=True)
+        elif not entry.is_folder:
+            raise NodeError("data", "NOT_A_FOLDER", f"{folder} is a file, not a folder", effect="none")
+
+    async def resolve(self, location: Location) -> str:
+        with _classified(location):
+            return os.fsdecode(await self._client.realpath(_path(location)))
+
+    async def close(self) -> None:
+        self._connection.close()
+
+    @asynccontextmanager
+    async def _open(
+        self, location: Location, mode: str, permissions: int | None = None
+    ) -> AsyncIterator[asyncssh.SFTPClientFile]:
+        with _classified(location.parent if mode == "wb" else location):
+            file = await self._client.open(_path(location), mode, asyncssh.SFTPAttrs(permissions=permissions))
+
+        async def close() -> None:
+            with _classified(location):
+                await file.close()
+
+        yield file  # after a failure or cancel, the handle goes with the connection
+        await tidy(close())
+
+
+async def _seal(file: asyncssh.SFTPClientFile) -> None:
+    """Sync where the server can, and close: only then does it report some failures to write."""
+    with suppress(asyncssh.SFTPOpUnsupported):
+        await file.fsync()
+    await file.close()
+
+
+def _path(location: Location) -> str:
+    """`/~` is the folder in which the user's session starts."""
+    path = location.path
+    return path[3:] or "." if path == "/~" or path.startswith("/~/") else path
+
+
+def _entry(name: str, attributes: asyncssh.SFTPAttrs) -> Entry:
+    permissions = attributes.permissions
+    is_folder = attributes.type == asyncssh.FILEXFER_TYPE_DIRECTORY
+    return Entry(
+        name,
+        attributes.size or 0,
+        attributes.mtime or 0,
+        is_folder,
+        stat.S_IMODE(permissions) & 0o777 if permissions else None,
+    )
