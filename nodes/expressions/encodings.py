@@ -1,0 +1,108 @@
+"""Filters for JSON, base64, percent-encoding and hashes. Text is UTF-8 wherever bytes are needed."""
+
+import base64
+import hashlib
+import hmac
+import json
+from collections.abc import Mapping
+from typing import Any
+from urllib.parse import quote, unquote, urlencode
+
+from .data import described, integer, is_list, joined, listed, loaded, representable, text, written, wrong
+from .errors import EvaluationError
+from .library import FILTERS, Function
+from .scope import ELEMENT_BYTES, Scope
+from .texts import read
+
+_ALGORITHMS = ("md5", "sha1", "sha256", "sha512")
+
+
+def _made(scope: Scope, result: str) -> str:
+    scope.allocate(len(result))
+    return result
+
+
+@FILTERS.add("tojson")
+def to_json(scope: Scope, value: Any, indent: Any = None, sort_keys: Any = False) -> str:
+    if indent is not None and not 0 <= integer(indent) <= 8:
+        raise wrong("an indent from 0 to 8", indent)
+    separators = (",", ":") if indent is None else None
+    encoder = json.JSONEncoder(
+        ensure_ascii=False, allow_nan=False, indent=indent, separators=separators, sort_keys=bool(sort_keys)
+    )
+    data = loaded(scope, value)
+    return _made(scope, encoder.encode(data)) if indent is None else joined(scope, encoder.iterencode(data))
+
+
+def _finite(digits: str) -> Any:
+    return representable(float(digits))
+
+
+@FILTERS.add("fromjson")
+def from_json(scope: Scope, value: Any) -> Any:
+    source = read(scope, value)
+    scope.allocate(source.count(",") * ELEMENT_BYTES)
+    try:
+        return json.loads(source, parse_float=_finite, parse_constant=_finite)
+    except ValueError as error:
+        raise EvaluationError(f"cannot read {described(value)} as JSON: {error}", "BAD_CONVERSION") from None
+
+
+@FILTERS.add("b64encode")
+def base64_encode(scope: Scope, value: Any, urlsafe: Any = False) -> str:
+    return _made(scope, base64.b64encode(read(scope, value).encode(), b"-_" if urlsafe else None).decode())
+
+
+@FILTERS.add("b64decode")
+def base64_decode(scope: Scope, value: Any) -> str:
+    """Takes either alphabet, with or without padding and line breaks."""
+    letters = read(scope, value).replace("\r", "").replace("\n", "").strip().rstrip("=")
+    letters = letters.replace("-", "+").replace("_", "/") + "=" * (-len(letters) % 4)
+    try:
+        return base64.b64decode(letters, validate=True).decode()
+    except ValueError:
+        raise EvaluationError(f"cannot read {described(value)} as base64 of text", "BAD_CONVERSION") from None
+
+
+@FILTERS.add("urlencode")
+def url_encode(scope: Scope, value: Any) -> str:
+    if isinstance(value, Mapping) or is_list(value):
+        pairs = listed(scope, list(value.items()) if isinstance(value, Mapping) else value)
+        fields = ((read(scope, key), read(scope, written(scope, part))) for key, part in pairs)
+        return joined(scope, (urlencode([field]) for field in fields), "&")
+    return _made(scope, quote(read(scope, value), safe=""))
+
+
+@FILTERS.add("urldecode")
+def url_decode(scope: Scope, value: Any) -> str:
+    return unquote(read(scope, value), errors="strict")
+
+
+def _digest_text(digest: bytes, encoding: Any) -> str:
+    if encoding not in ("hex", "base64"):
+        raise wrong("'hex' or 'base64'", encoding)
+    return digest.hex() if encoding == "hex" else base64.b64encode(digest).decode()
+
+
+def _hashed_bytes(scope: Scope, value: Any) -> bytes:
+    """Keys are sorted, so that equal objects have equal hashes."""
+    return (read(scope, value) if isinstance(value, str) else to_json(scope, value, sort_keys=True)).encode()
+
+
+def _hash(algorithm: str) -> Function:
+    def apply(scope: Scope, value: Any, encoding: Any = "hex") -> str:
+        digest = hashlib.new(algorithm, _hashed_bytes(scope, value), usedforsecurity=False).digest()
+        return _digest_text(digest, encoding)
+
+    return apply
+
+
+FILTERS.update({algorithm: _hash(algorithm) for algorithm in _ALGORITHMS})
+
+
+@FILTERS.add("hmac")
+def sign(scope: Scope, value: Any, key: Any, algorithm: Any = "sha256", encoding: Any = "hex") -> str:
+    if algorithm not in _ALGORITHMS:
+        raise wrong("one of " + ", ".join(_ALGORITHMS), algorithm)
+    digest = hmac.digest(read(scope, key).encode(), read(scope, value).encode(), text(algorithm))
+    return _digest_text(digest, encoding)

@@ -1,0 +1,45 @@
+"""What can go wrong with an expression, when it is compiled and when it is evaluated."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+from ...core.errors import MulliganError
+
+
+class ExpressionError(MulliganError):
+    """An expression that no data could make work."""
+
+    def __init__(self, message: str, suggestion: str | None = None) -> None:
+        super().__init__(message)
+        self.suggestion = suggestion
+
+
+class EvaluationError(MulliganError):
+    """An expression that does not work on this data."""
+
+    def __init__(self, message: str, code: str = "BAD_VALUE") -> None:
+        super().__init__(message)
+        self.code = code
+
+
+class MissingError(EvaluationError):
+    """The one error that `default` and `is defined` answer."""
+
+    def __init__(self, message: str, key: object = "") -> None:
+        super().__init__(message, "MISSING_FIELD")
+        self.key = str(key)
+
+
+class LongEvaluationError(Exception):
+    """A quick evaluation needs more work, or I/O, than an event loop can spare."""
+
+
+def did_you_mean(word: str, choices: Iterable[str]) -> str | None:
+    """A question that names the choice most like `word`, if any is like it."""
+    by_spelling = {_spelling(choice): choice for choice in choices}
+    close = get_close_matches(_spelling(word[:100]), by_spelling, n=1, cutoff=0.65)
+    return f"did you mean '{by_spelling[close[0]]}'?" if close else None
+
+
+def _spelling(word: str) -> str:
+    return word.lower().replace("_", "").replace("-", "")

@@ -1,0 +1,59 @@
+"""Tests: what may follow `is`, and what `select` and its kin take by name."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from .data import is_list, is_number, number, text
+from .library import TESTS, Function
+from .operators import COMPARISONS
+from .scope import Scope
+
+_OF_THE_VALUE_ALONE: dict[str, Callable[[Any], bool]] = {
+    # A missing value never gets here: whoever looks it up answers these two.
+    "defined": lambda value: True,
+    "undefined": lambda value: False,
+    "none": lambda value: value is None,
+    "null": lambda value: value is None,
+    "true": lambda value: value is True,
+    "false": lambda value: value is False,
+    "boolean": lambda value: isinstance(value, bool),
+    "number": is_number,
+    "integer": lambda value: type(value) is int,
+    "float": lambda value: type(value) is float,
+    "string": lambda value: isinstance(value, str),
+    "mapping": lambda value: isinstance(value, Mapping),
+    "list": is_list,
+    "sequence": lambda value: is_list(value) or isinstance(value, (str, Mapping)),
+    "iterable": lambda value: is_list(value) or isinstance(value, (str, Mapping)),
+    "odd": lambda value: number(value) % 2 == 1,
+    "even": lambda value: number(value) % 2 == 0,
+    "lower": lambda value: text(value).islower(),
+    "upper": lambda value: text(value).isupper(),
+}
+_COMPARISON_NAMES = {
+    "eq": ("eq", "equalto", "=="),
+    "ne": ("ne", "!="),
+    "lt": ("lt", "lessthan", "<"),
+    "lteq": ("le", "<="),
+    "gt": ("gt", "greaterthan", ">"),
+    "gteq": ("ge", ">="),
+    "in": ("in",),
+}
+
+
+def _without_scope(test: Callable[[Any], bool]) -> Function:
+    return lambda _, value: test(value)
+
+
+TESTS.update({name: _without_scope(test) for name, test in _OF_THE_VALUE_ALONE.items()})
+TESTS.update({name: COMPARISONS[sign] for sign, names in _COMPARISON_NAMES.items() for name in names})
+
+
+@TESTS.add("divisibleby")
+def divisible_by(_: Scope, value: Any, num: Any) -> bool:
+    return bool(number(value) % number(num) == 0)
+
+
+@TESTS.add("sameas")
+def same_as(scope: Scope, value: Any, other: Any) -> bool:
+    return type(value) is type(other) and COMPARISONS["eq"](scope, value, other)

@@ -1,0 +1,197 @@
+"""Templates: JSON whose strings may hold expressions, compiled once and evaluated for each attempt."""
+
+import json
+import re
+from collections.abc import Callable, Iterable, Mapping
+from functools import lru_cache
+from typing import Any, TypeVar
+
+from . import landing
+from .closures import Builder, Closure, Path, static_path
+from .data import joined, written
+from .errors import EvaluationError, ExpressionError, MissingError
+from .landing import Part
+from .scope import Scope
+from .syntax import has_expression, parse, pieces, shortened
+
+_Result = TypeVar("_Result")
+_HYPHENATED = re.compile(r"\b(nodes|vars|input|item|headers)\.([A-Za-z_]\w*(?:-\w+)+)")
+
+
+class Template:
+    """What a template reads, and the ways to evaluate it.
+
+    `names` holds the top-level names; a KeyError from it means that a name has no value. Results share
+    structure with `names` and with the template, so nobody may change them. Each method raises
+    `EvaluationError` and, if `quick`, `LongEvaluationError` in place of doing long work or reading rows.
+    """
+
+    __slots__ = (
+        "_pieces",
+        "_value",
+        "constant",
+        "elements",
+        "members",
+        "names",
+        "nodes",
+        "paths",
+        "reference",
+        "secrets",
+        "source",
+    )
+
+    def __init__(self, value: Closure, paths: Iterable[Path] = (), constant: bool = False) -> None:
+        self._value = value
+        self._pieces: list[tuple[Callable[[Scope], str], bool]] | None = None
+        self.constant = constant
+        #: Each name that it reads, with the keys that follow it outright.
+        self.paths = frozenset(paths)
+        self.names = frozenset(str(path[0]) for path in self.paths)
+        self.secrets = self._keys_of("secrets")
+        #: None if it may read any node.
+        self.nodes = None if ("nodes",) in self.paths else self._keys_of("nodes")
+        #: The parts of an object or a list, and the text of a string.
+        self.members: dict[str, Template] | None = None
+        self.elements: tuple[Template, ...] | None = None
+        self.source: str | None = None
+        #: The name and fields, if it is exactly one expression such as `input.rows`.
+        self.reference: tuple[str, ...] | None = None
+
+    def _keys_of(self, name: str) -> frozenset[str]:
+        return frozenset(str(path[1]) for path in self.paths if path[0] == name)
+
+    def evaluate(self, names: Mapping[str, Any], quick: bool = False) -> Any:
+        return self._value(Scope(names, quick))
+
+    def parts(self, names: Mapping[str, Any], quick: bool = False) -> list[Part]:
+        scope = Scope(names, quick)
+        if self._pieces is None:
+            return [Part(written(scope, self._value(scope)), not self.constant)]
+        result = []
+        for piece, is_value in self._pieces:
+            result.append(Part(piece(scope), is_value))
+            scope.allocate(len(result[-1].text))
+        return result
+
+    def text(self, names: Mapping[str, Any], quick: bool = False) -> str:
+        return "".join([part.text for part in self.parts(names, quick)])
+
+    def url(self, names: Mapping[str, Any], quick: bool = False) -> str:
+        return self._landed(landing.url, names, quick)
+
+    def path(self, names: Mapping[str, Any], quick: bool = False) -> str:
+        return self._landed(landing.path, names, quick)
+
+    def _landed(self, render: Callable[[list[Part]], str], names: Mapping[str, Any], quick: bool) -> str:
+        parts = self.parts(names, quick)
+        try:
+            return render(parts)
+        except UnicodeError:
+            raise EvaluationError("a value is not valid Unicode text") from None
+
+
+@lru_cache(maxsize=8192)
+def compile_template(json_text: str) -> Template:
+    return _compile(json.loads(json_text))
+
+
+def _compile(data: Any) -> Template:
+    if isinstance(data, str):
+        return compile_string(data)
+    if isinstance(data, dict):
+        members = {_checked_key(key): _compile(part) for key, part in data.items()}
+        values = [(key, part._value) for key, part in members.items()]
+        template = _container(data, members.values(), lambda scope: {key: at(scope) for key, at in values})
+        template.members = members
+        return template
+    if isinstance(data, list):
+        elements = tuple(map(_compile, data))
+        template = _container(data, elements, lambda scope: [part._value(scope) for part in elements])
+        template.elements = elements
+        return template
+    return Template(lambda _: data, constant=True)
+
+
+def _checked_key(key: str) -> str:
+    if has_expression(key):
+        raise ExpressionError(
+            "a key cannot hold an expression", "make the whole object one expression: ${{ {item.key: 1} }}"
+        )
+    return key
+
+
+def _container(data: Any, parts: Iterable[Template], value: Closure) -> Template:
+    changing = [part for part in parts if not part.constant]
+    if not changing:
+        return Template(lambda _: data, constant=True)
+    return Template(value, (path for part in changing for path in part.paths))
+
+
+@lru_cache(maxsize=8192)
+def compile_string(text: str) -> Template:
+    template = _with_expressions(text) if has_expression(text) else Template(lambda _: text, constant=True)
+    template.source = text
+    return template
+
+
+def _with_expressions(text: str) -> Template:
+    found = [(_Expression(piece) if is_source else piece) for piece, is_source in pieces(text)]
+    texts = [(_literal(piece), False) if isinstance(piece, str) else (piece.text, True) for piece in found]
+    paths = [path for piece in found if not isinstance(piece, str) for path in piece.paths]
+    if len(found) == 1 and not isinstance(only := found[0], str):
+        template = Template(only.value, paths)
+        template.reference = only.reference
+    else:
+        template = Template(lambda scope: joined(scope, (piece(scope) for piece, _ in texts)), paths)
+    template._pieces = texts
+    return template
+
+
+def _literal(text: str) -> Callable[[Scope], str]:
+    return lambda _: text
+
+
+class _Expression:
+    """One `${{ … }}`, whose errors name it."""
+
+    def __init__(self, source: str) -> None:
+        self._source = source
+        builder = Builder()
+        try:
+            tree = parse(source)
+            self.value = self._guarded(builder.build(tree))
+            self.text = self._guarded(builder.build_text(tree))
+        except ExpressionError as error:
+            suggestion = error.suggestion
+            if (hyphenated := _HYPHENATED.search(source)) and "no name" in str(error):
+                suggestion = f"a hyphen subtracts; write {hyphenated[1]}['{hyphenated[2]}']"
+            raise ExpressionError(self._about(error), suggestion) from None
+        self.paths = builder.paths
+        path = static_path(tree)
+        self.reference = tuple(map(str, path)) if path and all(isinstance(k, str) for k in path) else None
+
+    def _about(self, problem: object) -> str:
+        return f"in ${{{{ {shortened(self._source)} }}}}: {problem}"
+
+    def _guarded(self, closure: Callable[[Scope], _Result]) -> Callable[[Scope], _Result]:
+        def evaluate(scope: Scope) -> _Result:
+            try:
+                return closure(scope)
+            except (EvaluationError, TypeError, ValueError, ArithmeticError, RecursionError) as error:
+                code = error.code if isinstance(error, EvaluationError) else "BAD_VALUE"
+                raise EvaluationError(self._about(self._explained(error)), code) from None
+
+        return evaluate
+
+    def _explained(self, error: Exception) -> str:
+        # A message may quote a value cut short or changed, which no later redaction would recognise.
+        named_outright = isinstance(error, MissingError) and error.key in self._source
+        if any(path[0] == "secrets" for path in self.paths) and not named_outright:
+            return "a value does not fit; it is not shown, because the expression reads a secret"
+        if isinstance(error, RecursionError):
+            return "the data is nested too deeply"
+        if isinstance(error, ZeroDivisionError):
+            return "division by zero"
+        if isinstance(error, OverflowError):
+            return "a number or a date is out of range"
+        return str(error)[:1000]
