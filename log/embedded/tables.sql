@@ -1,0 +1,30 @@
+CREATE TABLE events (
+    position INTEGER PRIMARY KEY,  -- the offset: from 0, with no gaps
+    stream TEXT NOT NULL,
+    seq INTEGER NOT NULL,
+    type TEXT NOT NULL,
+    data BLOB NOT NULL,
+    UNIQUE (stream, seq)  -- the fence: of two writers of one stream, the second fails
+);
+
+-- Commands that no commit has consumed yet.
+CREATE TABLE commands (
+    position INTEGER PRIMARY KEY AUTOINCREMENT,
+    stream TEXT NOT NULL,
+    data BLOB NOT NULL,
+    taker TEXT NOT NULL,
+    sender TEXT NOT NULL
+);
+
+-- Streams that owe something. One whose owner is empty or dead is an orphan.
+CREATE TABLE claims (
+    stream TEXT PRIMARY KEY,
+    owner TEXT NOT NULL
+) WITHOUT ROWID;
+CREATE INDEX claims_by_owner ON claims (owner);
+
+-- When the next turn under each rate limit is free, in seconds since 1970.
+CREATE TABLE turns (
+    key TEXT PRIMARY KEY,
+    free_at REAL NOT NULL
+) WITHOUT ROWID;

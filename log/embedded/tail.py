@@ -1,0 +1,30 @@
+"""The latest commits of this process, which its own followers then need not read back from the file."""
+
+from ..interface import Batch, Record
+
+_CAPACITY_BYTES = 8 * 1024 * 1024
+_RECORD_OVERHEAD_BYTES = 200
+
+
+class Tail:
+    def __init__(self) -> None:
+        self.followers = 0
+        self._batches: dict[int, tuple[Batch, int]] = {}  # by first offset, oldest first, with their sizes
+        self._bytes = 0
+
+    def add(self, batch: Batch | None) -> None:
+        if batch is None or not self.followers:
+            return
+        size = sum(len(record.data) + _RECORD_OVERHEAD_BYTES for record in batch.records)
+        self._batches[batch.offsets[0]] = batch, size
+        self._bytes += size
+        while self._bytes > _CAPACITY_BYTES:
+            self._bytes -= self._batches.pop(next(iter(self._batches)))[1]
+
+    def since(self, start: int) -> Batch | None:
+        """The unbroken series of commits that begins at this offset, as one batch."""
+        records: list[Record] = []
+        while kept := self._batches.get(start + len(records)):
+            records += kept[0].records
+        end = start + len(records)
+        return Batch(0, records, range(start, end), end, None) if records else None

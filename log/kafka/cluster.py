@@ -1,0 +1,241 @@
+"""Clients of one Kafka cluster, with safe settings, deadlines and errors that name their cause.
+
+All that reaches into aiokafka's private parts is here.
+"""
+
+import asyncio
+import logging
+import re
+import ssl
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, TopicPartition, errors
+from aiokafka.admin import AIOKafkaAdminClient
+from aiokafka.conn import collect_hosts, create_conn
+from aiokafka.producer import sender
+from aiokafka.protocol.metadata import MetadataRequest
+
+from ...core.errors import CorruptLogError, MulliganError, RefusedError, UnreachableError
+from ..interface import COMMIT_LIMIT_BYTES
+
+CONNECT_SECONDS = 5.0
+CALL_SECONDS = 20.0
+# Longer than any call, so that a lease has been given up before aiokafka would resend an EndTxn that timed
+# out. The first of the two could otherwise arrive late and end the next transaction (KAFKA-17754).
+REQUEST_TIMEOUT_MS = 30_000
+BATCH_LIMIT_BYTES = COMMIT_LIMIT_BYTES * 3 // 2  # with room for keys and headers
+_STOP_SECONDS = 2.0
+_MECHANISMS = ("PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512")
+
+# The sleep between back-to-back transactions while the markers of the first are written; 20 ms as it comes.
+sender.BACKOFF_OVERRIDE = 0.001
+# Failures reach users as our own errors. A program that sets up logging still gets aiokafka's account.
+logging.getLogger("aiokafka").addHandler(logging.NullHandler())
+
+
+@dataclass(frozen=True, slots=True)
+class KafkaOptions:
+    bootstrap: str
+    namespace: str = "mulligan"
+    partitions: int | None = None  # of new topics, 8 unless set; existing topics must agree if it is set
+    tls: bool = False  # implied by any of the three files
+    ca_file: str | Path | None = None
+    certificate_file: str | Path | None = None
+    key_file: str | Path | None = None
+    sasl_mechanism: str | None = None  # SCRAM-SHA-512 if there is a username
+    username: str | None = None
+    password: str | None = field(default=None, repr=False)
+
+
+def _security(options: KafkaOptions) -> dict[str, Any]:
+    settings: dict[str, Any] = {"security_protocol": "PLAINTEXT"}
+    if options.tls or options.ca_file or options.certificate_file or options.key_file:
+        settings = {"security_protocol": "SSL", "ssl_context": _tls_context(options)}
+    if options.sasl_mechanism or options.username or options.password:
+        mechanism = (options.sasl_mechanism or "SCRAM-SHA-512").upper()
+        if mechanism not in _MECHANISMS:
+            raise RefusedError(f"Kafka's SASL mechanism must be one of {', '.join(_MECHANISMS)}.")
+        if not options.username or not options.password:
+            raise RefusedError("Signing in to Kafka needs both a username and a password.")
+        settings |= {
+            "security_protocol": f"SASL_{settings['security_protocol']}",
+            "sasl_mechanism": mechanism,
+            "sasl_plain_username": options.username,
+            "sasl_plain_password": options.password,
+        }
+    return settings
+
+
+def _tls_context(options: KafkaOptions) -> ssl.SSLContext:
+    if options.key_file and not options.certificate_file:
+        raise RefusedError("A TLS key for Kafka needs its certificate as well.")
+    files = (options.ca_file, options.certificate_file, options.key_file)
+    try:
+        context = ssl.create_default_context(cafile=options.ca_file)
+        if options.certificate_file:
+            context.load_cert_chain(options.certificate_file, options.key_file)
+    except OSError as error:
+        names = ", ".join(str(file) for file in files if file)
+        raise RefusedError(f"Cannot load the TLS files for Kafka ({names}): {error.strerror}.") from error
+    return context
+
+
+class Cluster:
+    def __init__(self, options: KafkaOptions) -> None:
+        self._servers = [server.strip() for server in options.bootstrap.split(",") if server.strip()]
+        if not self._servers or not all(
+            re.fullmatch(r"([\w.-]+|\[[0-9a-fA-F:]+\])(:\d{1,5})?", server) for server in self._servers
+        ):
+            raise RefusedError("Kafka's address must be HOST:PORT, or several of those with commas between.")
+        self._name = f"Kafka at {','.join(self._servers)}"
+        self._security = _security(options)
+        self._common = {
+            "client_id": "mulligan",
+            "request_timeout_ms": REQUEST_TIMEOUT_MS,
+            "retry_backoff_ms": 50,
+            **self._security,
+        }
+
+    @asynccontextmanager
+    async def call(self, purpose: str, seconds: float | None = None) -> AsyncIterator[None]:
+        """Bound the block in time, and turn aiokafka's errors into ours."""
+        seconds = seconds or CALL_SECONDS
+        try:
+            async with asyncio.timeout(seconds):
+                yield
+        except TimeoutError as error:
+            message = f"Cannot {purpose}: {self._name} did not answer within {seconds:g} s."
+            raise UnreachableError(message) from error
+        except errors.OffsetOutOfRangeError as error:
+            message = f"Cannot {purpose}: the topic does not reach that offset. Was it cut or made anew?"
+            raise CorruptLogError(message) from error
+        except (errors.KafkaError, OSError) as error:
+            raise UnreachableError(f"Cannot {purpose}: {self._name}: {error}") from error
+
+    async def reach(self) -> None:
+        """Find a server that lets us in, and put it first; or say why none does.
+
+        aiokafka's own bootstrap waits long on a silent server, and hides the reason for any failure.
+        """
+        attempts = {asyncio.create_task(self._greet(server)) for server in self._servers}
+        failures: list[MulliganError] = []
+        try:
+            for attempt in asyncio.as_completed(attempts):
+                try:
+                    server = await attempt
+                except MulliganError as failure:
+                    failures.append(failure)
+                else:
+                    self._servers.sort(key=lambda each: each != server)
+                    return
+        finally:
+            for task in attempts:
+                task.cancel()
+            await asyncio.gather(*attempts, return_exceptions=True)
+        raise next((failure for failure in failures if isinstance(failure, RefusedError)), failures[0])
+
+    async def _greet(self, server: str) -> str:
+        [(host, port, _)] = collect_hosts(server)
+        try:
+            async with asyncio.timeout(CONNECT_SECONDS):
+                connection = await create_conn(host, port, client_id="mulligan", **self._security)
+                try:
+                    await connection.send(MetadataRequest([]))
+                finally:
+                    connection.close()
+        except (errors.SaslAuthenticationFailed, errors.UnsupportedSaslMechanismError) as error:
+            raise RefusedError(f"{self._name} refused the username, password or SASL mechanism.") from error
+        except ssl.SSLCertVerificationError as error:
+            message = f"The certificate of {self._name} is not trusted: {error.verify_message}."
+            raise UnreachableError(message) from error
+        except TimeoutError as error:
+            raise UnreachableError(f"{self._name} did not answer within {CONNECT_SECONDS:g} s.") from error
+        except ConnectionRefusedError as error:
+            raise UnreachableError(f"Cannot reach {self._name}: nothing is listening there.") from error
+        except (errors.KafkaError, OSError, OverflowError) as error:
+            advice = "Check the address, and whether it expects TLS or SASL."
+            raise UnreachableError(f"Cannot reach {self._name}: {error}. {advice}") from error
+        return server
+
+    async def admin(self) -> AIOKafkaAdminClient:
+        admin = AIOKafkaAdminClient(bootstrap_servers=self._servers, **self._common)
+        try:
+            await admin.start()
+        except BaseException:
+            await admin.close()
+            raise
+        return admin
+
+    async def producer(self, transactional_id: str | None = None) -> AIOKafkaProducer:
+        """A started producer. One with an id has fenced all earlier ones and settled their transactions."""
+        producer = AIOKafkaProducer(
+            bootstrap_servers=self._servers,
+            acks="all",
+            enable_idempotence=True,
+            transactional_id=transactional_id,
+            transaction_timeout_ms=REQUEST_TIMEOUT_MS,
+            max_batch_size=BATCH_LIMIT_BYTES if transactional_id else 1024 * 1024,
+            max_request_size=BATCH_LIMIT_BYTES,
+            **self._common,
+        )
+        try:
+            await producer.start()
+        except BaseException:
+            await abandon(producer)
+            raise
+        return producer
+
+    def consumer(self, **settings: Any) -> AIOKafkaConsumer:
+        """A consumer, not yet started, that sees only what is committed and never moves by itself."""
+        defaults = {
+            "isolation_level": "read_committed",
+            "enable_auto_commit": False,
+            "auto_offset_reset": "none",
+            "fetch_max_wait_ms": 2000,  # the broker answers as soon as it has a record
+        }
+        return AIOKafkaConsumer(bootstrap_servers=self._servers, **(self._common | defaults | settings))
+
+    async def reader(self, topic: str, starts: Mapping[int, int], **settings: Any) -> AIOKafkaConsumer:
+        """A started consumer at these offsets of these partitions."""
+        consumer = self.consumer(**settings)
+        try:
+            consumer.assign([TopicPartition(topic, partition) for partition in starts])
+            await consumer.start()
+            for partition, offset in starts.items():
+                consumer.seek(TopicPartition(topic, partition), offset)
+        except BaseException:
+            await stop(consumer)
+            raise
+        # When fetched records have waited this long, aiokafka starts a long poll for the other partitions
+        # alone, and the busy partition stalls behind it. As it comes, that happens after 0.1 s.
+        consumer._fetcher._prefetch_backoff = 3600
+        return consumer
+
+
+async def stop(consumer: AIOKafkaConsumer) -> None:
+    """Stop it, leaving its group if the broker answers."""
+    # In a task of its own: `stop` can raise the CancelledError of a fetch that it has cancelled.
+    stopping = asyncio.create_task(consumer.stop())
+    await asyncio.wait([stopping], timeout=_STOP_SECONDS)
+    if stopping.done() and not stopping.cancelled() and stopping.exception() is None:
+        return
+    stopping.cancel()
+    if consumer._fetcher is not None:
+        await asyncio.wait([asyncio.create_task(consumer._fetcher.close())], timeout=_STOP_SECONDS)
+    await consumer._client.close()
+
+
+async def abandon(producer: AIOKafkaProducer) -> None:
+    """Stop it with nothing more sent. Its own `stop` would first retry what is pending, perhaps for ever."""
+    sending = producer._sender.sender_task
+    while sending is not None and not sending.done():
+        sending.cancel()  # the first time, it only goes on to wait for its requests
+        await asyncio.wait([sending], timeout=0.01)
+    producer._message_accumulator.fail_all(errors.ProducerClosed())
+    with suppress(TimeoutError):
+        async with asyncio.timeout(_STOP_SECONDS):
+            await producer.stop()

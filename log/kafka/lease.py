@@ -1,0 +1,92 @@
+"""The one writer of a partition, fenced by its transactional id."""
+
+from collections.abc import Sequence
+
+from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, errors
+
+from ...core.errors import MulliganError
+from ..interface import Batch, Commit, CommitUnknownError, Delivery
+from ..limits import PAGE_COUNT, check_commit
+from .cluster import Cluster, abandon, stop
+from .records import fill
+from .topics import Topics
+
+_POLL_MS = 5000
+
+
+class KafkaLease:
+    def __init__(self, cluster: Cluster, topics: Topics, partition: int, producer: AIOKafkaProducer) -> None:
+        self.partition = partition
+        self.closed = False
+        self._cluster = cluster
+        self._topics = topics
+        self._producer = producer
+        self._commands: AIOKafkaConsumer | None = None
+        self._position: int | None = None  # after the last command consumed
+        self._failure: str | None = None
+
+    def _check(self) -> None:
+        if self._failure is not None:
+            raise CommitUnknownError(self._failure)
+
+    async def receive(self, position: int) -> Sequence[Delivery]:
+        while True:
+            self._check()
+            async with self._cluster.call(f"read partition {self.partition} of {self._topics.commands}"):
+                if self._commands is None:
+                    self._commands = await self._cluster.reader(
+                        self._topics.commands, {self.partition: position}
+                    )
+                    if self.closed:
+                        await stop(self._commands)
+                        continue
+                fetched = await self._commands.getmany(timeout_ms=_POLL_MS, max_records=PAGE_COUNT)
+            if fetched:
+                [records] = fetched.values()
+                return [Delivery(record.offset, record.value or b"") for record in records]
+
+    async def commit(self, commit: Commit) -> Batch | None:
+        self._check()
+        if commit.consumed:
+            self._position = commit.consumed[-1] + 1
+        if not commit.records:
+            return None
+        try:
+            check_commit(commit)
+            async with self._cluster.call(f"commit to partition {self.partition}"):
+                first = await self._transact(commit)
+        except BaseException as error:
+            # Never retried or aborted from here: the next lease settles the transaction and reads the result.
+            self._failure = self._explained(error)
+            await abandon(self._producer)
+            if isinstance(error, Exception):  # a dead producer raises AssertionError, among others
+                raise CommitUnknownError(self._failure) from error
+            raise
+        offsets = range(first, first + len(commit.records))
+        return Batch(self.partition, commit.records, offsets, offsets.stop, self._position)
+
+    async def _transact(self, commit: Commit) -> int:
+        # One record batch, which is written whole or not at all, however its transaction comes to end.
+        builder = self._producer.create_batch()
+        fill(builder, commit.records, self._position)
+        await self._producer.begin_transaction()
+        sent = await self._producer.send_batch(builder, self._topics.events, partition=self.partition)
+        written = await sent  # `commit_transaction` would succeed even if this had failed
+        await self._producer.commit_transaction()
+        return int(written.offset)
+
+    def _explained(self, error: BaseException) -> str:
+        if isinstance(error.__cause__, errors.ProducerFenced | errors.InvalidProducerEpoch):
+            return f"Another engine has taken partition {self.partition}."
+        if isinstance(error, MulliganError):
+            return str(error)
+        return f"A commit to partition {self.partition} was cut short: {error!r}"
+
+    async def close(self) -> None:
+        if self.closed:
+            return
+        self.closed = True
+        self._failure = "The lease has been closed."
+        await abandon(self._producer)
+        if self._commands is not None:
+            await stop(self._commands)

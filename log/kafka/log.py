@@ -1,0 +1,200 @@
+"""Sending commands to Kafka, and reading its events."""
+
+import asyncio
+import secrets
+import time
+from collections.abc import AsyncGenerator, Awaitable, Callable, Mapping, Sequence
+from zlib import crc32
+
+from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, TopicPartition
+from aiokafka.admin import AIOKafkaAdminClient
+
+from ...core.errors import CorruptLogError, RefusedError, UnreachableError
+from ...core.values import payload_key
+from ..interface import Batch, Letter, Payloads
+from ..limits import check_letters
+from .cluster import CALL_SECONDS, Cluster, KafkaOptions, abandon, stop
+from .group import has_members, take_part
+from .lease import KafkaLease
+from .records import batch_of
+from .topics import Topics
+
+SEND_SECONDS = 10.0
+_LEASE_SECONDS = 60.0
+_MARKER_WAIT_SECONDS = 1.0
+
+
+class KafkaLog:
+    def __init__(
+        self, cluster: Cluster, topics: Topics, admin: AIOKafkaAdminClient, namespace: str, partitions: int
+    ) -> None:
+        self.partitions = partitions
+        self._cluster = cluster
+        self._topics = topics
+        self._admin = admin
+        self._namespace = namespace
+        self._starting = asyncio.Lock()
+        self._producer: AIOKafkaProducer | None = None
+        self._gauges: dict[str, AIOKafkaConsumer] = {}  # by isolation level; they only ask for ends
+        self._leases: list[KafkaLease] = []
+
+    @classmethod
+    async def open(cls, options: KafkaOptions) -> "KafkaLog":
+        """Connect, create the topics if there are none, and check them."""
+        cluster = Cluster(options)
+        topics = Topics(cluster, options.namespace)
+        await cluster.reach()
+        async with cluster.call("prepare the topics"):
+            admin = await cluster.admin()
+            try:
+                partitions = await topics.prepare(admin, options.partitions)
+            except BaseException:
+                await admin.close()
+                raise
+        return cls(cluster, topics, admin, options.namespace, partitions)
+
+    async def check_payloads(self, payloads: Payloads) -> None:
+        """Refuse a payload store other than the one that this namespace was first used with.
+
+        The first store gets a random value, whose key is kept in Kafka. A store is the same if it has it.
+        """
+        async with self._cluster.call("look up the payload store"):
+            key = await self._topics.fact("payloads")
+        if key is None:
+            mark = secrets.token_hex(16).encode()
+            await asyncio.to_thread(payloads.put, payload_key("identity", mark), mark)
+            async with self._cluster.call("register the payload store"):
+                key = await self._topics.fix("payloads", payload_key("identity", mark))
+        try:
+            await asyncio.to_thread(payloads.get, key)
+        except CorruptLogError:
+            raise RefusedError(
+                f"{payloads} is not the payload store of the namespace {self._namespace}: it lacks {key}. "
+                "Every engine and command must use the same store. To move it, copy all of it.",
+                "payload-store",
+            ) from None
+
+    def partition_of(self, workflow: str) -> int:
+        # Part of the stored format: a workflow's history is found where this says.
+        return crc32(workflow.encode(errors="surrogatepass")) % self.partitions
+
+    async def send(self, letters: Sequence[Letter]) -> None:
+        check_letters(letters)
+        producer = None
+        try:
+            async with self._cluster.call("send a command", SEND_SECONDS):
+                producer = self._producer or await self._start_producer()
+                sent = [
+                    await producer.send(
+                        self._topics.commands,
+                        letter.data,
+                        key=letter.stream.encode(),
+                        partition=self.partition_of(letter.workflow),
+                    )
+                    for letter in letters
+                ]
+                await asyncio.gather(*sent)
+        except UnreachableError:
+            # It would keep the commands, and deliver them whenever the broker is back.
+            if producer is not None and producer is self._producer:
+                self._producer = None
+                await abandon(producer)
+            raise
+
+    async def _start_producer(self) -> AIOKafkaProducer:
+        async with self._starting:
+            if self._producer is None:
+                self._producer = await self._cluster.producer()
+            return self._producer
+
+    async def ends(self) -> dict[int, int]:
+        # A commit returns before its marker is written, and until then the committed end is still before it.
+        # So wait for that end to pass all that was written; but not for long, as a dead writer's never will.
+        async with self._cluster.call(f"find the end of {self._topics.events}"):
+            written = await self._ends("read_uncommitted")
+            started = time.monotonic()
+            while True:
+                committed = await self._ends("read_committed")
+                waited = time.monotonic() - started
+                if waited > _MARKER_WAIT_SECONDS or all(committed[each] >= written[each] for each in written):
+                    return committed
+                await asyncio.sleep(max(0.001, waited / 4))
+
+    async def _ends(self, isolation: str) -> dict[int, int]:
+        async with self._starting:
+            if isolation not in self._gauges:
+                gauge = self._cluster.consumer(isolation_level=isolation)
+                try:
+                    await gauge.start()
+                except BaseException:
+                    await stop(gauge)
+                    raise
+                self._gauges[isolation] = gauge
+        partitions = [TopicPartition(self._topics.events, each) for each in range(self.partitions)]
+        ends = await self._gauges[isolation].end_offsets(partitions)
+        return {each.partition: ends[each] for each in partitions}
+
+    async def read(
+        self, starts: Mapping[int, int], until: Mapping[int, int] | None = None
+    ) -> AsyncGenerator[Batch, None]:
+        topic, purpose = self._topics.events, f"read {self._topics.events}"
+        positions = {each: start for each, start in starts.items() if until is None or start < until[each]}
+        if not positions:
+            return
+        async with self._cluster.call(purpose):
+            consumer = await self._cluster.reader(topic, positions)
+        try:
+            moved_at = time.monotonic()
+            while positions:
+                async with self._cluster.call(purpose):
+                    # A poll that finds only markers moves the position, but waits out its time.
+                    fetched = await consumer.getmany(timeout_ms=1000 if until is None else 10)
+                    reached = {
+                        each: await consumer.position(TopicPartition(topic, each)) for each in positions
+                    }
+                for partition, position in reached.items():
+                    if position == positions[partition]:
+                        continue
+                    positions[partition] = position
+                    records = fetched.get(TopicPartition(topic, partition), [])
+                    if until is not None and position >= until[partition]:
+                        position = until[partition]
+                        records = [record for record in records if record.offset < position]
+                        consumer.pause(TopicPartition(topic, partition))
+                        del positions[partition]
+                    yield batch_of(partition, records, position)
+                    moved_at = time.monotonic()
+                if until is not None and positions and time.monotonic() - moved_at > CALL_SECONDS:
+                    raise UnreachableError(f"Cannot {purpose}: Kafka sent nothing for {CALL_SECONDS:g} s.")
+        finally:
+            await stop(consumer)
+
+    async def lease(self, partition: int, *, serving: bool) -> KafkaLease:
+        async with self._cluster.call(f"take partition {partition}", _LEASE_SECONDS):
+            producer = await self._cluster.producer(f"{self._namespace}.engine.{partition}")
+        lease = KafkaLease(self._cluster, self._topics, partition, producer)
+        self._leases = [*(each for each in self._leases if not each.closed), lease]
+        return lease
+
+    async def share(self, group: str, assigned: Callable[[frozenset[int]], Awaitable[None]]) -> None:
+        async def checked(partitions: frozenset[int]) -> None:
+            if any(partition >= self.partitions for partition in partitions):
+                raise RefusedError(
+                    f"Partitions have been added to {self._topics.commands}; that must not be."
+                )
+            await assigned(partitions)
+
+        await take_part(self._cluster, f"{self._namespace}.{group}", self._topics.commands, checked)
+
+    async def served(self) -> bool:
+        async with self._cluster.call("look for an engine", SEND_SECONDS):
+            return await has_members(self._admin, f"{self._namespace}.engines")
+
+    async def close(self) -> None:
+        producer, self._producer = self._producer, None
+        await asyncio.gather(
+            *(lease.close() for lease in self._leases),
+            *(stop(gauge) for gauge in self._gauges.values()),
+            *([abandon(producer)] if producer is not None else []),
+            self._admin.close(),
+        )

@@ -1,0 +1,21 @@
+"""The bounds that both logs enforce."""
+
+from collections.abc import Sequence
+
+from ..core.errors import RefusedError
+from .interface import COMMIT_LIMIT_BYTES, Commit, CommitUnknownError, Letter
+
+PAGE_COUNT = 1000
+"""The most commands in one delivery, and the most events in one page of a history."""
+
+_LIMIT = f"{COMMIT_LIMIT_BYTES // 1024**2} MB"
+
+
+def check_letters(letters: Sequence[Letter]) -> None:
+    if any(len(letter.data) > COMMIT_LIMIT_BYTES for letter in letters):
+        raise RefusedError(f"A command may not be larger than {_LIMIT}.", "too-large")
+
+
+def check_commit(commit: Commit) -> None:
+    if sum(len(record.data) for record in commit.records) > COMMIT_LIMIT_BYTES:
+        raise CommitUnknownError(f"A commit may not be larger than {_LIMIT}.")
