@@ -1,0 +1,74 @@
+"""The tables as `sql/tables.sql` defines them, and the statement that writes many rows to one."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+from typing import Any, NamedTuple
+
+from ..core.errors import RefusedError
+from .statements import FOLDER, without_comments
+
+LAYOUT = 1
+LAYOUT_TABLE = "mulligan_layout"
+ADDED, FIRST = "+", "?"
+"""Marks after a column's name: the value is added to the row's, or is kept only if the row has none."""
+
+
+@dataclass(frozen=True, slots=True)
+class Table:
+    types: dict[str, str]
+    key: tuple[str, ...]
+
+
+class Rows(NamedTuple):
+    """Rows that give the same columns of one table. No key occurs twice."""
+
+    table: str
+    columns: tuple[str, ...]
+    rows: Sequence[Sequence[Any]]
+
+
+def script(name: str) -> str:
+    return without_comments((FOLDER / f"{name}.sql").read_text("utf-8"))
+
+
+@cache
+def tables() -> dict[str, Table]:
+    found = re.findall(r"CREATE TABLE (\w+) \((.*?)PRIMARY KEY \((.*?)\)", script("tables"), re.DOTALL)
+    return {
+        name: Table(dict(re.findall(r"(\w+) ([A-Z ]+?)(?: DEFAULT \w+)?,", columns)), tuple(key.split(", ")))
+        for name, columns, key in found
+    }
+
+
+def bare(column: str) -> str:
+    return column.rstrip(ADDED + FIRST)
+
+
+def insertion(table: str, columns: tuple[str, ...], source: str) -> str:
+    """SQL that inserts the rows of `source` and, in any table but that of events, changes those it finds."""
+    sql = f"INSERT INTO {table} AS old ({', '.join(map(bare, columns))}) {source}"
+    if table == "events":
+        return sql
+    key = tables()[table].key
+    changes = ", ".join(_assignment(column) for column in columns if column not in key)
+    return f"{sql} ON CONFLICT ({', '.join(key)}) DO UPDATE SET {changes}"
+
+
+def _assignment(column: str) -> str:
+    name = bare(column)
+    if column.endswith(ADDED):
+        return f"{name} = old.{name} + excluded.{name}"
+    if column.endswith(FIRST):
+        return f"{name} = coalesce(old.{name}, excluded.{name})"
+    return f"{name} = excluded.{name}"
+
+
+def check_layout(found: object, place: str) -> None:
+    if found != LAYOUT:
+        raise RefusedError(
+            f"The projections in {place} have table layout {found}, and this version of Mulligan needs "
+            f"layout {LAYOUT}. Run `mulligan rebuild`.",
+            "layout",
+        )

@@ -1,0 +1,136 @@
+"""Runs: one, a list, and counts."""
+
+from collections.abc import Collection
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from ..core.clock import SECOND, Instant
+from ..core.events import Inconsistency, RunFinished, RunStatus
+from ..core.failure import Failure
+from ..core.values import Inline, Value
+from .database import Database, Row
+from .events import body_of
+from .paging import Page, beginning_with, complete_id, page_of, place_in, rows_for
+from .statements import statement
+from .text import containing
+
+
+@dataclass(frozen=True, slots=True)
+class Run:
+    """`created_at` orders lists; `started_at` is later for a run that was queued. `incomplete` is live."""
+
+    id: str
+    workflow: str
+    revision: str
+    status: RunStatus
+    handled_errors: int
+    incomplete: int
+    passes: int
+    retry_of: str | None
+    parent: str | None
+    parent_step: int | None
+    trigger: str | None
+    label: str | None
+    scheduled_at: Instant | None
+    created_at: Instant
+    started_at: Instant
+    finished_at: Instant | None
+    deployed: bool
+    reason: Failure | None
+    outputs: Value
+    inconsistent: tuple[Inconsistency, ...]
+
+    @property
+    def finished(self) -> bool:
+        return self.finished_at is not None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class RunFilter:
+    """`label` is a whole label of the run or of a bundle. `search` is part of one, or an id's beginning."""
+
+    ids: tuple[str, ...] | None = None
+    workflow: str | None = None
+    statuses: tuple[str, ...] = ()
+    since: Instant | None = None
+    until: Instant | None = None
+    label: str | None = None
+    search: str | None = None
+    handled_errors: bool = False
+    incomplete: bool = False
+    parent: str | None = None
+    retry_of: str | None = None
+    trigger: str | None = None
+    deployed: bool | None = None
+    revision: str | None = None
+
+    def parameters(self) -> dict[str, Any]:
+        search = {"pattern": containing(self.search), **beginning_with(self.search)} if self.search else {}
+        # SQLite uses a partial index only if the query repeats its condition.
+        not_succeeded = bool(self.statuses) and "succeeded" not in self.statuses
+        return {**asdict(self), **search, "statuses": self.statuses or None, "not_succeeded": not_succeeded}
+
+
+@dataclass(frozen=True, slots=True)
+class RunCount:
+    workflow: str
+    status: RunStatus
+    runs: int
+    with_handled_errors: int
+
+
+@dataclass(frozen=True, slots=True)
+class Outcome:
+    """The runs that were created in the interval that begins `at`, and have this status now."""
+
+    at: Instant
+    status: RunStatus
+    runs: int
+    with_handled_errors: int
+
+
+ALL_RUNS = RunFilter()
+
+
+class Runs:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    async def resolve(self, prefix: str) -> str:
+        return await complete_id(self._database, "run_ids", "run", prefix)
+
+    async def get(self, run: str) -> Run | None:
+        rows = await self._database.fetch(statement("runs", ids=[run], limit=1))
+        return _run(rows[0]) if rows else None
+
+    async def page(
+        self, only: RunFilter = ALL_RUNS, *, limit: int = 50, cursor: str | None = None
+    ) -> Page[Run]:
+        """Newest first."""
+        place = place_in(cursor, last_created_at=int, last_offset=int, last_id=str)
+        rows = await self._database.fetch(
+            statement("runs", **only.parameters(), **place, limit=rows_for(limit))
+        )
+        return page_of(rows, limit, _run, lambda row: (row[13], row[17], row[0]))
+
+    async def statuses(self, runs: Collection[str]) -> dict[str, RunStatus]:
+        """The status of each of the runs that exists."""
+        rows = await self._database.fetch(statement("run_statuses", ids=list(runs)))
+        return {row[0]: row[1] for row in rows}
+
+    async def counts(self, only: RunFilter = ALL_RUNS) -> list[RunCount]:
+        rows = await self._database.fetch(statement("run_counts", **only.parameters()))
+        return [RunCount(*row) for row in rows]
+
+    async def outcomes(self, only: RunFilter, interval_seconds: int) -> list[Outcome]:
+        """Oldest first, in intervals counted from `only.since`. Empty ones are left out."""
+        origin, width = only.since or 0, interval_seconds * SECOND
+        query = statement("run_outcomes", **only.parameters(), origin=origin, width=width)
+        return [Outcome(origin + row[0] * width, *row[1:]) for row in await self._database.fetch(query)]
+
+
+def _run(row: Row) -> Run:
+    *columns, deployed, _, data = row
+    ending = body_of(data, RunFinished) if data else None
+    rest = (ending.error, ending.outputs, ending.inconsistent) if ending else (None, Inline("{}"), ())
+    return Run(*[*columns, bool(deployed), *rest])

@@ -1,0 +1,21 @@
+-- name: missed_ids
+SELECT id FROM missed WHERE id >= :prefix AND id < :beyond ORDER BY id LIMIT :limit
+
+-- name: missed_filter
+[[AND id IN :ids]]
+[[AND status IN :statuses]]
+[[AND workflow = :workflow]]
+[[AND trigger_id = :trigger]]
+[[AND reason = :reason]]
+[[AND through >= :since]]
+
+-- name: missed_runs
+SELECT id, workflow, trigger_id, scheduled_at, through, firings, reason, status, run, created_at
+FROM missed WHERE TRUE {missed_filter}
+    [[:oldest_first? AND (scheduled_at, id) > (:last_at, :last_id)]]
+    [[:newest_first? AND (scheduled_at, id) < (:last_at, :last_id)]]
+ORDER BY [[:newest_first? scheduled_at DESC, id DESC]] [[:oldest_first? scheduled_at, id]] LIMIT :limit
+
+-- name: missed_counts
+SELECT workflow, CAST(sum(firings) AS BIGINT) FROM missed WHERE TRUE {missed_filter}
+GROUP BY workflow ORDER BY workflow

@@ -1,0 +1,49 @@
+-- name: run_ids
+SELECT id FROM runs WHERE id >= :prefix AND id < :beyond ORDER BY id LIMIT :limit
+
+-- name: run_filter
+[[AND r.id IN :ids]]
+[[AND r.workflow = :workflow]]
+[[AND r.status IN :statuses]]
+[[:not_succeeded? AND r.status <> 'succeeded']]
+[[AND r.created_at >= :since]]
+[[AND r.created_at < :until]]
+[[AND r.id IN (SELECT run FROM labels WHERE label = :label)]]
+[[AND r.id IN (
+    SELECT run FROM labels WHERE folded LIKE :pattern ESCAPE '\'
+    UNION ALL SELECT id FROM runs WHERE id >= :prefix AND id < :beyond)]]
+[[:handled_errors? AND r.handled_errors > 0]]
+[[:incomplete?
+    AND r.id IN (SELECT run FROM incomplete WHERE status IN ('unresolved', 'scheduled', 'running'))]]
+[[AND r.parent = :parent]]
+[[AND r.retry_of = :retry_of]]
+[[AND r.trigger_id = :trigger]]
+[[AND r.deployed = :deployed]]
+[[AND r.revision = :revision]]
+
+-- name: runs
+SELECT r.id, r.workflow, r.revision, r.status, r.handled_errors,
+    (SELECT count(*) FROM incomplete i
+        WHERE i.run = r.id AND i.status IN ('unresolved', 'scheduled', 'running')),
+    r.passes, r.retry_of, r.parent, r.parent_step, r.trigger_id, r.label, r.scheduled_at, r.created_at,
+    r.started_at, r.finished_at, r.deployed, r.log_offset,
+    (SELECT data FROM events WHERE stream = r.id AND seq = r.finished_seq)
+FROM (
+    SELECT * FROM runs r WHERE TRUE {run_filter}
+        [[AND (r.created_at, r.log_offset, r.id) < (:last_created_at, :last_offset, :last_id)]]
+    ORDER BY r.created_at DESC, r.log_offset DESC, r.id DESC LIMIT :limit
+) r
+ORDER BY r.created_at DESC, r.log_offset DESC, r.id DESC
+
+-- name: run_statuses
+SELECT id, status FROM runs WHERE id IN :ids
+
+-- name: run_counts
+SELECT r.workflow, r.status, count(*), count(*) FILTER (WHERE r.handled_errors > 0)
+FROM runs r WHERE TRUE {run_filter}
+GROUP BY r.workflow, r.status ORDER BY r.workflow, r.status
+
+-- name: run_outcomes
+SELECT (r.created_at - :origin) / :width, r.status, count(*), count(*) FILTER (WHERE r.handled_errors > 0)
+FROM runs r WHERE TRUE {run_filter}
+GROUP BY 1, 2 ORDER BY 1, 2

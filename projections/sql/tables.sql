@@ -1,0 +1,191 @@
+-- Raise LAYOUT in layout.py with any change here.
+-- Times are microseconds since 1970. Users' values stay in the stored events, which `_seq` columns point to.
+-- An event changes a row without reading it, so every column outside a key has a default or may be null.
+
+CREATE TABLE mulligan_layout (
+    version BIGINT,
+    PRIMARY KEY (version)
+);
+
+-- `last_offset` and `last_digest` are those of the last event, and tell this log from any other.
+CREATE TABLE checkpoints (
+    log_partition BIGINT,
+    next_offset BIGINT,
+    commands_position BIGINT,
+    last_offset BIGINT,
+    last_digest BLOB,
+    PRIMARY KEY (log_partition)
+);
+
+-- `seconds` is the duration of an ended attempt, or the delay of a retry.
+CREATE TABLE events (
+    stream TEXT,
+    seq BIGINT,
+    log_partition BIGINT,
+    log_offset BIGINT,
+    type TEXT,
+    at BIGINT,
+    workflow TEXT,
+    step BIGINT,
+    node TEXT,
+    attempt BIGINT,
+    seconds DOUBLE PRECISION,
+    error_kind TEXT,
+    error_code TEXT,
+    error_message TEXT,
+    data BLOB,
+    PRIMARY KEY (stream, seq)
+);
+
+CREATE TABLE runs (
+    id TEXT,
+    log_partition BIGINT,
+    log_offset BIGINT,
+    workflow TEXT,
+    revision TEXT,
+    status TEXT,
+    label TEXT,
+    deployed BOOLEAN,
+    trigger_id TEXT,
+    retry_of TEXT,
+    parent TEXT,
+    parent_step BIGINT,
+    passes BIGINT DEFAULT 0,
+    handled_errors BIGINT DEFAULT 0,
+    scheduled_at BIGINT,
+    created_at BIGINT,
+    started_at BIGINT,
+    finished_at BIGINT,
+    finished_seq BIGINT,
+    PRIMARY KEY (id)
+) WITHOUT ROWID;
+CREATE INDEX runs_by_age ON runs (created_at, log_offset, id);
+CREATE INDEX runs_by_workflow ON runs (workflow, created_at, log_offset, id);
+CREATE INDEX runs_not_succeeded ON runs (status, created_at) WHERE status <> 'succeeded';
+CREATE INDEX runs_with_handled_errors ON runs (created_at) WHERE handled_errors > 0;
+CREATE INDEX runs_by_parent ON runs (parent) WHERE parent IS NOT NULL;
+CREATE INDEX runs_by_original ON runs (retry_of) WHERE retry_of IS NOT NULL;
+
+-- `bundle` is the positions joined by dots. `last_seq` is the last event that is about the step.
+CREATE TABLE steps (
+    run TEXT,
+    step BIGINT,
+    node TEXT,
+    bundle TEXT,
+    phase TEXT,
+    state TEXT,
+    port TEXT,
+    label TEXT,
+    attempts BIGINT DEFAULT 0,
+    target BIGINT,
+    child TEXT,
+    started_at BIGINT,
+    finished_at BIGINT,
+    due_at BIGINT,
+    first_seq BIGINT,
+    last_seq BIGINT,
+    output_seq BIGINT,
+    error_seq BIGINT,
+    PRIMARY KEY (run, step)
+) WITHOUT ROWID;
+-- Counts the steps of a large run without visiting their rows.
+CREATE INDEX steps_by_node ON steps (run, node, phase, state, port);
+
+CREATE TABLE loops (
+    run TEXT,
+    step BIGINT,
+    node TEXT,
+    total BIGINT DEFAULT 0,
+    succeeded BIGINT DEFAULT 0,
+    failed BIGINT DEFAULT 0,
+    parked BIGINT DEFAULT 0,
+    PRIMARY KEY (run, step)
+) WITHOUT ROWID;
+
+-- `record` is empty where the label finds only the run. `folded` is the label without case.
+CREATE TABLE labels (
+    label TEXT,
+    run TEXT,
+    record TEXT,
+    folded TEXT,
+    PRIMARY KEY (label, run, record)
+) WITHOUT ROWID;
+
+-- `bundle_order` is the positions at a fixed width, so that they sort as text.
+CREATE TABLE incomplete (
+    id TEXT,
+    run TEXT,
+    step BIGINT,
+    workflow TEXT,
+    node TEXT,
+    bundle_order TEXT,
+    status TEXT,
+    error_kind TEXT,
+    error_code TEXT,
+    error_effect TEXT,
+    error_message TEXT,
+    needs_force BOOLEAN,
+    next_attempt_at BIGINT,
+    created_at BIGINT,
+    parked_at BIGINT,
+    parked_seq BIGINT,
+    closed_at BIGINT,
+    PRIMARY KEY (id)
+);
+CREATE INDEX incomplete_by_run ON incomplete (run, status);
+CREATE INDEX incomplete_by_status ON incomplete (status, created_at);
+
+CREATE TABLE missed (
+    id TEXT,
+    workflow TEXT,
+    trigger_id TEXT,
+    reason TEXT,
+    status TEXT,
+    firings BIGINT,
+    scheduled_at BIGINT,
+    through BIGINT,
+    created_at BIGINT,
+    run TEXT,
+    PRIMARY KEY (id)
+);
+CREATE INDEX missed_by_status ON missed (status, scheduled_at);
+
+CREATE TABLE workflows (
+    name TEXT,
+    log_partition BIGINT,
+    revision TEXT,
+    active BOOLEAN,
+    consecutive_errors BIGINT DEFAULT 0,
+    last_succeeded_at BIGINT,
+    deployed_at BIGINT,
+    deactivated_seq BIGINT,
+    PRIMARY KEY (name)
+);
+
+CREATE TABLE revisions (
+    id TEXT,
+    workflow TEXT,
+    recorded_at BIGINT,
+    has_alerts BOOLEAN,
+    PRIMARY KEY (id)
+);
+
+CREATE TABLE deployments (
+    workflow TEXT,
+    seq BIGINT,
+    revision TEXT,
+    at BIGINT,
+    actor TEXT,
+    reason TEXT,
+    PRIMARY KEY (workflow, seq)
+);
+
+-- How many attempts ended in each way on each day, in UTC.
+CREATE TABLE endings (
+    workflow TEXT,
+    node TEXT,
+    day BIGINT,
+    outcome TEXT,
+    attempts BIGINT DEFAULT 0,
+    PRIMARY KEY (workflow, node, day, outcome)
+) WITHOUT ROWID;

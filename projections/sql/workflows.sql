@@ -1,0 +1,24 @@
+-- name: workflows
+SELECT w.name, w.revision, w.active, w.consecutive_errors, w.last_succeeded_at, w.deployed_at,
+    (SELECT data FROM events WHERE stream = 'workflow:' || w.name AND seq = w.deactivated_seq)
+FROM workflows w WHERE w.revision IS NOT NULL [[AND w.name = :name]] ORDER BY w.name
+
+-- name: workflow_names
+-- Steps from one name to the next in the index, rather than reading every run.
+WITH RECURSIVE names (name) AS (
+    SELECT min(workflow) FROM runs
+    UNION ALL
+    SELECT (SELECT min(workflow) FROM runs WHERE workflow > name) FROM names WHERE name IS NOT NULL
+)
+SELECT name FROM names WHERE name IS NOT NULL
+UNION SELECT name FROM workflows WHERE revision IS NOT NULL
+ORDER BY 1
+
+-- name: revision_ids
+SELECT id FROM revisions WHERE id >= :prefix AND id < :beyond ORDER BY id LIMIT :limit
+
+-- name: deployments
+SELECT workflow, seq, revision, at, actor, reason FROM deployments WHERE TRUE
+    [[AND workflow = :workflow]]
+    [[:alerting? AND workflow IN (SELECT workflow FROM revisions WHERE has_alerts)]]
+ORDER BY workflow, seq DESC

@@ -1,0 +1,58 @@
+"""The projections as a whole: every query, and a way to wait for a change."""
+
+from collections.abc import AsyncGenerator, Awaitable, Callable
+from contextlib import aclosing
+from pathlib import Path
+from typing import TypeVar
+
+from .database import Database
+from .events import Events
+from .incomplete import IncompleteExecutions
+from .missed import MissedRuns
+from .runs import Runs
+from .statistics import Statistics
+from .steps import Steps
+from .workflows import Workflows
+
+_Found = TypeVar("_Found")
+
+
+class Projections:
+    """Connects on first use. Any query may raise `UnreachableError`."""
+
+    def __init__(self, database: Database) -> None:
+        self.database = database
+        self.runs = Runs(database)
+        self.steps = Steps(database)
+        self.events = Events(database)
+        self.incomplete = IncompleteExecutions(database)
+        self.missed = MissedRuns(database)
+        self.workflows = Workflows(database)
+        self.statistics = Statistics(database)
+
+    @classmethod
+    def embedded(cls, home: Path) -> "Projections":
+        from .sqlite import FILE_NAME, SqliteDatabase
+
+        return cls(SqliteDatabase(home / FILE_NAME))
+
+    @classmethod
+    def postgres(cls, url: str, namespace: str) -> "Projections":
+        from .postgres import PostgresDatabase  # asyncpg is slow to import
+
+        return cls(PostgresDatabase(url, namespace))
+
+    def changes(self, at_least_every_seconds: float = 5.0) -> AsyncGenerator[None, None]:
+        """Yields at once, then after writes by any process. None is missed while the caller is busy."""
+        return self.database.changes(at_least_every_seconds)
+
+    async def until(self, look: Callable[[], Awaitable[_Found | None]]) -> _Found:
+        """Look now and after each change, until the answer is not None. The caller sets the deadline."""
+        async with aclosing(self.changes()) as changes:
+            while True:
+                await anext(changes)
+                if (found := await look()) is not None:
+                    return found
+
+    async def close(self) -> None:
+        await self.database.close()

@@ -1,0 +1,82 @@
+"""Deployed workflows, their deployments, and recorded revisions."""
+
+from dataclasses import dataclass
+
+from ..core.clock import Instant
+from ..core.events import RevisionRecorded, WorkflowDeactivated
+from ..core.ids import revision_stream
+from ..core.plan import Plan
+from ..schemas.codec import decode_event
+from .database import Database, Row
+from .events import Events, body_of
+from .paging import complete_id
+from .statements import statement
+
+
+@dataclass(frozen=True, slots=True)
+class Workflow:
+    """While it is not active, `deactivation` says who or what stopped it."""
+
+    name: str
+    revision: str
+    active: bool
+    consecutive_errors: int
+    last_succeeded_at: Instant | None
+    deployed_at: Instant
+    deactivated_at: Instant | None
+    deactivation: WorkflowDeactivated | None
+
+
+@dataclass(frozen=True, slots=True)
+class Deployment:
+    workflow: str
+    seq: int
+    revision: str
+    at: Instant
+    actor: str | None
+    reason: str | None
+
+
+@dataclass(frozen=True, slots=True)
+class Revision:
+    recorded_at: Instant
+    source: str
+    plan: Plan
+
+
+class Workflows:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    async def get(self, name: str) -> Workflow | None:
+        """None unless it has been deployed."""
+        rows = await self._database.fetch(statement("workflows", name=name))
+        return _workflow(rows[0]) if rows else None
+
+    async def deployed(self) -> list[Workflow]:
+        return [_workflow(row) for row in await self._database.fetch(statement("workflows"))]
+
+    async def names(self) -> list[str]:
+        """Of every workflow that is deployed or has a run."""
+        return [name for (name,) in await self._database.fetch(statement("workflow_names"))]
+
+    async def deployments(self, workflow: str | None = None, *, alerting: bool = False) -> list[Deployment]:
+        """Newest first in each workflow. With `alerting`, only of workflows that ever had an alert."""
+        rows = await self._database.fetch(statement("deployments", workflow=workflow, alerting=alerting))
+        return [Deployment(*row) for row in rows]
+
+    async def resolve_revision(self, prefix: str) -> str:
+        return await complete_id(self._database, "revision_ids", "revision", prefix)
+
+    async def revision(self, revision: str) -> Revision | None:
+        """A revision never changes, so callers may keep it."""
+        event = await Events(self._database).first(revision_stream(revision))
+        if event and isinstance(event.body, RevisionRecorded):
+            return Revision(event.at, event.body.source, event.body.plan)
+        return None
+
+
+def _workflow(row: Row) -> Workflow:
+    name, revision, active, *columns, data = row
+    stopped = (decode_event(data).at, body_of(data, WorkflowDeactivated)) if data else (None, None)
+    return Workflow(*[name, revision, bool(active), *columns, *stopped])
