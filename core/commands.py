@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from .clock import Instant
-from .events import Gate, Parent, RunMissed, RunStatus, UndoCount
+from .events import Gate, Parent, RunMissed, RunStatus, UndoneKey
 from .failure import Failure
 from .ids import missed_stream, revision_stream, workflow_stream
 from .plan import Plan
@@ -103,13 +103,14 @@ class StartRun(RunOrder):
     vars: str = "{}"
     scheduled_at: Instant | None = None
     retry_of: str | None = None
-    undo_counts: tuple[UndoCount, ...] = ()
+    undone_keys: tuple[UndoneKey, ...] = ()
     deployed: bool = False
     trigger: str | None = None
     gate: Gate = "open"
     last_succeeded_at: Instant | None = None
     parent: Parent | None = None
     alerting: bool = False
+    cancelled: bool = False  # a child whose parent stopped before it could start
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -126,9 +127,10 @@ class Fire(Order):
     scheduled_at: Instant | None = None
     late: bool = False
     retry_of: str | None = None
-    undo_counts: tuple[UndoCount, ...] = ()
+    undone_keys: tuple[UndoneKey, ...] = ()
     parent: Parent | None = None
     alerting: bool = False
+    cancelled: bool = False  # a child whose parent stopped before it could start
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -229,6 +231,7 @@ class ChildEnded(RunMessage):
     outputs: Value = NULL
     error: Failure | None = None
     spent: bool = False
+    needs_force: bool = False
 
 
 # Within one workflow: delivered in the commit that causes them

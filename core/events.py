@@ -53,13 +53,12 @@ class Parent:
 
 
 @dataclass(frozen=True, slots=True)
-class UndoCount:
-    """How often the work under an idempotency key has been undone."""
+class UndoneKey:
+    """An idempotency key whose work has been undone, so that new work needs another."""
 
     node: str
     phase: Phase
     key: str
-    count: int
 
 
 @dataclass(frozen=True, slots=True)
@@ -79,7 +78,7 @@ class Seat:
     run: str
     trigger: str | None
     gate: Gate
-    admitted: bool
+    state: Literal["waiting", "admitted", "holding"]
 
 
 # A run
@@ -105,10 +104,10 @@ class RunStarted(Body):
 
 
 @dataclass(frozen=True, slots=True)
-class UndoCountsInherited(Body):
-    """A retry takes over how often keyed steps were undone in the runs before it."""
+class UndoneKeysInherited(Body):
+    """A retry takes over the keys that were undone in the runs before it."""
 
-    counts: tuple[UndoCount, ...]
+    keys: tuple[UndoneKey, ...]
 
 
 @dataclass(frozen=True, slots=True)
@@ -290,6 +289,7 @@ class ChildReturned(StepEvent):
     child: str
     status: RunStatus
     spent: bool
+    needs_force: bool
 
 
 @dataclass(frozen=True, slots=True)

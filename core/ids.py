@@ -15,8 +15,9 @@ def record_id(run: str, step: int) -> str:
     return derived_id("record", run, step)
 
 
-def child_id(run: str, step: int) -> str:
-    return derived_id("child", run, step)
+def child_id(run: str, step: int, attempt: int) -> str:
+    """The child run of a step, named after the attempt that first called it."""
+    return derived_id("child", run, step, attempt)
 
 
 def firing_id(workflow: str, trigger: str, firing: object) -> str:
