@@ -10,6 +10,8 @@ from typing import TypeVar
 from ..interface import NodeError
 from .location import Location
 
+HIDDEN_PREFIX = ".mulligan-"
+"""Begins the name of every draft, staged file and replaced file."""
 CHUNK_BYTES = 1024 * 1024
 CLEANUP_SECONDS = 0.8
 """How long a cancelled transfer waits for a server to remove its traces."""
@@ -24,6 +26,11 @@ class Entry:
     modified: float = 0  # seconds since 1970
     is_folder: bool = False
     permissions: int | None = None
+
+    @property
+    def version(self) -> str:
+        """Changes when the file is written or replaced."""
+        return f"{self.size}@{self.modified}"
 
 
 @dataclass(frozen=True, slots=True)

@@ -2,7 +2,9 @@
 
 import asyncio
 import os
+import posixpath
 import stat
+import uuid
 from collections.abc import AsyncIterable, AsyncIterator, Callable, Iterator
 from contextlib import asynccontextmanager, contextmanager, suppress
 from typing import Any
@@ -16,6 +18,7 @@ from .location import Location
 from .place import (
     CHUNK_BYTES,
     CLEANUP_SECONDS,
+    HIDDEN_PREFIX,
     Entry,
     MissingError,
     NameTakenError,
@@ -91,7 +94,8 @@ async def connect(server: Location, access: SftpAccess) -> Place:
 def _options(server: Location, access: SftpAccess) -> asyncssh.SSHClientConnectionOptions:
     """Reads and parses keys, so it belongs in a thread."""
     password = server.password or access.password
-    settings: dict[str, Any] = {"username": server.user} if server.user else {}
+    user = server.user or access.username
+    settings: dict[str, Any] = {"username": user} if user else {}
     try:
         if access.private_key:
             settings["client_keys"] = [asyncssh.import_private_key(access.private_key, access.passphrase)]
@@ -214,11 +218,21 @@ class SftpPlace(Place):
         try:
             await self._client.posix_rename(source, target)
         except asyncssh.SFTPOpUnsupported:
-            # Such a server cannot replace in one move. The old file goes only when the new one is whole.
-            await self._client.stat(source)
-            with suppress(asyncssh.SFTPNoSuchFile):
-                await self._client.remove(target)
+            await finish(self._swap(source, target), CLEANUP_SECONDS)
+
+    async def _swap(self, source: str, target: str) -> None:
+        """Replace in three moves, for a server that cannot in one. The old file goes last."""
+        old = posixpath.join(posixpath.dirname(target), f"{HIDDEN_PREFIX}{uuid.uuid4().hex}.replaced")
+        try:
+            await self._client.rename(target, old)
+        except asyncssh.SFTPNoSuchFile:
+            return await self._client.rename(source, target)
+        try:
             await self._client.rename(source, target)
+        except asyncssh.SFTPError:
+            await self._client.rename(old, target)
+            raise
+        return await self._client.remove(old)
 
     async def remove(self, location: Location) -> None:
         with suppress(MissingError), _classified(location, "unknown"):

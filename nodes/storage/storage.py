@@ -19,6 +19,7 @@ from .access import Access, S3Access, SftpAccess
 from .local import LocalPlace
 from .location import Location, bad_path, parse_location
 from .place import (
+    HIDDEN_PREFIX,
     Entry,
     MissingError,
     NameTakenError,
@@ -30,7 +31,6 @@ from .place import (
     tidy,
 )
 
-HIDDEN_PREFIX = ".mulligan-"
 _ABANDONED_SECONDS = 3 * 3600  # no attempt lasts so long
 _LIBRARIES = {"sftp": "asyncssh", "s3": "obstore"}
 _swept_at: dict[Location, float] = {}
@@ -89,8 +89,6 @@ class Storage:
     def locate(self, text: str) -> Location:
         """Parse a path. A password in it also serves the other paths of that user on that server."""
         location = parse_location(text)
-        if location.scheme == "sftp" and not location.user and self._access.sftp:
-            location = replace(location, user=self._access.sftp.username)
         if location.password:
             self._passwords[location.server] = location.password
         return location
@@ -191,6 +189,9 @@ class Storage:
             return False
         place = await self.place(source)
         return await place.resolve(source) == await place.resolve(other)
+
+    async def is_identical(self, one: Location, other: Location) -> bool:
+        return await self._digest(one) == await self._digest(other)
 
     async def _carry(self, source: Location, target: Target, permissions: int | None) -> Written:
         """Move by copying. The source goes only once the copy is durable."""

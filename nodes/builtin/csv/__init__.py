@@ -1,0 +1,135 @@
+"""Reading a CSV file into a row set, and writing rows as one."""
+
+import asyncio
+import io
+import threading
+from collections.abc import AsyncIterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, Field
+
+from ...interface import Context, FilePath, NodeError, node
+from ...storage.access import Access
+from ...storage.place import finish
+from ..files import declarations
+from ..files.declarations import Encoding, check
+from ..files.steps import Placing, put, storage_for
+from .formatting import format_rows
+from .lines import CsvError, read_lines
+from .parsing import parse_rows
+
+# A parser waits for reads that need the default pool, so parsers that filled that pool would never end.
+_parsers = ThreadPoolExecutor(4, "csv")
+
+
+def _delimiter(text: str) -> str:
+    text = "\t" if text in ("tab", "\\t") else text
+    if len(text) != 1 or text in '"\r\n' or text.isalnum():
+        raise ValueError("a delimiter is one character, such as ; or |, or the word tab")
+    return text
+
+
+Delimiter = Annotated[str, AfterValidator(_delimiter)]
+
+
+class ReadConfig(Access):
+    path: FilePath
+    """The file, of any size, which may be compressed with gzip."""
+    delimiter: Delimiter | None = None
+    """By default a comma, semicolon or tab, whichever the file uses."""
+    encoding: Encoding = "utf-8"
+    """How its text is stored, such as `windows-1252` or `utf-16`."""
+    header_line: int | None = Field(None, ge=1)
+    """The line that names the columns. By default the first, less any title."""
+
+
+class _Feed(io.RawIOBase):
+    """Hands a thread the chunks that the event loop reads."""
+
+    def __init__(self, chunks: AsyncIterator[bytes]) -> None:
+        self._chunks = chunks
+        self._loop = asyncio.get_running_loop()
+        self._rest = memoryview(b"")
+        self._reading: asyncio.Future[bytes] | None = None
+        self.stopped = threading.Event()
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        if not self._rest:
+            self._rest = memoryview(asyncio.run_coroutine_threadsafe(self._next(), self._loop).result())
+        size = min(len(buffer), len(self._rest))
+        buffer[:size], self._rest = self._rest[:size], self._rest[size:]
+        return size
+
+    async def _next(self) -> bytes:
+        if self.stopped.is_set():
+            raise asyncio.CancelledError
+        self._reading = asyncio.ensure_future(anext(self._chunks, b""))
+        return await self._reading
+
+    def stop(self) -> None:
+        self.stopped.set()
+        if self._reading:
+            self._reading.cancel()
+
+
+@node("read-csv", repeatable=True, check=check)
+async def read_csv(config: ReadConfig, context: Context) -> dict[str, Any]:
+    """Read a CSV file as rows: objects keyed by the header, whose cells are text."""
+
+    def parse(feed: _Feed) -> Sequence[Any]:
+        rows = context.rows()
+        lines = read_lines(feed, config.encoding, feed.stopped)
+        for row in parse_rows(lines, config.delimiter, config.header_line):
+            rows.add(row)
+        return rows.finish()
+
+    async with storage_for(config, context) as storage:
+        location = storage.locate(config.path)
+        async with storage.read(location) as source:
+            feed = _Feed(source.chunks)
+            try:
+                rows = await asyncio.get_running_loop().run_in_executor(_parsers, parse, feed)
+            except CsvError as error:
+                place = f"{location}, line {error.line}" if error.line else location
+                details = {"path": str(location), "line": error.line}
+                raise NodeError(
+                    "data", error.code, f"{place}: {error}", effect="none", details=details
+                ) from None
+            finally:
+                feed.stop()
+    return {"rows": rows, "count": len(rows), "path": str(location), "size": source.size}
+
+
+class WriteConfig(Placing):
+    path: FilePath
+    """The file. Missing folders are made."""
+    rows: Any
+    """A list of objects, of any length."""
+    columns: list[str] | None = Field(None, min_length=1)
+    """Which keys to write, in order. By default every key of every row."""
+    delimiter: Delimiter = ","
+    """What stands between cells."""
+    encoding: Encoding = "utf-8"
+    """How the text is stored. Excel recognises `utf-8-sig`."""
+
+
+@node("write-csv", repeatable=declarations.write_repeats, transaction=declarations.staged_write, check=check)
+async def write_csv(config: WriteConfig, context: Context) -> dict[str, Any]:
+    """Write rows as a CSV file in which no cell is a formula."""
+    if not isinstance(config.rows, Sequence) or isinstance(config.rows, str):
+        raise NodeError("data", "NOT_A_LIST", "`rows` must be a list of objects", effect="none")
+    pieces = format_rows(config.rows, config.columns, config.delimiter, config.encoding)
+
+    async def chunks() -> AsyncIterator[bytes]:
+        while (piece := await finish(asyncio.to_thread(next, pieces, None))) is not None:
+            if piece:
+                yield piece
+
+    async with storage_for(config, context) as storage:
+        target = await storage.target(storage.locate(config.path), None, config.overwrite)
+        written = await put(storage, target, chunks(), config)
+    return {**written, "rows": config.rows, "count": len(config.rows)}

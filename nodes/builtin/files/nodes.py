@@ -1,0 +1,190 @@
+"""List, read, write, copy, move and delete files."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from datetime import UTC, datetime
+from fnmatch import fnmatchcase
+from typing import Any
+
+from pydantic import Field, field_validator
+
+from ...data import encode
+from ...interface import VALUE_LIMIT_BYTES, Context, FilePath, NodeError, node, too_large
+from ...storage.access import Access
+from ...storage.place import CHUNK_BYTES, HIDDEN_PREFIX, MissingError
+from ...storage.storage import Written
+from . import declarations
+from .declarations import Encoding, Switch, check
+from .steps import Placing, output, put, recorded, storage_for
+from .transactions import move_reversibly
+
+
+class ListConfig(Access):
+    path: FilePath
+    """The folder."""
+    pattern: str = "*"
+    """Which names to list, such as `*.csv`. Names that begin with a dot need a pattern that does."""
+
+    @field_validator("pattern")
+    @classmethod
+    def _names_only(cls, pattern: str) -> str:
+        if "/" in pattern:
+            raise ValueError("a pattern matches names in one folder; put the folder in `path`")
+        return pattern
+
+
+@node("list-files", timeout_seconds=60, repeatable=True, check=check)
+async def list_files(config: ListConfig, context: Context) -> dict[str, Any]:
+    """List the files in a folder, sorted by name."""
+
+    def wanted(name: str) -> bool:
+        hidden = name.startswith(HIDDEN_PREFIX if config.pattern.startswith(".") else ".")
+        return not hidden and fnmatchcase(name, config.pattern)
+
+    async with storage_for(config, context) as storage:
+        folder = storage.locate(config.path)
+        entries = await (await storage.place(folder)).entries(folder, wanted)
+
+    def described() -> list[dict[str, Any]]:
+        return [
+            {
+                "path": str(folder.child(entry.name)),
+                "name": entry.name,
+                "size": entry.size,
+                "modifiedAt": f"{datetime.fromtimestamp(entry.modified, UTC):%Y-%m-%dT%H:%M:%SZ}",
+            }
+            for entry in sorted(entries, key=lambda entry: entry.name)
+        ]
+
+    files = await asyncio.to_thread(described)
+    size = sum(entry.size for entry in entries)
+    return {"path": str(folder), "size": size, "files": files, "count": len(files)}
+
+
+class ReadConfig(Access):
+    path: FilePath
+    """The file, of at most 64 MB."""
+    encoding: Encoding = "utf-8"
+    """How its text is stored."""
+
+
+@node("read-file", repeatable=True, check=check)
+async def read_file(config: ReadConfig, context: Context) -> dict[str, Any]:
+    """Read a text file."""
+    content = bytearray()
+    async with storage_for(config, context) as storage:
+        location = storage.locate(config.path)
+        async with storage.read(location) as source:
+            if source.size > VALUE_LIMIT_BYTES:
+                raise too_large(str(location))
+            async for chunk in source.chunks:
+                content += chunk
+                if len(content) > VALUE_LIMIT_BYTES:  # it is still growing
+                    raise too_large(str(location))
+    try:
+        text = content.decode(config.encoding).removeprefix("\ufeff")
+    except UnicodeDecodeError as error:
+        line = content.count(b"\n", 0, error.start) + 1
+        message = f"{location}, line {line}: this is not {config.encoding} text; set `encoding` to the file's"
+        raise NodeError("data", "BAD_ENCODING", message, effect="none", details={"line": line}) from None
+    return {**output(Written(location, len(content))), "content": text}
+
+
+class WriteConfig(Placing):
+    path: FilePath
+    """The file. Missing folders are made."""
+    content: Any
+    """Text, or any other value, which is written as JSON."""
+    encoding: Encoding = "utf-8"
+    """How the text is stored."""
+    append: bool = False
+    """Add to the end of the file."""
+
+
+@node("write-file", repeatable=declarations.write_repeats, transaction=declarations.staged_write, check=check)
+async def write_file(config: WriteConfig, context: Context) -> dict[str, Any]:
+    """Write a file, whole or not at all."""
+    if config.append and (config.overwrite or config.transactional):
+        raise NodeError("config", "BAD_CONFIG", "`append` cannot be used with `overwrite` or `transactional`")
+    text = config.content
+    if not isinstance(text, str):
+        text = (await asyncio.to_thread(encode, text)).decode()
+    try:
+        content = text.encode(config.encoding)
+    except UnicodeEncodeError as error:
+        message = f"the content holds {text[error.start]!r}, which {config.encoding} cannot store"
+        raise NodeError("data", "BAD_ENCODING", message, effect="none") from None
+
+    async def chunks() -> AsyncIterator[bytes]:
+        for start in range(0, len(content), CHUNK_BYTES):
+            yield content[start : start + CHUNK_BYTES]
+
+    async with storage_for(config, context) as storage:
+        location = storage.locate(config.path)
+        if not config.append:
+            return await put(
+                storage, await storage.target(location, None, config.overwrite), chunks(), config
+            )
+        byte_order_mark = "".encode(config.encoding)
+        if byte_order_mark and (existing := await storage.file(location)) and existing.size:
+            content = content.removeprefix(byte_order_mark)
+        return output(await storage.append(location, content))
+
+
+class TransferConfig(Placing):
+    source: FilePath = Field(alias="from")
+    """The file."""
+    to: FilePath
+    """A file, or a folder: one that exists, or a path that ends in a slash."""
+
+
+@node("copy-file", repeatable=declarations.write_repeats, transaction=declarations.staged_write, check=check)
+async def copy_file(config: TransferConfig, context: Context) -> dict[str, Any]:
+    """Copy a file of any size between any two places."""
+    async with storage_for(config, context) as storage:
+        source, to = storage.locate(config.source), storage.locate(config.to)
+        if not (entry := await storage.file(source)):
+            raise MissingError(source)
+        target = await storage.target(to, source.name, config.overwrite)
+        permissions = entry.permissions if source.server == to.server else None
+        async with storage.read(source) as opened:
+            return await put(storage, target, opened.chunks, config, permissions)
+
+
+@node(
+    "move-file", repeatable=declarations.move_repeats, transaction=declarations.reversible_move, check=check
+)
+async def move_file(config: TransferConfig, context: Context) -> dict[str, Any]:
+    """Move a file of any size between any two places."""
+    async with storage_for(config, context) as storage:
+        source, to = storage.locate(config.source), storage.locate(config.to)
+        await storage.file(source)
+        target = await storage.target(to, source.name, config.overwrite)
+        if config.transactional:
+            return await move_reversibly(storage, source, target)
+        return output(await storage.move(source, target))
+
+
+class DeleteConfig(Access):
+    path: FilePath
+    """The file."""
+    transactional: Switch = False
+    """Delete it only when the run commits."""
+
+
+@node(
+    "delete-file", timeout_seconds=60, repeatable=True, transaction=declarations.deferred_delete, check=check
+)
+async def delete_file(config: DeleteConfig, context: Context) -> dict[str, Any]:
+    """Delete a file."""
+    async with storage_for(config, context) as storage:
+        location = storage.locate(config.path)
+        if not (entry := await storage.file(location)):
+            if context.in_doubt and not config.transactional:
+                return output(Written(location, 0))
+            raise MissingError(location)
+        result = output(Written(location, entry.size))
+        if config.transactional:
+            return {**result, "transaction": {"path": recorded(location), "version": entry.version}}
+        await storage.remove(location)
+        return result

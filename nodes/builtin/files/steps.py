@@ -1,0 +1,68 @@
+"""What the nodes that put a file somewhere have in common."""
+
+from collections.abc import AsyncIterable
+from hashlib import sha256
+from typing import Any
+
+from ...interface import Context
+from ...storage.access import Access
+from ...storage.location import Location
+from ...storage.place import NameTakenError, tidy
+from ...storage.storage import Storage, Target, Writer, Written
+from .declarations import Switch
+
+
+class Placing(Access):
+    overwrite: bool = False
+    """Replace a file that is already there."""
+    transactional: Switch = False
+    """Tie the change to the run's commit and rollback."""
+
+
+def storage_for(access: Access, context: Context) -> Storage:
+    token = sha256(f"{context.run_id}/{context.step_id}".encode()).hexdigest()[:24]
+    return Storage(access, Writer(token, context.attempt, context.in_doubt))
+
+
+def output(written: Written) -> dict[str, Any]:
+    return {"path": written.path, "size": written.size}
+
+
+def recorded(location: Location) -> str:
+    """A path for an undo or confirm, which a process in another folder may run."""
+    return str(location.absolute())
+
+
+async def put(
+    storage: Storage,
+    target: Target,
+    chunks: AsyncIterable[bytes],
+    config: Placing,
+    permissions: int | None = None,
+) -> dict[str, Any]:
+    """Write the file, or stage it, and return the step's output."""
+    if not config.transactional:
+        return output(await storage.write(target, chunks, permissions))
+    for expected in target.candidates():
+        existing = await storage.stat(expected)
+        if not existing:
+            break
+        if target.overwrite:
+            await storage.file(expected)
+            permissions = existing.permissions
+            break
+    else:
+        raise NameTakenError(target.location)
+    staged = storage.hidden(target.location, "staged")
+    try:
+        written = await storage.write(Target(staged, overwrite=True), chunks, permissions)
+    except BaseException:
+        await tidy(storage.remove(staged))
+        raise
+    transaction = {
+        "path": recorded(target.location),
+        "hidden": staged.name,
+        "overwrite": target.overwrite,
+        "numbered": target.numbered,
+    }
+    return {**output(Written(expected, written.size)), "transaction": transaction}

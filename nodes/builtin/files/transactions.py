@@ -1,0 +1,152 @@
+"""The undo and confirm actions of file nodes. Each reads `transaction` in its step's output.
+
+Any of them may be cut off at any point and run again, so each looks at the files before it acts.
+"""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass, replace
+from typing import Any
+
+from ...interface import Context, FilePath, NodeError, node
+from ...storage.access import Access
+from ...storage.location import SCHEME, Location
+from ...storage.place import MissingError, tidy
+from ...storage.storage import Storage, Target
+from .steps import output, recorded, storage_for
+
+
+class CompanionConfig(Access):
+    path_start: FilePath | None = None
+    """The start of the step's `path` or `to`, for the login that it may hold."""
+    from_start: FilePath | None = None
+    """The same for its `from`."""
+
+
+@dataclass(frozen=True, slots=True)
+class _Open:
+    storage: Storage
+    record: dict[str, Any]
+    path: Location
+    origin: Location  # of a move; otherwise the same as `path`
+
+    @property
+    def hidden(self) -> Location:
+        return self.path.sibling(self.record["hidden"])
+
+
+@asynccontextmanager
+async def _opened(config: CompanionConfig, context: Context) -> AsyncIterator[_Open | None]:
+    """None if an operator supplied the step's output, so that the step itself did nothing."""
+    record = context.input.get("transaction") if isinstance(context.input, dict) else None
+    if not record:
+        yield None
+        return
+    async with storage_for(config, context) as storage:
+        path = _locate(storage, record["path"], config.path_start)
+        origin = _locate(storage, record["from"], config.from_start) if "from" in record else path
+        yield _Open(storage, record, path, origin)
+
+
+def _locate(storage: Storage, path: str, start: str | None) -> Location:
+    """The server as the config names it is preferred: a secret user or host is masked in an output."""
+    if start and SCHEME.match(start) and SCHEME.match(path):
+        with suppress(NodeError):  # the start may end before the host does
+            server = storage.locate(start)
+            if start.count("/") >= 3:
+                return replace(server, path="/" + path.split("/", 3)[3])
+    return storage.locate(path)
+
+
+@node("files/publish", repeatable=True)
+async def publish(config: CompanionConfig, context: Context) -> dict[str, Any] | None:
+    """Give a staged file its name."""
+    async with _opened(config, context) as step:
+        if not step:
+            return None
+        if not await step.storage.stat(step.hidden):
+            if context.in_doubt:
+                return None  # published, and perhaps already taken by its reader
+            message = f"the staged file for {step.path} is gone: {step.hidden.name} was removed"
+            raise NodeError("data", "FILE_NOT_FOUND", message, effect="none")
+        target = Target(step.path, step.record["overwrite"], step.record["numbered"])
+        return output(await step.storage.move(step.hidden, target))
+
+
+@node("files/discard", repeatable=True)
+async def discard(config: CompanionConfig, context: Context) -> None:
+    """Remove a staged file."""
+    async with _opened(config, context) as step:
+        if step:
+            await step.storage.remove(step.hidden)
+
+
+@node("files/remove", repeatable=True)
+async def remove(config: CompanionConfig, context: Context) -> None:
+    """Delete the file that a step marked, unless another has taken its place."""
+    async with _opened(config, context) as step:
+        if step and (entry := await step.storage.file(step.path)):
+            if entry.version != step.record["version"]:
+                message = f"{step.path} has changed since the step that was to delete it, so it was kept"
+                raise NodeError("data", "FILE_CHANGED", message, effect="none")
+            await step.storage.remove(step.path)
+
+
+async def move_reversibly(storage: Storage, source: Location, target: Target) -> dict[str, Any]:
+    """Move a file, keeping the one that it replaces under a hidden name."""
+    replaced = storage.hidden(target.location, "replaced")
+
+    async def restore() -> None:
+        if await storage.stat(replaced):
+            # While the source exists, whatever has the target's name is only a copy of it.
+            await storage.move(replaced, Target(target.location, overwrite=bool(await storage.stat(source))))
+
+    try:
+        if (
+            target.overwrite
+            and await storage.file(source)
+            and await storage.file(target.location)
+            and not await storage.stat(replaced)
+            and not await storage.is_same(source, target.location)
+        ):
+            await storage.move(target.location, Target(replaced))
+        written = await storage.move(source, target)
+    except BaseException:
+        await tidy(restore())
+        raise
+    kept = target.overwrite and await storage.stat(replaced)
+    transaction = {
+        "path": recorded(written.location),
+        "from": recorded(source),
+        "hidden": replaced.name if kept else None,
+    }
+    return {**output(written), "transaction": transaction}
+
+
+@node("files/move-back", repeatable=True)
+async def move_back(config: CompanionConfig, context: Context) -> None:
+    """Return a moved file, under a numbered name if its own is taken, and then the file that it replaced."""
+    async with _opened(config, context) as step:
+        if not step:
+            return
+        storage = step.storage
+        replaced = step.record["hidden"] and await storage.stat(step.hidden)
+        if step.record["hidden"] and not replaced and context.in_doubt:
+            return  # the last thing to do has been done
+        if await storage.stat(step.path):
+            # S3 renames by copying, so the replaced file may be back already and still have its hidden name.
+            returned = replaced and context.in_doubt and await storage.stat(step.origin)
+            if not (returned and await storage.is_identical(step.hidden, step.path)):
+                await storage.move(step.path, Target(step.origin, numbered=True))
+        elif not await storage.stat(step.origin):
+            raise MissingError(step.path)
+        if replaced:
+            await storage.move(step.hidden, Target(step.path))
+
+
+@node("files/drop-replaced", repeatable=True)
+async def drop_replaced(config: CompanionConfig, context: Context) -> None:
+    """Remove the file that a move replaced."""
+    async with _opened(config, context) as step:
+        if step and step.record["hidden"]:
+            await step.storage.remove(step.hidden)
