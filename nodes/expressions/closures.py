@@ -13,7 +13,7 @@ from jinja2 import nodes
 
 from . import dates, encodings, lists, numbers, patterns, predicates, texts  # noqa: F401 (fill the registers)
 from .data import gathered, joined, member, number, representable, sliced, text, written
-from .errors import EvaluationError, ExpressionError, MissingError, did_you_mean
+from .errors import EvaluationError, ExpressionError, MissingError
 from .library import FILTERS, METHODS, TESTS, Function, Register
 from .operators import ARITHMETIC, COMPARISONS
 from .scope import Scope
@@ -21,14 +21,7 @@ from .scope import Scope
 Closure = Callable[[Scope], Any]
 Path = tuple[str | int, ...]
 
-NAMES = ("input", "item", "index", "nodes", "error", "trigger", "vars", "run", "secrets", "response")
 NESTING_LIMIT = 100
-_NAME_HINTS = {
-    "env": "use `vars.NAME` or `secrets.NAME`",
-    "now": "use `run.startedAt`",
-    "payload": "use `trigger.payload`",
-    "steps": "use `nodes.ID`",
-}
 # The position of the argument that names a further filter or test.
 _NAMED_BY_ARGUMENT = {
     "map": (0, FILTERS),
@@ -116,9 +109,6 @@ class Builder:
 
     def _path(self, path: Path) -> Closure:
         name = str(path[0])
-        if name not in NAMES:
-            hint = _NAME_HINTS.get(name) or did_you_mean(name, NAMES)
-            raise ExpressionError(f"there is no name '{name}'", hint or f"for text, write '{name}' in quotes")
         if name == "secrets" and len(path) == 1:
             raise ExpressionError("a secret must be named outright", "write `secrets.NAME`")
         self.paths.add(path)
@@ -247,7 +237,7 @@ class Builder:
         if callee.name == "range":
             return self._applied("range", lists.whole_numbers, [], node)
         name = {"len": "length", "str": "string"}.get(callee.name, callee.name)
-        hint = f"write `value | {name}`" if name in FILTERS else _NAME_HINTS.get(name)
+        hint = f"write `value | {name}`" if name in FILTERS else {"now": "use `run.startedAt`"}.get(name)
         raise ExpressionError(f"there is no function '{callee.name}'", hint)
 
     def _applied(

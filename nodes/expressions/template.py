@@ -1,7 +1,6 @@
 """Templates: JSON whose strings may hold expressions, compiled once and evaluated for each attempt."""
 
 import json
-import re
 from collections.abc import Callable, Iterable, Mapping
 from functools import lru_cache
 from typing import Any, TypeVar
@@ -15,7 +14,6 @@ from .scope import Scope
 from .syntax import has_expression, parse, pieces, shortened
 
 _Result = TypeVar("_Result")
-_HYPHENATED = re.compile(r"\b(nodes|vars|input|item|headers)\.([A-Za-z_]\w*(?:-\w+)+)")
 
 
 class Template:
@@ -162,10 +160,7 @@ class _Expression:
             self.value = self._guarded(builder.build(tree))
             self.text = self._guarded(builder.build_text(tree))
         except ExpressionError as error:
-            suggestion = error.suggestion
-            if (hyphenated := _HYPHENATED.search(source)) and "no name" in str(error):
-                suggestion = f"a hyphen subtracts; write {hyphenated[1]}['{hyphenated[2]}']"
-            raise ExpressionError(self._about(error), suggestion) from None
+            raise ExpressionError(self._about(error), error.suggestion) from None
         self.paths = builder.paths
         path = static_path(tree)
         self.reference = tuple(map(str, path)) if path and all(isinstance(k, str) for k in path) else None
