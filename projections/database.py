@@ -4,12 +4,18 @@ import asyncio
 from abc import ABC, abstractmethod
 from collections.abc import AsyncGenerator, Sequence
 from contextlib import AbstractAsyncContextManager, suppress
-from typing import Any
+from typing import Any, TypeVar
 
 from .layout import Rows
 from .statements import Statement
 
 Row = Sequence[Any]
+_Model = TypeVar("_Model")
+
+
+def model(kind: type[_Model], *columns: Any) -> _Model:
+    """A query's dataclass, whose fields are in the order of the query's columns."""
+    return kind(*columns)
 
 
 class OvertakenError(Exception):

@@ -8,7 +8,7 @@ from ..core.clock import Instant
 from ..core.events import Phase, RunStatus, StepParked
 from ..core.failure import Failure, Kind
 from ..core.values import Value
-from .database import Database, Row
+from .database import Database, Row, model
 from .events import body_of
 from .paging import Page, complete_id, page_of, place_in, rows_for
 from .statements import statement
@@ -137,4 +137,4 @@ def _record(row: Row) -> Incomplete:
     parked = body_of(data, StepParked)
     place = (parked.step, parked.node, parked.bundle, parked.phase)
     values = (parked.error, parked.input, parked.item, parked.config, parked.labels, parked.needs_force)
-    return Incomplete(*[*columns, *place, *values])
+    return model(Incomplete, *columns, *place, *values)

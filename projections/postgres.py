@@ -206,7 +206,7 @@ class PostgresDatabase(Database):
 
 
 async def _keep_session(connection: _Connection) -> None:
-    """Calls leave nothing set, so the pool's usual reset would only cost a round trip. It still rolls back."""
+    """Calls leave nothing set, so the usual reset would only cost a round trip. It still rolls back."""
 
 
 def _address(url: str) -> str:

@@ -8,7 +8,7 @@ from ..core.clock import SECOND, Instant
 from ..core.events import Inconsistency, RunFinished, RunStatus
 from ..core.failure import Failure
 from ..core.values import Inline, Value
-from .database import Database, Row
+from .database import Database, Row, model
 from .events import body_of
 from .paging import Page, beginning_with, complete_id, page_of, place_in, rows_for
 from .statements import statement
@@ -133,4 +133,4 @@ def _run(row: Row) -> Run:
     *columns, deployed, _, data = row
     ending = body_of(data, RunFinished) if data else None
     rest = (ending.error, ending.outputs, ending.inconsistent) if ending else (None, Inline("{}"), ())
-    return Run(*[*columns, bool(deployed), *rest])
+    return model(Run, *columns, bool(deployed), *rest)

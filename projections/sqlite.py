@@ -92,7 +92,7 @@ class SqliteDatabase(Database):
         self._announce()
 
     def _copy(self, source: "SqliteDatabase") -> None:
-        # Other processes keep this file open, so its pages are replaced, in one transaction, and not its name.
+        # Other processes keep this file open, so it stays and its pages are replaced, in one transaction.
         try:
             with closing(self._open()[1]) as target:
                 source._connection().backup(target)

@@ -62,7 +62,7 @@ def _chosen(name: str, given: frozenset[str], true: frozenset[str]) -> tuple[str
 
 @cache
 def _named() -> Mapping[str, str]:
-    named = {}
+    named: dict[str, str] = {}
     for path in FOLDER.glob("*.sql"):
         _, *pieces = re.split(r"(?m)^-- name: (\w+)\n", path.read_text("utf-8"))
         named |= {name: without_comments(sql) for name, sql in zip(pieces[::2], pieces[1::2], strict=True)}

@@ -5,7 +5,7 @@ from typing import Literal
 
 from ..core.clock import SECOND, Instant
 from ..core.failure import Kind
-from .database import Database
+from .database import Database, model
 from .statements import statement
 
 DAY = 86_400 * SECOND
@@ -91,14 +91,16 @@ class Statistics:
         attempts = await self._database.fetch(statement("attempt_statistics", **period))
         rows = await self._database.fetch(statement("retry_statistics", **period))
         retries = {(row[0], row[1]): row[2:] for row in rows}
-        return [NodeStatistics(*[*row, *retries.get((row[0], row[1]), (0, 0, 0.0))]) for row in attempts]
+        return [model(NodeStatistics, *row, *retries.get((row[0], row[1]), (0, 0, 0.0))) for row in attempts]
 
     async def workflows(
         self, workflow: str | None = None, since: Instant | None = None, until: Instant | None = None
     ) -> list[WorkflowStatistics]:
         query = statement("run_statistics", workflow=workflow, since=since, until=until)
         return [
-            WorkflowStatistics(*[*row[:-2], *(None if each is None else each / SECOND for each in row[-2:])])
+            model(
+                WorkflowStatistics, *row[:-2], *(None if each is None else each / SECOND for each in row[-2:])
+            )
             for row in await self._database.fetch(query)
         ]
 

@@ -8,7 +8,7 @@ from ..core.events import Phase
 from ..core.failure import Failure
 from ..core.values import Value
 from ..schemas.codec import decode_event
-from .database import Database, Row
+from .database import Database, Row, model
 from .paging import Page, page_of, place_in, rows_for
 from .statements import statement
 
@@ -132,7 +132,7 @@ class Steps:
 def _step(row: Row) -> Step:
     step, node, bundle, *columns, output, error = row
     positions = tuple(map(int, bundle.split("."))) if bundle else ()
-    return Step(*[step, node, positions, *columns, _field(output, "output"), _field(error, "error")])
+    return model(Step, step, node, positions, *columns, _field(output, "output"), _field(error, "error"))
 
 
 def _field(data: bytes | None, name: str) -> object:

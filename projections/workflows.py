@@ -7,7 +7,7 @@ from ..core.events import RevisionRecorded, WorkflowDeactivated
 from ..core.ids import revision_stream
 from ..core.plan import Plan
 from ..schemas.codec import decode_event
-from .database import Database, Row
+from .database import Database, Row, model
 from .events import Events, body_of
 from .paging import complete_id
 from .statements import statement
@@ -79,4 +79,4 @@ class Workflows:
 def _workflow(row: Row) -> Workflow:
     name, revision, active, *columns, data = row
     stopped = (decode_event(data).at, body_of(data, WorkflowDeactivated)) if data else (None, None)
-    return Workflow(*[name, revision, bool(active), *columns, *stopped])
+    return model(Workflow, name, revision, bool(active), *columns, *stopped)

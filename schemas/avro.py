@@ -24,9 +24,10 @@ def part_name(kind: type) -> str:
 
 def schema(kind: type, describe: Describe | None = None) -> dict[str, Any]:
     """The schema of an event's body class, or of a command class."""
+    own = {member.name for member in members(kind)}
     if issubclass(kind, Command):
         return _Definitions(describe).record(f"mulligan.{VERSION}.commands.{kind.__name__}", kind, ())
-    if taken := {member.name for member in ENVELOPE} & {member.name for member in members(kind)}:
+    if taken := {member.name for member in ENVELOPE} & own:
         raise TypeError(f"{kind.__name__} repeats a field of the envelope: {', '.join(sorted(taken))}")
     return _Definitions(describe).record(f"mulligan.{VERSION}.{kind.__name__}", kind, ENVELOPE)
 

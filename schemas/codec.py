@@ -8,14 +8,14 @@ from collections.abc import Callable, Iterable
 from functools import cache
 from hashlib import sha256
 from io import BytesIO
-from typing import Any
+from typing import Any, NamedTuple
 
 from fastavro import parse_schema, schemaless_reader
 from fastavro.schema import fingerprint, to_parsing_canonical_form
 
 from ..core.commands import COMMAND_TYPES, Command
 from ..core.errors import CorruptLogError
-from ..core.events import EVENT_TYPES, Event
+from ..core.events import EVENT_TYPES, Body, Event
 from .avro import PREVIOUS_HASH, schema
 from .builders import builder, event_builder
 from .writers import command_writer, event_writer
@@ -26,6 +26,14 @@ HEADER_BYTES = len(MARKER) + 8
 _Build = Callable[[dict[str, Any]], Any]
 
 
+class Link(NamedTuple):
+    """An event's place in the chain of its stream."""
+
+    stream: str
+    seq: int
+    previous: bytes
+
+
 def digest(data: bytes) -> bytes:
     """The hash of an event's stored bytes, which the next event of its stream carries."""
     return sha256(data).digest()
@@ -33,7 +41,8 @@ def digest(data: bytes) -> bytes:
 
 def encode_event(event: Event, previous: bytes) -> bytes:
     """`previous` is the digest of the stream's last stored bytes, and empty for its first event."""
-    return _event_writer(type(event.body))(event, previous)
+    kind: type = type(event.body)
+    return _event_writer(kind)(event, previous)
 
 
 def decode_event(data: bytes) -> Event:
@@ -48,8 +57,20 @@ def decode_chained(data: bytes) -> tuple[Event, bytes]:
     return build(record), record[PREVIOUS_HASH.name]
 
 
+def read_link(data: bytes) -> Link:
+    """Reads only the envelope, which is the same in every event, and so is quicker than decoding."""
+    source = BytesIO(data)
+    source.seek(HEADER_BYTES)
+    try:
+        record: Any = schemaless_reader(source, _parsed(Body), None)
+    except Exception as error:
+        raise CorruptLogError("The envelope of an event is cut short or damaged") from error
+    return Link(record["stream"], record["seq"], record[PREVIOUS_HASH.name])
+
+
 def encode_command(command: Command) -> bytes:
-    return _command_writer(type(command))(command)
+    kind: type = type(command)
+    return _command_writer(kind)(command)
 
 
 def decode_command(data: bytes) -> Command:
@@ -67,6 +88,12 @@ def header(kind: type) -> bytes:
 @cache
 def _canonical(kind: type) -> str:
     return to_parsing_canonical_form(schema(kind))
+
+
+@cache
+def _parsed(kind: type) -> Any:
+    # The canonical form has no logical types, so times stay the integers that the core uses.
+    return parse_schema(json.loads(_canonical(kind)))
 
 
 @cache
@@ -109,9 +136,7 @@ class _Reader:
                 f"The {self._noun} has the unknown schema fingerprint {start[len(MARKER) :].hex()}; "
                 "a newer version of Mulligan may have written it"
             )
-        # The canonical form has no logical types, so times stay the integers that the core uses.
-        parsed = parse_schema(json.loads(_canonical(kind)))
-        known = self._known[start] = (kind.__name__, parsed, self._builder_for(kind))
+        known = self._known[start] = (kind.__name__, _parsed(kind), self._builder_for(kind))
         return known
 
 

@@ -23,4 +23,4 @@ GROUP BY node, phase, state, port ORDER BY node, phase, state, port
 -- name: bundle_tallies
 SELECT node, CAST(sum(total) AS BIGINT), CAST(sum(succeeded) AS BIGINT), CAST(sum(failed) AS BIGINT),
     CAST(sum(parked) AS BIGINT)
-FROM loops WHERE run = :run GROUP BY node ORDER BY node
+FROM loops WHERE run = :run AND total > 0 GROUP BY node ORDER BY node

@@ -1,0 +1,133 @@
+"""On Kafka, the projections' table of events is the index by which an engine finds histories.
+
+The table may be behind, or be dropped at any moment. So each answer is read together with the checkpoint,
+and counts only if that checkpoint has passed every commit that the answer must know of.
+"""
+
+import time
+from collections import OrderedDict
+from collections.abc import AsyncGenerator, Collection, Sequence
+
+from ..core.errors import CorruptLogError
+from ..log.interface import Batch
+from ..projections.database import Row
+from ..projections.paging import PAGE_LIMIT
+from ..projections.statements import statement
+from ..projections.text import storable
+from ..schemas.codec import digest, read_link
+from .projector import Projector
+
+_PENDING_STREAMS = 100_000
+
+
+class IndexedArchive:
+    def __init__(self, projector: Projector, partition: int) -> None:
+        self._projector = projector
+        self._partition = partition
+        # The streams with a commit past `_floor`, each with the offset after its last event, oldest first.
+        self._pending: OrderedDict[str, int] = OrderedDict()
+        self._floor = 0
+        self._orphans_given = False
+        self._turns: dict[str, float] = {}
+
+    async def recover(self) -> int:
+        self._floor = (await self._projector.log.ends())[self._partition]
+        while True:
+            await self._catch_up(self._floor)
+            checkpoint = (await self._projector.checkpoints())[self._partition]
+            if checkpoint.next_offset >= self._floor:
+                return checkpoint.commands_position
+
+    def committed(self, batch: Batch) -> None:
+        pending = self._pending
+        ends = {record.stream: offset for record, offset in zip(batch.records, batch.offsets, strict=True)}
+        for stream in sorted(ends, key=ends.__getitem__):
+            pending[stream] = ends[stream] + 1
+            pending.move_to_end(stream)
+        self._trim(self._projector.positions.get(self._partition, 0))
+
+    async def orphans(self) -> Sequence[str]:
+        while not self._orphans_given:
+            rows = await self._fetch("owing_streams")
+            if self._reached(self._floor, next((age for stream, _, age in rows if stream is None), 0)):
+                self._orphans_given = True
+                return [stream for stream, _, _ in rows if stream is not None]
+            await self._catch_up(self._floor)
+        return ()
+
+    async def adopt(self, stream: str) -> bool:
+        """The lease covers the whole partition."""
+        return True
+
+    async def existing(self, streams: Collection[str]) -> set[str]:
+        found = {stream for stream in streams if stream in self._pending}
+        asked = {storable(stream): stream for stream in streams if stream not in found}
+        needed = self._floor
+        while asked:
+            rows = await self._fetch("existing_streams", streams=list(asked))
+            if self._reached(needed, next((offset for stream, offset in rows if stream is None), 0)):
+                return found | {asked[stream] for stream, _ in rows if stream is not None}
+            await self._catch_up(needed)
+        return found
+
+    async def history(
+        self, stream: str, since_last: str | None = None
+    ) -> AsyncGenerator[Sequence[bytes], None]:
+        needed = max(self._floor, self._pending.get(stream, 0))
+        last, first = await self._extent(stream, since_last, needed)
+        seq = first - 1
+        previous = b"" if first == 1 else None
+        refilled = False
+        while seq < last:
+            rows = await self._fetch(
+                "stored_events", stream=stream, after=seq, through=last, limit=PAGE_LIMIT
+            )
+            if not rows:
+                if refilled:
+                    raise self._broken(stream, seq + 1)
+                await self._catch_up(needed)
+            refilled = not rows
+            for _, data in rows:
+                seq += 1
+                link = read_link(data)
+                if (link.stream, link.seq) != (stream, seq) or previous not in (None, link.previous):
+                    raise self._broken(stream, seq)
+                previous = digest(data)
+            if rows:
+                yield [data for _, data in rows]
+
+    async def turn(self, key: str, interval_seconds: float) -> float:
+        now = time.monotonic()
+        turn = max(now, self._turns.get(key, now))
+        self._turns[key] = turn + interval_seconds
+        return turn - now
+
+    async def _extent(self, stream: str, since_last: str | None, needed: int) -> tuple[int, int]:
+        """The seq of the stream's last event, and of the first that is wanted."""
+        while True:
+            [(checkpoint, last, *first)] = await self._fetch("stream_extent", stream=stream, type=since_last)
+            if self._reached(needed, checkpoint or 0):
+                return last or 0, (first and first[0]) or 1
+            await self._catch_up(needed)
+
+    async def _fetch(self, name: str, **parameters: object) -> Sequence[Row]:
+        query = statement(name, partition=self._partition, **parameters)
+        return await self._projector.projections.database.fetch(query)
+
+    async def _catch_up(self, offset: int) -> None:
+        await self._projector.catch_up({self._partition: offset})
+
+    def _reached(self, needed: int, checkpoint: int) -> bool:
+        self._trim(checkpoint)
+        return checkpoint >= needed
+
+    def _trim(self, checkpoint: int) -> None:
+        pending = self._pending
+        while pending and (next(iter(pending.values())) <= checkpoint or len(pending) > _PENDING_STREAMS):
+            self._floor = max(self._floor, pending.popitem(last=False)[1])
+
+    def _broken(self, stream: str, seq: int) -> CorruptLogError:
+        return CorruptLogError(
+            f"The history of {stream} in {self._projector.projections.database.place} breaks its hash chain "
+            f"at event {seq}. Run `mulligan audit verify`; if the log is sound, `mulligan rebuild`."
+        )

@@ -1,0 +1,60 @@
+"""What a stretch of the log does to the tables, with all changes to one row made into one."""
+
+from collections import defaultdict
+from typing import Any
+
+from .layout import ADDED, Rows, tables
+from .statements import Statement, statement
+
+Columns = dict[str, Any]
+
+
+class Changes:
+    def __init__(self) -> None:
+        self.events: list[tuple[Any, ...]] = []
+        self.rows: defaultdict[str, dict[tuple[Any, ...], Columns]] = defaultdict(dict)
+        self._unresolved: set[str] = set()
+        self._undos: defaultdict[str, list[int]] = defaultdict(list)
+
+    def row(self, table: str, *key: Any) -> Columns:
+        """The new values of a row's columns, for the caller to add to."""
+        return self.rows[table].setdefault(key, {})
+
+    def unresolve(self, record: str) -> None:
+        """Make a record `unresolved`, if there is one and it is open."""
+        row = self.rows["incomplete"].get((record,))
+        if row is None:
+            self._unresolved.add(record)
+        elif row["status"] in ("scheduled", "running"):
+            row.update(status="unresolved", next_attempt_at=None)
+
+    def undo(self, run: str, undo_step: int) -> None:
+        """Mark as undone the target of this step, which only the step's row names."""
+        self._undos[run].append(undo_step)
+
+    def work(self) -> list[Statement | Rows]:
+        work: list[Statement | Rows] = []
+        if self._unresolved:  # before the rows, which hold only later changes to these records
+            work.append(statement("unresolve_records", ids=self._unresolved))
+        if self.events:
+            work.append(Rows("events", tuple(tables()["events"].types), self.events))
+        for table, rows in self.rows.items():
+            alike: defaultdict[tuple[str, ...], list[tuple[Any, ...]]] = defaultdict(list)
+            for key, columns in rows.items():
+                alike[tuple(columns)].append((*key, *columns.values()))
+            work += [Rows(table, tables()[table].key + names, values) for names, values in alike.items()]
+        return work + [statement("mark_undone", run=run, steps=steps) for run, steps in self._undos.items()]
+
+
+def add(row: Columns, column: str, amount: int) -> None:
+    if column in row:
+        row[column] += amount
+    else:
+        row[column + ADDED] = row.get(column + ADDED, 0) + amount
+
+
+def assign(row: Columns, **values: int) -> None:
+    """Set columns that may also have been added to."""
+    for column, value in values.items():
+        row.pop(column + ADDED, None)
+        row[column] = value

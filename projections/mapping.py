@@ -1,0 +1,152 @@
+"""What each event does to the tables. No rule reads a row or remembers an earlier event.
+
+A column whose name ends in `?` keeps the first value that it is given.
+"""
+
+from typing import Any, NamedTuple
+
+from ..core import events as e
+from ..core.events import Event
+from .changes import Changes, add, assign
+from .statistics import DAY
+from .step_mapping import step_rule
+from .steps import bundle_text
+from .text import optional, storable
+
+_OUTCOMES: dict[type, str] = {
+    e.AttemptSucceeded: "succeeded",
+    e.AttemptFailed: "failed",
+    e.AttemptTimedOut: "timed-out",
+    e.AttemptLost: "lost",
+    e.AttemptCancelled: "cancelled",
+}
+_NO_ERROR = (None, None, None, None)
+
+
+class Logged(NamedTuple):
+    """An event with its place in the log and its stored bytes."""
+
+    event: Event
+    partition: int
+    offset: int
+    data: bytes
+
+
+def project(changes: Changes, logged: Logged) -> None:
+    event, partition, offset, data = logged
+    body: Any = event.body
+    kind: type = type(body)
+    stream, workflow = storable(event.stream), storable(event.workflow)
+    step = attempt = seconds = None
+    error = getattr(body, "error", None)
+    node, *cause = map(optional, (error.node, error.kind, error.code, error.message)) if error else _NO_ERROR
+    if isinstance(body, e.StepEvent):
+        step, node, attempt = body.step, storable(body.node), getattr(body, "attempt", None)
+        steps = changes.rows["steps"]
+        row = steps.get((stream, step))
+        if row is None:
+            row = steps[stream, step] = {
+                "node": node,
+                "bundle": bundle_text(body.bundle),
+                "phase": storable(body.phase),
+                "started_at?": event.at,
+                "first_seq?": event.seq,
+            }
+        row["last_seq"] = event.seq
+        if rule := step_rule(kind):
+            rule(changes, event, body, row)
+        if isinstance(body, e.AttemptEnded):
+            seconds = body.duration_seconds
+            add(changes.row("endings", workflow, node, event.at // DAY, _OUTCOMES[kind]), "attempts", 1)
+        elif isinstance(body, e.RetryScheduled):
+            seconds = body.delay_seconds
+    else:
+        _run_or_workflow(changes, logged, stream, workflow)
+    changes.events.append(
+        (
+            stream,
+            event.seq,
+            partition,
+            offset,
+            kind.__name__,
+            event.at,
+            workflow,
+            step,
+            node,
+            attempt,
+            seconds,
+            *cause,
+            data,
+        )
+    )
+
+
+def _run_or_workflow(changes: Changes, logged: Logged, stream: str, workflow: str) -> None:
+    event = logged.event
+    revision = optional(event.revision)
+    match event.body:
+        case e.RunStarted() as body:
+            row = changes.row("runs", stream)
+            row.update(
+                log_partition=logged.partition,
+                log_offset=logged.offset,
+                workflow=workflow,
+                revision=revision,
+                status="queued" if body.queued else "running",
+                deployed=body.deployed,
+                trigger_id=optional(body.trigger),
+                retry_of=optional(body.retry_of),
+                parent=body.parent and storable(body.parent.run),
+                parent_step=body.parent and body.parent.step,
+                scheduled_at=body.scheduled_at,
+                created_at=event.at,
+                started_at=event.at,
+            )
+            assign(row, passes=1)
+        case e.RunFinished() as body:
+            row = changes.row("runs", stream)
+            row.update(status=storable(body.status), finished_at=event.at, finished_seq=event.seq)
+            assign(row, handled_errors=body.handled_errors)
+        case e.RunAdmitted() as body:
+            changes.row("runs", stream).update(status="running", started_at=body.started_at)
+        case e.RunResumed() as body:
+            row = changes.row("runs", stream)
+            status = "queued" if body.queued else "running"
+            row.update(status=status, revision=revision, finished_at=None, finished_seq=None)
+            add(row, "passes", 1)
+        case e.RunCounted() | e.WorkflowSummarized() as body:
+            changes.row("workflows", workflow).update(
+                consecutive_errors=body.consecutive_errors, last_succeeded_at=body.last_succeeded_at
+            )
+        case e.RevisionRecorded() as body:
+            changes.row("revisions", storable(body.plan.revision)).update(
+                workflow=workflow, recorded_at=event.at, has_alerts=bool(body.plan.alerts)
+            )
+        case e.WorkflowDeployed() as body:
+            changes.row("workflows", workflow).update(
+                log_partition=logged.partition, revision=revision, active=body.active, deployed_at=event.at
+            )
+            changes.row("deployments", workflow, event.seq).update(
+                revision=revision, at=event.at, actor=optional(body.actor), reason=optional(body.reason)
+            )
+        case e.WorkflowActivated():
+            changes.row("workflows", workflow).update(active=True, consecutive_errors=0, deactivated_seq=None)
+        case e.WorkflowDeactivated():
+            changes.row("workflows", workflow).update(active=False, deactivated_seq=event.seq)
+        case e.RunMissed() as body:
+            changes.row("missed", storable(body.missed)).update(
+                workflow=workflow,
+                trigger_id=storable(body.trigger),
+                reason=storable(body.reason),
+                status="missed",
+                firings=body.count,
+                scheduled_at=body.scheduled_at,
+                through=body.through,
+                created_at=event.at,
+            )
+        case e.MissedRunStarted() as body:
+            left = {"firings": body.remaining, "scheduled_at": body.next_at}
+            row = changes.row("missed", storable(body.missed))
+            row.update(left if body.remaining else {"status": "started"}, run=storable(body.started_run))
+        case e.MissedRunDiscarded() as body:
+            changes.row("missed", storable(body.missed))["status"] = "discarded"
