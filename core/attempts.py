@@ -31,6 +31,7 @@ class Task:
     last_succeeded_at: Instant | None
     memo: Value | None  # what the step's last `FanOut` or `Sleep` asked to be reminded of
     label: str | None  # a string with expressions, while this bundle or run still lacks its label
+    in_doubt: bool = False  # an earlier attempt of the step may have had its effect
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,6 +45,7 @@ class Fail:
     error: Failure
     retry_after_seconds: float | None = None
     expected: bool = False  # goes straight to the `error` port, if that is wired
+    final: bool = False  # another attempt would be pointless
     stops_run: bool = False  # fails the run, whatever `onError` says
 
 

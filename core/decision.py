@@ -1,0 +1,142 @@
+"""What goes into a decision besides state and command, and what comes out of it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from .attempts import Emit, Fail, Outcome
+from .clock import Instant
+from .commands import Command
+from .events import Event
+from .plan import Plan
+from .values import Value
+
+WHOLE_STREAM = 0
+"""In place of a step id."""
+
+
+@dataclass(slots=True)
+class Moment:
+    """All that the core learns of the world outside its stream."""
+
+    now: Instant
+    random: float  # from 0 up to 1
+    plans: Mapping[str, Plan]  # by revision; holds those that the state and the command name
+    deployed: Plan | None = None  # of this workflow, where the engine knows it
+    serving_since: Instant | None = None  # None in a process that fires no schedule
+
+
+# Signals come from the engine itself, and are never logged. One that is stale changes nothing.
+
+
+@dataclass(slots=True)
+class StartAttempt:
+    """A ready step has been prepared. With an `outcome` it has also ended, having no side effect."""
+
+    step: int
+    ticket: int
+    config: Value | None = None
+    key: str | None = None
+    label: str | None = None
+    outcome: Outcome | None = None
+
+
+@dataclass(slots=True)
+class EndAttempt:
+    step: int
+    ticket: int
+    outcome: Outcome
+
+
+@dataclass(slots=True)
+class Substitute:
+    step: int
+    ticket: int
+    outcome: Emit | Fail
+
+
+@dataclass(slots=True)
+class Wake:
+    """A timer is due, or a decision that was cut short goes on."""
+
+    step: int = WHOLE_STREAM
+    ticket: int = 0
+
+
+@dataclass(slots=True)
+class Recover:
+    """The stream has just been loaded, so no attempt or timer of it is alive."""
+
+
+Signal = StartAttempt | EndAttempt | Substitute | Wake | Recover
+
+
+# Effects
+
+
+@dataclass(slots=True)
+class Prepare:
+    """Resolve the step's config, when there is room for it, and answer with `StartAttempt`."""
+
+    step: int
+    ticket: int
+
+
+@dataclass(slots=True)
+class Execute:
+    """After the commit, run the prepared attempt, and answer with `EndAttempt`."""
+
+    step: int
+    ticket: int
+    key: str | None
+    timeout_seconds: float
+
+
+@dataclass(slots=True)
+class Abort:
+    """Stop the step's attempt. It has its ending already."""
+
+    step: int
+
+
+@dataclass(slots=True)
+class Evaluate:
+    """Evaluate the step's substitute, and answer with `Substitute`."""
+
+    step: int
+    ticket: int
+    template: str
+
+
+@dataclass(slots=True)
+class Timer:
+    """Give `wake` back at that time. It replaces any earlier timer of the same step."""
+
+    due_at: Instant
+    wake: Wake
+
+
+@dataclass(slots=True)
+class Tell:
+    """Deliver a command within the workflow, atomically with these events."""
+
+    command: Command
+
+
+@dataclass(slots=True)
+class Send:
+    """After the commit, send a command through the log. Its loss is made good by asking again."""
+
+    command: Command
+
+
+Effect = Prepare | Execute | Abort | Evaluate | Timer | Tell | Send
+
+
+@dataclass(slots=True)
+class Decision:
+    """First `payloads` must be durable, then `events`, all at once. Each effect says when it is due."""
+
+    payloads: dict[str, bytes] = field(default_factory=dict)
+    events: list[Event] = field(default_factory=list)
+    effects: list[Effect] = field(default_factory=list)
+    skipped: dict[str, str] = field(default_factory=dict)  # for the receipt

@@ -1,0 +1,116 @@
+"""The two doors of the core, for every kind of stream: `decide` makes events, and `fold` applies one.
+
+`decide` folds its own events as it goes, so both change the state that they are given and return it.
+"""
+
+from collections.abc import Mapping
+
+from . import commands as c
+from . import events as e
+from . import missed, workflow
+from .decision import Decision, Moment, Signal
+from .errors import CorruptLogError, RefusedError
+from .ids import is_run, missed_id, missed_stream, receipt_stream
+from .missed import Missed
+from .plan import Plan
+from .run import fold as run_fold
+from .run.decide import decide_run
+from .run.state import Run
+from .triggers import decide_workflow
+from .workflow import Workflow
+
+State = Run | Workflow | Missed | Plan | None
+"""None before a stream's first event. A revision's state is its plan."""
+
+
+def fold(state: State, event: e.Event, plans: Mapping[str, Plan], *, keeps_bundles: bool = False) -> State:
+    """`plans` must hold the event's revision."""
+    body = event.body
+    if isinstance(state, Run):
+        run_fold.apply(state, event, plans)
+    elif isinstance(body, e.RunStarted):
+        return run_fold.begin(event, body, plans[event.revision or ""], keeps_bundles)
+    elif is_run(event.stream):
+        raise CorruptLogError(f"run {event.stream} begins with {type(body).__name__}, not RunStarted")
+    elif isinstance(body, e.RevisionRecorded):
+        return body.plan
+    elif isinstance(state, Missed) or isinstance(body, e.RunMissed):
+        return missed.apply(state if isinstance(state, Missed) else None, event)
+    elif not isinstance(body, e.CommandAccepted | e.CommandRejected):
+        state = state if isinstance(state, Workflow) else Workflow(event.workflow)
+        workflow.apply(state, event, plans)
+    return state
+
+
+def decide(state: State, request: c.Command | Signal, moment: Moment) -> tuple[State, Decision]:
+    """An order that is refused yields only its receipt."""
+    decision = Decision()
+    if not isinstance(request, c.Command):
+        if isinstance(state, Run):
+            decide_run(state, request, moment, decision)
+        elif isinstance(state, Workflow):
+            decide_workflow(state, request, moment, decision)
+        return state, decision
+    try:
+        state = _obey(state, request, moment, decision)
+    except RefusedError as refusal:
+        assert not decision.events
+        return state, rejection(request, refusal, moment)
+    if isinstance(request, c.Order) and not isinstance(request, c.StartRun | c.Fire):
+        accepted = e.CommandAccepted(request.id, type(request).__name__, decision.skipped)
+        decision.events.append(_receipt(request, accepted, moment))
+    return state, decision
+
+
+def _obey(state: State, command: c.Command, moment: Moment, decision: Decision) -> State:
+    if isinstance(command, c.RunOrder | c.RunMessage) and not is_run(command.run):
+        raise RefusedError(f"'{command.run}' is not the id of a run")
+    revision = revision_named(command)
+    if revision is not None and revision not in moment.plans:
+        raise RefusedError(f"revision {revision} has not been recorded", "not-found")
+    if isinstance(command, c.RunOrder | c.RunMessage):
+        return decide_run(state if isinstance(state, Run) else None, command, moment, decision)
+    if isinstance(command, c.MissedOrder | c.RecordMissed):
+        return missed.decide_missed(state if isinstance(state, Missed) else None, command, moment, decision)
+    if isinstance(command, c.RecordRevision):
+        plan, body = command.plan, e.RevisionRecorded(command.source, command.plan)
+        if state is None:
+            decision.events.append(
+                e.Event(command.stream, 1, moment.now, plan.workflow, plan.revision, 0, body)
+            )
+        return state or plan
+    state = state if isinstance(state, Workflow) else Workflow(command.workflow)
+    decide_workflow(state, command, moment, decision)
+    return state
+
+
+def _receipt(order: c.Order, body: e.Body, moment: Moment) -> e.Event:
+    return e.Event(receipt_stream(order.id), 1, moment.now, order.workflow, None, 0, body)
+
+
+def rejection(command: c.Command, refusal: RefusedError, moment: Moment) -> Decision:
+    if not isinstance(command, c.Order):
+        return Decision()
+    body = e.CommandRejected(command.id, type(command).__name__, refusal.code, str(refusal), command.actor)
+    return Decision(events=[_receipt(command, body, moment)])
+
+
+def revision_named(command: c.Command) -> str | None:
+    return (
+        command.revision if isinstance(command, c.StartRun | c.Resume | c.Deploy | c.RecordMissed) else None
+    )
+
+
+def traces(command: c.Command) -> tuple[str, ...]:
+    """The streams of which any one exists if the command has been dealt with before."""
+    if isinstance(command, c.Fire):
+        missed_before = () if command.late else (missed_stream(missed_id(command.run)),)
+        return receipt_stream(command.id), command.run, *missed_before
+    if isinstance(command, c.StartRun):
+        return receipt_stream(command.id), command.run
+    return (receipt_stream(command.id),) if isinstance(command, c.Order) else ()
+
+
+def owing(state: State) -> bool:
+    """Whether the stream will move again without being asked, and so needs an engine."""
+    return isinstance(state, Run | Workflow) and state.owing

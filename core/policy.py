@@ -1,0 +1,48 @@
+"""Whether a failed attempt is tried again, and after how long."""
+
+from typing import Literal
+
+from .attempts import Fail
+from .plan import Action, AutoComplete, Retry, Strategy
+
+Why = Literal["exhausted", "kind", "runs-once", "expected", "stopping"]
+
+_LONGEST_COMPLETION_SECONDS = 366 * 86_400.0
+
+
+def _grown(base_seconds: float, strategy: Strategy, failures: int) -> float:
+    if strategy == "fixed":
+        return base_seconds
+    return base_seconds * (failures if strategy == "linear" else 2.0 ** min(failures - 1, 200))
+
+
+def retry_delay(retry: Retry, tries: int, retry_after_seconds: float | None, random: float) -> float:
+    """The wait after the `tries`th failed attempt of a set."""
+    own = _grown(retry.backoff_seconds, retry.strategy, tries) * (1 + retry.jitter * random)
+    return round(min(max(own, retry_after_seconds or 0), retry.max_backoff_seconds), 6)
+
+
+def completion_delay(policy: AutoComplete, completions: int) -> float:
+    """The wait before the next automatic resume, after that many of them."""
+    return min(_grown(policy.interval_seconds, policy.strategy, completions + 1), _LONGEST_COMPLETION_SECONDS)
+
+
+def reason_not_to_retry(action: Action, tries: int, fail: Fail) -> tuple[Why, str] | None:
+    retry, error = action.retry, fail.error
+    if error.kind == "stopped" or error.kind not in retry.retry_on:
+        return "kind", f"a failure of kind '{error.kind}' is not retried"
+    if fail.final:
+        return "exhausted", "another attempt could not end otherwise"
+    if not action.repeatable and error.effect == "unknown":
+        return "runs-once", (
+            "the step runs once, and this attempt may have had its effect; "
+            "an idempotencyKey or `repeatable: true` would allow a retry"
+        )
+    if not action.repeatable and not retry.stated:
+        return "runs-once", "the step runs once and has no retry block"
+    if tries >= retry.max_attempts:
+        return (
+            "exhausted",
+            "its one attempt is used up" if tries == 1 else f"all {tries} attempts are used up",
+        )
+    return None

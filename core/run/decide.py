@@ -1,0 +1,201 @@
+"""Hands each command or signal for a run to the rule that deals with it."""
+
+from dataclasses import replace
+
+from .. import commands as c
+from .. import events as e
+from ..attempts import Emit
+from ..decision import (
+    WHOLE_STREAM,
+    Decision,
+    EndAttempt,
+    Moment,
+    Recover,
+    Signal,
+    StartAttempt,
+    Substitute,
+    Tell,
+    Wake,
+)
+from ..errors import RefusedError
+from ..ids import derived_id
+from . import ending, failures, fold, guards, orders, progress, reopening, steps
+from .decider import Decider
+from .fallout import resume_roots
+from .state import Run
+from .tasks import may_start
+
+_KEYS_PER_EVENT = 1000
+
+
+def decide_run(
+    run: Run | None, request: c.Command | Signal, moment: Moment, decision: Decision
+) -> Run | None:
+    if run is None:
+        return _begin(request, moment, decision)
+    decider = Decider(run, moment, decision)
+    scheduled = len(run.completions)
+    if isinstance(request, c.Command):
+        _obey(decider, request)
+    else:
+        _hear(decider, request)
+    progress.advance(decider)
+    if run.completions and not run.finished and (len(run.completions) != scheduled or _is_order(request)):
+        _plan_completion(decider)
+    return run
+
+
+def _is_order(request: c.Command | Signal) -> bool:
+    return isinstance(request, c.Command | Recover)
+
+
+def _plan_completion(decider: Decider) -> None:
+    run = decider.run
+    if run.stop is None and not run.reopening and (completion := run.next_completion()):
+        decider.wake_run(completion[0])
+
+
+def _begin(request: c.Command | Signal, moment: Moment, decision: Decision) -> Run | None:
+    if isinstance(request, c.CallChild):
+        decision.effects.append(Tell(_first_call(request)))
+    elif isinstance(request, c.StartRun):
+        return _start(request, moment, decision)
+    elif isinstance(request, c.RunOrder):
+        raise RefusedError(f"there is no run {request.run}", "not-found")
+    return None
+
+
+def _start(order: c.StartRun, moment: Moment, decision: Decision) -> Run:
+    plan = moment.plans[order.revision]
+    if plan.workflow != order.workflow:
+        raise RefusedError(
+            f"revision {order.revision} is of workflow '{plan.workflow}', not '{order.workflow}'"
+        )
+    gate: e.Gate = "workflow" if plan.sequential else order.gate
+    start = e.RunStarted(
+        order.payload,
+        order.vars,
+        order.deployed,
+        order.trigger,
+        order.scheduled_at,
+        order.last_succeeded_at,
+        gate,
+        gate in ("trigger", "workflow"),
+        order.retry_of,
+        order.parent,
+        order.alerting,
+        order.actor,
+        order.reason,
+    )
+    event = e.Event(order.run, 1, moment.now, plan.workflow, plan.revision, 1, start)
+    decision.events.append(event)
+    decider = Decider(fold.begin(event, start, plan), moment, decision)
+    decider.agenda.extend(decider.run.touched)
+    for first in range(0, len(order.undone_keys), _KEYS_PER_EVENT):
+        decider.record(e.UndoneKeysInherited(order.undone_keys[first : first + _KEYS_PER_EVENT]))
+    if order.cancelled:
+        decider.record(e.CancelRequested(False, False, reopening.ENGINE, "its parent has stopped"))
+    else:
+        reopening.enlist(decider)
+    progress.advance(decider)
+    return decider.run
+
+
+def _obey(decider: Decider, command: c.Command) -> None:
+    run = decider.run
+    if command.workflow != run.workflow:
+        raise RefusedError(f"run {run.id} is of workflow '{run.workflow}', not '{command.workflow}'")
+    match command:
+        case c.Admit() if run.status == "queued":
+            if run.passes > 1:
+                decider.record(e.RunAdmitted(run.started_at, run.last_succeeded_at))
+            else:
+                decider.record(e.RunAdmitted(decider.moment.now, command.last_succeeded_at))
+        case c.ChildEnded():
+            steps.child_ended(decider, command)
+        case c.CallChild():
+            _called(decider, command)
+        case c.CancelRun():
+            orders.cancel(decider, command)
+        case c.ResumeRun():
+            orders.resume_run(decider, command)
+        case c.ResumeRecords():
+            orders.resume_records(decider, command)
+        case c.DiscardRecords():
+            orders.discard_records(decider, command)
+
+
+def _hear(decider: Decider, signal: Signal) -> None:
+    run = decider.run
+    if isinstance(signal, Recover):
+        for lost in [step for step in run.open.values() if step.status == "running"]:
+            steps.lose_attempt(decider, lost)
+        if run.status == "queued":
+            reopening.enlist(decider)
+        reopening.attend_to_all(decider)
+        reopening.complete_due(decider)
+        return
+    if signal.step == WHOLE_STREAM:
+        if run.stop is not None:
+            reopening.attend_to_all(decider)
+        elif not run.reopening:
+            reopening.complete_due(decider)
+        return
+    step = run.steps.get(signal.step)
+    if step is None:
+        return
+    if isinstance(signal, Wake):
+        if step.status == "sleeping" and step.ticket == signal.ticket:
+            steps.end_attempt(decider, step, Emit(decider.fitted(step.input), step.node.main_port))
+        elif step.ticket == signal.ticket or step.loop is not None:
+            decider.agenda.append(step)
+    elif step.ticket != signal.ticket:
+        return
+    elif isinstance(signal, EndAttempt):
+        steps.end_attempt(decider, step, signal.outcome)
+    elif isinstance(signal, StartAttempt) and may_start(run, step):
+        steps.start_attempt(decider, step, signal)
+    elif isinstance(signal, Substitute):
+        failures.substitute(decider, step, signal.outcome)
+
+
+# A run as a child
+
+
+def _first_call(call: c.CallChild) -> c.Fire:
+    return c.Fire(
+        id=derived_id("call", call.run, call.parent.attempt),
+        workflow=call.workflow,
+        run=call.run,
+        payload=call.payload,
+        parent=call.parent,
+        alerting=call.alerting,
+        cancelled=call.cancel,
+    )
+
+
+def _called(decider: Decider, call: c.CallChild) -> None:
+    run, attempt = decider.run, call.parent.attempt
+    if run.start.parent is None or replace(run.start.parent, attempt=attempt) != call.parent:
+        return
+    if not run.finished:
+        stop = run.stop
+        news = stop is None or (stop.gentle and not call.gentle) or stop.status == "succeeded"
+        if call.cancel and news and not run.in_phase:
+            decider.record(
+                e.CancelRequested(call.rollback, call.gentle, reopening.ENGINE, "its parent has stopped")
+            )
+    elif call.cancel or attempt <= run.parent_attempt or not _may_continue(run, call.force):
+        ending.answer_parent(decider, attempt)
+    else:
+        plan, why = reopening.automatic_plan(decider), f"attempt {attempt} of its parent's step"
+        reopening.begin_pass(decider, "run", why, plan, force=call.force, parent_attempt=attempt)
+        reopening.attend_to_all(decider)
+
+
+def _may_continue(run: Run, force: bool) -> bool:
+    return (
+        run.stop is not None
+        and not run.settling
+        and (force or not guards.repeats(run, *resume_roots(run, None)))
+    )

@@ -1,0 +1,47 @@
+"""One decision about a run while it is being made. Each event is folded as soon as it is decided."""
+
+from collections import deque
+
+from ..clock import Instant
+from ..decision import Decision, Moment, Timer, Wake
+from ..events import Body, Event, RunResumed
+from ..plan import Plan
+from ..values import Value, bounded
+from . import fold
+from .state import Frame, Run, Step
+
+EVENT_BUDGET = 256
+"""Work that can be cut short stops after this many events, so that one huge run starves no other."""
+
+
+class Decider:
+    __slots__ = ("agenda", "decision", "moment", "run")
+
+    def __init__(self, run: Run, moment: Moment, decision: Decision) -> None:
+        self.run = run
+        self.moment = moment
+        self.decision = decision
+        self.agenda: deque[Step | Frame] = deque()
+
+    def record(self, body: Body, plan: Plan | None = None) -> None:
+        run = self.run
+        revision = (plan or run.plan).revision
+        passes = run.passes + (type(body) is RunResumed)
+        event = Event(run.id, run.seq + 1, self.moment.now, run.plan.workflow, revision, passes, body)
+        fold.apply(run, event, self.moment.plans)
+        self.decision.events.append(event)
+        self.agenda.extend(run.touched)
+
+    @property
+    def exhausted(self) -> bool:
+        return len(self.decision.events) >= EVENT_BUDGET
+
+    def fitted(self, value: Value) -> Value:
+        """The value in a form that fits in an event."""
+        return bounded(value, self.run.id, self.decision.payloads)
+
+    def wake(self, step: Step, due_at: Instant) -> None:
+        self.decision.effects.append(Timer(due_at, Wake(step.id, step.ticket)))
+
+    def wake_run(self, due_at: Instant) -> None:
+        self.decision.effects.append(Timer(due_at, Wake()))

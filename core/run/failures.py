@@ -1,0 +1,140 @@
+"""The rule book of failure.
+
+1. A failed attempt is retried, if its kind, its count and its effect allow.
+2. Then `onError` applies: the failure is routed, or settled by a directive.
+3. A directive node at the end of an error route settles the step that began the route. The first one wins.
+4. An undo or a confirm has no `onError`. It is parked.
+"""
+
+from dataclasses import replace
+
+from .. import events as e
+from ..attempts import Direct, Emit, Fail
+from ..clock import after
+from ..decision import Evaluate
+from ..failure import Failure
+from ..ids import record_id
+from ..plan import ERROR
+from ..policy import Why, completion_delay, reason_not_to_retry, retry_delay
+from ..values import NULL, Inline, Value
+from .decider import Decider
+from .state import Step
+
+
+def described(decider: Decider, step: Step, error: Failure) -> Failure:
+    """A node's failure, completed with what only the run knows."""
+    cause = error.cause
+    if step.phase == "main" and step.origin is not None and step.node.on_route:
+        began = step.origin.error
+        # The first cause is kept, but not all between, so that a long route cannot outgrow an event.
+        cause = replace(began, cause=replace(began.first_cause, input=None)) if began.cause else began
+    own_input = decider.fitted(step.input)
+    return replace(error, node=step.node.id, attempts=step.attempts, input=own_input, cause=cause)
+
+
+def needs_force(step: Step, *, afresh: bool = False) -> bool:
+    """Whether running the step again could repeat something that must happen once."""
+    if step.child is not None and not afresh and step.action.repeatable:
+        return step.child.needs_force
+    return step.spent
+
+
+def after_failure(decider: Decider, step: Step, fail: Fail) -> None:
+    """The attempt's ending has been recorded. Retry, or settle the step."""
+    if fail.stops_run and step.phase == "main":
+        _fail_run(decider, step, _final(step))
+        return
+    routed = fail.expected and step.phase == "main" and ERROR in step.node.edges
+    declined = _declined(decider, step, fail, routed)
+    if declined is None:
+        retry, moment = step.action.retry, decider.moment
+        delay = retry_delay(retry, step.tries, fail.retry_after_seconds, moment.random)
+        decider.record(e.RetryScheduled(*step.where, step.attempts, delay, after(moment.now, delay)))
+        return
+    decider.record(e.RetryDeclined(*step.where, step.attempts, *declined))
+    policy, error = step.node.on_error, _final(step)
+    if step.phase != "main":
+        _settle(decider, step, error, Direct("break"))
+    elif routed or policy.directive == "route":
+        decider.record(e.ErrorRouted(*step.where, error, 1 - step.handled))
+    elif policy.directive != "resume" or "${{" not in policy.output:
+        _settle(decider, step, error, Direct(policy.directive, Inline(policy.output), policy.auto_complete))
+    # Otherwise the step stays `failing` until its substitute has been evaluated.
+
+
+def _declined(decider: Decider, step: Step, fail: Fail, routed: bool) -> tuple[Why, str] | None:
+    if routed:
+        return "expected", "the node expects this failure, and its error port is wired"
+    if declined := reason_not_to_retry(step.action, step.tries, fail):
+        return declined
+    if step.child is not None and step.child.needs_force:
+        return "runs-once", "continuing the child run would repeat a step that runs once"
+    if decider.run.stop is not None and step.phase == "main":
+        return "stopping", "the run is stopping"
+    return None
+
+
+def _final(step: Step) -> Failure:
+    """The step's failure. Its effect is unknown if that of any attempt was."""
+    assert step.error is not None
+    return replace(step.error, effect="unknown") if step.unknown else step.error
+
+
+def request_substitute(decider: Decider, step: Step) -> None:
+    decider.decision.effects.append(Evaluate(step.id, step.ticket, step.node.on_error.output))
+
+
+def substitute(decider: Decider, step: Step, outcome: Emit | Fail) -> None:
+    error = _final(step)
+    if isinstance(outcome, Emit):
+        _settle(decider, step, error, Direct("resume", outcome.output))
+        return
+    own = replace(outcome.error, message=f"the substitute failed too: {outcome.error.message}")
+    _fail_run(decider, step, replace(described(decider, step, own), effect=error.effect, cause=error))
+
+
+def direct(decider: Decider, step: Step, directive: Direct) -> None:
+    """A directive node has been reached."""
+    if step.origin is not None and step.origin.undirected:
+        _settle(decider, step.origin.step, step.origin.error, directive)
+
+
+def _fail_run(decider: Decider, step: Step, error: Failure) -> None:
+    decider.record(e.StepFailed(*step.where, error, -step.handled))
+
+
+def _settle(decider: Decider, step: Step, error: Failure, how: Direct) -> None:
+    handled = 1 - step.handled
+    match how.directive:
+        case "rollback":
+            _fail_run(decider, step, error)
+        case "commit":
+            decider.record(e.ErrorCommitted(*step.where, error, handled))
+        case "ignore":
+            decider.record(e.ErrorIgnored(*step.where, error, handled))
+        case "resume":
+            output = decider.fitted(how.output or NULL)
+            decider.record(e.OutputSubstituted(*step.where, error, handled, step.node.main_port, output))
+        case "break":
+            _park(decider, step, error, how)
+
+
+def _park(decider: Decider, step: Step, error: Failure, how: Direct) -> None:
+    guarded, policy, due_at = needs_force(step), how.auto_complete, None
+    if policy is not None and step.completions < policy.attempts and not guarded:
+        due_at = after(decider.moment.now, completion_delay(policy, step.completions))
+    item: Value | None = step.frame.item and decider.fitted(step.frame.item)
+    decider.record(
+        e.StepParked(
+            *step.where,
+            error,
+            -step.handled,
+            record=record_id(decider.run.id, step.id),
+            input=decider.fitted(step.input),
+            item=item,
+            config=step.config,
+            labels=tuple(frame.label for frame in step.frame.outwards() if frame.label is not None)[::-1],
+            needs_force=guarded,
+            next_attempt_at=due_at,
+        )
+    )

@@ -1,0 +1,91 @@
+"""What a resume runs again: the steps that it reopens, and all that they had caused."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from .state import CLOSED, Run, Step
+
+
+class BundlesNeededError(Exception):
+    """Running a node inside a loop again needs the freed frames: fold again, with `keeps_bundles`."""
+
+
+@dataclass(slots=True)
+class Fallout:
+    """The steps whose results no longer stand once some steps are reopened."""
+
+    dropped: dict[int, Step] = field(default_factory=dict)
+    merges: dict[int, Step] = field(default_factory=dict)  # these gather again, with their other arrivals
+    loops: dict[int, Step] = field(default_factory=dict)  # these fire `done` again
+
+    def add(self, root: Step, restart: bool) -> "Fallout":
+        if root.status == "parked" and not restart:
+            return self
+        self._after(root)
+        if restart:
+            self._within(root)
+            for frame in root.frame.outwards():
+                loop = frame.loop.step if frame.loop else None
+                if loop is not None and loop.status == "succeeded" and loop.id not in self.loops:
+                    self.loops[loop.id] = loop
+                    self._after(loop)
+        return self
+
+    def _after(self, step: Step) -> None:
+        pending = [*step.children, *(m for m in step.frame.merges if m.node.id in step.node.merges)]
+        while pending:
+            follower = pending.pop()
+            if follower.status == "dropped" or follower.id in self.dropped or follower.id in self.merges:
+                continue
+            (self.merges if follower.node.is_merge else self.dropped)[follower.id] = follower
+            self._within(follower)
+            pending += follower.children
+
+    def _within(self, step: Step) -> None:
+        for bundle in step.loop.frames.values() if step.loop else ():
+            for frame in bundle.inwards():
+                self.dropped.update(frame.steps)
+
+    def __iter__(self) -> Iterator[Step]:
+        yield from self.dropped.values()
+        yield from (merge for merge in self.merges.values() if merge.id not in self.dropped)
+
+    def __contains__(self, step: Step) -> bool:
+        return step.id in self.dropped or step.id in self.merges
+
+
+def failure_root(step: Step) -> Step:
+    """The failure that began the error route on which this step failed, else the step itself."""
+    root = step
+    for origin in step.origins():
+        if origin.step.route is not origin or origin.step.status not in ("routed", "failed"):
+            break
+        root = origin.step
+    return root
+
+
+def _given_up(step: Step) -> bool:
+    return any(frame.discarded and frame.loop and not frame.open for frame in step.frame.outwards())
+
+
+def resume_roots(run: Run, from_node: str | None) -> tuple[dict[int, bool], Fallout]:
+    """The steps that resuming the whole run reopens, oldest first, and whether each starts afresh."""
+    node = run.plan.nodes.get(from_node or "")
+    if node is not None and node.loops and not run.keeps_bundles:
+        raise BundlesNeededError
+    roots: dict[Step, bool] = {}
+    for step in run.steps.values():
+        if step.phase != "main":
+            continue
+        if (step.undone and not _given_up(step)) or (step.node is node and step.attempts):
+            roots[step] = step.status in CLOSED or step.loop is not None
+        elif step.status == "failed":
+            roots.setdefault(failure_root(step), False)
+        elif step.status == "cancelled":
+            roots.setdefault(step, False)
+    fallout = Fallout()
+    ordered = sorted(roots, key=lambda step: step.id)
+    for step in ordered:
+        if step not in fallout:
+            fallout.add(step, roots[step])
+    return {step.id: roots[step] for step in ordered if step not in fallout}, fallout

@@ -1,0 +1,76 @@
+"""What makes a resume or a retry unsafe or impossible, each as a sentence for the operator."""
+
+from collections.abc import Mapping
+
+from ..graph import follows_success
+from ..plan import Plan
+from .failures import needs_force
+from .fallout import Fallout
+from .state import Run, Step
+from .tasks import unused_key
+
+
+def spent_nodes(run: Run) -> list[str]:
+    """The nodes whose once-only work a retry would repeat. An error route answers a failure of its own."""
+    return [node for node, count in run.spent.items() if count > 0]
+
+
+def misfit(run: Run, plan: Plan) -> str | None:
+    """Why the run cannot go on under that plan, if it cannot."""
+    if plan.workflow != run.workflow:
+        return f"it defines workflow '{plan.workflow}', and the run is of '{run.workflow}'"
+    for name in sorted(run.reached):
+        old, new = run.plan.nodes[name], plan.nodes.get(name)
+        if new is None:
+            return f"the run has reached node '{name}', which is gone"
+        if new.action.slug != old.action.slug:
+            return f"node '{name}' was a {old.action.slug} and is now a {new.action.slug}"
+        if new.loops != old.loops:
+            return f"node '{name}' was in the loops {list(old.loops)} and is now in {list(new.loops)}"
+    return None
+
+
+def repeat(step: Step, *, afresh: bool = False) -> str | None:
+    if not needs_force(step, afresh=afresh):
+        return None
+    if step.child is not None:
+        return f"the child run of {step} has a step that runs once and would run again"
+    return f"{step} runs once, and {'its effect is unknown' if step.unknown else 'it has already run'}"
+
+
+def repeats(run: Run, roots: Mapping[int, bool], fallout: Fallout, skipped: Step | None = None) -> str | None:
+    """The first once-only work that reopening these steps would repeat.
+
+    Steps on the error route of a reopened step do not count: they run again only for a new failure.
+    """
+    reopened = [run.steps[step] for step in roots]
+    following: set[str] = set()
+    for name in {step.node.id for step in (*reopened, *fallout.loops.values())}:
+        following |= follows_success(run.plan, name)
+    again = [(step, roots[step.id]) for step in reopened if step is not skipped]
+    again += [(step, True) for step in fallout if step.node.id in following]
+    for step, afresh in again:
+        if reason := repeat(step, afresh=afresh):
+            return reason
+        if afresh and step.loop is not None and (spent := step.loop.freed_spent & following):
+            return f"step '{min(spent)}' runs once, and has already run for bundles of loop '{step.node.id}'"
+    return None
+
+
+def keys_at_stake(run: Run) -> list[Step]:
+    """The steps that are safe to repeat only under the key that they have already sent."""
+    return [step for step in run.steps.values() if step.key is not None and step.unknown]
+
+
+def key_change(run: Run, step: Step, plan: Plan, edited: bool, keys: Mapping[str, str]) -> str | None:
+    if step.key is None or not step.unknown or keeps_key(step, plan, edited):
+        return None
+    new_key = keys.get(str(step.id))
+    if new_key is not None and unused_key(run, step, new_key) == step.key:
+        return None
+    return f"the effect of {step} is unknown, and the change gives it another idempotency key"
+
+
+def keeps_key(step: Step, plan: Plan, edited: bool) -> bool:
+    """Whether nothing has changed that the step's key was made from."""
+    return not edited and (step.phase != "main" or step.key_revision == plan.revision)

@@ -1,0 +1,63 @@
+"""Which finished work a rollback or a commit phase takes, and which an open record holds back."""
+
+from collections.abc import Iterable
+from typing import Literal
+
+from .state import Entry, Loop, Run, Step
+
+Scope = Literal["run", "staged", "discarded"]
+
+
+class Lineage:
+    """The steps that led to some given ones. What follows a loop's `done` follows all of its bundles."""
+
+    def __init__(self, steps: Iterable[Step]) -> None:
+        self.steps: set[Step] = set()
+        self.loops: set[Loop] = set()
+        pending = list(steps)
+        while pending:
+            step = pending.pop()
+            for cause in step.arrivals or ([step.cause] if step.cause else []):
+                if cause.loop is not None and cause.frame is step.frame:
+                    self.loops.add(cause.loop)
+                if cause not in self.steps:
+                    self.steps.add(cause)
+                    pending.append(cause)
+            if step.arrivals and step.frame.loop is not None:
+                pending.append(step.frame.loop.step)
+
+    def __contains__(self, step: Step) -> bool:
+        if step in self.steps:
+            return True
+        return bool(self.loops) and any(frame.loop in self.loops for frame in step.frame.outwards())
+
+
+def _unheld(run: Run) -> list[Entry]:
+    if not run.ledger:
+        return []
+    held = Lineage(step for step in run.records.values() if step.phase == "main")
+    return [entry for entry in run.ledger if not entry.taken and entry.step not in held]
+
+
+def to_commit(run: Run) -> list[Entry]:
+    """Oldest first. Those with no confirm simply stop being undoable."""
+    return _unheld(run)
+
+
+def to_roll_back(run: Run, scope: Scope) -> list[Entry]:
+    """Newest first. Of a discarded bundle also those with no undo, which must now never be confirmed."""
+    if scope == "discarded":
+        unheld = _unheld(run) if run.doomed else []
+        return [entry for entry in reversed(unheld) if not run.doomed.isdisjoint(entry.step.frame.outwards())]
+    undoable = (entry for entry in reversed(run.ledger) if entry.node.undo and not entry.taken)
+    return [entry for entry in undoable if scope == "run" or entry.node.staged]
+
+
+def holds_work(run: Run, step: Step) -> bool:
+    """Whether any work that led to this step is still to be confirmed or undone."""
+    if not run.ledger:
+        return False
+    lineage = Lineage([step])
+    if any(cause.entry in run.ledger for cause in lineage.steps):
+        return True
+    return any(frame.pins for loop in lineage.loops for frame in loop.frames.values())

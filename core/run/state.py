@@ -1,0 +1,296 @@
+"""A run is a tree of frames, one for each bundle, their steps, and a ledger.
+
+Only `fold` changes these objects. A frame is freed once it has ended and nothing pins it, so memory follows
+the bundles that are in flight, parked or still undoable.
+"""
+
+import heapq
+from collections import Counter, deque
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Literal
+
+from ..clock import Instant
+from ..events import BundleStatus, Gate, Inconsistency, LoopStarted, Phase, RunStarted, RunStatus, UndoneKey
+from ..failure import Failure
+from ..plan import Action, Node, Plan
+from ..values import NULL, Value
+
+StepStatus = Literal[
+    "ready",  # may start an attempt
+    "waiting",  # may start one when its timer is due
+    "running",
+    "sleeping",  # its attempt is open, on a timer
+    "calling",  # its attempt is open, on a child run
+    "failing",  # its attempt has failed, and what follows is not yet decided
+    "gathering",  # a merge that can still be reached
+    "looping",
+    "failed",  # it stopped the run, and waits for a resume, like `cancelled`
+    "cancelled",
+    "parked",
+    "succeeded",
+    "substituted",
+    "routed",
+    "ignored",
+    "discarded",
+    "dropped",  # what caused it runs again, or the run ended without it
+]
+
+CLOSED = frozenset({"succeeded", "substituted", "routed", "ignored", "discarded", "dropped"})
+IN_FLIGHT = frozenset({"running", "sleeping", "calling"})
+
+
+@dataclass(slots=True, eq=False)
+class Step:
+    id: int
+    node: Node
+    frame: "Frame"
+    input: Value
+    cause: "Step | None" = None
+    origin: "Origin | None" = None  # the error route that it is on
+    phase: Phase = "main"
+    entry: "Entry | None" = None  # its own place in the ledger, or the one that it undoes or confirms
+    status: StepStatus = "ready"
+    ticket: int = 0  # rises with each change of status, so that a stale timer or result is told apart
+    attempts: int = 0
+    tries: int = 0  # attempts of the present set
+    began_at: Instant = 0
+    due_at: Instant | None = None
+    config: Value | None = None
+    key: str | None = None
+    key_revision: str | None = None
+    memo: Value | None = None
+    output: Value | None = None
+    error: Failure | None = None
+    unknown: bool = False  # some attempt may have had an effect that nobody saw
+    spent: bool = False  # it did, or may have done, something that must not be repeated
+    undone: bool = False
+    handled: int = 0
+    recorded: bool = False  # it has an open record
+    completions: int = 0  # automatic resumes so far
+    children: list["Step"] = field(default_factory=list)
+    route: "Origin | None" = None  # the error route that its failure began
+    arrivals: dict["Step", Value] | None = None
+    loop: "Loop | None" = None
+    child: "Child | None" = None
+
+    @property
+    def action(self) -> Action:
+        if self.phase == "main":
+            return self.node.action
+        action = self.node.undo if self.phase == "undo" else self.node.confirm
+        assert action is not None
+        return action
+
+    @property
+    def where(self) -> tuple[int, str, tuple[int, ...], Phase]:
+        """The leading fields of an event about this step."""
+        return self.id, self.node.id, self.frame.bundle, self.phase
+
+    @property
+    def active(self) -> bool:
+        """Whether an open step will move without a person or another step."""
+        if self.loop is not None and self.status == "looping":
+            return not self.loop.held_by_records
+        return self.status not in ("parked", "gathering")
+
+    def origins(self) -> Iterator["Origin"]:
+        """The error routes that lead nowhere but through this step's node, innermost first."""
+        step = self
+        while step.origin is not None and step.node.on_route:
+            yield step.origin
+            step = step.origin.step
+
+    def __str__(self) -> str:
+        bundle = f" of bundle {list(self.frame.bundle)}" if self.frame.bundle else ""
+        return f"{'step' if self.phase == 'main' else self.phase} '{self.node.id}'{bundle}"
+
+
+@dataclass(slots=True, eq=False)
+class Origin:
+    """The failure that began an error route."""
+
+    step: Step
+    error: Failure
+
+    @property
+    def undirected(self) -> bool:
+        return self.step.route is self and self.step.status == "routed"
+
+
+@dataclass(slots=True)
+class Child:
+    run: str
+    workflow: str
+    input: Value
+    overdue: bool = False
+    needs_force: bool = False
+    forced: bool = False
+
+
+@dataclass(slots=True, eq=False)
+class Loop:
+    """A step's cursor over its bundles, and their tallies."""
+
+    step: Step
+    page: LoopStarted  # the bundles from `first` to `total`
+    first: int = 0
+    total: int = 0
+    cursor: int = 0
+    running: int = 0
+    queue: list[int] = field(default_factory=list)  # a heap of the bundles to take up again
+    frames: dict[int, "Frame"] = field(default_factory=dict)
+    tally: Counter[BundleStatus] = field(default_factory=Counter)
+    results: dict[int, Value] = field(default_factory=dict)
+    freed_spent: set[str] = field(default_factory=set)  # what is still known of the freed frames
+    freed_handled: int = 0
+
+    @property
+    def busy(self) -> bool:
+        return bool(self.running or self.queue or self.cursor < self.total)
+
+    @property
+    def held_by_records(self) -> bool:
+        last_page = self.page.memo is None
+        return last_page and self.page.wait_for_parked and self.tally["parked"] > 0 and not self.busy
+
+
+@dataclass(slots=True, eq=False)
+class Frame:
+    """The steps of one bundle, or those outside any loop."""
+
+    bundle: tuple[int, ...] = ()
+    loop: Loop | None = None
+    item: Value | None = None
+    state: Literal["running", "queued", "ended"] = "running"
+    status: BundleStatus | None = None  # how it last ended
+    label: str | None = None
+    steps: dict[int, Step] = field(default_factory=dict)
+    open: dict[int, Step] = field(default_factory=dict)
+    outputs: dict[str, Value] = field(default_factory=dict)
+    loops: tuple[Loop, ...] = ()
+    merges: tuple[Step, ...] = ()
+    recorded: tuple[Step, ...] = ()  # its own steps that have an open record
+    records: int = 0  # open records, with those of the frames within, like `pins`
+    pins: int = 0  # ledger entries and undone steps
+    given_up: frozenset[str] = frozenset()  # merges that a discarded step would have reached
+    discarded: bool = False
+
+    @property
+    def idle(self) -> bool:
+        for step in self.open.values():
+            if step.active:
+                return False
+        return not (self.loops and any(loop.busy for loop in self.loops))
+
+    def outwards(self) -> Iterator["Frame"]:
+        """This frame and those that enclose it."""
+        frame = self
+        yield frame
+        while frame.loop is not None:
+            frame = frame.loop.step.frame
+            yield frame
+
+    def inwards(self) -> Iterator["Frame"]:
+        """This frame and those within it that have not been freed."""
+        yield self
+        for loop in self.loops:
+            for frame in loop.frames.values():
+                yield from frame.inwards()
+
+
+@dataclass(slots=True, eq=False)
+class Entry:
+    """Finished work that is yet to be confirmed or undone, by the revision that did it."""
+
+    step: Step
+    plan: Plan
+    output: Value
+    key: str | None
+    taken: bool = False  # its undo or confirm has been requested
+    for_good: bool = False  # undone for a discarded record, so no resume does it again
+
+    @property
+    def node(self) -> Node:
+        return self.plan.nodes[self.step.node.id]
+
+
+@dataclass(slots=True)
+class Stop:
+    """Why a run starts nothing new, and how it is to end."""
+
+    status: Literal["failed", "cancelled", "succeeded"]
+    undo: Literal["run", "staged"] | None
+    error: Failure | None = None
+    step: Step | None = None
+    gentle: bool = True
+
+
+@dataclass(slots=True, eq=False)
+class Run:
+    id: str
+    plan: Plan
+    start: RunStarted
+    started_at: Instant
+    last_succeeded_at: Instant | None
+    status: RunStatus
+    gate: Gate
+    keeps_bundles: bool = False
+    seq: int = 0
+    passes: int = 1
+    parent_attempt: int = 0
+    forced: bool = False  # this pass was begun with force
+    root: Frame = field(default_factory=Frame)
+    last_step: int = 0
+    steps: dict[int, Step] = field(default_factory=dict)
+    open: dict[int, Step] = field(default_factory=dict)  # less those that are parked
+    in_flight: int = 0
+    records: dict[int, Step] = field(default_factory=dict)
+    completions: list[tuple[Instant, int]] = field(default_factory=list)  # a heap; may hold stale pairs
+    stop: Stop | None = None
+    ledger: dict[Entry, None] = field(default_factory=dict)  # oldest first
+    phase: Literal["undo", "confirm"] = "confirm"
+    to_settle: deque[Entry] | None = None  # what the phase has still to do
+    settling: dict[int, Step] = field(default_factory=dict)  # open undo and confirm steps
+    doomed: set[Frame] = field(default_factory=set)  # bundles discarded with a rollback
+    reopening: dict[int, bool] = field(default_factory=dict)  # steps yet to reopen, and whether to restart
+    handled_errors: int = 0
+    reached: set[str] = field(default_factory=set)  # every node that has had a step
+    spent: Counter[str] = field(default_factory=Counter)  # spent steps by node, those on error routes apart
+    doubtful: dict[int, Inconsistency] = field(default_factory=dict)
+    undone_keys: set[UndoneKey] = field(default_factory=set)
+    error: Failure | None = None
+    outputs: Value = NULL
+    touched: list[Step | Frame] = field(default_factory=list)  # what the last event may have set moving
+
+    @property
+    def workflow(self) -> str:
+        return self.plan.workflow
+
+    @property
+    def finished(self) -> bool:
+        return self.status not in ("queued", "running")
+
+    @property
+    def in_phase(self) -> bool:
+        return bool(self.to_settle) or any(step.status != "parked" for step in self.settling.values())
+
+    def next_completion(self) -> tuple[Instant, Step] | None:
+        """The scheduled record that is due first."""
+        while self.completions:
+            due_at, step_id = self.completions[0]
+            step = self.records.get(step_id)
+            if step is not None and step.status == "parked" and step.due_at == due_at:
+                return due_at, step
+            heapq.heappop(self.completions)
+        return None
+
+    @property
+    def owing(self) -> bool:
+        """Whether the run will move again without being asked."""
+        return not self.finished or (self.status in ("succeeded", "warning") and bool(self.next_completion()))
+
+    def everything_open(self) -> list[Step | Frame]:
+        """All that may be able to move."""
+        frames = [frame for frame in self.root.inwards() if frame.state == "running"]
+        return [*self.open.values(), *(loop.step for frame in frames for loop in frame.loops), *frames]

@@ -1,0 +1,160 @@
+"""The life of an attempt: how it starts, and the one ending that it gets."""
+
+from dataclasses import replace
+
+from .. import events as e
+from ..attempts import Call, Direct, Emit, Fail, FanOut, Outcome, Sleep, TimedOut
+from ..clock import SECOND, after
+from ..commands import CallChild, ChildEnded
+from ..decision import Abort, Execute, Send, StartAttempt
+from ..failure import Failure
+from ..ids import child_id, record_id
+from ..values import Inline, length
+from . import failures
+from .decider import Decider
+from .state import IN_FLIGHT, Step
+from .tasks import unused_key
+
+ASK_CHILD_AGAIN_SECONDS = 20
+CANCEL_CHILD_AGAIN_SECONDS = 2
+
+
+def start_attempt(decider: Decider, step: Step, prepared: StartAttempt) -> None:
+    key = step.key
+    if key is None and prepared.key is not None:
+        key = unused_key(decider.run, step, prepared.key)
+    timeout_seconds = step.action.timeout_seconds
+    label = prepared.label if step.frame.label is None else None
+    # An inline input is a whole value already, save for the failure at the start of an error route.
+    own_input = step.input
+    if type(own_input) is not Inline or len(own_input.json) > 16_000:
+        own_input = decider.fitted(own_input)
+    decider.record(
+        e.AttemptStarted(
+            *step.where, step.attempts + 1, own_input, prepared.config, key, timeout_seconds, label
+        )
+    )
+    if prepared.outcome is None:
+        decider.decision.effects.append(Execute(step.id, step.ticket, key, timeout_seconds))
+    else:
+        end_attempt(decider, step, prepared.outcome)
+
+
+def _ending(decider: Decider, step: Step) -> tuple[int, str, tuple[int, ...], e.Phase, int, float]:
+    return *step.where, step.attempts, max(0, decider.moment.now - step.began_at) / SECOND
+
+
+def end_attempt(decider: Decider, step: Step, outcome: Outcome) -> None:
+    match outcome:
+        case Emit():
+            decider.record(e.AttemptSucceeded(*_ending(decider, step), outcome.port, outcome.output, None))
+            if step.recorded:
+                resolve(decider, step)
+        case Fail():
+            error = failures.described(decider, step, outcome.error)
+            decider.record(e.AttemptFailed(*_ending(decider, step), error, outcome.retry_after_seconds))
+            failures.after_failure(decider, step, outcome)
+        case TimedOut():
+            message = f"no result within {step.action.timeout_seconds:g} s"
+            error = failures.described(decider, step, Failure("timeout", "TIMEOUT", message, "unknown"))
+            decider.record(e.AttemptTimedOut(*_ending(decider, step), error))
+            failures.after_failure(decider, step, Fail(error))
+        case FanOut():
+            _fan_out(decider, step, outcome)
+        case Sleep():
+            if outcome.memo is not None:
+                decider.record(e.AttemptSucceeded(*_ending(decider, step), None, None, None))
+            decider.record(e.WaitStarted(*step.where, outcome.until, outcome.memo))
+        case Call():
+            action, now = step.action, decider.moment.now
+            due_at = after(now, action.timeout_seconds) if action.timeout_stated else None
+            same = step.child is not None and step.child.workflow == outcome.workflow
+            child = (
+                step.child.run if step.child and same else child_id(decider.run.id, step.id, step.attempts)
+            )
+            decider.record(e.ChildRequested(*step.where, child, outcome.workflow, outcome.input, due_at))
+        case Direct():
+            decider.record(e.AttemptSucceeded(*_ending(decider, step), None, None, outcome.directive))
+            failures.direct(decider, step, outcome)
+
+
+def _fan_out(decider: Decider, step: Step, loop: FanOut) -> None:
+    bundles = -(-length(loop.items) // (loop.batch_size or 1))
+    settings = loop.concurrency, loop.batch_size, loop.collect, loop.wait_for_parked
+    decider.record(e.AttemptSucceeded(*_ending(decider, step), None, None, None))
+    decider.record(e.LoopStarted(*step.where, loop.items, bundles, *settings, loop.memo))
+    if step.recorded:
+        resolve(decider, step)
+
+
+def resolve(decider: Decider, step: Step) -> None:
+    decider.record(e.IncompleteResolved(*step.where, record_id(decider.run.id, step.id)))
+
+
+def lose_attempt(decider: Decider, step: Step) -> None:
+    lost = Failure("lost", "ATTEMPT_LOST", "the engine stopped during the attempt", "unknown")
+    error = failures.described(decider, step, lost)
+    decider.record(e.AttemptLost(*_ending(decider, step), error))
+    failures.after_failure(decider, step, Fail(error))
+
+
+def finishes_first(decider: Decider, step: Step) -> bool:
+    """Whether a run that is stopping lets the step's attempt end by itself."""
+    node, stop = step.node, decider.run.stop
+    precious = not node.action.repeatable or node.undo is not None or node.confirm is not None
+    return stop is not None and stop.gentle and precious and step.status != "sleeping"
+
+
+def cancel(decider: Decider, step: Step) -> None:
+    """Stop a step that has begun. Its attempt is no child's, or that child has ended."""
+    if step.status in IN_FLIGHT:
+        error = Failure("stopped", "CANCELLED", "the run stopped during the attempt", "unknown")
+        if step.status == "running":
+            decider.decision.effects.append(Abort(step.id))
+        elif not step.spent:
+            error = replace(error, effect="none")
+        error = replace(error, node=step.node.id, attempts=step.attempts)
+        decider.record(e.AttemptCancelled(*_ending(decider, step), error))
+    record = record_id(decider.run.id, step.id) if step.recorded else None
+    decider.record(e.StepCancelled(*step.where, record))
+
+
+def call_child(decider: Decider, step: Step) -> None:
+    """Tell the child what is wanted of it now, and plan to say it again."""
+    run, child, now = decider.run, step.child, decider.moment.now
+    assert child is not None
+    if step.due_at is not None and now >= step.due_at and not child.overdue:
+        decider.record(e.ChildOverdue(*step.where))
+    stop = run.stop if step.phase == "main" and not finishes_first(decider, step) else None
+    ancestors = (*(run.start.parent.ancestors if run.start.parent else ()), run.workflow)
+    call = CallChild(
+        workflow=child.workflow,
+        run=child.run,
+        parent=e.Parent(run.workflow, run.id, step.id, step.attempts, ancestors),
+        payload=child.input,
+        alerting=run.start.alerting,
+        force=child.forced,
+        cancel=stop is not None or child.overdue,
+        rollback=stop is not None and stop.undo == "run",
+        gentle=stop is not None and stop.gentle,
+    )
+    decider.decision.effects.append(Send(call))
+    again = after(now, CANCEL_CHILD_AGAIN_SECONDS if call.cancel else ASK_CHILD_AGAIN_SECONDS)
+    decider.wake(step, again if call.cancel or step.due_at is None else min(again, step.due_at))
+
+
+def child_ended(decider: Decider, answer: ChildEnded) -> None:
+    step = decider.run.steps.get(answer.step)
+    if step is None or step.status != "calling" or step.child is None or step.attempts != answer.attempt:
+        return
+    child = step.child
+    decider.record(e.ChildReturned(*step.where, child.run, answer.status, answer.spent, answer.needs_force))
+    if child.overdue:
+        end_attempt(decider, step, TimedOut())
+    elif answer.status in ("succeeded", "warning"):
+        end_attempt(decider, step, Emit(answer.outputs))
+    elif answer.status == "cancelled" and decider.run.stop is not None and step.phase == "main":
+        cancel(decider, step)
+    else:
+        cancelled = Failure("stopped", "CHILD_CANCELLED", f"child run {child.run} was cancelled", "unknown")
+        end_attempt(decider, step, Fail(answer.error or cancelled))

@@ -1,0 +1,82 @@
+"""What a step's attempt may see of its run."""
+
+from collections.abc import Iterator, Mapping
+
+from ..attempts import Task
+from ..events import UndoneKey
+from ..values import Value
+from .state import Run, Step
+
+
+class _Outputs(Mapping[str, Value]):
+    """`nodes.ID`. Where a node has run twice in a bundle, a step sees the output that led to it."""
+
+    __slots__ = ("_step",)
+
+    def __init__(self, step: Step) -> None:
+        self._step = step
+
+    def __getitem__(self, node: str) -> Value:
+        cause = self._step.cause
+        while cause is not None:
+            if cause.node.id == node and cause.output is not None:
+                return cause.output
+            cause = cause.cause
+        for frame in self._step.frame.outwards():
+            if node in frame.outputs:
+                return frame.outputs[node]
+        raise KeyError(node)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter({node: None for frame in self._step.frame.outwards() for node in frame.outputs})
+
+    def __len__(self) -> int:
+        return sum(1 for _ in self)
+
+
+def task_for(run: Run, step: Step) -> Task:
+    """The step's next attempt. For a step that is `failing`, `error` is its own failure."""
+    frame, start = step.frame, run.start
+    label = None
+    if frame.label is None and step.phase == "main":
+        label = frame.loop.step.node.bundle_label if frame.loop else run.plan.label
+    return Task(
+        run.id,
+        step.id,
+        step.node.id,
+        step.attempts + 1,
+        step.entry.plan if step.phase != "main" and step.entry else run.plan,
+        step.action,
+        step.input,
+        frame.item,
+        frame.bundle[-1] if frame.bundle else None,
+        _Outputs(step),
+        step.error if step.status == "failing" else step.origin.error if step.origin else None,
+        start.payload,
+        start.vars,
+        run.started_at,
+        start.scheduled_at,
+        run.last_succeeded_at,
+        step.memo,
+        label,
+        step.unknown,
+    )
+
+
+def may_start(run: Run, step: Step) -> bool:
+    """Whether the run lets the step begin an attempt now."""
+    if run.status != "running" or run.reopening:
+        return False
+    if step.phase == "main":
+        return run.stop is None and step.frame.state == "running"
+    # Undos that were parked and are resumed together still go one at a time, in their first order.
+    return step is next(other for other in run.settling.values() if other.status != "parked")
+
+
+def unused_key(run: Run, step: Step, key: str) -> str:
+    """The key as written or, after its work has been undone N times, with `-N` appended."""
+    undos, candidate = 0, key
+    while run.undone_keys and UndoneKey(step.node.id, step.phase, candidate) in run.undone_keys:
+        undos += 1
+        candidate = f"{key}-{undos}"
+    return candidate
