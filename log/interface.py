@@ -65,7 +65,8 @@ class Commit:
     # The rest is for the embedded log, where several processes share the one partition.
     letters: list[Letter] = field(default_factory=list)
     # "held": ours until we say otherwise or die. "owing": given up, for a serving process to adopt.
-    # "free": given up, with nothing left to do.
+    # "free": given up, with nothing left to do. A stream stays claimed until the commands delivered for it
+    # are consumed. To hold one that another live process has claimed fails the commit.
     claims: dict[str, Literal["held", "owing", "free"]] = field(default_factory=dict)
 
 
@@ -124,7 +125,7 @@ class Log(Protocol):
         """Return once the commands are durable. Concurrent calls share a write."""
 
     async def ends(self) -> dict[int, int]:
-        """For each partition, the offset after all that is committed."""
+        """For each partition, the offset after all that is committed, by any commit that has returned."""
 
     def read(
         self, starts: Mapping[int, int], until: Mapping[int, int] | None = None
@@ -136,7 +137,8 @@ class Log(Protocol):
     async def share(self, group: str, assigned: Callable[[frozenset[int]], Awaitable[None]]) -> None:
         """Be a member of `engines` or `projectors` until cancelled, and hear of each new set of partitions.
 
-        A rebalance that gives the same partitions back is not reported.
+        A rebalance that gives the same partitions back is not reported. Embedded, every member has the one
+        partition.
         """
 
     async def served(self) -> bool:

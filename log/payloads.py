@@ -93,9 +93,9 @@ class S3Payloads:
         # obstore reports some answers of the service as built-in errors.
         self._errors = (BaseError, OSError)
         try:
+            # With no `client_options`, which would hide their variables. A request may then take 30 s.
             self._store = S3Store.from_url(
                 url,
-                client_options={"timeout": timedelta(seconds=120), "connect_timeout": timedelta(seconds=5)},
                 retry_config={"max_retries": 3, "retry_timeout": timedelta(seconds=15)},
             )
         except (BaseError, ValueError) as error:
@@ -134,4 +134,4 @@ class MemoryPayloads:
         self.contents[_safe(key)] = content
 
     def get(self, key: str) -> bytes:
-        return _verified(key, self.contents.get(key), "memory")
+        return _verified(key, self.contents.get(_safe(key)), "memory")

@@ -26,7 +26,7 @@ _AVAILABLE = """commands LEFT JOIN claims USING (stream)
     WHERE position NOT IN (SELECT value FROM json_each(:delivered))
     AND coalesce(owner, '') NOT IN (SELECT value FROM json_each(:others))"""
 _INVITED = "(taker = 'anyone' OR taker = 'sender' AND sender = :sender)"
-# To take one command of a run is to claim the run, and so to take all of its commands, the earlier ones first.
+# To take one command of a run is to claim the run, and so to take all its commands, in order.
 _FOR_THIS_PROCESS = f"""({_INVITED} OR instr(stream, ':') = 0
     AND (owner = :owner OR stream IN (SELECT stream FROM commands WHERE {_INVITED})))"""
 _STREAMS = "stream IN (SELECT value FROM json_each(:streams))"
@@ -220,7 +220,7 @@ class EmbeddedLease:
         return [owner for owner in owners if owner not in present]
 
     def _take_orphans(self, connection: sqlite3.Connection) -> list[str]:
-        query = "SELECT json_group_array(stream) FROM claims WHERE owner IN (SELECT value FROM json_each(:absent))"
+        query = "SELECT json_group_array(stream) FROM json_each(:absent) JOIN claims ON owner = value"
         absent = json.dumps(self._absent_owners(connection))
         streams: list[str] = json.loads(scalar(connection, query, {"absent": absent}))
         _assign(connection, streams, self._owner.name)

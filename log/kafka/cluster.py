@@ -10,6 +10,7 @@ import ssl
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -116,22 +117,19 @@ class Cluster:
         except (errors.KafkaError, OSError) as error:
             raise UnreachableError(f"Cannot {purpose}: {self._name}: {error}") from error
 
-    async def reach(self) -> None:
-        """Find a server that lets us in, and put it first; or say why none does.
+    async def _entrance(self) -> str:
+        """The first server to let us in, or the reason why none does.
 
-        aiokafka's own bootstrap waits long on a silent server, and hides the reason for any failure.
+        aiokafka's own bootstrap tries one at a time, waits long on a silent one, and hides why it failed.
         """
         attempts = {asyncio.create_task(self._greet(server)) for server in self._servers}
         failures: list[MulliganError] = []
         try:
             for attempt in asyncio.as_completed(attempts):
                 try:
-                    server = await attempt
+                    return await attempt
                 except MulliganError as failure:
                     failures.append(failure)
-                else:
-                    self._servers.sort(key=lambda each: each != server)
-                    return
         finally:
             for task in attempts:
                 task.cancel()
@@ -162,7 +160,7 @@ class Cluster:
         return server
 
     async def admin(self) -> AIOKafkaAdminClient:
-        admin = AIOKafkaAdminClient(bootstrap_servers=self._servers, **self._common)
+        admin = AIOKafkaAdminClient(bootstrap_servers=await self._entrance(), **self._common)
         try:
             await admin.start()
         except BaseException:
@@ -173,7 +171,7 @@ class Cluster:
     async def producer(self, transactional_id: str | None = None) -> AIOKafkaProducer:
         """A started producer. One with an id has fenced all earlier ones and settled their transactions."""
         producer = AIOKafkaProducer(
-            bootstrap_servers=self._servers,
+            bootstrap_servers=await self._entrance(),
             acks="all",
             enable_idempotence=True,
             transactional_id=transactional_id,
@@ -189,7 +187,7 @@ class Cluster:
             raise
         return producer
 
-    def consumer(self, **settings: Any) -> AIOKafkaConsumer:
+    async def consumer(self, **settings: Any) -> AIOKafkaConsumer:
         """A consumer, not yet started, that sees only what is committed and never moves by itself."""
         defaults = {
             "isolation_level": "read_committed",
@@ -197,11 +195,13 @@ class Cluster:
             "auto_offset_reset": "none",
             "fetch_max_wait_ms": 2000,  # the broker answers as soon as it has a record
         }
-        return AIOKafkaConsumer(bootstrap_servers=self._servers, **(self._common | defaults | settings))
+        return AIOKafkaConsumer(
+            bootstrap_servers=await self._entrance(), **(self._common | defaults | settings)
+        )
 
     async def reader(self, topic: str, starts: Mapping[int, int], **settings: Any) -> AIOKafkaConsumer:
         """A started consumer at these offsets of these partitions."""
-        consumer = self.consumer(**settings)
+        consumer = await self.consumer(**settings)
         try:
             consumer.assign([TopicPartition(topic, partition) for partition in starts])
             await consumer.start()
@@ -235,7 +235,16 @@ async def abandon(producer: AIOKafkaProducer) -> None:
     while sending is not None and not sending.done():
         sending.cancel()  # the first time, it only goes on to wait for its requests
         await asyncio.wait([sending], timeout=0.01)
-    producer._message_accumulator.fail_all(errors.ProducerClosed())
+    unsent = producer._message_accumulator
+    for batch in chain(unsent._pending_batches, *unsent._batches.values()):
+        batch.future.add_done_callback(_overlook)
+    unsent.fail_all(errors.ProducerClosed())
     with suppress(TimeoutError):
         async with asyncio.timeout(_STOP_SECONDS):
             await producer.stop()
+
+
+def _overlook(future: asyncio.Future[Any]) -> None:
+    """Keep asyncio from reporting a failure whose caller has already given up and said so."""
+    if not future.cancelled():
+        future.exception()

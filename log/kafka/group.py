@@ -35,7 +35,7 @@ class _Listener(ConsumerRebalanceListener):  # type: ignore[misc]
 async def take_part(
     cluster: Cluster, group: str, topic: str, assigned: Callable[[frozenset[int]], Awaitable[None]]
 ) -> None:
-    consumer = cluster.consumer(
+    consumer = await cluster.consumer(
         group_id=group,
         auto_offset_reset="latest",
         session_timeout_ms=_SESSION_TIMEOUT_MS,

@@ -43,7 +43,6 @@ class KafkaLog:
         """Connect, create the topics if there are none, and check them."""
         cluster = Cluster(options)
         topics = Topics(cluster, options.namespace)
-        await cluster.reach()
         async with cluster.call("prepare the topics"):
             admin = await cluster.admin()
             try:
@@ -123,7 +122,7 @@ class KafkaLog:
     async def _ends(self, isolation: str) -> dict[int, int]:
         async with self._starting:
             if isolation not in self._gauges:
-                gauge = self._cluster.consumer(isolation_level=isolation)
+                gauge = await self._cluster.consumer(isolation_level=isolation)
                 try:
                     await gauge.start()
                 except BaseException:

@@ -115,7 +115,7 @@ class Topics:
                     )
             if name != self.facts and int(settings["max.message.bytes"]) < BATCH_LIMIT_BYTES:
                 raise RefusedError(
-                    f"The topic {name} would refuse a large commit. Set max.message.bytes={BATCH_LIMIT_BYTES}."
+                    f"The topic {name} would refuse large writes. Set max.message.bytes={BATCH_LIMIT_BYTES}."
                 )
 
     async def fact(self, key: str) -> str | None:

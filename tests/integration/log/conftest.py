@@ -1,0 +1,56 @@
+import asyncio
+import sys
+from contextlib import AsyncExitStack
+
+import pytest
+
+from mulligan.log.embedded import EmbeddedLog
+from mulligan.log.kafka import KafkaLog, KafkaOptions
+
+
+@pytest.fixture
+async def stack():
+    async with AsyncExitStack() as stack:
+        yield stack
+
+
+@pytest.fixture
+def open_embedded(tmp_path, stack):
+    async def opened():
+        log = await EmbeddedLog.open(tmp_path / "home")
+        stack.push_async_callback(log.close)
+        return log
+
+    return opened
+
+
+@pytest.fixture
+def open_kafka(services, namespace, stack):
+    async def opened(**options):
+        defaults = {"bootstrap": services.kafka, "namespace": namespace, "partitions": 2}
+        log = await KafkaLog.open(KafkaOptions(**defaults | options))
+        stack.push_async_callback(log.close)
+        return log
+
+    return opened
+
+
+@pytest.fixture
+def spawn(stack):
+    """Starts a role of `process.py` in a process of its own."""
+
+    async def end(process):
+        if process.returncode is None:
+            process.kill()
+        await process.wait()
+
+    async def spawned(*arguments):
+        process = await asyncio.create_subprocess_exec(
+            *(sys.executable, "-m", "tests.integration.log.process", *map(str, arguments)),
+            cwd=__file__.removesuffix("tests/integration/log/conftest.py"),
+            stdout=asyncio.subprocess.PIPE,
+        )
+        stack.push_async_callback(end, process)
+        return process
+
+    return spawned

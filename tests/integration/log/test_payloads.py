@@ -1,0 +1,104 @@
+import os
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import httpx
+import pytest
+
+from mulligan.core.errors import CorruptLogError, RefusedError, UnreachableError
+from mulligan.core.values import payload_key
+from mulligan.log.payloads import MemoryPayloads, open_payloads
+from tests.support.s3_server import s3_server
+
+CONTENT = bytes(range(256)) * 400
+KEY = payload_key("run", CONTENT)
+
+
+@pytest.fixture(scope="module")
+def server():
+    with s3_server() as running:
+        yield running
+
+
+@pytest.fixture
+def s3(server, monkeypatch):
+    for name, value in server.environment.items():
+        monkeypatch.setenv(name, value)
+    return server
+
+
+@pytest.fixture(params=["memory", "folder", "s3"])
+def store_and_tamper(request, tmp_path):
+    if request.param == "memory":
+        store = MemoryPayloads()
+        return store, lambda content: store.contents.update({KEY: content})
+    if request.param == "folder":
+        return open_payloads(tmp_path / "payloads"), (tmp_path / "payloads" / KEY).write_bytes
+    s3 = request.getfixturevalue("s3")
+    bucket = s3.bucket()
+    url = f"{s3.endpoint}/{bucket}/prefix/{KEY}"
+    signed = {"Authorization": "test"}
+    return (
+        open_payloads(f"s3://{bucket}/prefix"),
+        lambda content: httpx.put(url, content=content, headers=signed, trust_env=False).raise_for_status(),
+    )
+
+
+@pytest.fixture
+def store(store_and_tamper):
+    return store_and_tamper[0]
+
+
+def test_content_comes_back_however_many_put_it_at_once(store):
+    with ThreadPoolExecutor(4) as threads:
+        list(threads.map(store.put, [KEY] * 4, [CONTENT] * 4))
+    assert store.get(KEY) == CONTENT
+
+
+def test_a_missing_or_altered_value_is_named(store_and_tamper):
+    store, tamper = store_and_tamper
+    with pytest.raises(CorruptLogError, match=f"{KEY} is missing"):
+        store.get(KEY)
+    store.put(KEY, CONTENT)
+    tamper(CONTENT[::-1])
+    with pytest.raises(CorruptLogError, match="has been altered"):
+        store.get(KEY)
+
+
+@pytest.mark.parametrize("key", [f"../{KEY[4:]}", f"/{KEY}", f"{KEY}\n", "run/name", ""])
+def test_a_malformed_key_never_becomes_a_path(store, key):
+    with pytest.raises(CorruptLogError, match="is not the key"):
+        store.put(key, CONTENT)
+    with pytest.raises(CorruptLogError, match="is not the key"):
+        store.get(key)
+
+
+def test_the_file_and_every_new_folder_are_synced(tmp_path, monkeypatch):
+    synced = set()
+    monkeypatch.setattr(os, "fsync", lambda descriptor: synced.add(os.fstat(descriptor).st_ino))
+    open_payloads(tmp_path / "payloads").put(KEY, CONTENT)
+    assert synced == {path.stat().st_ino for path in [tmp_path, *tmp_path.rglob("*")]}
+
+
+def test_a_failed_write_is_named_and_leaves_no_file(tmp_path, monkeypatch):
+    def full(descriptor):
+        raise OSError(28, "No space left on device")
+
+    (tmp_path / "run").mkdir()
+    monkeypatch.setattr(os, "fsync", full)
+    with pytest.raises(UnreachableError, match="No space left"):
+        open_payloads(tmp_path).put(KEY, CONTENT)
+    assert list((tmp_path / "run").iterdir()) == []
+
+
+def test_a_missing_bucket_is_named(s3):
+    with pytest.raises(UnreachableError, match="s3://absent-bucket"):
+        open_payloads("s3://absent-bucket").put(KEY, CONTENT)
+
+
+def test_an_unknown_scheme_or_a_missing_extra_is_named(monkeypatch):
+    with pytest.raises(RefusedError, match="a folder or an s3:// address"):
+        open_payloads("gs://bucket")
+    monkeypatch.setitem(sys.modules, "obstore.store", None)
+    with pytest.raises(RefusedError, match="`s3` extra"):
+        open_payloads("s3://bucket")
