@@ -1,0 +1,46 @@
+PYTHON ?= $(shell for name in python3 python3.14 python3.13 python3.12 python3.11; do \
+	$$name -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null && echo $$name && break; done)
+BIN := .venv/bin
+INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check
+TESTS ?=
+
+.PHONY: demo test lint lock
+
+# Run the bundled workflow against its own flaky service. Needs only Python.
+demo: .venv/product.stamp
+	$(BIN)/mulligan demo
+
+# Run the tests beside a throwaway Kafka and Postgres. Some of them: make test TESTS="tests/unit -x"
+test: .venv/development.stamp
+	$(BIN)/python -m scripts.browser
+	$(BIN)/python scripts/services.py run -- $(BIN)/pytest $(TESTS)
+
+lint: .venv/development.stamp build/imports/mulligan/pyproject.toml
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/mypy scripts
+	$(BIN)/lint-imports
+
+# Pin what pyproject.toml now asks for, keeping the pins that still fit. To move them too: make lock LOCK=--upgrade
+lock: | $(BIN)/python
+	$(INSTALL) uv
+	$(BIN)/uv pip compile --quiet pyproject.toml --all-extras --group dev --universal --python-version 3.11 \
+		--no-header --no-annotate --output-file requirements.txt $(LOCK)
+
+$(BIN)/python:
+	$(if $(PYTHON),,$(error Python 3.11 or later is needed; name it with PYTHON=...))
+	$(PYTHON) -m venv .venv || { rm -rf .venv; exit 1; }
+
+.venv/product.stamp: pyproject.toml requirements.txt | $(BIN)/python
+	$(INSTALL) --constraint requirements.txt --editable .
+	touch $@
+
+.venv/development.stamp: pyproject.toml requirements.txt | $(BIN)/python
+	$(INSTALL) --requirement requirements.txt --editable '.[all]'
+	touch $@
+
+# mypy finds the folders under the name that they are installed as through this link.
+build/imports/mulligan/pyproject.toml:
+	mkdir -p build/imports
+	ln -sfn ../.. build/imports/mulligan
