@@ -1,0 +1,165 @@
+"""The `ai-prompt` node, for any endpoint that speaks OpenAI's Chat Completions."""
+
+import asyncio
+import re
+from collections.abc import Iterator
+from typing import Annotated, Any
+
+from jsonschema import Draft202012Validator, SchemaError
+from jsonschema.exceptions import best_match
+from jsonschema.protocols import Validator
+from jsonschema.validators import validator_for
+from pydantic import AfterValidator, BaseModel, Field, ValidationError
+from referencing import Registry
+from referencing.exceptions import Unresolvable
+
+from ..data import decode
+from ..interface import Config, Context, NodeError, Url, node
+from .http.addresses import parse_url
+from .http.config import Headers, HeaderText, RequestConfig
+from .http.exchange import Exchange
+
+_FENCED = re.compile(r"```(?:json)?(.*)```", re.DOTALL)
+
+
+def _validator(schema: dict[str, Any]) -> Validator:
+    # An empty registry: by default, jsonschema would download what a `$ref` names.
+    return validator_for(schema, Draft202012Validator)(schema, registry=Registry())
+
+
+def _references(schema: Any) -> Iterator[str]:
+    if isinstance(schema, dict) and isinstance(schema.get("$ref"), str):
+        yield schema["$ref"]
+    if isinstance(schema, dict | list):
+        for part in schema.values() if isinstance(schema, dict) else schema:
+            yield from _references(part)
+
+
+def _usable(schema: dict[str, Any]) -> dict[str, Any]:
+    try:
+        _validator(schema).check_schema(schema)
+    except SchemaError as error:
+        raise ValueError(f"this is no JSON Schema: at {error.json_path}, {error.message}") from error
+    for reference in _references(schema):
+        if not reference.startswith("#"):
+            raise ValueError(f"a `$ref` must point inside the schema, and {reference!r} does not")
+    return schema
+
+
+class AiPromptConfig(Config):
+    base_url: Url
+    """The API's root, such as `https://api.openai.com/v1`."""
+    api_key: HeaderText | None = None
+    """Sent as a bearer token."""
+    model: str
+    """The model's name at that endpoint."""
+    prompt: Annotated[str, Field(min_length=1)]
+    """The user's message."""
+    system: str | None = None
+    """Instructions that go before the prompt."""
+    answer_schema: Annotated[dict[str, Any], AfterValidator(_usable)] | None = Field(None, alias="schema")
+    """A JSON Schema. The answer is asked for in this shape, checked against it, and given as `data`."""
+    strict: bool = False
+    """Ask the endpoint to enforce the schema, which must then keep to the subset that it supports."""
+    options: dict[str, Any] = Field(default_factory=dict)
+    """Further members of the request, such as `temperature` or `max_completion_tokens`."""
+    headers: Headers = Field(default_factory=dict)
+    """Further headers."""
+
+
+class _Message(BaseModel):
+    content: str | None = None
+    refusal: str | None = None
+
+
+class _Choice(BaseModel):
+    message: _Message
+    finish_reason: str | None = None
+
+
+class _Completion(BaseModel):
+    choices: Annotated[list[_Choice], Field(min_length=1)]
+    usage: Any = None
+
+
+@node("ai-prompt", timeout_seconds=1800, repeatable=True, passes_key=True)
+async def ai_prompt(config: AiPromptConfig, context: Context) -> dict[str, Any]:
+    """Ask a language model, and emit `{text, data, usage}`. With a `schema`, `data` is the parsed answer."""
+    try:
+        response = (await Exchange(_request(config), context).send()).output
+    except NodeError as error:
+        raise _explained(error) from None
+    try:
+        completion = _Completion.model_validate(response["body"])
+    except ValidationError as error:
+        message = "the endpoint's answer is not a chat completion; check `baseUrl`"
+        details = {"body": response["body"]}
+        raise NodeError("server", "BAD_COMPLETION", message, details=details) from error
+    text = _text(completion)
+    data = (
+        None if config.answer_schema is None else await asyncio.to_thread(_data, text, config.answer_schema)
+    )
+    return {"text": text, "data": data, "usage": completion.usage}
+
+
+def _request(config: AiPromptConfig) -> RequestConfig:
+    messages = [{"role": "system", "content": config.system}] if config.system else []
+    messages.append({"role": "user", "content": config.prompt})
+    body = {**config.options, "model": config.model, "messages": messages}
+    if config.answer_schema is not None:
+        wanted = {"name": "answer", "schema": config.answer_schema, "strict": config.strict}
+        body["response_format"] = {"type": "json_schema", "json_schema": wanted}
+    base = parse_url(config.base_url)
+    url = base.copy_with(path=f"{base.path.rstrip('/').removesuffix('/chat/completions')}/chat/completions")
+    auth = {"bearer": config.api_key} if config.api_key else None
+    return RequestConfig.model_validate(
+        {"method": "POST", "url": str(url), "headers": config.headers, "body": body, "auth": auth}
+    )
+
+
+def _explained(error: NodeError) -> NodeError:
+    body = error.details.get("body")
+    stated = body.get("error") if isinstance(body, dict) else None
+    stated = stated if isinstance(stated, dict) else {"message": stated}
+    if isinstance(stated.get("message"), str):
+        error.message += f": {stated['message']}"
+    # Spent credit is a 429 too, but no wait brings it back.
+    if error.status == 402 or "insufficient_quota" in (stated.get("code"), stated.get("type")):
+        error.kind, error.code = "config", "QUOTA_EXHAUSTED"
+    elif error.status == 404:  # the model, or the API's root
+        error.kind = "config"
+    return error
+
+
+def _text(completion: _Completion) -> str:
+    choice = completion.choices[0]
+    details = {"text": choice.message.content, "usage": completion.usage}
+    if choice.message.refusal or choice.finish_reason == "content_filter":
+        reason = choice.message.refusal or "a content filter stopped the answer"
+        raise NodeError("data", "ANSWER_REFUSED", f"the model refused: {reason}", details=details)
+    if choice.finish_reason == "length":
+        message = (
+            "the answer was cut off at the token limit; shorten the prompt or raise the limit in `options`"
+        )
+        raise NodeError("data", "ANSWER_TRUNCATED", message, details=details)
+    if choice.message.content is None:
+        raise NodeError("data", "ANSWER_EMPTY", "the model's answer holds no text", details=details)
+    return choice.message.content
+
+
+def _data(text: str, schema: dict[str, Any]) -> Any:
+    fenced = _FENCED.fullmatch(text.strip())
+    try:
+        data = decode(fenced[1] if fenced else text)
+    except ValueError as error:
+        message = f"the model's answer is not JSON: {error}"
+        raise NodeError("data", "ANSWER_NOT_JSON", message, details={"text": text}) from error
+    try:
+        mismatch = best_match(_validator(schema).iter_errors(data))
+    except Unresolvable as error:
+        message = f"the schema's `$ref` {error.ref!r} leads nowhere"
+        raise NodeError("config", "BAD_SCHEMA", message, effect="unknown") from error
+    if mismatch:
+        message = f"the model's answer does not fit the schema: at {mismatch.json_path}, {mismatch.message}"
+        raise NodeError("data", "ANSWER_MISMATCH", message, details={"text": text})
+    return data

@@ -1,0 +1,142 @@
+"""A mail, from its config to its bytes."""
+
+import asyncio
+from dataclasses import dataclass
+from datetime import datetime
+from email import policy
+from email.errors import NonASCIILocalPartDefect, ObsoleteHeaderDefect
+from email.headerregistry import Address
+from email.message import EmailMessage
+from email.utils import make_msgid
+from typing import Annotated
+
+import idna
+from pydantic import AfterValidator, Field
+
+from ...interface import VALUE_LIMIT_BYTES, FilePath, NodeError, Url, too_large
+from ...storage.access import Access
+from ...storage.transfers import read_file
+from ..media_types import media_type_of
+
+# Seven-bit bodies pass through any server.
+_POLICY = policy.SMTP.clone(cte_type="7bit")
+
+
+def _one_line(text: str) -> str:
+    text = text.strip()  # a YAML block ends in a line break
+    if len(text.splitlines()) > 1 or "\0" in text:
+        raise ValueError("a mail header cannot hold a line break")
+    return text
+
+
+_Line = Annotated[str, AfterValidator(_one_line)]
+_Addresses = _Line | list[_Line]
+
+
+class EmailConfig(Access):
+    smtp: Url
+    """`smtp://user:password@host:587`, which uses STARTTLS where it is offered, or `smtps://`."""
+    sender: _Line = Field(alias="from")
+    """An address, or `Name <address>`."""
+    to: _Addresses
+    """A list of addresses, or a text with commas between them."""
+    cc: _Addresses = Field(default_factory=list)
+    """Like `to`."""
+    bcc: _Addresses = Field(default_factory=list)
+    """Recipients whom the mail does not name."""
+    reply_to: _Addresses = Field(default_factory=list)
+    """Where answers should go."""
+    subject: _Line = ""
+    """One line."""
+    text: str | None = None
+    """The body as plain text."""
+    html: str | None = None
+    """The body as HTML."""
+    attachments: FilePath | list[FilePath] = Field(default_factory=list)
+    """Paths of files, 64 MB in all."""
+    skip_refused: bool = False
+    """Send to the others when the server refuses a recipient. By default nobody then gets the mail."""
+
+
+@dataclass(frozen=True, slots=True)
+class Mail:
+    id: str
+    sender: str
+    recipients: list[str]
+    content: bytes
+    international: bool  # an address needs the SMTPUTF8 extension
+
+
+async def compose(config: EmailConfig, now: datetime) -> Mail:
+    files: list[tuple[str, bytes]] = []
+    size = 0
+    for path in _listed(config.attachments):
+        async with read_file(path, config) as source:
+            size += source.size
+            if size > VALUE_LIMIT_BYTES:
+                raise too_large(f"the mail, with its attachment {source.name},")
+            files.append((source.name, b"".join([chunk async for chunk in source.chunks])))
+    try:
+        return await asyncio.to_thread(_composed, config, files, now)
+    except ValueError as error:
+        raise NodeError("data", "BAD_MAIL", f"the mail cannot be written: {error}", effect="none") from error
+
+
+def _composed(config: EmailConfig, files: list[tuple[str, bytes]], now: datetime) -> Mail:
+    senders, to = _addresses("from", config.sender), _addresses("to", config.to)
+    cc, bcc = _addresses("cc", config.cc), _addresses("bcc", config.bcc)
+    reply_to = _addresses("replyTo", config.reply_to)
+    if len(senders) != 1:
+        raise _bad_address("`from` must be one address")
+    if not (recipients := list(dict.fromkeys(address.addr_spec for address in to + cc + bcc))):
+        raise _bad_address("the mail has no recipient")
+    international = not all(each.addr_spec.isascii() for each in senders + to + cc + bcc + reply_to)
+    message = EmailMessage(_POLICY.clone(utf8=international))
+    for name, addresses in (("From", senders), ("To", to), ("Cc", cc), ("Reply-To", reply_to)):
+        if addresses:
+            message[name] = addresses
+    message["Subject"] = config.subject
+    message["Date"] = now
+    message["Message-ID"] = identifier = make_msgid(domain=senders[0].domain)
+    if config.html is not None and config.text is None:
+        message.set_content(config.html, subtype="html")
+    else:
+        message.set_content(config.text or "")
+        if config.html is not None:
+            message.add_alternative(config.html, subtype="html")
+    for name, content in files:
+        main, _, sub = media_type_of(name).replace("message/", "application/").partition("/")
+        message.add_attachment(content, maintype=main, subtype=sub, filename=" ".join(name.splitlines()))
+    return Mail(identifier, senders[0].addr_spec, recipients, message.as_bytes(), international)
+
+
+def _addresses(key: str, stated: str | list[str]) -> list[Address]:
+    found: list[Address] = []
+    for text in filter(None, _listed(stated)):
+        problem = f"`{key}` holds {text!r}; write name@example.com, with commas between addresses"
+        try:
+            header = _POLICY.header_factory("to", text)
+            # The parser drops what it cannot read, and says so only here.
+            harmless = NonASCIILocalPartDefect | ObsoleteHeaderDefect
+            if not all(isinstance(defect, harmless) for defect in header.defects):
+                raise _bad_address(problem)
+            for address in header.addresses:
+                if not address.username or not address.domain:
+                    raise _bad_address(problem)
+                domain = (
+                    idna.encode(address.domain, uts46=True).decode()
+                    if not address.domain.isascii()
+                    else address.domain
+                )
+                found.append(Address(address.display_name, address.username, domain))
+        except (ValueError, IndexError, AttributeError) as error:  # all of which the parser raises
+            raise _bad_address(problem) from error
+    return found
+
+
+def _listed(stated: str | list[str]) -> list[str]:
+    return [stated] if isinstance(stated, str) else stated
+
+
+def _bad_address(message: str) -> NodeError:
+    return NodeError("data", "BAD_ADDRESS", message, effect="none")

@@ -1,0 +1,129 @@
+"""A request, as a workflow file describes it."""
+
+import re
+from collections.abc import Iterator
+from typing import Annotated, Any, Literal, Self, get_args
+
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+
+from ...interface import Config, FilePath, Finding, RawConfig, Url
+
+Method = Literal["GET", "HEAD", "OPTIONS", "PUT", "DELETE", "POST", "PATCH"]
+Scalar = str | bool | int | float | None
+
+_IDEMPOTENT = frozenset(get_args(Method)) - {"POST", "PATCH"}
+_HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
+CONTROL_CHARACTER = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")
+
+
+def _header_name(name: str) -> str:
+    if not _HEADER_NAME.fullmatch(name):
+        raise ValueError(f"{name!r} cannot be the name of a header")
+    if name.lower() in ("content-length", "transfer-encoding"):
+        raise ValueError(f"{name} is worked out from the body; leave it out")
+    return name
+
+
+def _one_line(value: Scalar) -> Scalar:
+    if isinstance(value, str) and CONTROL_CHARACTER.search(value):
+        raise ValueError("a header cannot hold a line break or another control character")
+    return value
+
+
+def _upper(method: object) -> object:
+    return method.upper() if isinstance(method, str) else method
+
+
+def _listed(value: object) -> object:
+    return value if isinstance(value, list) else [value]
+
+
+def _basic_pair(value: object) -> object:
+    if isinstance(value, str) and ":" in value:
+        return dict(zip(("username", "password"), value.split(":", 1), strict=True))
+    return value
+
+
+HeaderText = Annotated[str, AfterValidator(_one_line)]
+Headers = dict[Annotated[str, AfterValidator(_header_name)], Annotated[Scalar, AfterValidator(_one_line)]]
+
+
+class Basic(Config):
+    username: str
+    password: str = ""
+
+
+class OAuth2(Config):
+    """The client credentials grant."""
+
+    token_url: Url
+    client_id: str
+    client_secret: str
+    scope: str | list[str] | None = None
+    audience: str | None = None
+    client_auth: Literal["basic", "body"] = "basic"
+    """Where the token request carries the client's id and secret."""
+
+
+class Auth(Config):
+    bearer: HeaderText | None = None
+    basic: Annotated[Basic | None, BeforeValidator(_basic_pair)] = None
+    """`{username, password}`, or the text `username:password`."""
+    oauth2: OAuth2 | None = None
+
+    @model_validator(mode="after")
+    def _has_one_scheme(self) -> Self:
+        if sum(map(bool, (self.bearer, self.basic, self.oauth2))) != 1:
+            raise ValueError("give exactly one of bearer, basic and oauth2")
+        return self
+
+
+class Upload(Config):
+    """A file in a form."""
+
+    file: FilePath
+    filename: HeaderText | None = None
+    content_type: HeaderText | None = None
+
+
+class RequestConfig(Config):
+    method: Annotated[Method, BeforeValidator(_upper)] = "GET"
+    """A POST or PATCH runs once, and so does a method that an expression gives."""
+    url: Url
+    """An http:// or https:// address."""
+    headers: Headers = Field(default_factory=dict)
+    """A header whose value is null is left out."""
+    query: dict[str, Scalar | list[Scalar]] = Field(default_factory=dict)
+    """Added to the URL's own query. A list repeats its name, and null is left out."""
+    body: Any = None
+    """Text is sent as it is, and anything else as JSON."""
+    form: dict[str, Scalar | list[Scalar] | Upload] | None = None
+    """Form fields. A field `{file: PATH}` uploads that file, and makes the form multipart."""
+    multipart: bool = False
+    """Send a form as multipart although it holds no file."""
+    auth: Auth | None = None
+    """One of `bearer`, `basic` and `oauth2`."""
+    accept_status: Annotated[list[Annotated[int, Field(ge=200, le=599)]], BeforeValidator(_listed)] = Field(
+        default_factory=list
+    )
+    """Statuses that count as a success, besides 200 to 299."""
+
+
+def repeats_safely(config: RawConfig) -> bool:
+    form = config.get("form")
+    uploads = "file" in config or (
+        isinstance(form, dict) and any(isinstance(field, dict) for field in form.values())
+    )
+    return not uploads and str(config.get("method", "GET")).upper() in _IDEMPOTENT
+
+
+def check_request(config: RawConfig) -> Iterator[Finding]:
+    given = [key for key in ("body", "form", "file") if config.get(key) is not None]
+    if "body" in given and len(given) > 1:
+        yield Finding((given[1],), f"a request has one body: give `body` or `{given[1]}`, not both")
+    elif given and "method" not in config:
+        message = f"`{given[0]}` would be sent with a GET; state the `method`, such as POST"
+        yield Finding((given[0],), message, warning=given == ["body"])
+    url = config.get("url")
+    if isinstance(url, str) and not url.strip().lower().startswith(("http://", "https://", "${{")):
+        yield Finding(("url",), "the URL must begin with http:// or https://")

@@ -1,0 +1,151 @@
+"""One request from start to finish: credentials, redirects, and the verdict on its status."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from contextlib import AsyncExitStack
+from dataclasses import dataclass
+from typing import Any
+
+import httpx
+
+from ...expressions import as_text
+from ...interface import Context, NodeError
+from ...storage.access import Access
+from ..network import connect_seconds
+from .addresses import parse_url, shares_credentials, shown, with_query
+from .config import CONTROL_CHARACTER, RequestConfig
+from .connections import connections
+from .content import Content, content_of
+from .failures import status_failure, transport_failure
+from .responses import public_headers, read_body, read_excerpt
+from .tokens import USER_AGENT, access_token, basic_header
+
+MAX_REDIRECTS = 10
+
+_DEFAULT_HEADERS = {"accept": "*/*", "accept-encoding": "gzip", "user-agent": USER_AGENT}
+# Any other header may be a credential, whatever its name.
+_HARMLESS_HEADERS = {*_DEFAULT_HEADERS, "accept-language", "content-type", "range"}
+
+Reader = Callable[[httpx.Response], Awaitable[dict[str, Any]]]
+
+
+@dataclass(frozen=True, slots=True)
+class Answer:
+    url: httpx.URL  # after redirects
+    output: dict[str, Any]
+
+
+async def in_memory(response: httpx.Response) -> dict[str, Any]:
+    return {"body": await read_body(response)}
+
+
+class Exchange:
+    """Sends the request that a config describes. Credentials go only to the origin of its URL."""
+
+    def __init__(
+        self, config: RequestConfig, context: Context, file: str | None = None, access: Access | None = None
+    ) -> None:
+        self._config, self._context, self._file, self._access = config, context, file, access
+        stated = with_query(parse_url(config.url), config.query)
+        self.url = stated.copy_with(userinfo=b"") if stated.userinfo else stated
+        self._headers = self._own_headers(stated)
+        self._token: str | None = None
+
+    async def send(self, url: httpx.URL | None = None, read: Reader = in_memory) -> Answer:
+        config, url = self._config, url or self.url
+        if isinstance(config.body, dict | list) and _is_small(config.body):
+            content = content_of(config)
+        elif config.body is None and config.form is None and self._file is None:
+            content = Content()
+        else:
+            content = await asyncio.to_thread(content_of, config, self._file, self._access)
+        for _ in range(MAX_REDIRECTS + 1):
+            try:
+                answer = await self._send_to(url, content, read)
+            except NodeError as error:
+                if error.code != "HTTP_401" or not self._token or not shares_credentials(self.url, url):
+                    raise
+                answer = await self._send_to(url, content, read, refused=self._token)
+            if isinstance(answer, Answer):
+                return answer
+            url, content = answer, Content()
+        message = f"{config.method} {shown(self.url)} was redirected more than {MAX_REDIRECTS} times"
+        raise NodeError("config", "TOO_MANY_REDIRECTS", message, effect="unknown")
+
+    async def _send_to(
+        self, url: httpx.URL, content: Content, read: Reader, refused: str | None = None
+    ) -> Answer | httpx.URL:
+        """The answer, or where to ask next."""
+        headers = await self._headers_for(url, refused)
+        if content.media_type and ("content-type" not in headers or "boundary=" in content.media_type):
+            headers["content-type"] = content.media_type
+        pool = await connections(self._context)
+        async with AsyncExitStack() as files:
+            body: Any = content.in_memory()
+            if content.streams:
+                length, body = await content.open(files)
+                headers["content-length"] = str(length)
+            encoded = {name: value.encode(errors="surrogatepass") for name, value in headers.items()}
+            request = httpx.Request(self._config.method, url, headers=encoded, content=body)  # type: ignore[arg-type]
+            try:
+                async with pool.send(request, connect_seconds(self._context)) as response:
+                    status = response.status_code
+                    if response.is_success or status in self._config.accept_status:
+                        head = {"status": status, "headers": public_headers(response)}
+                        return Answer(url, head | await read(response))
+                    # To follow a write could repeat it, or pass a login page off as its success.
+                    if response.has_redirect_location and request.method in ("GET", "HEAD"):
+                        await read_excerpt(response)
+                        return parse_url(response.headers["location"], url)
+                    failure = await status_failure(response, self._context.now())
+            except httpx.TransportError as error:
+                raise transport_failure(error, request) from error
+            except NodeError as error:
+                # Storage speaks of its own effect, but by now the server has had some or all of the request.
+                error.effect = "unknown"
+                raise
+        raise failure
+
+    async def _headers_for(self, url: httpx.URL, refused: str | None) -> dict[str, str]:
+        if not shares_credentials(self.url, url):
+            return {name: value for name, value in self._headers.items() if name in _HARMLESS_HEADERS}
+        if self._config.auth and self._config.auth.oauth2:
+            self._token = await access_token(self._config.auth.oauth2, self._context, refused)
+            return self._headers | {"authorization": f"Bearer {self._token}"}
+        return dict(self._headers)
+
+    def _own_headers(self, url: httpx.URL) -> dict[str, str]:
+        config, key = self._config, self._context.idempotency_key
+        headers = _DEFAULT_HEADERS | {
+            name.lower(): as_text(value).strip(" \t")
+            for name, value in config.headers.items()
+            if value is not None
+        }
+        if key is not None:
+            if not key or key != key.strip() or CONTROL_CHARACTER.search(key):
+                message = f"the idempotency key {key!r} is empty, or has a line break or a space at an end"
+                raise NodeError("data", "BAD_IDEMPOTENCY_KEY", message, effect="none")
+            headers["idempotency-key"] = key
+        if config.auth and config.auth.bearer:
+            headers["authorization"] = f"Bearer {config.auth.bearer.strip()}".strip()
+        elif config.auth and (basic := config.auth.basic):
+            headers["authorization"] = basic_header(basic.username, basic.password, self._context)
+        elif url.userinfo:
+            headers.setdefault("authorization", basic_header(url.username, url.password, self._context))
+        return headers
+
+
+def _is_small(data: dict[str, Any] | list[Any]) -> bool:
+    """Whether it is quicker to encode than to hand to a thread, and holds no row set, which would block."""
+    pending, budget = [data], 1000
+    while pending:
+        container = pending.pop()
+        budget -= len(container)
+        if budget < 0:
+            return False
+        for part in container.values() if isinstance(container, dict) else container:
+            if isinstance(part, dict | list):
+                pending.append(part)
+            elif not (part is None or isinstance(part, str | int | float)):
+                return False
+    return True

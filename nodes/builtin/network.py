@@ -1,0 +1,66 @@
+"""What the nodes that open connections have in common."""
+
+import ipaddress
+import os
+import socket
+import ssl
+from collections.abc import Iterator
+
+import certifi
+
+from ...core.failure import Effect
+from ..interface import Context, NodeError
+
+_CONNECT_SECONDS = 15.0
+_BROKEN_OFF = (ssl.SSLEOFError, ssl.SSLZeroReturnError, ssl.SSLSyscallError, ssl.SSLWantReadError)
+
+
+def connect_seconds(context: Context) -> float:
+    """Less than the attempt's timeout: only the node can tell that nothing was sent before time ran out."""
+    return min(_CONNECT_SECONDS, 0.8 * context.timeout_seconds)
+
+
+def tls_context() -> ssl.SSLContext:
+    """Trusts what the system does, or `SSL_CERT_FILE`. It reads files, so it belongs in a thread."""
+    context = ssl.create_default_context()
+    if not os.environ.get("SSL_CERT_FILE"):
+        context.load_verify_locations(certifi.where())
+    return context
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
+
+
+def connection_failure(error: BaseException, what: str, effect: Effect) -> NodeError:
+    """Names the root of a network error, which libraries wrap in errors of their own."""
+    causes = list(_causes(error))
+    for cause in causes:
+        if isinstance(cause, ssl.SSLCertVerificationError):
+            message = f"{what}: the server's certificate is not trusted: {cause.verify_message}"
+            return NodeError("config", "BAD_CERTIFICATE", message, effect=effect)
+        if isinstance(cause, ssl.SSLError) and effect == "none" and not isinstance(cause, _BROKEN_OFF):
+            message = f"{what}: TLS could not be agreed ({cause.reason}); check the scheme and the port"
+            return NodeError("config", "TLS_FAILED", message, effect=effect)
+        if isinstance(cause, socket.gaierror):
+            message = f"{what}: the host's name was not found ({cause.strerror})"
+            return NodeError("connection", "HOST_NOT_FOUND", message, effect=effect)
+        if isinstance(cause, ConnectionRefusedError):
+            message = f"{what}: the connection was refused"
+            return NodeError("connection", "CONNECTION_REFUSED", message, effect=effect)
+        if isinstance(cause, TimeoutError) and effect == "none":
+            message = f"{what}: the server did not accept the connection in time"
+            return NodeError("timeout", "CONNECT_TIMEOUT", message, effect=effect)
+    reason = next(filter(None, map(str, causes)), "the connection was closed")
+    code = "CONNECTION_FAILED" if effect == "none" else "CONNECTION_LOST"
+    return NodeError("connection", code, f"{what}: {reason}", effect=effect)
+
+
+def _causes(error: BaseException | None) -> Iterator[BaseException]:
+    while error:
+        yield error
+        first = error.exceptions[0] if isinstance(error, BaseExceptionGroup) else None
+        error = first or error.__cause__ or error.__context__

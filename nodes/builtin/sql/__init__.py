@@ -1,0 +1,5 @@
+"""The `sql` node, on Postgres."""
+
+from .query import sql
+
+__all__ = ["sql"]

@@ -1,0 +1,111 @@
+"""Between JSON and Postgres values.
+
+Parameters travel as text, so Postgres reads them by its own rules for the type that it expects: the CSV cell
+"12.50" becomes a numeric with every digit, and "12,50" is refused.
+"""
+
+import json
+import math
+import re
+from collections.abc import Callable, Sequence
+from datetime import UTC, datetime
+from decimal import Decimal
+from typing import Any
+
+import asyncpg
+from asyncpg.types import Type
+
+from ...data import decode, encode
+from ...interface import NodeError
+
+_ISO_DATE = re.compile(r"\s*(\d{4}-\d\d-\d\d|-?infinity)")
+_DATES = ("date", "timestamp", "timestamptz")
+_TEXTS = ("text", "varchar", "bpchar", "name", "citext")
+_JSON = ("json", "jsonb")
+
+
+def _number(text: str) -> int | float | str:
+    """A number if that keeps the value exactly, or else the text."""
+    if text.lstrip("-").isdecimal():
+        return int(text) if len(text) < 4000 else text  # Python converts no longer ones
+    number = float(text)
+    return number if math.isfinite(number) and Decimal(repr(number)) == Decimal(text) else text
+
+
+def _float(text: str) -> float | str:
+    return number if math.isfinite(number := float(text)) else text
+
+
+def _timestamp(text: str) -> str:
+    try:
+        moment = datetime.fromisoformat(text)
+        return (
+            moment.astimezone(UTC).isoformat().replace("+00:00", "Z") if moment.tzinfo else moment.isoformat()
+        )
+    except (ValueError, OverflowError):  # infinity, or a year that Python does not have
+        return text
+
+
+_DECODERS: dict[str, Callable[[str], Any]] = {
+    **dict.fromkeys(("int2", "int4", "int8"), int),
+    **dict.fromkeys(("float4", "float8"), _float),
+    **dict.fromkeys(("timestamp", "timestamptz"), _timestamp),
+    **dict.fromkeys(_JSON, json.JSONDecoder(parse_float=_number, parse_int=_number).decode),
+    **dict.fromkeys(("date", "time", "timetz", "interval", "uuid", "bytea", "inet", "cidr"), str),
+    **dict.fromkeys(("bit", "varbit", "point", "line", "lseg", "box", "path", "polygon", "circle"), str),
+    "numeric": _number,
+    "bool": "t".__eq__,
+}
+
+
+async def install_codecs(connection: "asyncpg.Connection[Any]") -> None:
+    for name, decoder in _DECODERS.items():
+        await connection.set_type_codec(
+            name, schema="pg_catalog", encoder=str, decoder=decoder, format="text"
+        )
+
+
+def arguments(values: Sequence[Any], types: Sequence[Type]) -> list[Any]:
+    """It may read a row set, which blocks."""
+    if len(values) != len(types):
+        message = f"the query takes {len(types)} parameters ($1, $2…), but `params` has {len(values)}"
+        raise NodeError("config", "PARAMETER_COUNT", message)
+    converted = []
+    for position, (value, expected) in enumerate(zip(values, types, strict=True), 1):
+        try:
+            converted.append(_argument(value, expected.name.removesuffix("[]"), expected.kind == "array"))
+        except ValueError as error:
+            message = f"parameter ${position} ({expected.name}): {error}"
+            raise NodeError("data", "BAD_PARAMETER", message, effect="none") from error
+    return converted
+
+
+def _argument(value: Any, type_name: str, is_array: bool = False) -> Any:
+    # An empty cell is all that a CSV file has for a missing number or date.
+    if value is None or (value == "" and (is_array or type_name not in _TEXTS)):
+        return None
+    if is_array:
+        if not _is_list(value):
+            raise ValueError(f"expected a list, not {encode(value).decode()}")
+        return [_argument(each, type_name, _is_list(each) and type_name not in _JSON) for each in value]
+    if type_name in _JSON and isinstance(value, str):
+        return _json_text(value)
+    if type_name == "oid":
+        return int(value)
+    text = value if isinstance(value, str) else encode(value).decode()
+    if type_name in _DATES and not _ISO_DATE.match(text):
+        # Postgres would take 03.04.2026 for the fourth of March.
+        raise ValueError(f"{text!r} is not a date that begins YYYY-MM-DD")
+    return text.removesuffix(".0") if isinstance(value, float) and type_name.startswith("int") else text
+
+
+def _json_text(text: str) -> str:
+    """Text that spells an object or a list is that document. Any other text is a JSON string."""
+    try:
+        return text if isinstance(decode(text), dict | list) else json.dumps(text)
+    except ValueError:
+        return json.dumps(text)
+
+
+def _is_list(value: Any) -> bool:
+    return isinstance(value, Sequence) and not isinstance(value, str)

@@ -1,0 +1,55 @@
+"""What a SQLSTATE means for a step."""
+
+import asyncpg
+
+from ....core.failure import Effect, Kind
+from ...interface import NodeError
+
+# By code, or else by class: appendix A of the Postgres manual.
+_KINDS: dict[str, Kind] = {
+    "08": "connection",
+    "08P01": "config",  # protocol_violation
+    "0A": "config",  # feature_not_supported
+    "0L": "auth",  # invalid_grantor
+    "21": "data",  # cardinality_violation
+    "22": "data",  # data_exception
+    "23": "data",  # integrity_constraint_violation
+    "25": "config",  # invalid_transaction_state
+    "25P03": "timeout",  # idle_in_transaction_session_timeout
+    "25P04": "timeout",  # transaction_timeout
+    "27": "data",  # triggered_data_change_violation
+    "28": "auth",  # invalid_authorization_specification
+    "2B": "config",  # dependent_objects_still_exist
+    "3D": "config",  # invalid_catalog_name
+    "3F": "config",  # invalid_schema_name
+    "42": "config",  # syntax_error_or_access_rule_violation
+    "42501": "auth",  # insufficient_privilege
+    "44": "data",  # with_check_option_violation
+    "54": "data",  # program_limit_exceeded
+    "57014": "timeout",  # query_canceled, as by statement_timeout
+    "57P": "connection",  # the server is stopping or starting
+    "P0": "data",  # RAISE in a function
+}
+_DETAILS = {
+    "detail": "detail",
+    "hint": "hint",
+    "table": "table_name",
+    "column": "column_name",
+    "constraint": "constraint_name",
+}
+
+
+def database_failure(error: asyncpg.PostgresError, effect: Effect) -> NodeError:
+    state = str(error.sqlstate)
+    kind = next((_KINDS[key] for key in (state, state[:3], state[:2]) if key in _KINDS), "server")
+    # Without the detail, which names the row: failures are grouped by their message.
+    message = f"Postgres: {error.args[0]}"
+    if state == "25006":
+        message += "; if the query writes through a function, state `readOnly: false`"
+    details = {name: value for name, field in _DETAILS.items() if (value := getattr(error, field, None))}
+    return NodeError(kind, f"SQL_{state}", message, effect=effect, details={"sqlstate": state, **details})
+
+
+def proves_rollback(error: asyncpg.PostgresError) -> bool:
+    """Whether, as the answer to a COMMIT, it is a refusal. A server that is going down may have committed."""
+    return error.severity_en == "ERROR" and error.sqlstate != "40003"

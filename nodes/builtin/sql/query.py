@@ -1,0 +1,173 @@
+"""Running one statement, in a transaction of its own: until the COMMIT is sent, nothing has happened."""
+
+import asyncio
+from collections import Counter
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, suppress
+from typing import TYPE_CHECKING, Annotated, Any
+from urllib.parse import urlsplit
+
+import asyncpg
+from pydantic import Field
+
+from ....core.failure import Effect
+from ...interface import Config, Context, Finding, LiteralText, NodeError, RawConfig, RowWriter, Url, node
+from ..network import connect_seconds, connection_failure
+from .conversions import arguments, install_codecs
+from .failures import database_failure, proves_rollback
+from .statements import reads_only, repeats_safely
+
+if TYPE_CHECKING:
+    from asyncpg.pool import PoolConnectionProxy
+
+    Connection = PoolConnectionProxy[asyncpg.Record]
+
+CONNECTIONS_PER_DATABASE = 10
+BATCH_ROWS = 1000
+
+_IDLE_SECONDS = 30
+_CLEANUP_SECONDS = 2
+_FORMATS = "SET LOCAL DateStyle = ISO; SET LOCAL IntervalStyle = iso_8601"
+_SCHEMES = ("postgresql://", "postgres://")
+_BROKEN = (OSError, asyncpg.PostgresError, asyncpg.InterfaceError, asyncpg.InternalClientError)
+# VACUUM, or a procedure that commits.
+_NEEDS_NO_TRANSACTION = (asyncpg.ActiveSQLTransactionError, asyncpg.InvalidTransactionTerminationError)
+
+
+class SqlConfig(Config):
+    database: Url
+    """`postgresql://user:password@host/name`, with libpq's options such as `?sslmode=verify-full`."""
+    query: Annotated[LiteralText, Field(pattern=r"\S")]
+    """One statement, with `$1`, `$2`… for values. It cannot hold an expression."""
+    params: list[Any] = Field(default_factory=list)
+    """The values of `$1`, `$2`…"""
+    read_only: bool | None = None
+    """Whether the statement only reads, and so may be repeated. By default its text decides."""
+
+
+def _check(config: RawConfig) -> Iterator[Finding]:
+    url = config.get("database")
+    if isinstance(url, str) and not url.strip().startswith((*_SCHEMES, "${{")):
+        yield Finding(("database",), "the URL must begin with postgresql://")
+
+
+@node("sql", timeout_seconds=60, repeatable=repeats_safely, passes_key=False, check=_check)
+async def sql(config: SqlConfig, context: Context) -> dict[str, Any]:
+    """Run a statement on Postgres, and emit `{rows, count}`: the rows returned, or the number changed."""
+    statement = _Statement(config, context)
+    try:
+        async with _connection(config.database.strip(), context) as connection:
+            return await statement.run(connection)
+    except asyncpg.PostgresError as error:
+        raise database_failure(error, statement.effect) from error
+    except (asyncpg.UnsupportedClientFeatureError, asyncpg.exceptions.UnsupportedServerFeatureError) as error:
+        message = f"{error.args[0]}; cast the value to text, or wrap it in to_jsonb()"
+        raise NodeError("config", "UNSUPPORTED_TYPE", message, effect=statement.effect) from error
+    except (OSError, asyncpg.InterfaceError) as error:
+        raise connection_failure(error, _named(config.database), statement.effect) from error
+
+
+class _Statement:
+    def __init__(self, config: SqlConfig, context: Context) -> None:
+        self._config, self._context = config, context
+        self._read_only = reads_only(config.query) if config.read_only is None else config.read_only
+        self.effect: Effect = "none"
+
+    async def run(self, connection: "Connection") -> dict[str, Any]:
+        transaction = connection.transaction(readonly=self._read_only)
+        await transaction.start()
+        try:
+            await connection.execute(_FORMATS)
+            result = await self._execute(connection, streamed=True)
+        except Exception as error:
+            with suppress(*_BROKEN):
+                await transaction.rollback()
+            if self._read_only or not isinstance(error, _NEEDS_NO_TRANSACTION):
+                raise
+            self.effect = "unknown"
+            return await self._execute(connection, streamed=False)
+        self.effect = "none" if self._read_only else "unknown"
+        try:
+            await transaction.commit()
+        except asyncpg.PostgresError as error:
+            if proves_rollback(error):
+                self.effect = "none"
+            raise
+        return result
+
+    async def _execute(self, connection: "Connection", streamed: bool) -> dict[str, Any]:
+        prepared = await connection.prepare(self._config.query)
+        names = [column.name for column in prepared.get_attributes()]
+        if doubled := [name for name, count in Counter(names).items() if count > 1]:
+            message = f"the result has more than one column called {doubled[0]!r}; name them apart with AS"
+            raise NodeError("config", "DUPLICATE_COLUMN", message)
+        params, types = self._config.params, prepared.get_parameters()
+        if all(value is None or isinstance(value, str | int | float) for value in params):
+            values = arguments(params, types)
+        else:
+            values = await asyncio.to_thread(arguments, params, types)
+        if not names or not streamed:
+            rows = [dict(record) for record in await prepared.fetch(*values)]
+            changed = (prepared.get_statusmsg() or "").rpartition(" ")[2]
+            return {"rows": rows, "count": int(changed) if changed.isdecimal() else len(rows)}
+        cursor = await prepared.cursor(*values)
+        records = await cursor.fetch(BATCH_ROWS)
+        if len(records) < BATCH_ROWS:
+            return {"rows": [dict(record) for record in records], "count": len(records)}
+        writer = self._context.rows()
+        while records:
+            await asyncio.to_thread(_store, records, writer)
+            records = await cursor.fetch(BATCH_ROWS)
+        stored = await asyncio.to_thread(writer.finish)
+        return {"rows": stored, "count": len(stored)}
+
+
+def _store(records: list[asyncpg.Record], writer: RowWriter) -> None:
+    for record in records:
+        writer.add(dict(record))
+
+
+@asynccontextmanager
+async def _connection(url: str, context: Context) -> AsyncIterator["Connection"]:
+    # The library's own message may quote a piece of the password.
+    bad_url = "`database` must look like postgresql://user:password@host/name; percent-encode / ? # @"
+    if not url.startswith(_SCHEMES):  # with an empty one, asyncpg would connect to a database on this machine
+        raise NodeError("config", "BAD_URL", bad_url)
+    pool = await context.shared((_pool, url), lambda: _pool(url, connect_seconds(context)))
+    try:
+        connection = await pool.acquire()
+    except (ValueError, OverflowError) as error:
+        if isinstance(error, OSError):  # a certificate's error is both
+            raise
+        raise NodeError("config", "BAD_URL", bad_url) from error
+    try:
+        yield connection
+    except asyncio.CancelledError:
+        with suppress(*_BROKEN):  # closing has the server stop the query, and ends the transaction
+            await connection.close(timeout=_CLEANUP_SECONDS)
+        raise
+    finally:
+        with suppress(*_BROKEN):  # the pool drops a connection that it cannot reset
+            await pool.release(connection, timeout=_CLEANUP_SECONDS)
+
+
+@asynccontextmanager
+async def _pool(url: str, timeout_seconds: float) -> AsyncIterator["asyncpg.Pool[asyncpg.Record]"]:
+    pool = await asyncpg.create_pool(
+        url,
+        min_size=0,
+        max_size=CONNECTIONS_PER_DATABASE,
+        max_inactive_connection_lifetime=_IDLE_SECONDS,
+        timeout=timeout_seconds,
+        init=install_codecs,
+        server_settings={"application_name": "mulligan"},
+    )
+    try:
+        yield pool
+    finally:
+        with suppress(TimeoutError):  # on which the pool cuts its connections
+            await asyncio.wait_for(pool.close(), _CLEANUP_SECONDS)
+
+
+def _named(url: str) -> str:
+    return f"the database at {urlsplit(url).netloc.rpartition('@')[2]}"
