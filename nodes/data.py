@@ -1,6 +1,6 @@
 """Between the core's opaque values and Python data."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 from ..core.values import (
@@ -178,14 +178,16 @@ def to_items(elements: Sequence[Any], run: str, reader: Reader, clean: Callable[
 
 
 def with_lists(data: Any, reader: Reader) -> Any:
-    """The same data with small row sets as plain lists, so that a node can use a batch like any list."""
+    """A copy of the data, with small row sets as plain lists so that a node can use a batch like any list."""
     room_bytes = _SMALL_ROWS_BYTES
 
     def listed(part: Any) -> Any:
         nonlocal room_bytes
-        if isinstance(part, dict):
+        if part is None or isinstance(part, str | int | float):
+            return part
+        if isinstance(part, dict | Mapping):
             return {name: listed(member) for name, member in part.items()}
-        if isinstance(part, list):
+        if isinstance(part, list | tuple):
             return [listed(element) for element in part]
         if not isinstance(part, RowSet):
             return part

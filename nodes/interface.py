@@ -62,7 +62,8 @@ class NodeError(MulliganError):
 
     `effect` is `none` only where the far side provably did nothing. Left out, it is `none` after a refusal
     (`auth`, `config`, `rate-limit`, or a 4xx `status`) and `unknown` otherwise.
-    An `expected` failure goes straight to a wired `error` port. The kind `stopped` fails the whole run.
+    An `expected` failure goes straight to a wired `error` port, and a `final` one is not retried.
+    The kind `stopped` fails the whole run.
     """
 
     def __init__(
@@ -76,6 +77,7 @@ class NodeError(MulliganError):
         details: Mapping[str, Any] | None = None,
         retry_after_seconds: float | None = None,
         expected: bool = False,
+        final: bool = False,
     ) -> None:
         if kind not in get_args(Kind):
             raise ValueError(f"{kind!r} is not a kind of failure; use one of {', '.join(get_args(Kind))}")
@@ -91,6 +93,7 @@ class NodeError(MulliganError):
         self.details = details or {}
         self.retry_after_seconds = retry_after_seconds
         self.expected = expected
+        self.final = final
 
 
 def too_large(what: str, effect: Effect = "none") -> NodeError:
@@ -175,6 +178,10 @@ class Context(Protocol):
     timeout_seconds: float
 
     @property
+    def in_doubt(self) -> bool:
+        """Whether an earlier attempt of this step may have taken effect."""
+
+    @property
     def input(self) -> Any:
         """What arrived on the edge. It is read on first use, and is the node's own copy."""
 
@@ -190,6 +197,9 @@ class Context(Protocol):
 
         It may read the payload store, so an async node calls it through `asyncio.to_thread`.
         """
+
+    def evaluate_url(self, *path: str | int, **names: Any) -> Any:
+        """Like `evaluate`, for a URL or null. The values in a text are percent-encoded."""
 
     def holds(self, *path: str | int, **names: Any) -> bool:
         """Like `evaluate`, for a condition."""

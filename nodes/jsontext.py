@@ -10,6 +10,7 @@ from typing import Any, NoReturn
 from pydantic import BaseModel
 from pydantic_core import to_jsonable_python
 
+from ..core.failure import Effect
 from .interface import NodeError
 
 
@@ -43,8 +44,8 @@ def encoder(default: Callable[[Any], Any] = simpler) -> Callable[[Any], str]:
     return text_of
 
 
-def not_json(reason: str) -> NodeError:
-    return NodeError("data", "NOT_JSON", f"the value cannot be written as JSON: {reason}", effect="none")
+def not_json(reason: str, effect: Effect = "none") -> NodeError:
+    return NodeError("data", "NOT_JSON", f"the value cannot be written as JSON: {reason}", effect=effect)
 
 
 def _reason(error: Exception) -> str:

@@ -9,7 +9,6 @@ from base64 import b64encode
 from collections.abc import Iterable
 from functools import cached_property, lru_cache
 from html.entities import codepoint2name
-from os.path import commonprefix
 from typing import Any
 from urllib.parse import unquote
 
@@ -167,5 +166,11 @@ def _without_start(text: str, secret: str, mask: str) -> str:
     kept = []
     while (position := text.find(secret[:DISTINCT_FROM])) >= 0:
         kept += [text[:position], mask]
-        text = text[position + len(commonprefix([text[position : position + len(secret)], secret])) :]
+        text = text[position + common_start(text[position : position + len(secret)], secret) :]
     return "".join(kept) + text
+
+
+def common_start(one: str, other: str) -> int:
+    """How many characters two texts share at their start."""
+    differences = (place for place, (a, b) in enumerate(zip(one, other, strict=False)) if a != b)
+    return next(differences, min(len(one), len(other)))

@@ -1,0 +1,170 @@
+"""What the history shows in place of secrets, of values derived from them, and of written-out passwords."""
+
+import re
+from collections.abc import Callable, Mapping
+from functools import lru_cache
+from threading import Lock
+from typing import Any
+from urllib.parse import quote, quote_plus
+
+from ..core.plan import Plan
+from .expressions import compile_template
+from .jsontext import decode, to_text
+from .scrubber import DISTINCT_FROM, MASK, URL_PASSWORD, Scrubber, common_start
+from .secrets import Secrets
+
+_UNIVERSAL_FROM = 12
+_REMEMBERED = 16
+_REVISIONS = 1024
+
+_CREDENTIAL = r"(?:password|passphrase|secret|api[-_]?key|private[-_]?key|authorization|bearer|token|cookie)"
+_CREDENTIAL_KEY = re.compile(rf"(?:{_CREDENTIAL}|^basic|access[-_]?key)$", re.IGNORECASE)
+_HINTS = ('word"', 'phrase"', 'secret"', 'key"', 'ization"', 'bearer"', 'token"', 'cookie"', '"basic"', "@")
+
+_SEALED = "mulligan:sealed"
+_FORMS: tuple[Callable[[str], str], ...] = (
+    lambda secret: to_text(secret)[1:-1],
+    lambda secret: quote(secret, safe="", errors="surrogatepass"),
+    lambda secret: quote(secret, errors="surrogatepass"),
+    lambda secret: quote_plus(secret, errors="surrogatepass"),
+)
+
+
+class Scrubbers:
+    """The scrubber for each revision.
+
+    It knows the secrets that the revision names anywhere, since one step may be told what another sent; the
+    workflow's latest run-time secrets; and every other secret that is too long to match data by chance.
+    """
+
+    def __init__(self, secrets: Secrets) -> None:
+        self._secrets = secrets
+        self._remembered: dict[str, tuple[str, ...]] = {}
+        self._known: dict[str, tuple[Mapping[str, str], tuple[str, ...], Scrubber]] = {}
+        self._lock = Lock()
+
+    def of(self, plan: Plan) -> Scrubber:
+        survey = self._secrets.survey()
+        remembered = self._remembered.get(plan.workflow, ())
+        known = self._known.get(plan.revision)
+        if known and known[0] is survey and known[1] is remembered:
+            return known[2]
+        named = _named_in(plan) if survey else set()
+        chosen = [
+            secret
+            for name, secret in survey.items()
+            if len(secret) >= _UNIVERSAL_FROM or name.upper() in named
+        ]
+        scrubber = Scrubber([*chosen, *remembered])
+        if len(self._known) >= _REVISIONS:
+            self._known.clear()
+        self._known[plan.revision] = survey, remembered, scrubber
+        return scrubber
+
+    def remember(self, workflow: str, secret: str) -> None:
+        with self._lock:
+            remembered = self._remembered.get(workflow, ())
+            if len(secret) >= DISTINCT_FROM and secret not in remembered:
+                self._remembered[workflow] = (*remembered, secret)[-_REMEMBERED:]
+
+
+def _named_in(plan: Plan) -> set[str]:
+    texts = [node.on_error.output for node in plan.nodes.values()]
+    for node in plan.nodes.values():
+        texts += [action.config for action in (node.action, node.undo, node.confirm) if action]
+    return {name.upper() for text in texts if "secrets" in text for name in compile_template(text).secrets}
+
+
+def conceal(real: Any, decoy: Any, scrubber: Scrubber, derived: list[str]) -> Any:
+    """What to record of a value, given the `decoy` that it would be if every secret were the mask.
+
+    Whatever differs between the two derives from a secret: it is masked, and added to `derived`.
+    """
+    if real == decoy or real is None or isinstance(real, bool):
+        return real
+    if isinstance(real, dict):
+        if isinstance(decoy, dict) and real.keys() == decoy.keys():
+            return {name: conceal(part, decoy[name], scrubber, derived) for name, part in real.items()}
+        conceal(list(real.values()), None, scrubber, derived)
+    elif isinstance(real, list):
+        if isinstance(decoy, list) and len(real) == len(decoy):
+            return [conceal(a, b, scrubber, derived) for a, b in zip(real, decoy, strict=True)]
+        for part in real:
+            conceal(part, None, scrubber, derived)
+    elif isinstance(real, str) and isinstance(decoy, str):
+        shown = scrubber.text(real)
+        if shown in (decoy, decoy.replace(quote(MASK), MASK)):
+            return shown
+        start = _whole_words(real[: common_start(real, decoy)])
+        end = _whole_words(real[::-1][: common_start(real[start:][::-1], decoy[start:][::-1])])
+        derived.append(real[start : len(real) - end])
+        return real[:start] + MASK + real[len(real) - end :]
+    else:
+        derived.append(str(real))
+    return MASK
+
+
+def _whole_words(text: str) -> int:
+    """The length up to the last separator: what two encoded values share beyond it is part of them."""
+    return max(map(text.rfind, " :?&@\n\"'")) + 1
+
+
+def without_passwords(text: str) -> tuple[str, tuple[str, ...]]:
+    """A config's JSON text with written-out credentials masked, and those credentials."""
+    lowered = text.lower()
+    if not any(map(lowered.__contains__, _HINTS)):
+        return text, ()
+    return _remembered_masking(text) if len(text) < 2048 else _masking(text)
+
+
+def _masking(text: str) -> tuple[str, tuple[str, ...]]:
+    found: list[str] = []
+
+    def masked(part: Any, name: str) -> Any:
+        if isinstance(part, dict):
+            return {key: masked(member, key) for key, member in part.items()}
+        if isinstance(part, list):
+            return [masked(element, name) for element in part]
+        if type(part) in (str, int) and part != "" and _CREDENTIAL_KEY.search(name):
+            if MASK in str(part):
+                return part
+            found.append(str(part))
+            return MASK
+        if isinstance(part, str) and "@" in part:
+            found.extend(match[2] for match in URL_PASSWORD.finditer(part) if match[2] != MASK)
+            return URL_PASSWORD.sub(rf"\1{MASK}", part)
+        return part
+
+    data = masked(decode(text), "")
+    return to_text(data) if found else text, tuple(found[:_REMEMBERED])
+
+
+_remembered_masking = lru_cache(maxsize=512)(_masking)
+
+
+def seal(memo: Any, scrubber: Scrubber, secrets: Secrets) -> Any:
+    """A memo with each secret replaced by its name. A next page's URL often repeats the key it was sent."""
+    text = to_text(memo)
+    if scrubber.json(text) == text:
+        return memo
+    names = {
+        form(secret): [name, position]
+        for name, secret in secrets.survey().items()
+        if secret in scrubber.secrets
+        for position, form in reversed(list(enumerate(_FORMS)))
+    }
+    if not names:
+        return memo
+    pattern = "|".join(map(re.escape, sorted(names, key=len, reverse=True)))
+    pieces = re.split(f"({pattern})", text)
+    return {_SEALED: [names[piece] if position % 2 else piece for position, piece in enumerate(pieces)]}
+
+
+def unseal(memo: Any, secrets: Secrets) -> Any:
+    if not (isinstance(memo, dict) and _SEALED in memo):
+        return memo
+    pieces = (
+        piece if isinstance(piece, str) else _FORMS[piece[1]](secrets.require(piece[0]))
+        for piece in memo[_SEALED]
+    )
+    return decode("".join(pieces))

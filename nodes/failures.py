@@ -1,0 +1,121 @@
+"""Exceptions as failures: classified, free of secrets, and small."""
+
+import math
+import traceback
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from ..core.attempts import Fail
+from ..core.errors import CorruptLogError, UnreachableError
+from ..core.failure import Effect, Failure
+from .expressions import EvaluationError
+from .interface import NodeError
+from .jsontext import decode, encoder, simpler, to_text
+from .scrubber import Scrubber
+
+_MESSAGE_CHARACTERS = 2000
+_CODE_CHARACTERS = 200
+_DETAIL_CHARACTERS = 4000
+_DETAILS_CHARACTERS = 8000
+_SEARCHED_CHARACTERS = 64 * 1024
+_FRAMES = 6
+
+
+def classified(error: BaseException) -> NodeError:
+    while isinstance(error, BaseExceptionGroup) and len(error.exceptions) == 1:
+        error = error.exceptions[0]
+    if isinstance(error, NodeError):
+        return error
+    if isinstance(error, EvaluationError):
+        return NodeError("data", error.code, str(error))
+    if isinstance(error, UnreachableError):
+        return NodeError("connection", "PAYLOADS_UNREACHABLE", str(error))
+    if isinstance(error, CorruptLogError):
+        return NodeError("config", "PAYLOAD_UNREADABLE", str(error), effect="unknown")
+    frames = [
+        f"{Path(frame.f_code.co_filename).name}, line {line}, in {frame.f_code.co_name}"
+        for frame, line in traceback.walk_tb(error.__traceback__)
+    ]
+    if isinstance(error, ValidationError):
+        # Its own text quotes the input with the middle cut out, which would hide a secret from a search.
+        problems = (f"{'.'.join(map(str, each['loc']))}: {each['msg']}" for each in error.errors()[:5])
+        message = f"ValidationError: {error.title}: {'; '.join(problems)}"
+    else:
+        message = traceback.format_exception_only(error)[0].strip()
+    return NodeError("unexpected", type(error).__name__, message, details={"traceback": frames[-_FRAMES:]})
+
+
+def as_outcome(error: NodeError, scrubber: Scrubber, effect: Effect | None = None) -> Fail:
+    """`effect` overrides the node's own verdict."""
+    status = int(error.status) if isinstance(error.status, int) and 0 <= error.status < 2**31 else None
+    wait = error.retry_after_seconds
+    failure = Failure(
+        kind=error.kind,
+        code=clipped(str(error.code), scrubber, _CODE_CHARACTERS),
+        message=clipped(str(error.message), scrubber, _MESSAGE_CHARACTERS),
+        effect=effect or error.effect,
+        status=status,
+        details=_details(error.details, scrubber),
+    )
+    return Fail(
+        failure,
+        retry_after_seconds=float(min(wait, 1e9))
+        if isinstance(wait, int | float) and 0 <= wait < math.inf
+        else None,
+        expected=bool(error.expected),
+        stops_run=error.kind == "stopped",
+    )
+
+
+def clipped(text: str, scrubber: Scrubber, characters: int) -> str:
+    """Secrets go before the cut, which could leave half of one."""
+    text = scrubber.prose(text[:_SEARCHED_CHARACTERS])
+    return text if len(text) <= characters else text[: characters - 1] + "…"
+
+
+def _described(thing: object) -> Any:
+    try:
+        return simpler(thing)
+    except ValueError:
+        return repr(thing)
+
+
+_lenient_text = encoder(_described)
+
+
+def plain_details(details: Any) -> dict[str, Any]:
+    """Details as JSON data, whatever a node put in them."""
+    plain = {}
+    for name, part in (details if isinstance(details, Mapping) else {"details": details}).items():
+        try:
+            plain[str(name)] = decode(_lenient_text(part))
+        except NodeError:
+            plain[str(name)] = f"a {type(part).__name__} that cannot be written as JSON"
+    return plain
+
+
+def _details(details: Any, scrubber: Scrubber) -> str:
+    kept: dict[str, Any] = {}
+    room = _DETAILS_CHARACTERS
+    for name, part in plain_details(details).items():
+        if room <= 0:
+            break
+        limit = max(min(room, _DETAIL_CHARACTERS), 100)
+        if not isinstance(part, str):
+            text = scrubber.json(to_text(part))
+            part = decode(text) if len(text) <= limit else text
+        name = clipped(name, scrubber, 100)
+        kept[name] = _clipped_data(part, scrubber, limit)
+        room -= len(name) + len(to_text(kept[name]))
+    return to_text(kept)
+
+
+def _clipped_data(data: Any, scrubber: Scrubber, characters: int) -> Any:
+    if isinstance(data, dict):
+        return {name: _clipped_data(part, scrubber, characters) for name, part in data.items()}
+    if isinstance(data, list):
+        return [_clipped_data(part, scrubber, characters) for part in data]
+    return clipped(data, scrubber, characters) if isinstance(data, str) else data

@@ -1,0 +1,251 @@
+"""The engine's one door to nodes: prepare an attempt without any side effect, and then execute it."""
+
+import asyncio
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from pydantic import BaseModel
+
+from ..core.attempts import Emit, Fail, Outcome, Task
+from ..core.clock import Instant
+from ..core.plan import OUT, Action
+from ..core.values import Inline, Value
+from ..log.interface import Payloads
+from .attempt import Attempt, Facilities
+from .catalog import ALIASES, BUILT_IN, Catalog
+from .concealment import Scrubbers
+from .configs import blueprint, resolver
+from .data import with_lists
+from .expressions import LongEvaluationError, Template, compile_string, compile_template
+from .failures import clipped
+from .interface import VALUE_LIMIT_BYTES, ConfigPath, NodeError, NodeType
+from .jsontext import decode
+from .reader import WouldBlock
+from .secrets import Secrets
+
+if TYPE_CHECKING:
+    from .workers import Workers
+
+Result = TypeVar("Result")
+
+_THREADS = 8
+_LABEL_CHARACTERS = 200
+_KEY_CHARACTERS = 1000
+_FAULTS = (Exception, SystemExit)
+
+
+@dataclass(slots=True)
+class Prepared:
+    """An attempt that is ready to be recorded. With an `outcome` it has ended, and is not to be executed."""
+
+    config: Value | None = None
+    key: str | None = None
+    label: str | None = None
+    outcome: Outcome | None = None
+    work: tuple[Attempt, BaseModel, Any] | None = None  # the runner's own: context, model and its data
+
+
+def _system_clock() -> Instant:
+    return time.time_ns() // 1000
+
+
+class Runner:
+    def __init__(
+        self,
+        catalog: Catalog,
+        payloads: Payloads,
+        secrets: Secrets | None = None,
+        *,
+        clock: Callable[[], Instant] = _system_clock,
+        max_workers: int = 16,
+    ) -> None:
+        secrets = secrets or Secrets()
+        self._catalog = catalog
+        self._facilities = Facilities(payloads, secrets, Scrubbers(secrets), clock)
+        self._max_workers = max_workers
+        self._workers: Workers | None = None
+        # Its own threads, so that writes which wait for the payload store hold up no name lookup.
+        self._threads = ThreadPoolExecutor(_THREADS, "mulligan-runner")
+
+    def prepare_now(self, task: Task) -> Prepared | None:
+        """Prepare at once, or return None if that would need I/O or long work."""
+        if not self._catalog.is_loaded(task.action.slug):
+            return None
+        try:
+            return self._prepare(Attempt(task, self._facilities, quick=True))
+        except (WouldBlock, LongEvaluationError):
+            return None
+
+    async def prepare(self, task: Task) -> Prepared:
+        attempt = Attempt(task, self._facilities, quick=False)
+        return await self._on_thread(attempt, self._prepare, attempt)
+
+    async def execute(
+        self, prepared: Prepared, key: str | None, returned: Callable[[], None] | None = None
+    ) -> Outcome:
+        """Run the node. It raises only if it is cancelled.
+
+        `returned` is called once the node has answered. What follows is storing, which no timeout may cut.
+        """
+        assert prepared.work, "an attempt that ended as it was prepared cannot be executed"
+        attempt, config, data = prepared.work
+        attempt.idempotency_key = key
+        declared = attempt.blueprint.declared
+        try:
+            if declared.is_async:
+                answer = await declared.function(config, attempt)
+            else:
+                answer = await self._worker_pool().run(declared, data, attempt)
+        except asyncio.CancelledError as error:
+            task = asyncio.current_task()
+            if task and not task.cancelling():  # something that the node awaited was cancelled
+                return attempt.failure(error)
+            attempt.writes.abandoned = True
+            raise
+        except (*_FAULTS, BaseExceptionGroup) as error:
+            attempt.writes.abandoned = True
+            return attempt.failure(error)
+        if returned:
+            returned()
+        try:
+            attempt.reader.quick = True
+            try:
+                return attempt.outcome(answer)
+            except WouldBlock:
+                attempt.reader.quick = False
+            return await self._on_thread(attempt, attempt.outcome, answer)
+        except _FAULTS as error:
+            return attempt.failure(error, "unknown")
+
+    async def substitute(self, task: Task, template: str) -> Emit | Fail:
+        """The output that stands in for a failed step's."""
+        attempt = Attempt(task, self._facilities, quick=True)
+        try:
+            return self._substitute(attempt, template)
+        except (WouldBlock, LongEvaluationError):
+            attempt.reader.quick = False
+        return await self._on_thread(attempt, self._substitute, attempt, template)
+
+    async def close(self) -> None:
+        self._facilities.closed = True
+        self._threads.shutdown(wait=False, cancel_futures=True)
+        if self._workers:
+            await self._workers.close()
+        await self._facilities.exits.aclose()
+
+    def _prepare(self, attempt: Attempt) -> Prepared:
+        task, scope, reader = attempt.task, attempt.scope, attempt.reader
+        prepared = Prepared(label=None if task.label is None else _label(attempt, task.label))
+        try:
+            declared = self._declared(task.action)
+            attempt.blueprint = blueprint(declared, task.action.config)
+            data, shown = attempt.blueprint.resolve(scope)
+            prepared.config = attempt.recorded(shown)
+            if task.action.idempotency_key is not None:
+                prepared.key = _key(attempt, task.action.idempotency_key)
+            ours = declared.slug in BUILT_IN or declared.slug in ALIASES
+            # All that an inline built-in answers is recorded, so it gets no secret. It changes no data.
+            data = shown if ours and declared.inline else with_lists(data, reader)
+            reader.allowance_bytes = VALUE_LIMIT_BYTES
+            config = attempt.blueprint.validate(data, scope)
+            reader.allowance_bytes = None
+            if declared.inline:
+                prepared.outcome = attempt.outcome(declared.function(config, attempt))
+                if attempt.evaluated:
+                    for path, value in attempt.evaluated.items():
+                        shown = _replaced(shown, path, value)
+                    prepared.config = attempt.recorded(shown)
+                return prepared
+            if declared.is_async and not ours and type(task.input) is not Inline:
+                _read_ahead(attempt)
+            reader.quick = False
+            prepared.work = attempt, config, data
+        except LongEvaluationError:
+            raise
+        except _FAULTS as error:
+            prepared.outcome = attempt.failure(error, "none")
+        return prepared
+
+    def _substitute(self, attempt: Attempt, template: str) -> Emit | Fail:
+        node = attempt.task.plan.nodes.get(attempt.task.node)
+        try:
+            _, shown = resolver(compile_template(template), decode(template))(attempt.scope)
+            return Emit(attempt.packed(shown), node.main_port if node else OUT)
+        except LongEvaluationError:
+            raise
+        except _FAULTS as error:
+            return attempt.failure(error, "none")
+
+    def _declared(self, action: Action) -> NodeType:
+        declared = self._catalog.get(action.slug)
+        if declared is None:
+            message = f"the node {action.slug} is not installed where the engine runs; see MULLIGAN_NODES"
+            raise NodeError("config", "UNKNOWN_NODE", message)
+        if declared.version != action.version:
+            message = (
+                f"the workflow was written for version {action.version} of {action.slug}, "
+                f"but the engine has version {declared.version}"
+            )
+            raise NodeError("config", "NODE_VERSION", message)
+        return declared
+
+    def _worker_pool(self) -> "Workers":
+        if self._workers is None:
+            from .workers import Workers
+
+            self._workers = Workers(self._max_workers)
+        return self._workers
+
+    async def _on_thread(self, attempt: Attempt, work: Callable[..., Result], *arguments: Any) -> Result:
+        try:
+            return await asyncio.get_running_loop().run_in_executor(self._threads, work, *arguments)
+        except asyncio.CancelledError:
+            attempt.writes.abandoned = True
+            raise
+
+
+def _label(attempt: Attempt, source: str) -> str | None:
+    """A label only helps to find a run, so one that cannot be made is left out."""
+    try:
+        _, shown = attempt.scope.evaluate(compile_string(source), Template.text)
+    except LongEvaluationError:
+        raise
+    except Exception:
+        return None
+    return clipped(shown, attempt.scope.scrubber, _LABEL_CHARACTERS) or None
+
+
+def _key(attempt: Attempt, source: str) -> str:
+    template = compile_string(source)
+    if template.secrets:
+        message = "idempotencyKey cannot use a secret, because the key is recorded"
+        raise NodeError("config", "BAD_IDEMPOTENCY_KEY", message)
+    key, _ = attempt.scope.evaluate(template)
+    if type(key) not in (str, int, float):
+        kind = "null" if key is None else "true or false" if isinstance(key, bool) else "a list or an object"
+        problem = f"must be text or a number, but it is {kind}"
+    elif not str(key).strip():
+        problem = "is empty"
+    elif len(str(key)) > _KEY_CHARACTERS:
+        problem = f"is longer than {_KEY_CHARACTERS:,} characters"
+    else:
+        return str(key)
+    raise NodeError("data", "BAD_IDEMPOTENCY_KEY", f"idempotencyKey {problem}")
+
+
+def _read_ahead(attempt: Attempt) -> None:
+    """Spare the event loop the read, if the node's own code mentions its input."""
+    code = getattr(attempt.blueprint.declared.function, "__code__", None)
+    if code and "input" in code.co_names:
+        _ = attempt.input
+
+
+def _replaced(data: Any, path: ConfigPath, value: Any) -> Any:
+    if not path:
+        return value
+    copy = data.copy()
+    copy[path[0]] = _replaced(data[path[0]], path[1:], value)
+    return copy
