@@ -62,8 +62,9 @@ class Commit:
 
     records: list[Record] = field(default_factory=list)
     consumed: list[int] = field(default_factory=list)  # positions of the commands now dealt with, in order
-    # The rest is for the embedded log, where several processes share the one partition.
+    # Embedded these are part of the transaction. On Kafka they are sent after it, and may be lost.
     letters: list[Letter] = field(default_factory=list)
+    # For the embedded log, where several processes share the one partition.
     # "held": ours until we say otherwise or die. "owing": given up, for a serving process to adopt.
     # "free": given up, with nothing left to do. A stream stays claimed until the commands delivered for it
     # are consumed. To hold one that another live process has claimed fails the commit.
@@ -111,6 +112,12 @@ class Archive(Protocol):
 
     def history(self, stream: str, since_last: str | None = None) -> AsyncGenerator[Sequence[bytes], None]:
         """A stream's events, at most 1,000 at a time: from its last of type `since_last`, if any."""
+
+    async def short_histories(self, streams: Collection[str]) -> dict[str, Sequence[bytes]]:
+        """Whole histories of up to 500 streams at once, empty for a stream that has no event.
+
+        Those of more than 100 events are left out, as may be any that would make the answer too large.
+        """
 
     async def turn(self, key: str, interval_seconds: float) -> float:
         """Book the next free turn under a rate limit, and return the seconds until it."""

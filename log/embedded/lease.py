@@ -31,6 +31,12 @@ _FOR_THIS_PROCESS = f"""({_INVITED} OR instr(stream, ':') = 0
     AND (owner = :owner OR stream IN (SELECT stream FROM commands WHERE {_INVITED})))"""
 _STREAMS = "stream IN (SELECT value FROM json_each(:streams))"
 _HISTORY = "events WHERE stream = :stream AND seq >= :seq ORDER BY seq"
+_SHORT_EVENTS = 100
+_SHORT_TOTAL_BYTES = 8 * 1024 * 1024
+_SHORT_SIZES = """SELECT json_group_object(
+        value, (SELECT coalesce(sum(length(data)), 0) FROM events WHERE stream = value)
+    ) FROM json_each(:streams)
+    WHERE NOT EXISTS (SELECT 1 FROM events WHERE stream = value AND seq > :count)"""
 
 
 def end_of(connection: sqlite3.Connection) -> int:
@@ -257,6 +263,19 @@ class EmbeddedLease:
             seq = rows[-1][0][0] + 1
             yield [data for _, data in rows]
             await asyncio.sleep(0)
+
+    async def short_histories(self, streams: Collection[str]) -> dict[str, Sequence[bytes]]:
+        sizes = self._scalar(_SHORT_SIZES, streams=json.dumps(list(streams)), count=_SHORT_EVENTS)
+        histories: dict[str, list[bytes]] = {}
+        room = _SHORT_TOTAL_BYTES
+        for stream, size in json.loads(sizes).items():
+            if size <= room:
+                room -= size
+                histories[stream] = []
+        query = f"SELECT json_group_array(json_array(seq, stream, hex(data))) FROM events WHERE {_STREAMS}"
+        for _, stream, data in sorted(json.loads(self._scalar(query, streams=json.dumps(list(histories))))):
+            histories[stream].append(bytes.fromhex(data))
+        return dict(histories)
 
     def _scalar(self, query: str, **parameters: object) -> Any:
         return self._database.read(lambda connection: scalar(connection, query, parameters))

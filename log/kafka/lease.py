@@ -1,11 +1,12 @@
 """The one writer of a partition, fenced by its transactional id."""
 
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
+from contextlib import suppress
 
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, errors
 
 from ...core.errors import MulliganError
-from ..interface import Batch, Commit, CommitUnknownError, Delivery
+from ..interface import Batch, Commit, CommitUnknownError, Delivery, Letter
 from ..limits import PAGE_COUNT, check_commit
 from .cluster import Cluster, abandon, stop
 from .records import fill
@@ -15,12 +16,20 @@ _POLL_MS = 5000
 
 
 class KafkaLease:
-    def __init__(self, cluster: Cluster, topics: Topics, partition: int, producer: AIOKafkaProducer) -> None:
+    def __init__(
+        self,
+        cluster: Cluster,
+        topics: Topics,
+        partition: int,
+        producer: AIOKafkaProducer,
+        send: Callable[[Sequence[Letter]], Awaitable[None]],
+    ) -> None:
         self.partition = partition
         self.closed = False
         self._cluster = cluster
         self._topics = topics
         self._producer = producer
+        self._send = send
         self._commands: AIOKafkaConsumer | None = None
         self._position: int | None = None  # after the last command consumed
         self._failure: str | None = None
@@ -49,8 +58,13 @@ class KafkaLease:
         self._check()
         if commit.consumed:
             self._position = commit.consumed[-1] + 1
-        if not commit.records:
-            return None
+        batch = await self._write(commit) if commit.records else None
+        if commit.letters:
+            with suppress(MulliganError):  # the commit stands, and what is not answered is sent again
+                await self._send(commit.letters)
+        return batch
+
+    async def _write(self, commit: Commit) -> Batch:
         try:
             check_commit(commit)
             async with self._cluster.call(f"commit to partition {self.partition}"):

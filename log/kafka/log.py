@@ -171,7 +171,7 @@ class KafkaLog:
     async def lease(self, partition: int, *, serving: bool) -> KafkaLease:
         async with self._cluster.call(f"take partition {partition}", _LEASE_SECONDS):
             producer = await self._cluster.producer(f"{self._namespace}.engine.{partition}")
-        lease = KafkaLease(self._cluster, self._topics, partition, producer)
+        lease = KafkaLease(self._cluster, self._topics, partition, producer, self.send)
         self._leases = [*(each for each in self._leases if not each.closed), lease]
         return lease
 

@@ -111,6 +111,12 @@ async def test_commands_come_once_in_order_and_at_most_a_thousand_at_a_time(log,
     await assert_nothing_for(lease)
 
 
+async def test_the_letters_of_a_commit_are_sent_with_or_without_records(lease):
+    await lease.commit(Commit(letters=[letter("a", b"alone")]))
+    await lease.commit(Commit([record("a", 1)], letters=[letter("a", b"beside")]))
+    assert [each.data for each in await received(lease, 2)] == [b"alone", b"beside"]
+
+
 async def test_concurrent_sends_all_reach_a_waiting_lease(open_log, lease):
     other = await open_log()
     waiting = asyncio.create_task(received(lease, 200))

@@ -157,6 +157,16 @@ async def test_a_history_comes_in_bounded_pages_and_from_the_last_event_of_a_typ
     assert await command.existing(["a", "absent", "large"]) == {"a", "large"}
 
 
+async def test_short_histories_come_whole_and_long_or_heavy_ones_are_left_out(command):
+    lengths = {"short": 100, "long": 101}
+    records = [record(name, n, b"%d" % n) for name in lengths for n in range(1, lengths[name] + 1)]
+    await command.commit(Commit([*records, record("heavy", 1, bytes(9 * 2**20))]))
+    assert await command.short_histories(["heavy", "long", "short", "absent"]) == {
+        "short": [b"%d" % n for n in range(1, 101)],
+        "absent": [],
+    }
+
+
 async def test_turns_are_shared_among_processes(command, server):
     waits = [await lease.turn("orders", 1000) for lease in (command, server, command)]
     assert waits == pytest.approx([0, 1000, 2000], abs=60)
