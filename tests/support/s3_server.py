@@ -49,6 +49,7 @@ def s3_server() -> Iterator[S3Server]:
         [sys.executable, "-c", _SERVE],
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
+        stderr=subprocess.DEVNULL,
         text=True,
         env={"AWS_EC2_METADATA_DISABLED": "true"},
     ) as process:

@@ -16,7 +16,8 @@ _PIECE_ROWS = 10_000
 # Spreadsheets skip leading space, and some accept the full-width signs.
 _FORMULA = re.compile(r"[\t\r]|[\s\0\ufeff]*[=+\-@\uff1d\uff0b\uff0d\uff20]")
 _NUMBER = re.compile(
-    r" *[-+][$€£]?(\d+([.,'\u2019]\d+|[ \xa0\u202f]\d{3}(?!\d))*[.,]?|[.,]\d+)([eE][-+]?\d+)?([ \xa0]?[%$€£])? *|-"
+    r" *[-+][$€£]?(\d+([.,'\u2019]\d+|[ \xa0\u202f]\d{3}(?!\d))*[.,]?|[.,]\d+)"
+    r"([eE][-+]?\d+)?([ \xa0]?[%$€£])? *|-"
 )
 
 

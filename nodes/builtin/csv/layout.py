@@ -12,7 +12,7 @@ from .lines import CsvError
 _DELIMITERS = {"\t": "tabs", ";": "semicolons", ",": "commas"}
 _SEPARATOR_LINE = re.compile(r'"?sep=(.)"?[,;\t]*[\r\n]*', re.IGNORECASE)
 _VALUE = re.compile(r"[-+]?\d[\d.,:/ -]*")  # a number or a date, which seldom names a column
-_TITLE_ROWS = 20
+_TITLE_ROWS = 6
 
 
 class _Record(NamedTuple):
@@ -36,6 +36,7 @@ class Layout:
     header_line: int
     spaced: bool  # typed with a space after each delimiter
     columns: int
+    rows: int
     fitting: int  # how many rows have as many cells as the header
     plausible: bool
 
@@ -54,6 +55,13 @@ def find_layout(lines: Sequence[str], delimiter: str | None, header_line: int | 
         raise CsvError("EMPTY_FILE", f"the file {where}")
     tables = sorted((layout for layout in layouts if layout.columns > 1), key=_rank)
     if not tables:
+        worst = min(layouts, key=lambda layout: layout.fitting)
+        if not (delimiter or header_line) and worst.fitting * 2 < worst.rows:
+            message = (
+                f"this is one cell, but the rows below hold {_DELIMITERS[worst.delimiter]}; "
+                "set `headerLine` to the line that names the columns, even if there is only one"
+            )
+            raise CsvError("BAD_HEADER", message, worst.header_line)
         # One column. A delimiter that does not occur keeps a decimal comma or a name with a comma whole.
         return max(layouts, key=lambda layout: layout.fitting)
     best, *others = tables
@@ -81,7 +89,7 @@ def _layout(lines: Sequence[str], first_line: int, delimiter: str, titled: bool)
     plausible = not rows or (fits[0] and sum(fits) * 2 >= len(fits))
     spaced = width > 1 and all(cell.startswith(" ") for cell in header.cells[1:width])
     columns = max(width, len(header.cells))
-    return Layout(delimiter, header.line, spaced, columns, sum(fits), plausible)
+    return Layout(delimiter, header.line, spaced, columns, len(rows), sum(fits), plausible)
 
 
 def _records(lines: Sequence[str], first_line: int, delimiter: str) -> list[_Record]:
@@ -98,21 +106,21 @@ def _records(lines: Sequence[str], first_line: int, delimiter: str) -> list[_Rec
 
 
 def _header_position(records: list[_Record], delimiter: str) -> int:
-    """How many rows are a title: lone cells, or rows narrower than the table that a blank row sets off."""
-    widest = 0
-    for position, record in enumerate(records[:_TITLE_ROWS]):
+    """How many rows are a title: lone cells, and one row narrower than the table if a blank row follows."""
+    found = 0
+    for position, record in enumerate(records[1 : _TITLE_ROWS + 1], 1):
         above = records[:position]
-        if above and record.filled > max(widest, 1):
-            lone = all(row.width == 1 for row in above)
-            set_off = (
-                any(row.after_blank for row in records[1 : position + 1]) if lone else record.after_blank
-            )
-            if (lone or set_off) and _heads_table(record, above, records[position + 1 :], delimiter, set_off):
-                return position
-            if lone or set_off:
-                return 0
-        widest = max(widest, record.filled if record.filled == 1 else record.width)
-    return 0
+        wide = [row.width for row in above if row.width > 1]
+        if len(wide) > 1:
+            break  # those are a table already
+        set_off = record.after_blank or (not wide and any(row.after_blank for row in above[1:]))
+        if (
+            record.filled > max(wide, default=1)
+            and (set_off or not wide)
+            and _heads_table(record, above, records[position + 1 :], delimiter, set_off)
+        ):
+            found = position
+    return found
 
 
 def _heads_table(
@@ -128,4 +136,6 @@ def _heads_table(
     padded = len(above[0].cells) > 1
     # `name`, then `Smith, John`, is one column.
     prose = record.cells[1].startswith(" ")
-    return set_off or padded or (bool(below) and not prose)
+    if not below:
+        return padded or (set_off and len(above) == 1)
+    return set_off or padded or not prose
