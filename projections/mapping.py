@@ -102,18 +102,20 @@ def _run_or_workflow(changes: Changes, logged: Logged, stream: str, workflow: st
                 created_at=event.at,
                 started_at=event.at,
             )
-            assign(row, passes=1)
+            row["passes"] = event.pass_
         case e.RunFinished() as body:
             row = changes.row("runs", stream)
             row.update(status=storable(body.status), finished_at=event.at, finished_seq=event.seq)
             assign(row, handled_errors=body.handled_errors)
         case e.RunAdmitted() as body:
             changes.row("runs", stream).update(status="running", started_at=body.started_at)
+        case e.CancelRequested():
+            changes.row("runs", stream).update(status="running", finished_at=None, finished_seq=None)
         case e.RunResumed() as body:
             row = changes.row("runs", stream)
             status = "queued" if body.queued else "running"
             row.update(status=status, revision=revision, finished_at=None, finished_seq=None)
-            add(row, "passes", 1)
+            row["passes"] = event.pass_
         case e.RunCounted() | e.WorkflowSummarized() as body:
             changes.row("workflows", workflow).update(
                 consecutive_errors=body.consecutive_errors, last_succeeded_at=body.last_succeeded_at

@@ -1,0 +1,87 @@
+"""Writes the committed schemas, their samples and the event reference. Run it in a checkout."""
+
+import argparse
+import json
+from hashlib import sha256
+from pathlib import Path
+from typing import Any
+
+from ..core.commands import COMMAND_TYPES
+from ..core.errors import RefusedError
+from ..core.events import EVENT_TYPES
+from .avro import VERSION, schema
+from .glossary import describe
+from .reference import reference
+from .samples import sample_bytes
+
+FOLDER = f"schemas/{VERSION}"
+SAMPLES = f"{FOLDER}/samples.txt"
+RELEASED = f"{FOLDER}/released.txt"
+KINDS: dict[str, type] = {**EVENT_TYPES, **{f"commands/{name}": kind for name, kind in COMMAND_TYPES.items()}}
+
+
+def generated() -> dict[str, str]:
+    """The text of every generated file, by its path in the checkout."""
+    files = {f"{FOLDER}/{name}.avsc": _formatted(schema(kind, describe)) for name, kind in KINDS.items()}
+    files[SAMPLES] = _listing({name: sample_bytes(kind).hex() for name, kind in KINDS.items()})
+    return files | {"docs/events.md": reference()}
+
+
+def digests(files: dict[str, str]) -> dict[str, str]:
+    """For each schema, a digest of its sample and of all in it but its `doc` strings."""
+    found = {}
+    for name, sample in entries(files[SAMPLES]).items():
+        bare = json.loads(files[f"{FOLDER}/{name}.avsc"], object_hook=_without_doc)
+        found[name] = sha256((json.dumps(bare, sort_keys=True) + sample).encode()).hexdigest()
+    return found
+
+
+def check_released(root: Path, files: dict[str, str]) -> None:
+    released = entries((root / RELEASED).read_text("utf-8")) if (root / RELEASED).exists() else {}
+    now = digests(files)
+    if changed := [name for name, digest in released.items() if now.get(name) != digest]:
+        raise RefusedError(f"These schemas are released, and must not change or go: {', '.join(changed)}.")
+
+
+def write(root: Path, *, freeze: bool = False) -> None:
+    files = generated()
+    check_released(root, files)
+    for stale in (root / FOLDER).rglob("*.avsc"):
+        stale.unlink()
+    if freeze:
+        files[RELEASED] = _listing(digests(files))
+    for path, text in files.items():
+        (root / path).parent.mkdir(parents=True, exist_ok=True)
+        (root / path).write_text(text, "utf-8")
+
+
+def entries(listing: str) -> dict[str, str]:
+    return dict(line.split() for line in listing.splitlines())
+
+
+def _listing(texts: dict[str, str]) -> str:
+    return "".join(f"{name} {text}\n" for name, text in sorted(texts.items()))
+
+
+def _without_doc(node: dict[str, Any]) -> dict[str, Any]:
+    return {key: part for key, part in node.items() if key != "doc"}
+
+
+def _formatted(record: dict[str, Any]) -> str:
+    """A line for each field, so that a change to one is a small diff."""
+    head = "".join(f'  "{key}": {json.dumps(part)},\n' for key, part in record.items() if key != "fields")
+    fields = ",\n".join(f"    {json.dumps(field)}" for field in record["fields"])
+    return f'{{\n{head}  "fields": [\n{fields}\n  ]\n}}\n'
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--freeze", action="store_true", help="list every schema as released")
+    try:
+        write(Path(__file__).resolve().parents[1], freeze=parser.parse_args().freeze)
+    except (RefusedError, LookupError) as error:
+        raise SystemExit(str(error)) from None
+
+
+if __name__ == "__main__":
+    main()
