@@ -105,6 +105,26 @@ async def test_a_killed_broker_loses_nothing_and_the_same_log_carries_on(open_ka
     assert not await log.served()
 
 
+async def test_three_brokers_keep_every_commit_when_a_partitions_leader_is_killed(
+    open_kafka, namespace, tmp_path
+):
+    with script.Kafka(tmp_path, brokers=3) as kafka:
+        log = await open_kafka(bootstrap=kafka.bootstrap)
+        await (await log.lease(0, serving=True)).commit(Commit([record("a", 1)]))
+
+        async def first_partition():
+            [topic] = await log._admin.describe_topics([f"{namespace}.events"])
+            return next(each for each in topic["partitions"] if each["partition"] == 0)
+
+        before = await first_partition()
+        assert len(before["replicas"]) == 3
+        kafka.brokers[before["leader"] - 1].kill()
+        await (await log.lease(0, serving=True)).commit(Commit([record("a", 2)]))
+        assert await stored(log) == [record("a", 1), record("a", 2)]
+        assert not await log.served()
+        await log.close()
+
+
 async def test_postgres_insists_on_tls_and_keeps_its_data_across_a_crash(servers):
     postgres = servers[1]
     trusting = ssl.create_default_context(cafile=postgres.certificate)
