@@ -63,7 +63,7 @@ def decide(state: State, request: c.Command | Signal, moment: Moment) -> tuple[S
 
 
 def _obey(state: State, command: c.Command, moment: Moment, decision: Decision) -> State:
-    if isinstance(command, c.RunOrder | c.RunMessage) and not is_run(command.run):
+    if isinstance(command, c.RunOrder | c.RunMessage | c.Fire) and not is_run(command.run):
         raise RefusedError(f"'{command.run}' is not the id of a run")
     revision = revision_named(command)
     if revision is not None and revision not in moment.plans:
@@ -109,6 +109,13 @@ def traces(command: c.Command) -> tuple[str, ...]:
     if isinstance(command, c.StartRun):
         return receipt_stream(command.id), command.run
     return (receipt_stream(command.id),) if isinstance(command, c.Order) else ()
+
+
+def revision_of(state: State) -> str | None:
+    """The revision that deciding for the stream may need."""
+    if isinstance(state, Run | Workflow):
+        return state.plan.revision if state.plan else None
+    return state.revision if state else None
 
 
 def owing(state: State) -> bool:

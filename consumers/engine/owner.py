@@ -1,0 +1,270 @@
+"""The one writer of a partition: it holds streams, has the core decide, and carries out the effects."""
+
+import asyncio
+from collections import deque
+from collections.abc import Coroutine
+from functools import partial
+from typing import Any
+
+from ...core import decision as d
+from ...core import machine
+from ...core.commands import Command, RecordMissed, StartRun
+from ...core.errors import RefusedError, UnreachableError
+from ...core.events import Event
+from ...core.ids import workflow_stream
+from ...core.plan import Plan
+from ...core.workflow import Workflow
+from ...log.interface import COMMIT_LIMIT_BYTES, COMMIT_TARGET_BYTES, Archive, Batch, Lease, Letter, Record
+from ...schemas.codec import digest, encode_event
+from ..histories import Histories
+from ..letters import letter_for
+from .dispatcher import Dispatcher
+from .held import Held
+from .journal import Journal, Pending
+from .parts import Parts
+from .patience import logger
+from .timers import Timers
+
+_EVENTS_PER_TURN = 600
+"""After deciding this many, the event loop gets a turn."""
+_TIMERS_PER_TURN = 100
+_LARGEST_DECISION_BYTES = (COMMIT_LIMIT_BYTES - COMMIT_TARGET_BYTES) // 2
+
+
+class Owner:
+    def __init__(self, parts: Parts, lease: Lease, archive: Archive) -> None:
+        self.parts = parts
+        self.archive = archive
+        self.histories = Histories(archive.history)
+        self.streams: dict[str, Held] = {}
+        self.harmed: set[str] = set()  # streams to load again, after an error in deciding
+        self.posted: set[bytes] = set()  # letters of ours that we may have to take ourselves
+        self.journal = Journal(lease, parts.payloads)
+        self.dispatcher = Dispatcher(parts.runner, archive, self.signal, self.spawn)
+        self.timers = Timers(parts.clock, self._nudge)
+        self.tasks: set[asyncio.Task[None]] = set()
+        self.sending = 0
+        self.crashed: asyncio.Future[None] = asyncio.get_running_loop().create_future()
+        self._serving_since = parts.clock() if parts.serving else None
+        self._outbox: list[Letter] = []
+        self._decided = 0
+        self._nudged = False
+        self._closed = False
+
+    # Deciding
+
+    def signal(self, held: Held, signal: d.Signal) -> None:
+        if not held.gone and not self._closed:
+            self.apply(held, signal)
+
+    def apply(self, held: Held, request: Command | d.Signal, pending: Pending | None = None) -> None:
+        """Decide, along with all that the decision tells other streams. It all goes into one commit."""
+        pending = pending or self.journal.open()
+        told = self._decide(held, request, pending)
+        while told:
+            command = told.popleft()
+            target = self.streams.get(command.stream)
+            if target is None and isinstance(command, StartRun | RecordMissed):
+                target = self.streams[command.stream] = Held(command.stream, command.workflow)
+            if target is None or target.released or target.gone:
+                letter = letter_for(command)
+                pending.commit.letters.append(letter)
+                self._post(letter)
+            elif more := self._decide(target, command, pending):
+                # Depth first, so that a run has its seat before the next firing looks.
+                told.extendleft(reversed(more))
+        self._nudge()
+
+    def _moment(self, workflow: str) -> d.Moment:
+        parts, own = self.parts, self.streams.get(workflow_stream(workflow))
+        deployed = own.state.plan if own is not None and isinstance(own.state, Workflow) else None
+        return d.Moment(parts.clock(), parts.random(), self.histories.plans, deployed, self._serving_since)
+
+    def _decide(self, held: Held, request: Command | d.Signal, pending: Pending) -> deque[Command] | None:
+        self.journal.note(held, pending)
+        try:
+            held.state, decision = machine.decide(held.state, request, self._moment(held.workflow))
+            if decision.events:
+                self._write(held, decision, pending)
+        except Exception as error:
+            self._contain(held, request, error, pending)
+            return None
+        if type(held.state) is Plan:
+            self.histories.plans[held.state.revision] = held.state
+        told = None
+        for effect in decision.effects:
+            if isinstance(effect, d.Tell):
+                told = told or deque[Command]()
+                told.append(effect.command)
+            else:
+                self._act(held, effect, pending)
+        return told
+
+    def _write(self, held: Held | None, decision: d.Decision, pending: Pending) -> None:
+        records, size = [], 0
+        last = held.digest if held else b""
+        for event in decision.events:
+            if held is not None and event.stream == held.stream:
+                data = encode_event(event, last)
+                last = digest(data)
+            else:
+                data = encode_event(event, b"")
+                self.journal.receipts.add(event.stream)
+                pending.then.append(partial(self.journal.receipts.discard, event.stream))
+            size += len(data) + 100
+            records.append(Record(event.stream, event.seq, type(event.body).__name__, data))
+        if size > _LARGEST_DECISION_BYTES:
+            raise OverflowError(f"one decision came to {size:,} bytes of events")
+        if held is not None:
+            held.digest = last
+        pending.commit.records += records
+        pending.events += decision.events
+        pending.payloads.update(decision.payloads)
+        pending.size += size
+        self._decided += len(records)
+
+    def write(self, event: Event, pending: Pending) -> None:
+        """Log a receipt that no stream has decided on."""
+        self._write(None, d.Decision(events=[event]), pending)
+
+    def reject(self, command: Command, refusal: RefusedError, pending: Pending) -> None:
+        self._write(None, machine.rejection(command, refusal, self._moment(command.workflow)), pending)
+
+    def _contain(self, held: Held, request: Command | d.Signal, error: Exception, pending: Pending) -> None:
+        """The state may be half changed, so it is dropped, and later folded again from what is durable."""
+        logger.error("deciding failed", stream=held.stream, request=type(request).__name__, exc_info=error)
+        self._let_go(held)
+        self.harmed.add(held.stream)
+        if isinstance(request, Command):
+            self.reject(
+                request, RefusedError(f"the engine could not carry this out: {error!r}", "internal"), pending
+            )
+
+    # Acting
+
+    def _act(self, held: Held, effect: d.Effect, pending: Pending) -> None:
+        dispatcher = self.dispatcher
+        if isinstance(effect, d.Prepare):
+            dispatcher.enqueue(held, effect)
+        elif isinstance(effect, d.Execute):
+            pending.then.append(partial(dispatcher.execute, held, held.attempts[effect.step], effect))
+        elif isinstance(effect, d.Timer):
+            self.timers.set(held, effect)
+        elif isinstance(effect, d.Abort):
+            dispatcher.abort(held, effect.step)
+        elif isinstance(effect, d.Evaluate):
+            dispatcher.evaluate(held, effect)
+        elif isinstance(effect, d.Send):
+            pending.then.append(partial(self._outbox.append, letter_for(effect.command)))
+
+    def _post(self, letter: Letter) -> None:
+        if letter.taker == "anyone" and not self.parts.serving:
+            self.posted.add(letter.data)
+
+    async def _send(self, letters: list[Letter]) -> None:
+        try:
+            await self.parts.log.send(letters)
+        except UnreachableError as error:
+            logger.warning("messages between runs are delayed", count=len(letters), error=str(error))
+        finally:
+            self.sending -= 1
+
+    def spawn(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
+        task = asyncio.get_running_loop().create_task(work)
+        self.tasks.add(task)
+        task.add_done_callback(self._task_done)
+        return task
+
+    def _task_done(self, task: asyncio.Task[None]) -> None:
+        self.tasks.discard(task)
+        if not task.cancelled() and (error := task.exception()):
+            self._crash(error)
+
+    def _crash(self, error: BaseException) -> None:
+        if not self.crashed.done() and not self._closed:
+            self.crashed.set_exception(error)
+
+    def _nudge(self) -> None:
+        if not self._nudged:
+            self._nudged = True
+            asyncio.get_running_loop().call_soon(self._turn)
+
+    def _turn(self) -> None:
+        try:
+            self._pump()
+        except Exception as error:
+            self._crash(error)
+        self._nudged = False
+        if not self.journal.congested and not self.dispatcher.stopping:
+            self.timers.arm()
+            if self.dispatcher.can_start:
+                self._nudge()
+
+    def _pump(self) -> None:
+        """Fire what is due and start what is ready, for a bounded while."""
+        if self.journal.congested or self.dispatcher.stopping:
+            return
+        for held, wake in self.timers.due(_TIMERS_PER_TURN):
+            self.signal(held, wake)
+        limit, dispatcher = self._decided + _EVENTS_PER_TURN, self.dispatcher
+        for _ in range(_EVENTS_PER_TURN):
+            if not dispatcher.can_start or self._decided >= limit or self.journal.congested:
+                return
+            dispatcher.start_next()
+
+    # Committing
+
+    async def commit_for_ever(self) -> None:
+        await self.journal.run(self._pump, self._seal, self._committed)
+
+    def _wanted(self, held: Held) -> bool:
+        if held.stream.startswith(workflow_stream("")):
+            return self.parts.serving
+        return machine.owing(held.state)
+
+    def _seal(self, pending: Pending) -> None:
+        claims = pending.commit.claims
+        for held in pending.streams:
+            if held.gone or held.pins or held.last_commit > pending.number or self._wanted(held):
+                if not held.claimed:
+                    claims[held.stream], held.claimed = "held", True
+            else:
+                claims[held.stream] = "owing" if machine.owing(held.state) else "free"
+                held.released, held.claimed = True, False
+
+    def _committed(self, pending: Pending, batch: Batch | None) -> None:
+        if batch is not None:
+            self.archive.committed(batch)
+        for held in pending.streams:
+            if (held.released or held.gone) and held.last_commit == pending.number:
+                self.evict(held)
+        for action in pending.then:
+            action()
+        if self._outbox:
+            self.sending += 1
+            self.spawn(self._send(self._outbox[:]))
+            self._outbox.clear()
+        if batch is not None and self.parts.on_commit is not None:
+            self.parts.on_commit(batch, pending.events)
+        self._nudge()
+
+    def _let_go(self, held: Held) -> None:
+        held.gone, held.state = True, None
+        held.timers.clear()
+        self.dispatcher.abandon(held)
+
+    def evict(self, held: Held) -> None:
+        """All of its events are durable."""
+        self._let_go(held)
+        if self.streams.get(held.stream) is held:
+            del self.streams[held.stream]
+
+    def close(self) -> list[asyncio.Task[None]]:
+        """Stop everything at once, and give the tasks that have yet to end."""
+        self._closed = self.dispatcher.stopping = True
+        self.timers.close()
+        for held in self.streams.values():
+            self._let_go(held)
+        for task in self.tasks:
+            task.cancel()
+        return list(self.tasks)
