@@ -13,7 +13,7 @@ from ..core.attempts import Call, Direct, Emit, Fail, FanOut, Outcome, Sleep, Ta
 from ..core.clock import Instant, to_datetime, to_instant
 from ..core.errors import UnreachableError
 from ..core.failure import Effect
-from ..core.values import Stored, Value, references, weight
+from ..core.values import NULL, Stored, Value, references, weight
 from ..log.interface import Payloads
 from .concealment import Scrubbers, seal, unseal, without_passwords
 from .configs import Blueprint, truth, url_or_value
@@ -89,6 +89,9 @@ class Attempt:
         self.reader = Reader(self.writes, facilities.pages, facilities.parsed, quick)
         self.scope = Scope(task, self.reader, facilities.secrets, facilities.scrubbers.of(task.plan))
         self.evaluated: dict[ConfigPath, Any] = {}  # what may be recorded of the deferred fields
+        # An answer made of recorded data alone holds no new secret, so masking could only spoil it.
+        self.from_history = False
+        self._encoded: tuple[Any, Value] = None, NULL
         self._facilities = facilities
         self._passwords: tuple[str, ...] = ()
         self._input: Any = _UNREAD
@@ -131,7 +134,7 @@ class Attempt:
     def rows(self) -> RowSetWriter:
         if self.reader.quick:
             raise WouldBlock
-        return RowSetWriter(self.run_id, self.reader, self.scope.clean)
+        return RowSetWriter(self.run_id, self.reader, self._clean)
 
     async def shared(
         self, key: Hashable, create: Callable[[], AbstractAsyncContextManager[Resource]]
@@ -155,15 +158,25 @@ class Attempt:
         return text
 
     def packed(self, data: Any) -> Value:
-        value = self.task.input if data is INPUT else to_value(data, self.scope.scrubber.json)
-        return store(value, self.run_id, self.reader)
+        return store(self._value(data), self.run_id, self.reader)
+
+    def _value(self, data: Any) -> Value:
+        if data is INPUT:
+            return self.task.input
+        # An answer that turns out to need storing comes here a second time, from a thread.
+        if self._encoded[0] is not data:
+            self._encoded = data, to_value(data, self._clean)
+        return self._encoded[1]
+
+    def _clean(self, text: str) -> str:
+        return text if self.from_history else self.scope.scrubber.json(text)
 
     def outcome(self, answer: Any) -> Outcome:
         match answer:
             case Bundles(items, concurrency, batch_size, collect, wait_for_parked, memo):
                 if isinstance(items, str | bytes) or not isinstance(items, Sequence):
                     raise TypeError(f"the items of Bundles must be a list, not {type(items).__name__}")
-                packed = to_items(items, self.run_id, self.reader, self.scope.clean)
+                packed = to_items(items, self.run_id, self.reader, self._clean)
                 return FanOut(packed, concurrency, batch_size, collect, wait_for_parked, self._sealed(memo))
             case Pause(until, memo):
                 return Sleep(to_instant(until), self._sealed(memo))
@@ -193,7 +206,7 @@ class Attempt:
         )
 
     def _run_input(self, data: Any) -> Value:
-        value = self.task.input if data is INPUT else to_value(data, self.scope.clean)
+        value = self._value(data)
         stored_bytes = sum(part.size for part in references(value) if isinstance(part, Stored))
         if max(weight(value), stored_bytes) > _RUN_INPUT_LIMIT_BYTES:
             raise NodeError("data", "INPUT_TOO_LARGE", "the input is larger than 10 MB, the limit for a run")

@@ -2,13 +2,14 @@
 
 import re
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from functools import lru_cache
 from threading import Lock
 from typing import Any
 from urllib.parse import quote, quote_plus
 
 from ..core.plan import Plan
-from .expressions import compile_template
+from .expressions import ExpressionError, compile_template
 from .jsontext import decode, to_text
 from .scrubber import DISTINCT_FROM, MASK, URL_PASSWORD, Scrubber, common_start
 from .secrets import Secrets
@@ -72,7 +73,11 @@ def _named_in(plan: Plan) -> set[str]:
     texts = [node.on_error.output for node in plan.nodes.values()]
     for node in plan.nodes.values():
         texts += [action.config for action in (node.action, node.undo, node.confirm) if action]
-    return {name.upper() for text in texts if "secrets" in text for name in compile_template(text).secrets}
+    names: set[str] = set()
+    for text in texts:
+        with suppress(ExpressionError):  # the step that holds it reports that
+            names.update(compile_template(text).secrets if "secrets" in text else ())
+    return {name.upper() for name in names}
 
 
 def conceal(real: Any, decoy: Any, scrubber: Scrubber, derived: list[str]) -> Any:

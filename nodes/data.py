@@ -98,10 +98,11 @@ def read(value: Value, reader: Reader, shared: bool = False) -> Any:
             return data_of(from_tree(data)) if part.nested else data
         if cache is None or len(part.json) < _SHARED_FROM_BYTES:
             return decode(part.json)
-        if entry := cache.get(part.json):
+        if entry := reader.pages.get(part.json):
             return entry[0]
         data = decode(part.json)
-        cache.add(part.json, data, len(part.json) * _PARSED_GROWTH)
+        # Among the pages, where a stream of small values cannot push out one that is costly to read.
+        reader.pages.add(part.json, data, len(part.json) * _PARSED_GROWTH)
         return data
 
     return data_of(value)

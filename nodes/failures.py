@@ -11,7 +11,7 @@ from pydantic import ValidationError
 from ..core.attempts import Fail
 from ..core.errors import CorruptLogError, UnreachableError
 from ..core.failure import Effect, Failure
-from .expressions import EvaluationError
+from .expressions import EvaluationError, ExpressionError
 from .interface import NodeError
 from .jsontext import decode, encoder, simpler, to_text
 from .scrubber import Scrubber
@@ -31,6 +31,8 @@ def classified(error: BaseException) -> NodeError:
         return error
     if isinstance(error, EvaluationError):
         return NodeError("data", error.code, str(error))
+    if isinstance(error, ExpressionError):
+        return NodeError("config", "BAD_EXPRESSION", str(error))
     if isinstance(error, UnreachableError):
         return NodeError("connection", "PAYLOADS_UNREACHABLE", str(error))
     if isinstance(error, CorruptLogError):
@@ -44,7 +46,7 @@ def classified(error: BaseException) -> NodeError:
         problems = (f"{'.'.join(map(str, each['loc']))}: {each['msg']}" for each in error.errors()[:5])
         message = f"ValidationError: {error.title}: {'; '.join(problems)}"
     else:
-        message = traceback.format_exception_only(error)[0].strip()
+        message = "".join(traceback.format_exception_only(error)).strip()
     return NodeError("unexpected", type(error).__name__, message, details={"traceback": frames[-_FRAMES:]})
 
 

@@ -4,7 +4,7 @@ The standard library does the work: msgspec writes NaN as null, and cannot read 
 """
 
 import json
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NoReturn
 
 from pydantic import BaseModel
@@ -20,6 +20,8 @@ def simpler(thing: object) -> Any:
         return dict(thing)
     if isinstance(thing, bytes | bytearray):
         raise ValueError("it holds bytes; decode them, or write them to a file")
+    if isinstance(thing, Iterator):
+        raise ValueError("it holds an iterator; make a list of it, or use context.rows()")
     if isinstance(thing, BaseModel):
         return thing.model_dump(mode="json", by_alias=True)
     return to_jsonable_python(thing, by_alias=True)

@@ -148,7 +148,8 @@ class Runner:
                 prepared.key = _key(attempt, task.action.idempotency_key)
             ours = declared.slug in BUILT_IN or declared.slug in ALIASES
             # All that an inline built-in answers is recorded, so it gets no secret. It changes no data.
-            data = shown if ours and declared.inline else with_lists(data, reader)
+            attempt.from_history = ours and declared.inline
+            data = shown if attempt.from_history else with_lists(data, reader)
             reader.allowance_bytes = VALUE_LIMIT_BYTES
             config = attempt.blueprint.validate(data, scope)
             reader.allowance_bytes = None
@@ -170,6 +171,7 @@ class Runner:
         return prepared
 
     def _substitute(self, attempt: Attempt, template: str) -> Emit | Fail:
+        attempt.from_history = True
         node = attempt.task.plan.nodes.get(attempt.task.node)
         try:
             _, shown = resolver(compile_template(template), decode(template))(attempt.scope)

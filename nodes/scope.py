@@ -88,10 +88,6 @@ class Scope:
     def add_secret(self, secret: str) -> None:
         self.scrubber = self.scrubber.including(secret)
 
-    def clean(self, text: str) -> str:
-        """A JSON text less every secret that is known by now."""
-        return self.scrubber.json(text)
-
     def _load(self, name: str) -> None:
         task, names = self.task, self._names
         if name == "input":
