@@ -60,7 +60,7 @@ def connection_failure(error: BaseException, what: str, effect: Effect) -> NodeE
 
 
 def _causes(error: BaseException | None) -> Iterator[BaseException]:
-    while error:
+    while error and not isinstance(error, NodeError):
         yield error
         first = error.exceptions[0] if isinstance(error, BaseExceptionGroup) else None
         error = first or error.__cause__ or error.__context__

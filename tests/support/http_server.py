@@ -221,8 +221,8 @@ class _Handler(BaseHTTPRequestHandler):
         chunked = "content-length" not in headers
         if chunked:
             headers["transfer-encoding"] = "chunked"
-        self.send_response(reply.status)
-        for name, value in headers.items():
+        self.send_response_only(reply.status)
+        for name, value in ({"date": self.date_time_string()} | headers).items():
             self.send_header(name, value)
         self.end_headers()
         if self.command == "HEAD":

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from email import policy
 from email.errors import NonASCIILocalPartDefect, ObsoleteHeaderDefect
+from email.header import Header
 from email.headerregistry import Address
 from email.message import EmailMessage
 from email.utils import make_msgid
@@ -19,7 +20,9 @@ from ...storage.transfers import read_file
 from ..media_types import media_type_of
 
 # Seven-bit bodies pass through any server.
-_POLICY = policy.SMTP.clone(cte_type="7bit")
+_POLICY = policy.SMTP.clone(cte_type="7bit", refold_source="none")
+# The library decodes what follows this in a header, and then writes out any line break that it held.
+_ENCODED_WORD = "=?"
 
 
 def _one_line(text: str) -> str:
@@ -95,7 +98,10 @@ def _composed(config: EmailConfig, files: list[tuple[str, bytes]], now: datetime
     for name, addresses in (("From", senders), ("To", to), ("Cc", cc), ("Reply-To", reply_to)):
         if addresses:
             message[name] = addresses
-    message["Subject"] = config.subject
+    if _ENCODED_WORD in config.subject:
+        message.set_raw("Subject", Header(config.subject, "utf-8", header_name="Subject").encode())
+    else:
+        message["Subject"] = config.subject
     message["Date"] = now
     message["Message-ID"] = identifier = make_msgid(domain=senders[0].domain)
     if config.html is not None and config.text is None:
@@ -106,7 +112,8 @@ def _composed(config: EmailConfig, files: list[tuple[str, bytes]], now: datetime
             message.add_alternative(config.html, subtype="html")
     for name, content in files:
         main, _, sub = media_type_of(name).replace("message/", "application/").partition("/")
-        message.add_attachment(content, maintype=main, subtype=sub, filename=" ".join(name.splitlines()))
+        filename = " ".join(name.splitlines()).replace(_ENCODED_WORD, "=_")
+        message.add_attachment(content, maintype=main, subtype=sub, filename=filename)
     return Mail(identifier, senders[0].addr_spec, recipients, message.as_bytes(), international)
 
 
@@ -121,7 +128,7 @@ def _addresses(key: str, stated: str | list[str]) -> list[Address]:
             if not all(isinstance(defect, harmless) for defect in header.defects):
                 raise _bad_address(problem)
             for address in header.addresses:
-                if not address.username or not address.domain:
+                if not address.username or not address.domain or _ENCODED_WORD in str(address):
                     raise _bad_address(problem)
                 domain = (
                     idna.encode(address.domain, uts46=True).decode()

@@ -79,9 +79,9 @@ class Auth(Config):
 
 
 class Upload(Config):
-    """A file in a form."""
+    """A file in a multipart form."""
 
-    file: FilePath
+    path: FilePath
     filename: HeaderText | None = None
     content_type: HeaderText | None = None
 
@@ -97,10 +97,10 @@ class RequestConfig(Config):
     """Added to the URL's own query. A list repeats its name, and null is left out."""
     body: Any = None
     """Text is sent as it is, and anything else as JSON."""
-    form: dict[str, Scalar | list[Scalar] | Upload] | None = None
-    """Form fields. A field `{file: PATH}` uploads that file, and makes the form multipart."""
+    form: dict[str, Scalar | list[Scalar]] | None = None
+    """Form fields, sent URL-encoded unless files go with them."""
     multipart: bool = False
-    """Send a form as multipart although it holds no file."""
+    """Send the form as multipart although no file goes with it."""
     auth: Auth | None = None
     """One of `bearer`, `basic` and `oauth2`."""
     accept_status: Annotated[list[Annotated[int, Field(ge=200, le=599)]], BeforeValidator(_listed)] = Field(
@@ -110,15 +110,12 @@ class RequestConfig(Config):
 
 
 def repeats_safely(config: RawConfig) -> bool:
-    form = config.get("form")
-    uploads = "file" in config or (
-        isinstance(form, dict) and any(isinstance(field, dict) for field in form.values())
-    )
+    uploads = "file" in config or "files" in config
     return not uploads and str(config.get("method", "GET")).upper() in _IDEMPOTENT
 
 
 def check_request(config: RawConfig) -> Iterator[Finding]:
-    given = [key for key in ("body", "form", "file") if config.get(key) is not None]
+    given = [key for key in ("body", "form", "file", "files") if config.get(key) is not None]
     if "body" in given and len(given) > 1:
         yield Finding((given[1],), f"a request has one body: give `body` or `{given[1]}`, not both")
     elif given and "method" not in config:

@@ -1,9 +1,11 @@
 """The body of a request: text, JSON, a form, or files that are streamed from storage."""
 
+import asyncio
 import secrets
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Mapping
 from contextlib import AsyncExitStack
 from dataclasses import dataclass
+from typing import Any
 from urllib.parse import urlencode
 
 from ...data import encode
@@ -57,18 +59,36 @@ class Content:
         return b"".join(part for part in self.parts if isinstance(part, bytes))
 
 
-def content_of(config: RequestConfig, file: str | None = None, access: Access | None = None) -> Content:
-    """It may read a row set, which blocks."""
+def file_content(path: str, access: Access) -> Content:
+    return Content(media_type_of(path), (path,), access)
+
+
+async def content_of(config: RequestConfig, uploads: Mapping[str, Upload], access: Access | None) -> Content:
+    if _is_small(config.body):
+        return _encoded(config, uploads, access)
+    return await asyncio.to_thread(_encoded, config, uploads, access)
+
+
+def _is_small(data: Any) -> bool:
+    """Whether it is quicker to encode than to hand to a thread, and holds no row set, which would block."""
+    pending, budget = [data], 1000
+    while pending:
+        part = pending.pop()
+        if isinstance(part, dict | list):
+            if (budget := budget - len(part)) < 0:
+                return False
+            pending += part.values() if isinstance(part, dict) else part
+        elif not (part is None or isinstance(part, str | int | float)):
+            return False
+    return True
+
+
+def _encoded(config: RequestConfig, uploads: Mapping[str, Upload], access: Access | None) -> Content:
     try:
+        if uploads or (config.form is not None and config.multipart):
+            return _multipart(pairs(config.form or {}), uploads, access)
         if config.form is not None:
-            form = {**config.form, "file": Upload(file=file)} if file else config.form
-            uploads = {name: field for name, field in form.items() if isinstance(field, Upload)}
-            fields = pairs({name: field for name, field in form.items() if name not in uploads})
-            if uploads or config.multipart:
-                return _multipart(fields, uploads, access)
-            return Content("application/x-www-form-urlencoded", (urlencode(fields).encode(),))
-        if file is not None:
-            return Content(media_type_of(file), (file,), access)
+            return Content("application/x-www-form-urlencoded", (urlencode(pairs(config.form)).encode(),))
         if isinstance(config.body, str):
             return Content("text/plain; charset=utf-8", (config.body.encode(),))
     except UnicodeEncodeError as error:
@@ -77,7 +97,9 @@ def content_of(config: RequestConfig, file: str | None = None, access: Access | 
     return Content() if config.body is None else Content("application/json", (encode(config.body),))
 
 
-def _multipart(fields: list[tuple[str, str]], uploads: dict[str, Upload], access: Access | None) -> Content:
+def _multipart(
+    fields: list[tuple[str, str]], uploads: Mapping[str, Upload], access: Access | None
+) -> Content:
     boundary = secrets.token_hex(16)
 
     def head(name: str) -> str:
@@ -85,9 +107,9 @@ def _multipart(fields: list[tuple[str, str]], uploads: dict[str, Upload], access
 
     parts: list[bytes | str] = [f"{head(name)}\r\n\r\n{text}\r\n".encode() for name, text in fields]
     for name, upload in uploads.items():
-        filename = upload.filename or upload.file.rpartition("/")[2]
+        filename = upload.filename or upload.path.rpartition("/")[2]
         media_type = upload.content_type or media_type_of(filename)
         start = f'{head(name)}; filename="{filename.translate(_ESCAPES)}"\r\nContent-Type: {media_type}'
-        parts += [f"{start}\r\n\r\n".encode(), upload.file, b"\r\n"]
+        parts += [f"{start}\r\n\r\n".encode(), upload.path, b"\r\n"]
     parts.append(f"--{boundary}--\r\n".encode())
     return Content(f"multipart/form-data; boundary={boundary}", tuple(parts), access)

@@ -1,6 +1,5 @@
 """One request from start to finish: credentials, redirects, and the verdict on its status."""
 
-import asyncio
 from collections.abc import Awaitable, Callable
 from contextlib import AsyncExitStack
 from dataclasses import dataclass
@@ -10,13 +9,12 @@ import httpx
 
 from ...expressions import as_text
 from ...interface import Context, NodeError
-from ...storage.access import Access
 from ..network import connect_seconds
 from .addresses import parse_url, shares_credentials, shown, with_query
 from .config import CONTROL_CHARACTER, RequestConfig
 from .connections import connections
 from .content import Content, content_of
-from .failures import status_failure, transport_failure
+from .failures import BROKEN, status_failure, transport_failure
 from .responses import public_headers, read_body, read_excerpt
 from .tokens import USER_AGENT, access_token, basic_header
 
@@ -42,23 +40,18 @@ async def in_memory(response: httpx.Response) -> dict[str, Any]:
 class Exchange:
     """Sends the request that a config describes. Credentials go only to the origin of its URL."""
 
-    def __init__(
-        self, config: RequestConfig, context: Context, file: str | None = None, access: Access | None = None
-    ) -> None:
-        self._config, self._context, self._file, self._access = config, context, file, access
+    def __init__(self, config: RequestConfig, context: Context) -> None:
+        self._config, self._context = config, context
         stated = with_query(parse_url(config.url), config.query)
         self.url = stated.copy_with(userinfo=b"") if stated.userinfo else stated
         self._headers = self._own_headers(stated)
         self._token: str | None = None
 
-    async def send(self, url: httpx.URL | None = None, read: Reader = in_memory) -> Answer:
+    async def send(
+        self, url: httpx.URL | None = None, content: Content | None = None, read: Reader = in_memory
+    ) -> Answer:
         config, url = self._config, url or self.url
-        if isinstance(config.body, dict | list) and _is_small(config.body):
-            content = content_of(config)
-        elif config.body is None and config.form is None and self._file is None:
-            content = Content()
-        else:
-            content = await asyncio.to_thread(content_of, config, self._file, self._access)
+        content = content or await content_of(config, {}, None)
         for _ in range(MAX_REDIRECTS + 1):
             try:
                 answer = await self._send_to(url, content, read)
@@ -98,7 +91,7 @@ class Exchange:
                         await read_excerpt(response)
                         return parse_url(response.headers["location"], url)
                     failure = await status_failure(response, self._context.now())
-            except httpx.TransportError as error:
+            except BROKEN as error:
                 raise transport_failure(error, request) from error
             except NodeError as error:
                 # Storage speaks of its own effect, but by now the server has had some or all of the request.
@@ -133,19 +126,3 @@ class Exchange:
         elif url.userinfo:
             headers.setdefault("authorization", basic_header(url.username, url.password, self._context))
         return headers
-
-
-def _is_small(data: dict[str, Any] | list[Any]) -> bool:
-    """Whether it is quicker to encode than to hand to a thread, and holds no row set, which would block."""
-    pending, budget = [data], 1000
-    while pending:
-        container = pending.pop()
-        budget -= len(container)
-        if budget < 0:
-            return False
-        for part in container.values() if isinstance(container, dict) else container:
-            if isinstance(part, dict | list):
-                pending.append(part)
-            elif not (part is None or isinstance(part, str | int | float)):
-                return False
-    return True

@@ -1,6 +1,7 @@
 """What a status or a broken exchange means: its kind, and whether the server may have acted."""
 
 import re
+import ssl
 from collections.abc import Mapping
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
@@ -11,6 +12,8 @@ from ....core.failure import Kind
 from ...interface import NodeError
 from ..network import connection_failure
 from .responses import describe, public_headers, read_excerpt
+
+BROKEN = (httpx.TransportError, ssl.SSLError)  # httpx lets a TLS error after the handshake through
 
 _KINDS: dict[int, Kind] = {401: "auth", 403: "auth", 407: "auth", 408: "timeout", 429: "rate-limit"}
 _NEVER_SENT = (httpx.ConnectError, httpx.ConnectTimeout, httpx.ProxyError)
@@ -40,7 +43,7 @@ async def status_failure(response: httpx.Response, now: datetime) -> NodeError:
     )
 
 
-def transport_failure(error: httpx.TransportError, request: httpx.Request) -> NodeError:
+def transport_failure(error: Exception, request: httpx.Request) -> NodeError:
     return connection_failure(
         error, describe(request), "none" if isinstance(error, _NEVER_SENT) else "unknown"
     )

@@ -97,7 +97,7 @@ def _parsed(response: httpx.Response, content: bytearray) -> Any:
 async def read_excerpt(response: httpx.Response) -> Any:
     """The start of a failure's body. The status is the verdict, so a slow or broken body changes nothing."""
     content = bytearray()
-    with suppress(TimeoutError, httpx.TransportError, NodeError):
+    with suppress(OSError, httpx.TransportError, NodeError):
         async with asyncio.timeout(_EXCERPT_SECONDS):
             async for chunk in chunks_of(response):
                 content += chunk

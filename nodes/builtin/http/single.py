@@ -3,11 +3,13 @@
 from typing import Any
 
 import httpx
+from pydantic import Field
 
 from ...interface import Context, FilePath, node
 from ...storage.access import Access
 from ...storage.transfers import write_file
-from .config import RequestConfig, check_request, repeats_safely
+from .config import RequestConfig, Upload, check_request, repeats_safely
+from .content import content_of, file_content
 from .exchange import Exchange, in_memory
 from .responses import chunks_of
 
@@ -15,6 +17,9 @@ from .responses import chunks_of
 class HttpRequestConfig(Access, RequestConfig):
     file: FilePath | None = None
     """A file to upload: the whole body or, beside `form`, its field `file`."""
+    # Apart from `form`, so that data which fills a form can never name a file to send.
+    files: dict[str, FilePath | Upload] = Field(default_factory=dict)
+    """Files for a multipart form, by field: a path, or `{path, filename, contentType}`."""
     save_to: FilePath | None = None
     """A file, or a folder ending in `/`, to stream a 2xx response into. `body` is then `{path, size}`."""
     overwrite: bool = True
@@ -36,4 +41,10 @@ async def http_request(config: HttpRequestConfig, context: Context) -> dict[str,
         written = await write_file(config.save_to, chunks_of(response), config, overwrite, name)
         return {"body": {"path": written.path, "size": written.size}}
 
-    return (await Exchange(config, context, config.file, config).send(read=read)).output
+    if config.file is not None and config.form is None and not config.files and not config.multipart:
+        content = file_content(config.file, config)
+    else:
+        files = config.files if config.file is None else {**config.files, "file": config.file}
+        uploads = {name: Upload(path=each) if isinstance(each, str) else each for name, each in files.items()}
+        content = await content_of(config, uploads, config)
+    return (await Exchange(config, context).send(content=content, read=read)).output

@@ -15,7 +15,7 @@ from ..network import connect_seconds
 from .addresses import parse_url, shown
 from .config import CONTROL_CHARACTER, OAuth2
 from .connections import connections
-from .failures import status_failure, transport_failure
+from .failures import BROKEN, status_failure, transport_failure
 from .responses import read_body
 
 USER_AGENT = "mulligan"
@@ -77,7 +77,7 @@ async def _fetch(client: OAuth2, context: Context) -> tuple[str, float]:
             if not response.is_success:
                 raise await status_failure(response, context.now())
             answer = await read_body(response)
-    except httpx.TransportError as error:
+    except BROKEN as error:
         raise transport_failure(error, request) from error
     token = answer.get("access_token") if isinstance(answer, dict) else None
     if not isinstance(token, str) or not token.strip() or CONTROL_CHARACTER.search(token):

@@ -56,6 +56,18 @@ _DECODERS: dict[str, Callable[[str], Any]] = {
     "numeric": _number,
     "bool": "t".__eq__,
 }
+# By OID: anonymous records, a list of them, and the built-in ranges. asyncpg cannot take these apart once
+# their members are text, and has no public way to read them whole.
+_WHOLE = {
+    2249: "record",
+    2287: "_record",
+    3904: "int4range",
+    3906: "numrange",
+    3908: "tsrange",
+    3910: "tstzrange",
+    3912: "daterange",
+    3926: "int8range",
+}
 
 
 async def install_codecs(connection: "asyncpg.Connection[Any]") -> None:
@@ -63,6 +75,9 @@ async def install_codecs(connection: "asyncpg.Connection[Any]") -> None:
         await connection.set_type_codec(
             name, schema="pg_catalog", encoder=str, decoder=decoder, format="text"
         )
+    settings: Any = connection.get_settings()
+    for oid, name in _WHOLE.items():
+        settings.add_python_codec(oid, name, "pg_catalog", [], "scalar", str, str, "text")
 
 
 def arguments(values: Sequence[Any], types: Sequence[Type]) -> list[Any]:

@@ -18,13 +18,16 @@ from .failures import database_failure, proves_rollback
 from .statements import reads_only, repeats_safely
 
 if TYPE_CHECKING:
+    from asyncpg.cursor import Cursor
     from asyncpg.pool import PoolConnectionProxy
 
     Connection = PoolConnectionProxy[asyncpg.Record]
 
 CONNECTIONS_PER_DATABASE = 10
-BATCH_ROWS = 1000
 
+_FIRST_BATCH_ROWS = 16
+_BATCH_ROWS = 2000
+_BATCH_BYTES = 1024 * 1024
 _IDLE_SECONDS = 30
 _CLEANUP_SECONDS = 2
 _FORMATS = "SET LOCAL DateStyle = ISO; SET LOCAL IntervalStyle = iso_8601"
@@ -110,16 +113,27 @@ class _Statement:
             rows = [dict(record) for record in await prepared.fetch(*values)]
             changed = (prepared.get_statusmsg() or "").rpartition(" ")[2]
             return {"rows": rows, "count": int(changed) if changed.isdecimal() else len(rows)}
-        cursor = await prepared.cursor(*values)
-        records = await cursor.fetch(BATCH_ROWS)
-        if len(records) < BATCH_ROWS:
-            return {"rows": [dict(record) for record in records], "count": len(records)}
-        writer = self._context.rows()
-        while records:
-            await asyncio.to_thread(_store, records, writer)
-            records = await cursor.fetch(BATCH_ROWS)
-        stored = await asyncio.to_thread(writer.finish)
-        return {"rows": stored, "count": len(stored)}
+        return await self._collect(await prepared.cursor(*values))
+
+    async def _collect(self, cursor: "Cursor[asyncpg.Record]") -> dict[str, Any]:
+        """A result that fits in one batch stays in memory. The width of the last rows sizes the next batch."""
+        records = await cursor.fetch(_FIRST_BATCH_ROWS)
+        if len(records) == _FIRST_BATCH_ROWS:
+            wanted = _batch_rows(records)
+            records += await cursor.fetch(wanted)
+            if len(records) == _FIRST_BATCH_ROWS + wanted:
+                writer = self._context.rows()
+                while records:
+                    await asyncio.to_thread(_store, records, writer)
+                    records = await cursor.fetch(_batch_rows(records))
+                stored = await asyncio.to_thread(writer.finish)
+                return {"rows": stored, "count": len(stored)}
+        return {"rows": [dict(record) for record in records], "count": len(records)}
+
+
+def _batch_rows(records: list[asyncpg.Record]) -> int:
+    widest_bytes = max(len(repr(record)) for record in records[-_FIRST_BATCH_ROWS:])
+    return max(1, min(_BATCH_ROWS, _BATCH_BYTES // widest_bytes))
 
 
 def _store(records: list[asyncpg.Record], writer: RowWriter) -> None:
