@@ -20,7 +20,7 @@ lint: .venv/development.stamp build/imports/mulligan/pyproject.toml
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/mypy scripts
-	$(BIN)/lint-imports
+	PYTHONPATH=build/imports $(BIN)/lint-imports
 
 # Pin what pyproject.toml now asks for, keeping the pins that still fit. To move them too: make lock LOCK=--upgrade
 lock: | $(BIN)/python
