@@ -68,6 +68,7 @@ def as_outcome(error: NodeError, scrubber: Scrubber, effect: Effect | None = Non
         if isinstance(wait, int | float) and 0 <= wait < math.inf
         else None,
         expected=bool(error.expected),
+        final=bool(error.final),
         stops_run=error.kind == "stopped",
     )
 

@@ -218,3 +218,12 @@ async def test_a_substitute_sees_the_failure():
         task = bench.task("set", error=Failure("data", "BAD", "no", "none"))
         assert (await bench.runner.substitute(task, '["${{ error.code }}"]')).output == Inline('["BAD"]')
         assert (await bench.runner.substitute(task, '"${{ error.nope }}"')).error.kind == "data"
+
+
+@pytest.mark.parametrize("in_doubt", [True, False])
+async def test_a_node_hears_of_a_doubt_and_can_decline_a_retry(in_doubt):
+    def body(config, context):
+        raise NodeError("timeout", "LATE", "too late", final=context.in_doubt)
+
+    result = await run_node("test:answer", attempt=2, in_doubt=in_doubt, nodes=[answering(body)])
+    assert result.outcome.final is in_doubt
