@@ -41,7 +41,7 @@ _DETAILS = {
 
 def database_failure(error: asyncpg.PostgresError, effect: Effect) -> NodeError:
     state = str(error.sqlstate)
-    kind = next((_KINDS[key] for key in (state, state[:3], state[:2]) if key in _KINDS), "server")
+    kind = _KINDS.get(state) or _KINDS.get(state[:3]) or _KINDS.get(state[:2], "server")
     # Without the detail, which names the row: failures are grouped by their message.
     message = f"Postgres: {error.args[0]}"
     if state == "25006":

@@ -116,7 +116,7 @@ class _Statement:
         return await self._collect(await prepared.cursor(*values))
 
     async def _collect(self, cursor: "Cursor[asyncpg.Record]") -> dict[str, Any]:
-        """A result that fits in one batch stays in memory. The width of the last rows sizes the next batch."""
+        """A result that fits in one batch stays in memory. The last rows size the next batch."""
         records = await cursor.fetch(_FIRST_BATCH_ROWS)
         if len(records) == _FIRST_BATCH_ROWS:
             wanted = _batch_rows(records)
