@@ -175,13 +175,13 @@ class Drafter:
             passes_key = written.declared and written.declared.passes_key and shape.repeatable is None
             self._report.warning(
                 place,
-                f"{written.subject} runs once: it is retried only after failures that provably had no effect, "
+                f"{written.subject} runs once: it is retried only after failures known to have no effect, "
                 "so not after a timeout, a 5xx or a crash",
                 ("add an `idempotencyKey`, or " if passes_key else "")
                 + "say `repeatable: true` if a second attempt is harmless",
             )
         if block.backoff_seconds > block.max_backoff_seconds:
-            message = f"{written.subject}: every wait is cut to `maxBackoffSeconds`, {block.max_backoff_seconds:g} s"
+            message = f"{written.subject}: every wait is cut to {block.max_backoff_seconds:g} s"
             self._report.warning(place, message, "raise `maxBackoffSeconds`")
         return Retry(
             max_attempts=block.max_attempts,

@@ -84,7 +84,7 @@ class _Reader:
         self._deepest = 0
 
     def document(self) -> Any:
-        found = []
+        found: list[Any] = []
         for event in self._events:
             if isinstance(event, events.NodeEvent) and not _is_blank(event):
                 if found:

@@ -52,11 +52,13 @@ class References:
         self._ids, self._nodes, self._variables, self._report = ids, nodes, variables, report
         self._bits = {name: 1 << position for position, name in enumerate(nodes)}
         self._earlier = dict.fromkeys(nodes, 0)
+        self._emitted = dict.fromkeys(nodes, 0)  # those of the earlier nodes that may have an output
         self._after_an_error: set[str] = set()
         for name, node in nodes.items():
             for port, targets in node.edges.items():
                 for target in targets:
                     self._earlier[target] |= self._earlier[name] | self._bits[name]
+                    self._emitted[target] |= self._emitted[name] | (0 if port == ERROR else self._bits[name])
                     if port == ERROR or name in self._after_an_error:
                         self._after_an_error.add(target)
 
@@ -107,8 +109,8 @@ class References:
             if template and not template.names & varying:
                 self._report.warning(
                     place,
-                    f"{site.subject}: every {'bundle' if in_loop else 'run'} sends the same `idempotencyKey`, "
-                    "so the far side will drop all but the first",
+                    f"{site.subject}: every {'bundle' if in_loop else 'run'} sends the same "
+                    "`idempotencyKey`, so the far side will drop all but the first",
                     "build it from the data, as in ${{ input.id }}",
                 )
 
@@ -199,3 +201,6 @@ class References:
         elif not self._earlier[node.id] & self._bits[other.id]:
             hint = "add an edge between them, or join the branches with a merge"
             self._report.warning(place, f"{reads}, which is on another branch and may not have run yet", hint)
+        elif not self._emitted[node.id] & self._bits[other.id] and not guarded:
+            hint = "what it was given is `error.input`"
+            self._report.warning(place, f"{reads}, which has failed whenever this node runs", hint)

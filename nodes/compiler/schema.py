@@ -97,6 +97,6 @@ def _relaxed(schema: Schema) -> Schema:
 
 
 def _or_expression(schema: Schema) -> Schema:
-    notes = {key: schema[key] for key in ("description", "default") if key in schema}
+    notes: Schema = {key: schema[key] for key in ("description", "default") if key in schema}
     rules = {key: part for key, part in schema.items() if key not in notes}
     return {**notes, "anyOf": [_relaxed(rules), _EXPRESSION]} if rules else notes

@@ -1,7 +1,7 @@
 """The keys of a workflow file. These models check it, and give its JSON Schema."""
 
 import re
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, cast
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, WithJsonSchema
 from pydantic.alias_generators import to_camel
@@ -49,7 +49,9 @@ class RetryShape(Shape):
     strategy: Strategy = _RETRY.strategy
     max_backoff_seconds: float = Field(_RETRY.max_backoff_seconds, ge=0, le=_YEAR_SECONDS)
     jitter: float = Field(_RETRY.jitter, ge=0, le=1, description="Each wait grows by up to this fraction.")
-    retry_on: list[RetriedKind] = Field(list(RETRIED_BY_DEFAULT), description="Replaces the default kinds.")
+    retry_on: list[RetriedKind] = Field(
+        default=cast(Any, list(RETRIED_BY_DEFAULT)), description="The kinds to retry."
+    )
 
 
 class AutoCompleteShape(Shape):

@@ -16,7 +16,7 @@ from .validation import read_shape
 def wire(
     drafts: Mapping[str, Draft], entries: list[Any], all_read: bool, report: Report
 ) -> tuple[dict[str, Node], tuple[str, ...]] | None:
-    """The plan's nodes and starts. None if the graph is in doubt, so that one error does not bring on others."""
+    """The plan's nodes and starts. None if the graph is in doubt, so one error brings on no others."""
     edges: dict[Edge, Place] = {}
     sound = all_read
     for position, entry in enumerate(entries):
@@ -88,7 +88,7 @@ def _check_position(draft: Draft, nodes: Mapping[str, Node], arrivals: int, repo
     if node.on_error.directive == "route" and ERROR not in node.edges and not draft.stops_run:
         report.warning(
             (*place, "onError"),
-            f"{subject} has `onError: route` and nothing wired to its `error` port, so a failure is swallowed",
+            f"{subject} has `onError: route` and no `error` edge, so a failure is swallowed",
             f"add the edge {{from: {node.id}, port: error, to: …}}, or say `onError: ignore`",
         )
     if draft.is_directive and not node.on_route:

@@ -199,7 +199,7 @@ class Builder:
     def _default(self, node: nodes.Filter, value: Closure) -> Closure:
         _check_arguments(node.name, lists.default, 1, node)
         given = dict(zip(("default_value", "boolean"), node.args, strict=False))
-        given.update({keyword.key: keyword.value for keyword in node.kwargs})
+        given.update({str(keyword.key): keyword.value for keyword in node.kwargs})
         fallback = self.build(given.get("default_value", nodes.Const("")))
         also_if_false = self.build(given.get("boolean", nodes.Const(False)))
 
@@ -249,7 +249,7 @@ class Builder:
     ) -> Closure:
         _check_arguments(name, function, len(subject), node)
         arguments = subject + [self.build(argument) for argument in node.args]
-        named = {keyword.key: self.build(keyword.value) for keyword in node.kwargs}
+        named = {str(keyword.key): self.build(keyword.value) for keyword in node.kwargs}
         if len(arguments) == 1 and not named:
             only = arguments[0]
             return lambda scope: function(scope, only(scope))
@@ -283,7 +283,9 @@ def _check_arguments(
         raise ExpressionError("arguments cannot be unpacked with * or **")
     signature = _signature(function)
     try:
-        signature.bind(*[None] * (1 + subjects + len(node.args)), **{word.key: None for word in node.kwargs})
+        signature.bind(
+            *[None] * (1 + subjects + len(node.args)), **{str(word.key): None for word in node.kwargs}
+        )
     except TypeError as error:
         takes = ", ".join(list(signature.parameters)[1 + subjects :]) or "no arguments"
         raise ExpressionError(f"'{name}': {error}", f"it takes {takes}") from None

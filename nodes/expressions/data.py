@@ -89,15 +89,15 @@ def member(scope: Scope, value: Any, key: Any, where: str) -> Any:
         try:
             return value[text(key)]
         except KeyError:
-            raise MissingError(f"{where} has no field {key!r}; {_present(value)}", key) from None
+            raise MissingError(f"{where} has no field {key!r}; {_present(value)}", key, where) from None
     if type(key) is int and isinstance(value, Sequence):
         if not -len(value) <= key < len(value):
-            raise MissingError(f"{where} has no element {key}; its length is {len(value)}", key)
+            raise MissingError(f"{where} has no element {key}; its length is {len(value)}", key, where)
         if is_lazy(value):
             scope.expect_long_work()
         return value[key + len(value) if key < 0 else key]
     hint = "; use `| length`" if key == "length" and isinstance(value, Sequence) else ""
-    raise MissingError(f"{where} has no field {text(key)!r}: it is {described(value)}{hint}", key)
+    raise MissingError(f"{where} has no field {text(key)!r}: it is {described(value)}{hint}", key, where)
 
 
 def _present(value: Mapping[str, Any]) -> str:

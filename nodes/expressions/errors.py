@@ -25,9 +25,10 @@ class EvaluationError(MulliganError):
 class MissingError(EvaluationError):
     """The one error that `default` and `is defined` answer."""
 
-    def __init__(self, message: str, key: object = "") -> None:
+    def __init__(self, message: str, key: object = "", where: str = "") -> None:
         super().__init__(message, "MISSING_FIELD")
         self.key = str(key)
+        self.where = where
 
 
 class LongEvaluationError(Exception):

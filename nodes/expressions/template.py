@@ -180,8 +180,7 @@ class _Expression:
 
     def _explained(self, error: Exception) -> str:
         # A message may quote a value cut short or changed, which no later redaction would recognise.
-        named_outright = isinstance(error, MissingError) and error.key in self._source
-        if any(path[0] == "secrets" for path in self.paths) and not named_outright:
+        if any(path[0] == "secrets" for path in self.paths) and not self._is_about_other_data(error):
             return "a value does not fit; it is not shown, because the expression reads a secret"
         if isinstance(error, RecursionError):
             return "the data is nested too deeply"
@@ -190,3 +189,10 @@ class _Expression:
         if isinstance(error, OverflowError):
             return "a number or a date is out of range"
         return str(error)[:1000]
+
+    def _is_about_other_data(self, error: Exception) -> bool:
+        """Whether a field that the author named outright is missing from something that is no secret."""
+        if not isinstance(error, MissingError) or error.key not in self._source:
+            return False
+        root = error.where.partition(".")[0]
+        return error.where == "secrets" if root == "secrets" else any(path[0] == root for path in self.paths)
