@@ -1,7 +1,7 @@
 """The one shape that every failure has."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from .values import NULL, Fields, Inline, Value, joined, literal
@@ -33,6 +33,9 @@ class Failure:
     @property
     def first_cause(self) -> "Failure":
         return self.cause.first_cause if self.cause else self
+
+    def with_details(self, more: dict[str, object]) -> "Failure":
+        return replace(self, details=json.dumps({**json.loads(self.details), **more}))
 
     def as_value(self) -> Value:
         """The failure as expressions and users see it, with its cause under `details`."""

@@ -1,7 +1,5 @@
 """How a pass ends: a rollback or a commit phase, one step at a time, and then its status."""
 
-import json
-from dataclasses import replace
 from typing import Literal
 
 from .. import events as e
@@ -62,7 +60,7 @@ def _finish(decider: Decider) -> None:
     inconsistent = _inconsistencies(run)
     if error is not None and inconsistent:
         named = [{"node": i.node, "bundle": i.bundle, "why": i.why} for i in inconsistent]
-        error = replace(error, details=json.dumps({**json.loads(error.details), "inconsistent": named}))
+        error = error.with_details({"inconsistent": named})
     final = {name: output for name, output in run.root.outputs.items() if run.plan.nodes[name].final}
     outputs = decider.fitted(Fields(final))
     counts = run.handled_errors, len(run.records)

@@ -157,4 +157,6 @@ def child_ended(decider: Decider, answer: ChildEnded) -> None:
         cancel(decider, step)
     else:
         cancelled = Failure("stopped", "CHILD_CANCELLED", f"child run {child.run} was cancelled", "unknown")
-        end_attempt(decider, step, Fail(answer.error or cancelled))
+        error = answer.error or cancelled
+        origin = {"child": {"run": child.run, "workflow": child.workflow, "node": error.node}}
+        end_attempt(decider, step, Fail(error.with_details(origin)))

@@ -1,0 +1,195 @@
+"""Plays the scenarios in transcripts/. Set REWRITE_TRANSCRIPTS=1 to write their output anew, and read the diff.
+
+A scenario is a title after `===`, a workflow in shorthand, and commands after `>`, each with the events that
+it causes. A step is named `node`, or `node[1]` in a bundle.
+"""
+
+import json
+import os
+import re
+import shlex
+from pathlib import Path
+
+import pytest
+from ruamel.yaml import YAML
+
+from mulligan.core import commands as c
+from mulligan.core import events as e
+from mulligan.core.attempts import Emit, Fail, FanOut, Sleep, TimedOut
+from mulligan.core.clock import after
+from mulligan.core.failure import Failure
+from mulligan.core.values import Elements, Inline, literal
+from mulligan.nodes.data import load
+from tests.support.story import Story, definition, snapshot
+
+FOLDER = Path(__file__).parent / "transcripts"
+SCENARIOS = [
+    (path, text)
+    for path in sorted(FOLDER.glob("*.txt"))
+    for text in re.split(r"(?m)^(?==== )", path.read_text())
+    if text.strip()
+]
+
+
+def name_of(node, bundle):
+    return node + (json.dumps(list(bundle), separators=(",", ":")) if bundle else "")
+
+
+class Player:
+    def __init__(self, header):
+        self.story = Story()
+        settings = YAML(typ="safe").load(header)
+        for name, child in settings.pop("deployed", {}).items():
+            self.story.deploy(definition(name=name, **child))
+        self.corrected = {**settings, **settings.pop("corrected", {})}
+        self.corrected.pop("corrected", None)
+        self.plan = self.story.record(definition(**settings))
+
+    def play(self, line):
+        verb, *words = shlex.split(line)
+        flags = dict((*word[2:].split("=", 1), True)[:2] for word in words if word.startswith("--"))
+        before = len(self.story.events)
+        getattr(self, verb.replace("-", "_"))(*(word for word in words if not word.startswith("--")), **flags)
+        run = self.story.states["run"]
+        assert snapshot(run) == snapshot(self.story.replay("run", run.keeps_bundles))
+        return [f"  {text}" for event in self.story.events[before:] if (text := self.describe(event))]
+
+    # Commands
+
+    def start(self, payload="null"):
+        self.story.start(self.plan, json.loads(payload))
+
+    def _end(self, name, outcome):
+        for run, step in self.story.executing:
+            if name_of(*self.story.states[run].steps[step].where[1:3]) == name:
+                return self.story.end(run, step, outcome)
+        raise AssertionError(f"no attempt of {name} is in flight")
+
+    def ok(self, name, output=None):
+        self._end(name, Emit(Inline(output) if output else literal(f"{name} output")))
+
+    def fail(self, name, kind, unknown=False, after=None, expected=False):
+        error = Failure(kind, "BOOM", "it broke", "unknown" if unknown else "none")
+        self._end(name, Fail(error, after and float(after), expected))
+
+    def time_out(self, name):
+        self._end(name, TimedOut())
+
+    def page(self, name, item, last=False):
+        self._end(name, FanOut(Elements((Inline(item),)), memo=None if last else literal("next")))
+
+    def not_yet(self, name, seconds):
+        self._end(name, Sleep(after(self.story.now, float(seconds)), literal("again")))
+
+    def wait(self, seconds):
+        self.story.wait(float(seconds))
+
+    def crash(self):
+        self.story.crash()
+
+    def cancel(self, rollback=False):
+        self.story.order(c.CancelRun, run="run", rollback=rollback)
+
+    def _seen(self, names):
+        records = self.story.bodies(e.StepParked, "run")
+        steps = {name_of(body.node, body.bundle): body.step for body in records}
+        live = self.story.states["run"].steps
+        return tuple(c.Seen(steps[n], live[steps[n]].attempts if steps[n] in live else 0) for n in names)
+
+    def resume(self, *names, force=False, corrected=False, key=None, **edits):
+        run = self.story.states["run"]
+        from_node = edits.pop("from", None)
+        fields = {name: Inline(text) for name, text in edits.items()}
+        fields["revision"] = self.story.record(definition(**self.corrected)).revision if corrected else None
+        fields["keys"] = {str(step): key for step in run.steps} if key else {}
+        if names:
+            self.story.order(c.ResumeRecords, run="run", records=self._seen(names), force=force, **fields)
+        else:
+            self.story.order(
+                c.ResumeRun, run="run", seen_pass=run.passes, from_node=from_node, force=force, **fields
+            )
+
+    def discard(self, *names, commit=False, rollback=False):
+        choice = "commit" if commit else "rollback" if rollback else None
+        self.story.order(c.DiscardRecords, run="run", records=self._seen(names), choice=choice)
+
+    # Events
+
+    def describe(self, event):
+        body = event.body
+        if isinstance(body, e.CommandRejected):
+            return f"refused: {body.message}"
+        if isinstance(body, e.CommandAccepted):
+            return "; ".join(f"skipped: {reason}" for reason in body.skipped.values())
+        if ":" in event.stream:
+            return ""
+        words = (
+            [type(body).__name__] if event.stream == "run" else [f"({event.workflow})", type(body).__name__]
+        )
+        if isinstance(body, e.StepEvent):
+            words.append(
+                name_of(body.node, body.bundle) + ("" if body.phase == "main" else f" ({body.phase})")
+            )
+        return " ".join([*words, *filter(None, self.details(event))])
+
+    def details(self, event):
+        def data(value):
+            return json.dumps(load(value, self.story.payloads), separators=(",", ":"))
+
+        def failure(error):
+            cause = f", caused by {error.cause.kind} at {error.cause.node}" if error.cause else ""
+            return f"{error.kind}, effect {error.effect}{cause}"
+
+        match body := event.body:
+            case e.AttemptStarted():
+                shown = data(body.input) if '"kind"' not in data(body.input) else "the failure"
+                key, label = body.idempotency_key, body.label
+                return (
+                    f"#{body.attempt}",
+                    shown != "null" and f"<- {shown}",
+                    key and f"key={key}",
+                    label and f"label={label}",
+                )
+            case e.AttemptSucceeded():
+                return [body.port not in (None, "out") and f"on {body.port}"]
+            case e.AttemptEnded() | e.StepFailed():
+                return [failure(body.error)]
+            case e.RetryScheduled():
+                return [f"in {body.delay_seconds:g} s"]
+            case e.RetryDeclined():
+                return [f"- {body.message}"]
+            case e.BundleStarted() | e.BundleFinished():
+                return str(body.index), getattr(body, "status", None)
+            case e.LoopFinished() | e.OutputSubstituted() | e.OutputSupplied():
+                return [data(body.output)]
+            case e.StepParked():
+                due = body.next_attempt_at and f"again in {(body.next_attempt_at - event.at) / 1e6:g} s"
+                return failure(body.error), due, body.needs_force and "(needs force)", *body.labels
+            case e.RollbackStarted() | e.RunResumed():
+                return [body.scope]
+            case e.IncompleteDiscarded():
+                return [body.choice]
+            case e.RunFinished():
+                return (
+                    body.status,
+                    body.error and f"({body.error.code} at {body.error.node})",
+                    body.handled_errors and f"handledErrors={body.handled_errors}",
+                    body.incomplete and f"incomplete={body.incomplete}",
+                    *(f"inconsistent={each.node}:{each.why}" for each in body.inconsistent),
+                )
+        return []
+
+
+@pytest.mark.parametrize(("path", "text"), SCENARIOS, ids=[text.split("\n")[0][4:] for _, text in SCENARIOS])
+def test_the_core_does_as_the_transcript_says(path, text):
+    opening, *commands = re.split(r"(?m)^> ", text)
+    player = Player(opening.partition("\n")[2])
+    lines = [opening.rstrip("\n")]
+    for command in commands:
+        line = command.split("\n")[0]
+        lines += [f"> {line}", *player.play(line)]
+    played = "\n".join(lines) + "\n\n"
+    if os.environ.get("REWRITE_TRANSCRIPTS"):
+        path.write_text(path.read_text().replace(text, played))
+    else:
+        assert played.rstrip() == text.rstrip()
