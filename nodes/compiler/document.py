@@ -62,8 +62,12 @@ def _syntax_error(error: MarkedYAMLError, text: str, report: Report) -> Definiti
         f", {error.context} that begins on line {begun.line + 1}" if begun and begun.line < number else ""
     )
     line, problem = lines[number], str(error.problem)
-    if "\t" in line[: mark.column + 1] or "\u00a0" in line[: mark.column + 1]:
-        hint = "indent with plain spaces, not tabs or no-break spaces"
+    if "\t" in line[: mark.column + 1]:
+        hint = "indent with spaces, not tabs"
+    elif any("\u00a0" in near for near in lines[max(number - 1, 0) : number + 1]):
+        hint = "there is a no-break space on this line or the one before; use plain spaces"
+    elif line.startswith("```"):
+        hint = "remove the Markdown fence"
     elif "escape" in problem:
         hint = "between double quotes a backslash must be doubled; between single quotes it need not be"
     elif "${{" in line:

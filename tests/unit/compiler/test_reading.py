@@ -67,6 +67,8 @@ BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for 
         (HEAD + "1\n---\nname: v", "w.yaml:8: error: a second document"),
         ("name: w\nnodes:\n\t- id: a", "w.yaml:3: error: not valid YAML"),
         (HEAD + "{a: ${{ input }}}", "in quotes"),
+        (CLEAN.replace(": ", ":\u00a0", 1), "no-break space"),
+        (f"```yaml\n{CLEAN}```", "Markdown fence"),
         (HEAD + "{{ input }}", "with the dollar sign"),
         (HEAD + "*/5 * * * *", "begins with *"),
         (HEAD + '"C:\\data"', "backslash"),
