@@ -8,13 +8,13 @@ from ..interface import Config
 class SftpAccess(Config):
     username: str | None = None
     """For locations that name no user."""
-    password: str | None = Field(None, repr=False)
+    password: str | None = Field(default=None, repr=False)
     """For locations that hold no password."""
-    private_key: str | None = Field(None, repr=False)
+    private_key: str | None = Field(default=None, repr=False)
     """The text of a private key."""
     key_file: str | None = None
     """The path of a private key. With no password or key, those in ~/.ssh are tried."""
-    passphrase: str | None = Field(None, repr=False)
+    passphrase: str | None = Field(default=None, repr=False)
     """Unlocks the private key."""
     host_key: str | None = None
     """The server's public key, such as `ssh-ed25519 AAAA…`."""
@@ -29,9 +29,9 @@ class S3Access(Config):
     """By default AWS_REGION."""
     access_key_id: str | None = None
     """By default AWS_ACCESS_KEY_ID."""
-    secret_access_key: str | None = Field(None, repr=False)
+    secret_access_key: str | None = Field(default=None, repr=False)
     """By default AWS_SECRET_ACCESS_KEY."""
-    session_token: str | None = Field(None, repr=False)
+    session_token: str | None = Field(default=None, repr=False)
     """By default AWS_SESSION_TOKEN."""
     anonymous: bool = False
     """Send no credentials, for a public bucket."""

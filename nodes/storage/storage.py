@@ -174,14 +174,14 @@ class Storage:
         place = await self.place(target.location)
         await place.make_folder(target.location.parent)
         if source.server != target.location.server:
-            return await self._carry(source, target, None)
+            return await self._carry(source, entry, target)
         try:
             # An interrupted move can leave the file under both names.
             doubled = self.writer.in_doubt and not target.overwrite and await self.stat(target.location)
             digest = await self._digest(source) if doubled else None
             return Written(await self._publish(source, target, digest), entry.size)
         except NoRenameError:
-            return await self._carry(source, target, entry.permissions)
+            return await self._carry(source, entry, target)
 
     async def is_same(self, source: Location, other: Location) -> bool:
         """Whether two paths on one server lead to one file."""
@@ -193,8 +193,9 @@ class Storage:
     async def is_identical(self, one: Location, other: Location) -> bool:
         return await self._digest(one) == await self._digest(other)
 
-    async def _carry(self, source: Location, target: Target, permissions: int | None) -> Written:
+    async def _carry(self, source: Location, entry: Entry, target: Target) -> Written:
         """Move by copying. The source goes only once the copy is durable."""
+        permissions = entry.permissions if source.server == target.location.server else None
         if not (target.overwrite or target.numbered or self.writer.in_doubt) and await self.stat(
             target.location
         ):
@@ -207,6 +208,9 @@ class Storage:
             if source.name == target.location.name and await self.stat(source.sibling(draft.name)):
                 await self.remove(draft)
                 return Written(target.location, content.size)
+            if (now := await self.stat(source)) and now.version != entry.version:
+                message = f"{source} changed while it was being moved, so it was left where it is"
+                raise NodeError("data", "FILE_CHANGED", message, effect="none")
             written = Written(await self._publish(draft, target, content.digest), content.size)
         try:
             await self.remove(source)

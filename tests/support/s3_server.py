@@ -10,9 +10,17 @@ from dataclasses import dataclass
 import httpx
 
 _SERVE = """
-import logging, sys
-from moto.server import ThreadedMotoServer
+import contextlib, logging, sys, threading
+from moto.server import DomainDispatcherApplication, ThreadedMotoServer
 
+# S3 checks a condition and writes in one move. moto does so in two, on a thread for each request.
+lock, dispatch = threading.Lock(), DomainDispatcherApplication.__call__
+
+def atomically(self, request, respond):
+    with lock if "HTTP_IF_NONE_MATCH" in request else contextlib.nullcontext():
+        return dispatch(self, request, respond)
+
+DomainDispatcherApplication.__call__ = atomically
 logging.getLogger("werkzeug").setLevel(logging.ERROR)
 server = ThreadedMotoServer("127.0.0.1", 0, verbose=False)
 server.start()

@@ -30,7 +30,7 @@ def row_too_large(line: int) -> CsvError:
     return CsvError("ROW_TOO_LARGE", "the row is over 16 MB, the limit; is a quote left open?", line)
 
 
-class _Counted(io.BufferedReader):  # type: ignore[type-arg]
+class _Counted(io.BufferedReader):
     size_bytes = 0
 
     def read(self, size: Any = -1, /) -> bytes:
@@ -57,8 +57,11 @@ def read_lines(raw: io.RawIOBase, encoding: str, stopped: threading.Event) -> It
             characters += len(line)
             if stopped.is_set():
                 raise CancelledError
-            if _UNDECODABLE in line or "\0" in line:
+            if _UNDECODABLE in line:
                 raise _not_text(encoding, number)
+            if "\0" in line:
+                message = "this holds a NUL character; the file is damaged, or needs `encoding: utf-16-le`"
+                raise CsvError("BAD_ENCODING", message, number)
             if len(line) > ROW_LIMIT_CHARACTERS:
                 raise row_too_large(number)
             if compressed and characters > max(VALUE_LIMIT_BYTES, file.size_bytes * _EXPANSION_LIMIT):

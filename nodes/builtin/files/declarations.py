@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from typing import Annotated, Any
 
-from pydantic import AfterValidator
+from pydantic import AfterValidator, Strict
 
 from ...interface import Companion, Finding, Mark, RawConfig, Transaction
 from ...storage.location import SCHEME
@@ -24,7 +24,7 @@ def _text_encoding(name: str) -> str:
 
 
 Encoding = Annotated[str, AfterValidator(_text_encoding)]
-Switch = Annotated[bool, Mark("literal")]
+Switch = Annotated[bool, Strict(), Mark("literal")]  # read as written, where "false" would count as true
 
 
 def _is_local(path: object) -> bool:

@@ -185,6 +185,6 @@ async def delete_file(config: DeleteConfig, context: Context) -> dict[str, Any]:
             raise MissingError(location)
         result = output(Written(location, entry.size))
         if config.transactional:
-            return {**result, "transaction": {"path": recorded(location), "version": entry.version}}
+            return {**result, "transaction": {"file": recorded(location), "version": entry.version}}
         await storage.remove(location)
         return result

@@ -28,9 +28,13 @@ def output(written: Written) -> dict[str, Any]:
     return {"path": written.path, "size": written.size}
 
 
-def recorded(location: Location) -> str:
-    """A path for an undo or confirm, which a process in another folder may run."""
-    return str(location.absolute())
+def recorded(location: Location) -> dict[str, Any]:
+    """A file for an undo or confirm, which a process in another folder may run."""
+    return {"path": str(location.absolute()), "depth": len(segments(location.path))}
+
+
+def segments(path: str) -> list[str]:
+    return [segment for segment in path.split("/") if segment]
 
 
 async def put(
@@ -60,7 +64,7 @@ async def put(
         await tidy(storage.remove(staged))
         raise
     transaction = {
-        "path": recorded(target.location),
+        "file": recorded(target.location),
         "hidden": staged.name,
         "overwrite": target.overwrite,
         "numbered": target.numbered,

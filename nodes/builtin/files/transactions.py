@@ -13,7 +13,7 @@ from ...storage.access import Access
 from ...storage.location import SCHEME, Location
 from ...storage.place import MissingError, tidy
 from ...storage.storage import Storage, Target
-from .steps import output, recorded, storage_for
+from .steps import output, recorded, segments, storage_for
 
 
 class CompanionConfig(Access):
@@ -43,19 +43,21 @@ async def _opened(config: CompanionConfig, context: Context) -> AsyncIterator[_O
         yield None
         return
     async with storage_for(config, context) as storage:
-        path = _locate(storage, record["path"], config.path_start)
+        path = _locate(storage, record["file"], config.path_start)
         origin = _locate(storage, record["from"], config.from_start) if "from" in record else path
         yield _Open(storage, record, path, origin)
 
 
-def _locate(storage: Storage, path: str, start: str | None) -> Location:
-    """The server as the config names it is preferred: a secret user or host is masked in an output."""
-    if start and SCHEME.match(start) and SCHEME.match(path):
+def _locate(storage: Storage, file: dict[str, Any], start: str | None) -> Location:
+    """The server and folders come from the config where it has them: an output masks secret ones."""
+    if start and SCHEME.match(start):
         with suppress(NodeError):  # the start may end before the host does
-            server = storage.locate(start)
+            named = storage.locate(start)
             if start.count("/") >= 3:
-                return replace(server, path="/" + path.split("/", 3)[3])
-    return storage.locate(path)
+                folders = segments(named.path.rpartition("/")[0])
+                rest = segments(file["path"])[len(folders) - file["depth"] :]
+                return replace(named, path="/" + "/".join(folders + rest))
+    return storage.locate(file["path"])
 
 
 @node("files/publish", repeatable=True)
@@ -116,7 +118,7 @@ async def move_reversibly(storage: Storage, source: Location, target: Target) ->
         raise
     kept = target.overwrite and await storage.stat(replaced)
     transaction = {
-        "path": recorded(written.location),
+        "file": recorded(written.location),
         "from": recorded(source),
         "hidden": replaced.name if kept else None,
     }

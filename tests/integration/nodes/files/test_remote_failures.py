@@ -191,3 +191,32 @@ async def test_a_missing_extra_is_named(monkeypatch, extra, library):
     result = await run_node("read-file", {"path": f"{extra}://127.0.0.1/a"})
     assert result.error.kind == "config"
     assert f"mulligan[{extra}]" in result.error.message
+
+
+async def test_a_move_that_the_server_cannot_rename_is_a_copy_and_a_delete(tmp_path):
+    class Volumes(asyncssh.SFTPServer):
+        def rename(self, old, new):
+            if old.rpartition(b"/")[0] != new.rpartition(b"/")[0]:
+                raise asyncssh.SFTPFailure("Failure")
+            super().rename(old, new)
+
+    with SftpServer(tmp_path / "root", Volumes) as server:
+        (server.root / "a").write_text("x")
+        await run_node(
+            "move-file", {"from": f"{server.url}/a", "to": f"{server.url}/done/", "sftp": server.access}
+        )
+    assert sorted(path.name for path in server.root.rglob("*")) == ["a", "done"]
+    assert (server.root / "done" / "a").read_text() == "x"
+
+
+async def test_a_file_that_grows_during_a_move_is_left_where_it_is(tmp_path, local):
+    path = local.put("a", b"half")
+
+    class Meanwhile(asyncssh.SFTPServer):
+        def fsync(self, file):
+            local.put("a", b"half and the rest")
+
+    with SftpServer(tmp_path / "root", Meanwhile) as server:
+        result = await run_node("move-file", {"from": path, "to": server.url, "sftp": server.access})
+    assert failure(result) == ("data", "FILE_CHANGED", "none")
+    assert (local.files(), list(server.root.iterdir())) == ({"a": b"half and the rest"}, [])

@@ -84,11 +84,11 @@ async def test_a_commit_finds_the_secret_login_of_its_step(sftp, home, new_place
     sftp.trust(home)
     folder = new_place("sftp")
     url = folder.url.replace("feed@", "${{ secrets.USER }}:${{ secrets.PASSWORD }}@")
-    config = {"path": url + "/${{ input.name }}", "content": "new"}
+    config = {"path": url + "/${{ secrets.USER }}/${{ input.name }}", "content": "new"}
     step = await Step("write-file", config, {"USER": sftp.user, "PASSWORD": sftp.password}).run({"name": "a"})
     assert sftp.password not in str(step.output)
     await step.settle("confirm")
-    assert folder.files() == {"a": b"new"}
+    assert folder.files() == {"feed/a": b"new"}
 
 
 @pytest.mark.parametrize(
