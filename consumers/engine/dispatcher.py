@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import deque
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable, Coroutine, Iterable
 from typing import Any
 
 from ...core.attempts import Outcome, Task, TimedOut
@@ -150,6 +150,13 @@ class Dispatcher:
     def abort(self, held: Held, step: int) -> None:
         if attempt := held.attempts.get(step):
             self._forget(held, attempt)
+
+    def stop_starting(self, streams: Iterable[Held]) -> None:
+        """Steps that are only being prepared have no event yet, so the next owner simply starts them."""
+        self.stopping = True
+        for held in streams:
+            for attempt in [attempt for attempt in held.attempts.values() if attempt.prepared is None]:
+                self._forget(held, attempt)
 
     def abandon(self, held: Held) -> None:
         held.ready = None

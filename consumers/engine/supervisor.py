@@ -180,7 +180,7 @@ class Engine:
         def durable() -> bool:
             return owner.journal.idle and not owner.sending
 
-        owner.dispatcher.stopping = True
+        owner.dispatcher.stop_starting(owner.streams.values())
         await until(lambda: not owner.posted, min(seconds, _OWN_LETTERS_SECONDS))
         for task in tenure.takers:
             task.cancel()

@@ -32,10 +32,10 @@ class Lineage:
         return bool(self.loops) and any(frame.loop in self.loops for frame in step.frame.outwards())
 
 
-def _unheld(run: Run) -> list[Entry]:
+def _unheld(run: Run, also_open: Iterable[Step] = ()) -> list[Entry]:
     if not run.ledger:
         return []
-    held = Lineage(step for step in run.records.values() if step.phase == "main")
+    held = Lineage(step for step in (*run.records.values(), *also_open) if step.phase == "main")
     return [entry for entry in run.ledger if not entry.taken and entry.step not in held]
 
 
@@ -47,7 +47,7 @@ def to_commit(run: Run) -> list[Entry]:
 def to_roll_back(run: Run, scope: Scope) -> list[Entry]:
     """Newest first. Of a discarded bundle also those with no undo, which must now never be confirmed."""
     if scope == "discarded":
-        unheld = _unheld(run) if run.doomed else []
+        unheld = _unheld(run, run.open.values()) if run.doomed else []
         return [entry for entry in reversed(unheld) if not run.doomed.isdisjoint(entry.step.frame.outwards())]
     undoable = (entry for entry in reversed(run.ledger) if entry.node.undo and not entry.taken)
     return [entry for entry in undoable if scope == "run" or entry.node.staged]

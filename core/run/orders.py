@@ -218,6 +218,10 @@ def _resume_records(decider: Decider, order: Resume, seen: Sequence[Seen]) -> No
 def discard_records(decider: Decider, order: DiscardRecords) -> None:
     run = decider.run
     _refuse_while_ending(run, len(order.records))
+    if order.choice == "rollback" and not run.finished:
+        raise RefusedError(
+            f"run {run.id} is {run.status}; a bundle can be rolled back once it ends", "running"
+        )
     stopped = run.stop is not None
 
     def check(step: Step) -> None:

@@ -28,7 +28,8 @@ def begin_pass(
 ) -> None:
     """`order` is an operator's, or the engine's own reason."""
     run, was_finished = decider.run, decider.run.finished
-    queued = was_finished and ((plan or run.plan).sequential or run.gate in ("trigger", "workflow"))
+    gated = (plan or run.plan).sequential or run.gate in ("trigger", "workflow")
+    queued = gated if was_finished else run.status == "queued"
     actor, reason = (ENGINE, order) if isinstance(order, str) else (order.actor, order.reason)
     resumed = e.RunResumed(scope, run.plan.revision, from_node, force, queued, parent_attempt, actor, reason)
     decider.record(resumed, plan)
