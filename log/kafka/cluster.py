@@ -238,6 +238,7 @@ async def abandon(producer: AIOKafkaProducer) -> None:
     unsent = producer._message_accumulator
     for batch in chain(unsent._pending_batches, *unsent._batches.values()):
         batch.future.add_done_callback(_overlook)
+        batch._drain_waiter.add_done_callback(_overlook)
     unsent.fail_all(errors.ProducerClosed())
     with suppress(TimeoutError):
         async with asyncio.timeout(_STOP_SECONDS):

@@ -2,8 +2,8 @@ import os
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
-import httpx
 import pytest
+from obstore.store import S3Store
 
 from mulligan.core.errors import CorruptLogError, RefusedError, UnreachableError
 from mulligan.core.values import payload_key
@@ -34,14 +34,8 @@ def store_and_tamper(request, tmp_path):
         return store, lambda content: store.contents.update({KEY: content})
     if request.param == "folder":
         return open_payloads(tmp_path / "payloads"), (tmp_path / "payloads" / KEY).write_bytes
-    s3 = request.getfixturevalue("s3")
-    bucket = s3.bucket()
-    url = f"{s3.endpoint}/{bucket}/prefix/{KEY}"
-    signed = {"Authorization": "test"}
-    return (
-        open_payloads(f"s3://{bucket}/prefix"),
-        lambda content: httpx.put(url, content=content, headers=signed, trust_env=False).raise_for_status(),
-    )
+    url = f"s3://{request.getfixturevalue('s3').bucket()}/prefix"
+    return open_payloads(url), lambda content: S3Store.from_url(url).put(KEY, content)
 
 
 @pytest.fixture
