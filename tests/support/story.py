@@ -49,7 +49,7 @@ CATALOG = Catalog([work, once])
 
 
 def definition(nodes, edges="", name="flow", **rest):
-    """A workflow from shorthand: nodes by id, `test:work` unless stated, and edges as `a > b, a.error > c`."""
+    """From shorthand: nodes by id, `test:work` unless stated, and edges like `a > b, a.error > c`."""
     links = []
     for chain in filter(None, map(str.strip, edges.split(","))):
         for source, target in itertools.pairwise(map(str.strip, chain.split(">"))):

@@ -1,4 +1,4 @@
-"""Random workflows meet random outcomes, crashes and operators. The checks read only events and the far side."""
+"""Random workflows meet random outcomes, crashes and operators. The checks read the events."""
 
 import os
 from collections import Counter
@@ -215,10 +215,15 @@ def check_once_only(plan, bodies):
         elif body.phase == "main" and isinstance(body, e.AttemptStarted):
             assert body.step not in spent_steps
             assert body.node in several or place not in spent_nodes
-        elif body.phase == "main" and isinstance(body, e.AttemptEnded):
-            if isinstance(body, e.AttemptSucceeded) or body.error.effect == "unknown":
-                spent_steps.add(body.step)
-                spent_nodes.add(place)
+        elif body.phase == "main" and may_have_acted(body):
+            spent_steps.add(body.step)
+            spent_nodes.add(place)
+
+
+def may_have_acted(body):
+    if isinstance(body, e.AttemptSucceeded):
+        return True
+    return isinstance(body, e.AttemptEnded) and body.error.effect == "unknown"
 
 
 TestRandomRuns = Operated.TestCase

@@ -1,4 +1,4 @@
-"""Plays the scenarios in transcripts/. Set REWRITE_TRANSCRIPTS=1 to write their output anew, and read the diff.
+"""Plays the scenarios in transcripts/. Set REWRITE_TRANSCRIPTS=1 to write their output anew.
 
 A scenario is a title after `===`, a workflow in shorthand, and commands after `>`, each with the events that
 it causes. A step is named `node`, or `node[1]` in a bundle.
