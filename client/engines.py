@@ -1,0 +1,88 @@
+"""An engine wired to a store, with its runner and its task."""
+
+import asyncio
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import TYPE_CHECKING, cast
+
+from ..consumers.engine import Engine
+from ..consumers.index import IndexedArchive
+from ..core.attempts import Task
+from ..core.events import Event
+from ..log.interface import Archive, Batch, Lease, Payloads
+from ..nodes.catalog import Catalog
+from ..nodes.runner import Prepared, Runner
+from ..nodes.secrets import Secrets
+from .settings import Settings
+from .store import Store
+from .tasks import stop
+
+if TYPE_CHECKING:
+    from ..consumers.handover import Handover
+
+DRAIN_SECONDS = 20.0
+
+_HELD_DRAIN_SECONDS = 0.05
+
+
+class _HeldRunner(Runner):
+    """Starts nothing until it is released. An attempt begun by a process about to leave would be lost."""
+
+    def __init__(self, catalog: Catalog, payloads: Payloads, secrets: Secrets) -> None:
+        super().__init__(catalog, payloads, secrets)
+        self.released = asyncio.Event()
+
+    def prepare_now(self, task: Task) -> Prepared | None:
+        return super().prepare_now(task) if self.released.is_set() else None
+
+    async def prepare(self, task: Task) -> Prepared:
+        await self.released.wait()
+        return await super().prepare(task)
+
+
+class RunningEngine:
+    """One that is not `serving` obeys commands at once, but starts attempts only after `release`."""
+
+    def __init__(
+        self,
+        settings: Settings,
+        store: Store,
+        catalog: Catalog,
+        *,
+        serving: bool,
+        on_commit: Callable[[Batch, Sequence[Event]], None],
+    ) -> None:
+        self._runner = _HeldRunner(catalog, store.payloads, Secrets(settings.secrets_folder))
+        self._handover: Handover | None = None
+        if settings.database:
+            from ..consumers import handover
+
+            self._handover = handover.Handover(settings.database, settings.namespace)
+        if serving:
+            self.release()
+        self.engine = Engine(
+            store.log,
+            self._runner,
+            store.payloads,
+            partial(_archive, settings, store),
+            serving,
+            on_commit,
+            self._handover.of if self._handover else None,
+        )
+        self.task = asyncio.create_task(self.engine.run())
+
+    def release(self) -> None:
+        self._runner.released.set()
+
+    async def close(self, drain_seconds: float = DRAIN_SECONDS) -> None:
+        try:
+            await self.engine.drain(drain_seconds if self._runner.released.is_set() else _HELD_DRAIN_SECONDS)
+        finally:
+            await stop(self.task)
+            await self._runner.close()
+            if self._handover:
+                await self._handover.close()
+
+
+def _archive(settings: Settings, store: Store, lease: Lease) -> Archive:
+    return cast(Archive, lease) if settings.embedded else IndexedArchive(store.projector, lease.partition)

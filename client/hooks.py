@@ -1,0 +1,77 @@
+"""The webhooks of the deployed workflows, kept in memory so that a request needs no query."""
+
+import asyncio
+import time
+from contextlib import aclosing, suppress
+
+from ..core.clock import Instant
+from ..core.errors import MulliganError, RefusedError, UnreachableError
+from ..core.plan import Webhook
+from .session import Session
+
+_REFRESH_SECONDS = 0.2
+_QUERY_SECONDS = 4.0
+
+
+class Hooks:
+    def __init__(self, session: Session) -> None:
+        self.database_down = False
+        self._session = session
+        self._deployed: dict[str, tuple[str, dict[str, Webhook]]] = {}  # by name: revision, hooks by id
+        self._outdated: dict[str, Instant] = {}  # the times of deployments that have not been read yet
+        self._refreshing = asyncio.Lock()
+        self._asked_at = 0.0
+
+    def deployed(self, workflow: str, at: Instant) -> None:
+        """Take note of a deployment that this process has committed."""
+        self._outdated[workflow] = at
+
+    async def find(self, workflow: str, trigger: str) -> Webhook:
+        hook = None if workflow in self._outdated else self._known(workflow, trigger)
+        if hook is None:
+            await self._refresh_now()
+            if workflow in self._outdated:
+                raise UnreachableError(f"The workflow {workflow} is just being deployed. Try again.")
+            hook = self._known(workflow, trigger)
+        if hook is None:
+            raise RefusedError("No such webhook is deployed.", "not-found")
+        return hook
+
+    def _known(self, workflow: str, trigger: str) -> Webhook | None:
+        entry = self._deployed.get(workflow)
+        return entry[1].get(trigger) if entry else None
+
+    async def _refresh_now(self) -> None:
+        """However many requests wait for it, one look at the database serves them all."""
+        wanted_at = time.monotonic()
+        try:
+            async with asyncio.timeout(_QUERY_SECONDS), self._refreshing:
+                if self._asked_at < wanted_at:
+                    began_at = time.monotonic()
+                    await self._session.store()
+                    await self.refresh()
+                    self._asked_at = began_at
+        except TimeoutError:
+            raise UnreachableError("The database did not say in time which webhooks are deployed.") from None
+
+    async def refresh(self) -> None:
+        store = await self._session.open()
+        for row in await store.projections.workflows.deployed():
+            if row.name not in self._deployed or self._deployed[row.name][0] != row.revision:
+                plan = (await store.revision(row.revision)).plan
+                self._deployed[row.name] = row.revision, {hook.id: hook for hook in plan.webhooks}
+            if row.deployed_at >= self._outdated.get(row.name, 0):
+                self._outdated.pop(row.name, None)
+
+    async def keep_fresh(self) -> None:
+        """Until cancelled. While the database is down, the webhooks stay as they were."""
+        store = await self._session.open()
+        async with aclosing(store.projections.changes(1.0)) as changes:
+            async for _ in changes:
+                answered = False
+                with suppress(MulliganError, TimeoutError):
+                    async with self._refreshing, asyncio.timeout(_QUERY_SECONDS):
+                        await self.refresh()
+                        answered = True
+                self.database_down = not answered
+                await asyncio.sleep(_REFRESH_SECONDS)

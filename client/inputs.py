@@ -1,0 +1,73 @@
+"""What callers hand in, checked and made into values: a run's input, an edit, variables."""
+
+import asyncio
+import json
+from collections.abc import Mapping
+from typing import Any
+
+from ..core.errors import RefusedError
+from ..core.plan import Plan
+from ..core.values import INLINE_LIMIT_BYTES, Inline, Value, bounded, weight
+from ..log.interface import Payloads
+
+INPUT_LIMIT_BYTES = 10 * 1024 * 1024
+_REASON_CHARACTERS = 2000
+
+_KINDS = {bool: "true or false", int: "a number", float: "a number", list: "a list", dict: "an object"}
+
+
+def inline(data: Any, what: str, limit_bytes: int = INPUT_LIMIT_BYTES) -> Inline:
+    """Data as a value that may be too large for an event."""
+    from ..nodes.interface import NodeError
+    from ..nodes.jsontext import to_text
+
+    try:
+        value = Inline(to_text(data))
+    except NodeError as error:
+        raise RefusedError(f"Cannot take {what}: {error}.", "bad-input") from None
+    if weight(value) > limit_bytes:
+        limit = f"{limit_bytes // 1024**2} MB" if limit_bytes >= 1024**2 else f"{limit_bytes // 1024} KB"
+        raise RefusedError(f"Cannot take {what}: it is larger than the limit of {limit}.", "too-large")
+    return value
+
+
+async def stored(value: Value, run: str, payloads: Payloads) -> Value:
+    """The value in a form that fits in an event. What that refers to is durable."""
+    pending: dict[str, bytes] = {}
+    value = bounded(value, run, pending)
+    for key, content in pending.items():
+        await asyncio.to_thread(payloads.put, key, content)
+    return value
+
+
+def checked_reason(reason: str | None) -> str | None:
+    """A bulk order repeats its reason in an event for each record, so it is bounded."""
+    if reason is not None and len(reason) > _REASON_CHARACTERS:
+        raise RefusedError(f"A reason takes at most {_REASON_CHARACTERS:,} characters.", "too-large")
+    return reason
+
+
+def variables(plan: Plan, given: Mapping[str, Any]) -> str:
+    """Overrides of the plan's variables. Text is read as JSON where the workflow's own value is no text."""
+    declared = json.loads(plan.vars)
+    for name in given:
+        if name not in declared:
+            known = f"Its variables are {', '.join(declared)}." if declared else "It has no `vars`."
+            raise RefusedError(f"The workflow {plan.workflow} has no variable {name!r}. {known}", "bad-var")
+    overrides = {name: _like(declared[name], name, value) for name, value in given.items()}
+    return inline(overrides, "the set of variables", INLINE_LIMIT_BYTES).json
+
+
+def _like(default: Any, name: str, value: Any) -> Any:
+    kind = _KINDS.get(type(default))
+    if kind is None or not isinstance(value, str):
+        return value
+    try:
+        parsed = json.loads(value)
+    except (ValueError, RecursionError):
+        parsed = None
+    if _KINDS.get(type(parsed)) != kind:
+        raise RefusedError(
+            f"The variable {name!r} takes {kind}, written as JSON, not {value[:80]!r}.", "bad-var"
+        )
+    return parsed

@@ -1,0 +1,40 @@
+"""What the groups of operations have in common."""
+
+from collections.abc import Callable, Collection
+
+from ..core.errors import RefusedError
+from ..projections.runs import Run as RunRow
+from ..projections.workflows import Workflow as WorkflowRow
+from .session import Session
+from .store import Store
+
+Progress = Callable[[int, int], None]
+"""Hears how many are done, and of how many."""
+
+
+class Operations:
+    def __init__(self, session: Session, actor: str) -> None:
+        self._session = session
+        self._actor = actor
+
+
+async def run_row(store: Store, prefix: str) -> RunRow:
+    runs = store.projections.runs
+    row = await runs.get(prefix) or await runs.get(await runs.resolve(prefix))
+    if row is None:
+        raise RefusedError(f"There is no run {prefix}.", "not-found")
+    return row
+
+
+async def workflow_row(store: Store, name: str) -> WorkflowRow:
+    row = await store.projections.workflows.get(name)
+    if row is None:
+        names = [each.name for each in await store.projections.workflows.deployed()]
+        others = f" Deployed: {', '.join(names[:20])}{' and more' if names[20:] else ''}." if names else ""
+        raise RefusedError(f"No workflow {name[:200]!r} is deployed.{others}", "not-found")
+    return row
+
+
+async def ended(store: Store, runs: Collection[str]) -> set[str]:
+    statuses = await store.projections.runs.statuses(runs)
+    return {run for run, status in statuses.items() if status not in ("queued", "running")}

@@ -1,0 +1,141 @@
+"""What a resume needs worked out beforehand: its revision, and the idempotency keys that it would send."""
+
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, TypeVar
+
+from ..core.commands import Resume, ResumeRun, RunOrder
+from ..core.decision import Decision, Moment
+from ..core.errors import RefusedError
+from ..core.plan import Plan
+from ..core.run import guards
+from ..core.run.decide import decide_run
+from ..core.run.state import Run, Step
+from ..core.run.tasks import task_for
+from ..core.values import Inline, Value
+from ..log.interface import Payloads
+from ..projections.runs import Run as RunRow
+from . import definitions, inputs
+from .definitions import Definition
+from .filters import now
+from .session import Session
+from .shapes import Edit
+from .store import Store
+
+if TYPE_CHECKING:
+    from ..nodes.compiler import Compiled
+
+_Resume = TypeVar("_Resume", bound=Resume)
+
+
+def rehearse(run: Run, order: RunOrder, plan: Plan | None = None) -> tuple[Decision, RefusedError | None]:
+    """Decide as the engine would, on a run that has been folded here. That changes `run` and nothing else."""
+    decision, plans = Decision(), {each.revision: each for each in (run.plan, plan or run.plan)}
+    try:
+        decide_run(run, order, Moment(now(), 0.0, plans), decision)
+    except RefusedError as refusal:
+        return decision, refusal
+    return decision, None
+
+
+@dataclass(frozen=True, slots=True)
+class Correction:
+    """What an operator changes with a resume, of one run or of many."""
+
+    definition: "Compiled | None"
+    same_revision: bool
+    edits: dict[str, Inline]
+
+    @classmethod
+    async def of(
+        cls, session: Session, definition: "Definition | None", same_revision: bool, edit: Edit | None
+    ) -> "Correction":
+        if definition is not None and same_revision:
+            raise RefusedError("A resume takes a corrected definition or keeps its revision, not both.")
+        if unknown := (edit or {}).keys() - Edit.__annotations__.keys():
+            raise RefusedError(f"An edit has an input, an item or an output, not {min(unknown)!r}.")
+        edits = {name: inputs.inline(data, f"the {name}") for name, data in (edit or {}).items()}
+        return cls(definition and await definitions.compiled(session, definition), same_revision, edits)
+
+    async def plan_for(self, store: Store, run: RunRow) -> Plan:
+        if self.definition is not None:
+            plan = self.definition.plan
+            if plan.workflow != run.workflow:
+                raise RefusedError(
+                    f"The file defines the workflow {plan.workflow}, and run {run.id} is of {run.workflow}.",
+                    "misfit",
+                )
+            return plan
+        revision = run.revision
+        if run.deployed and run.finished and not self.same_revision:
+            deployed = await store.projections.workflows.get(run.workflow)
+            revision = deployed.revision if deployed else revision
+        return (await store.revision(revision)).plan
+
+    async def applied(self, store: Store, order: _Resume, run: RunRow, plan: Plan) -> _Resume:
+        """The order with the plan, the edits and the keys. Its edits are still whole: see `sendable`."""
+        edits = self.edits
+        order = replace(
+            order,
+            revision=plan.revision,
+            input=edits.get("input"),
+            item=edits.get("item"),
+            output=edits.get("output"),
+        )
+        # An earlier pass may have changed the revision without reopening every step.
+        changed = "input" in edits or "item" in edits or plan.revision != run.revision or run.passes > 1
+        if order.force or not changed or not _has_keys(plan):
+            return order
+        keeps_bundles = isinstance(order, ResumeRun) and order.from_node is not None
+        state = await store.histories().run(run.id, keeps_bundles=keeps_bundles)
+        return replace(order, keys=await _keys(state, order, plan, store.payloads))
+
+
+async def sendable(order: _Resume, payloads: Payloads) -> _Resume:
+    """The order with its large edits in the payload store."""
+
+    async def stored(edit: Value | None) -> Value | None:
+        return edit and await inputs.stored(edit, order.run, payloads)
+
+    return replace(
+        order,
+        input=await stored(order.input),
+        item=await stored(order.item),
+        output=await stored(order.output),
+    )
+
+
+def _has_keys(plan: Plan) -> bool:
+    actions = (action for node in plan.nodes.values() for action in (node.action, node.undo, node.confirm))
+    return any(action and action.idempotency_key for action in actions)
+
+
+async def _keys(run: Run, order: Resume, plan: Plan, payloads: Payloads) -> dict[str, str]:
+    """The key of each step at stake, evaluated on the run as the order would leave it."""
+    at_stake = guards.keys_at_stake(run)
+    if not at_stake or rehearse(run, replace(order, force=True), plan)[1]:
+        return {}
+    from ..nodes.catalog import Catalog
+    from ..nodes.runner import Runner
+
+    edited = order.input is not None or order.item is not None
+    runner, keys = Runner(Catalog(), payloads), {}
+    try:
+        for step in at_stake:
+            if step.action.idempotency_key is None or (edited and _awaits_new_data(step)):
+                continue
+            # A key depends on no config, so a node that needs no secret and no plugin stands in.
+            action = replace(step.action, slug="set", config='{"value":null}', version=1)
+            task = replace(task_for(run, step), action=action, label=None)
+            if (key := (runner.prepare_now(task) or await runner.prepare(task)).key) is not None:
+                keys[str(step.id)] = key
+    finally:
+        await runner.close()
+    return keys
+
+
+def _awaits_new_data(step: Step) -> bool:
+    """Whether its key is made from the output of steps that run again, which nobody can know yet."""
+    from ..nodes.expressions import compile_string
+
+    names = compile_string(step.action.idempotency_key or "").names
+    return step.status == "dropped" and not names.isdisjoint(("input", "nodes"))

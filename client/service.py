@@ -1,0 +1,124 @@
+"""What `serve` keeps running: an engine, a projector and the ground for the web layer, as its roles say."""
+
+import asyncio
+from collections.abc import Awaitable, Collection, Coroutine, Sequence
+from contextlib import AsyncExitStack, suppress
+from typing import Any, Self
+
+from ..core.errors import MulliganError, RefusedError
+from ..core.events import Event
+from ..log.interface import Batch
+from .client import Client
+from .engines import DRAIN_SECONDS, RunningEngine
+from .filters import check_words
+from .session import Session
+from .settings import Settings
+from .store import Store
+from .tasks import stop
+from .webhooks import Webhooks
+
+ROLES = ("engine", "projector", "web")
+
+_PROBE_SECONDS = 2.0
+
+
+class Service:
+    """Starts whole or not at all. On leaving, attempts in flight get `drain_seconds` to finish."""
+
+    store: Store
+    webhooks: Webhooks
+
+    def __init__(
+        self,
+        settings: Settings | None = None,
+        roles: Collection[str] = ROLES,
+        *,
+        drain_seconds: float = DRAIN_SECONDS,
+    ) -> None:
+        check_words("role", roles, ROLES)
+        if not roles:
+            raise RefusedError(f"A service needs at least one role. Choose from {', '.join(ROLES)}.")
+        self.settings = settings or Settings.from_environment()
+        self.roles = frozenset(roles)
+        self._drain_seconds = drain_seconds
+        self._session = Session(self.settings, serving=True)
+        self.client = Client(session=self._session)
+        self._exits = AsyncExitStack()
+        self._tasks: list[asyncio.Task[None]] = []
+        self._engine: RunningEngine | None = None
+
+    async def __aenter__(self) -> Self:
+        try:
+            await self._start()
+        except BaseException:
+            await self._exits.aclose()
+            raise
+        return self
+
+    async def __aexit__(self, *exception: object) -> None:
+        await self._exits.aclose()
+
+    async def _start(self) -> None:
+        catalog = self._session.catalog()
+        self._exits.push_async_callback(self._session.close)
+        store = self.store = await self._session.open(create=True)
+        await store.projector.checkpoints(range(store.log.partitions))
+        self.webhooks = Webhooks(self._session, store)
+        if "web" in self.roles:
+            await self.webhooks.hooks.refresh()
+            self._spawn(self.webhooks.hooks.keep_fresh())
+            self._spawn(self.webhooks.poll_for_ever())
+        if "projector" in self.roles:
+            self._spawn(store.projector.follow())
+        if "engine" in self.roles:
+            self._engine = RunningEngine(
+                self.settings, store, catalog, serving=True, on_commit=self._committed
+            )
+            self._exits.push_async_callback(self._drain, self._engine)
+            self._tasks.append(self._engine.task)
+            self.webhooks.engine = self._engine.engine
+
+    def _spawn(self, work: Coroutine[Any, Any, None]) -> None:
+        self._tasks.append(asyncio.create_task(work))
+        self._exits.push_async_callback(stop, self._tasks[-1])
+
+    def _committed(self, batch: Batch, events: Sequence[Event]) -> None:
+        self.store.projector.remember(batch, events)
+        if "web" in self.roles:
+            self.webhooks.committed(events)
+
+    async def _drain(self, engine: RunningEngine) -> None:
+        await engine.close(self._drain_seconds)
+        if "projector" in self.roles:
+            with suppress(MulliganError, TimeoutError):  # the next projector goes on from the checkpoint
+                async with asyncio.timeout(_PROBE_SECONDS):
+                    await self.store.projector.catch_up()
+
+    async def watch(self) -> None:
+        """Wait until cancelled, or raise the error that has ended a part."""
+        done, _ = await asyncio.wait(self._tasks, return_when=asyncio.FIRST_COMPLETED)
+        for task in done:
+            task.result()
+
+    async def readiness(self) -> dict[str, str | None]:
+        """What is wrong with each part, or None. The service is ready if nothing is."""
+        log, database = await asyncio.gather(
+            _probe(self.store.log.ends()), _probe(self.store.projector.checkpoints())
+        )
+        parts = {"log": log, "database": database}
+        if self._engine is not None:
+            parts["engine"] = None if self._engine.engine.ready else "It is starting, recovering or stopping."
+        if "projector" in self.roles:
+            parts["projector"] = self.store.projector.trouble
+        return parts
+
+
+async def _probe(call: Awaitable[object]) -> str | None:
+    try:
+        async with asyncio.timeout(_PROBE_SECONDS):
+            await call
+    except TimeoutError:
+        return f"It has not answered within {_PROBE_SECONDS:g} s."
+    except MulliganError as error:
+        return str(error)
+    return None
