@@ -18,6 +18,7 @@ from ..schemas.codec import digest, read_link
 from .projector import Projector
 
 _PENDING_STREAMS = 100_000
+_SHORT_EVENTS = 100
 
 
 class IndexedArchive:
@@ -87,14 +88,28 @@ class IndexedArchive:
                     raise self._broken(stream, seq + 1)
                 await self._catch_up(needed)
             refilled = not rows
-            for _, data in rows:
-                seq += 1
-                link = read_link(data)
-                if (link.stream, link.seq) != (stream, seq) or previous not in (None, link.previous):
-                    raise self._broken(stream, seq)
-                previous = digest(data)
-            if rows:
-                yield [data for _, data in rows]
+            if page := [data for _, data in rows]:
+                previous = self._checked(stream, seq + 1, previous, page)
+                seq += len(page)
+                yield page
+
+    async def short_histories(self, streams: Collection[str]) -> dict[str, Sequence[bytes]]:
+        asked = {storable(stream): stream for stream in streams}
+        needed = max([self._floor, *(self._pending.get(stream, 0) for stream in streams)])
+        while True:
+            rows = await self._fetch("short_histories", streams=list(asked), most=_SHORT_EVENTS)
+            if self._reached(needed, next((offset for stream, offset, _ in rows if stream is None), 0)):
+                break
+            await self._catch_up(needed)
+        histories: dict[str, list[bytes]] = {stream: [] for stream in streams}
+        for stream, seq, data in rows:
+            if stream is not None and seq > _SHORT_EVENTS:
+                del histories[asked[stream]]
+            elif stream is not None:
+                histories[asked[stream]].append(data)
+        for stream, history in histories.items():
+            self._checked(stream, 1, b"", history)
+        return dict(histories)
 
     async def turn(self, key: str, interval_seconds: float) -> float:
         now = time.monotonic()
@@ -125,6 +140,15 @@ class IndexedArchive:
         pending = self._pending
         while pending and (next(iter(pending.values())) <= checkpoint or len(pending) > _PENDING_STREAMS):
             self._floor = max(self._floor, pending.popitem(last=False)[1])
+
+    def _checked(self, stream: str, first: int, previous: bytes | None, page: list[bytes]) -> bytes | None:
+        """Follow the chain through the page, from the digest `previous` if known, and return its last."""
+        for seq, data in enumerate(page, first):
+            link = read_link(data)
+            if (link.stream, link.seq) != (stream, seq) or previous not in (None, link.previous):
+                raise self._broken(stream, seq)
+            previous = digest(data)
+        return previous
 
     def _broken(self, stream: str, seq: int) -> CorruptLogError:
         return CorruptLogError(

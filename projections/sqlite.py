@@ -77,7 +77,7 @@ class SqliteDatabase(Database):
     @asynccontextmanager
     async def replacement(self) -> AsyncIterator[Database]:
         beside = SqliteDatabase(self._path.with_suffix(".rebuild"))
-        with self._explained(), _lock_file(self._path.with_suffix(".rebuild-lock")) as lock:
+        with self._explained(), _lock_file(self._path.with_suffix(".rebuilding")) as lock:
             try:
                 fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
             except BlockingIOError:

@@ -21,6 +21,15 @@ SELECT stream, CAST(NULL AS BIGINT) FROM events WHERE stream IN :streams AND seq
 UNION ALL
 SELECT NULL, next_offset FROM checkpoints WHERE log_partition = :partition
 
+-- name: short_histories
+-- Of a longer history only the event that shows it to be so.
+SELECT stream, seq, data FROM events e
+WHERE stream IN :streams AND seq <= :most + 1
+    AND (seq > :most OR NOT EXISTS (SELECT 1 FROM events WHERE stream = e.stream AND seq = :most + 1))
+UNION ALL
+SELECT NULL, next_offset, NULL FROM checkpoints WHERE log_partition = :partition
+ORDER BY 1, 2
+
 -- name: stream_extent
 SELECT
     (SELECT next_offset FROM checkpoints WHERE log_partition = :partition),
