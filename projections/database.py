@@ -37,6 +37,10 @@ class Database(ABC):
         self._watch: asyncio.Task[None] | None = None
 
     @abstractmethod
+    async def ping(self) -> None:
+        """Check that the database answers, and make nothing."""
+
+    @abstractmethod
     async def fetch(self, statement: Statement) -> Sequence[Row]: ...
 
     @abstractmethod

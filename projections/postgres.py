@@ -36,18 +36,25 @@ class PostgresDatabase(Database):
         self._prepared = False
         self._opening = asyncio.Lock()
 
+    async def ping(self) -> None:
+        with self._explained():
+            async with asyncio.timeout(_CONNECT_SECONDS):
+                await (await self._connections()).execute("SELECT 1")
+
     async def fetch(self, statement: Statement) -> Sequence[Row]:
         return await self._call(lambda connection: _execute(connection, statement))
 
     async def write(self, guards: Sequence[Statement], work: Sequence[Statement | Rows]) -> None:
         async def write(connection: _Connection) -> None:
-            await connection.execute(f"BEGIN; NOTIFY {_quoted(self._schema)}")
-            for guard in guards:
-                if not await _execute(connection, guard) and "RETURNING" in guard.sql:
-                    raise OvertakenError
-            for each in work:
-                await (_insert(connection, each) if isinstance(each, Rows) else _execute(connection, each))
-            await connection.execute("COMMIT")
+            async with connection.transaction():
+                await connection.execute(f"NOTIFY {_quoted(self._schema)}")
+                for guard in guards:
+                    if not await _execute(connection, guard) and "RETURNING" in guard.sql:
+                        raise OvertakenError
+                for each in work:
+                    await (
+                        _insert(connection, each) if isinstance(each, Rows) else _execute(connection, each)
+                    )
 
         await self._call(write)
         self._announce()
@@ -206,7 +213,7 @@ class PostgresDatabase(Database):
 
 
 async def _keep_session(connection: _Connection) -> None:
-    """Calls leave nothing set, so the usual reset would only cost a round trip. It still rolls back."""
+    """Calls leave nothing set, so the usual reset would only cost a round trip."""
 
 
 def _address(url: str) -> str:

@@ -43,6 +43,9 @@ class SqliteDatabase(Database):
         self._readers = ThreadPoolExecutor(2, "projections-read")
         self._connections: dict[int, tuple[int, sqlite3.Connection]] = {}  # thread: inode, connection
 
+    async def ping(self) -> None:
+        """There is no server that could be down."""
+
     async def fetch(self, statement: Statement) -> Sequence[Row]:
         with self._explained():
             if self._inode() is None:

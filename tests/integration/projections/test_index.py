@@ -101,7 +101,7 @@ async def test_short_histories_come_whole_and_longer_ones_not_at_all(bench):
     ("damage", "seq"),
     [
         ("DELETE FROM events WHERE seq = 2", 2),
-        ("UPDATE events SET data = data || '\\x00'::bytea WHERE seq = 2", 3),
+        ("UPDATE events SET data = data || decode('00', 'hex') WHERE seq = 2", 3),
     ],
 )
 async def test_a_history_that_breaks_its_chain_is_refused(bench, damage, seq):

@@ -47,7 +47,7 @@ async def test_racing_projectors_project_each_event_once(bench):
     assert set((await bench.projector.lag()).values()) == {0}
 
 
-async def test_a_write_from_a_stale_checkpoint_changes_nothing(bench):
+async def test_a_write_from_a_stale_checkpoint_changes_nothing(bench, caplog):
     bench.add("r", started())
     await bench.project()
     bench.add("late", started())
@@ -58,6 +58,7 @@ async def test_a_write_from_a_stale_checkpoint_changes_nothing(bench):
         await advance(bench.read.database, {0: 0}, [batch], changes)
     assert await bench.read.runs.get("late") is None
     assert await bench.projector.lag() == {0: 1}
+    assert caplog.records == []
 
 
 @on_all
@@ -203,8 +204,8 @@ async def test_a_damaged_file_is_refused_until_rebuilt(bench, tmp_path):
 @pytest.mark.parametrize("bench", ["sqlite"], indirect=True)
 async def test_a_long_query_leaves_the_event_loop_free(bench):
     await bench.sql("SELECT 1")
-    numbers = "WITH RECURSIVE n (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 1000000) SELECT max(i) FROM n"
-    query = asyncio.create_task(bench.sql(numbers))
+    numbers = "WITH RECURSIVE n (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 1000000)"
+    query = asyncio.create_task(bench.sql(f"{numbers} SELECT max(i) FROM n"))
     await asyncio.sleep(0)
     assert not query.done()
     assert await query == [(1_000_000,)]

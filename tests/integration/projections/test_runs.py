@@ -82,7 +82,7 @@ async def test_a_label_of_the_run_or_a_bundle_finds_the_run_and_stays_text(bench
         assert await found(bench, label=label) == [run]
     assert await found(bench, label="Größe 100") == await found(bench, label="🙂" * 4999) == []
     assert await found(bench, label="sku-7") == ["f"]
-    for search, runs in [("GRÖSSE", "ba"), ("0%", "a"), ("_", "c"), ("\\", "c"), ("\0", "d")]:
+    for search, runs in [("GRÖSSE", "ba"), ("0%", "a"), ("_", "c"), ("y\\z", "c"), ("\0", "d")]:
         assert await found(bench, search=search) == list(runs)
     assert [(await bench.read.runs.get(run)).label for run in "af"] == ["Größe 100%", None]
 
