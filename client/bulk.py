@@ -126,7 +126,7 @@ class Bulk:
             result["skipped"] = reasons.get(result["id"]) or (str(refusal) if refusal else None)
 
     async def _await_outcome(self, progress: Progress | None) -> None:
-        """Wait for the passes that were begun. A run that goes on elsewhere is awaited only for the records."""
+        """Wait for the passes that were begun. Of a run that was going on elsewhere, only for the records."""
         moving = {record: each["run"] for record, each in self._results.items() if not each["skipped"]}
         runs = set(moving.values())
         elsewhere = {run for run in runs & self._under_way if not await self._session.executes(run)}

@@ -45,7 +45,8 @@ class IncompleteExecutions(Operations):
         history = paging.every(partial(store.projections.events.page, step=row.step), row.run)
         events = [event async for event in history]
         attempts = await shown(store.payloads, partial(views.attempts, events))
-        return {**await shown(store.payloads, partial(views.record, row), whole=True), "history": attempts}
+        found = await shown(store.payloads, partial(views.record, row), whole=True)
+        return {**found, "history": attempts}
 
     async def groups(self, only: IncompleteFilter = OPEN_RECORDS) -> list[Cause]:
         """The records by cause, the largest group first."""

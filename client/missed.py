@@ -59,7 +59,8 @@ class MissedRuns(Operations):
                 continue
             if limit is None and row.count > LONGEST_RANGE:
                 raise RefusedError(
-                    f"Missed run {row.id} is a range of {row.count:,} firings. Say how many to start with --limit.",
+                    f"Missed run {row.id} is a range of {row.count:,} firings. "
+                    "Say how many to start with --limit.",
                     "limit",
                 )
             start = partial(

@@ -54,7 +54,8 @@ class Correction:
         if unknown := (edit or {}).keys() - Edit.__annotations__.keys():
             raise RefusedError(f"An edit has an input, an item or an output, not {min(unknown)!r}.")
         edits = {name: inputs.inline(data, f"the {name}") for name, data in (edit or {}).items()}
-        return cls(definition and await definitions.compiled(session, definition), same_revision, edits)
+        corrected = None if definition is None else await definitions.compiled(session, definition)
+        return cls(corrected, same_revision, edits)
 
     async def plan_for(self, store: Store, run: RunRow) -> Plan:
         if self.definition is not None:

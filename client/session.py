@@ -76,7 +76,7 @@ class Session:
     # The store
 
     async def open(self, *, create: bool = False) -> Store:
-        """Where there is no store and none is to be made, an empty one stands in and leaves nothing behind."""
+        """Where there is no store and none is to be made, a temporary empty one stands in."""
         if self._store is not None:
             return self._store
         async with self._opening:
@@ -207,7 +207,7 @@ class Session:
     # Orders
 
     async def submit(self, orders: Sequence[Order]) -> list[Body]:
-        """Send orders, and return the answer to each once what it did is visible: a receipt or `RunStarted`."""
+        """Send orders, and return each answer, a receipt or `RunStarted`, once its effect is visible."""
         store = await self.open()
         await self.require_engine()
         await store.log.send([letter_for(order) for order in orders])

@@ -16,7 +16,7 @@ Item = TypeVar("Item")
 RecordStatus = Literal["unresolved", "scheduled", "running", "resolved", "discarded"]
 
 Event = dict[str, Any]
-"""`{run, stream, seq, type, at, workflow, revision, pass, step, node, bundle, attempt}` and its type's own."""
+"""`{run, stream, seq, type, at, workflow, revision, pass, step, node, bundle, attempt}` and its own keys."""
 
 
 class Page(TypedDict, Generic[Item]):
@@ -151,7 +151,7 @@ class Cause(TypedDict):
 
 
 class Edit(TypedDict, total=False):
-    """What a resume changes: the step's input, the bundle's item, or an output with which to skip the step."""
+    """What a resume changes: the step's input, the bundle's item, or an output that skips the step."""
 
     input: Any
     item: Any
