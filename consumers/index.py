@@ -4,7 +4,7 @@ The table may be behind, or be dropped at any moment. So each answer is read tog
 and counts only if that checkpoint has passed every commit that the answer must know of.
 """
 
-import time
+import asyncio
 from collections import OrderedDict
 from collections.abc import AsyncGenerator, Collection, Sequence
 
@@ -112,7 +112,7 @@ class IndexedArchive:
         return dict(histories)
 
     async def turn(self, key: str, interval_seconds: float) -> float:
-        now = time.monotonic()
+        now = asyncio.get_running_loop().time()
         turn = max(now, self._turns.get(key, now))
         self._turns[key] = turn + interval_seconds
         return turn - now

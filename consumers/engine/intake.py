@@ -131,13 +131,13 @@ class Intake:
         commands = [
             a.command for a in arrivals if isinstance(a.command, Command) and self._is_ours(a.command)
         ]
-        for revision in {machine.revision_named(command) for command in commands}:
+        for revision in dict.fromkeys(map(machine.revision_named, commands)):
             if revision is not None:
                 try:
                     await owner.histories.plan(revision)
                 except CorruptLogError as error:
                     logger.error("a revision cannot be read", revision=revision, error=str(error))
-        await self._hold_workflows({command.workflow for command in commands}, pinned)
+        await self._hold_workflows([command.workflow for command in commands], pinned)
         # The stream of a repeat is loaded too: embedded, it has been claimed, and may be owing.
         wanted = (
             c for c in commands if not isinstance(c, StartRun) or not known.isdisjoint(machine.traces(c))
@@ -220,7 +220,7 @@ class Intake:
             for stream in chunk:
                 if held := await self._load(stream, workflows[stream], histories.get(stream)):
                     loaded.append(held)
-            await self._hold_workflows({held.workflow for held in loaded if is_run(held.stream)}, pinned)
+            await self._hold_workflows([held.workflow for held in loaded if is_run(held.stream)], pinned)
             for held in loaded:
                 if not self._is_held(held.stream):
                     owner.streams[held.stream] = held
@@ -286,7 +286,7 @@ class Intake:
             for _ in range(_RELOAD_HARMED_EVERY):
                 await self.adopt_orphans()
                 await asyncio.sleep(_LOOK_FOR_ORPHANS_SECONDS)
-            if harmed := list(self._owner.harmed):
+            if harmed := sorted(self._owner.harmed):
                 self._owner.harmed.clear()
                 async with self._lock:
                     await self._take_over(harmed)
