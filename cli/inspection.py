@@ -1,0 +1,117 @@
+"""The commands that look at runs. They change nothing, and exit with 0 whatever they find."""
+
+from contextlib import aclosing
+from typing import Annotated
+
+from typer import Option
+
+from ..client import Client, every
+from ..client.filters import RunFilter, StepFilter
+from ..client.narration import narrate
+from ..client.shapes import Event
+from . import options, story, views
+from .invocation import perform
+from .options import AsJson, Label, Limit, RunId, Since, WorkflowName
+from .tables import print_list
+from .terminal import Part, messages, out, print_json
+
+Statuses = Annotated[list[str] | None, Option("--status", metavar="STATUS", help="Only these, with commas.")]
+Node = Annotated[str | None, Option("--node", metavar="NODE", help="Only of this node.")]
+
+_RUNS_ON_A_TERMINAL = 50
+
+
+def runs(
+    workflow: WorkflowName = None,
+    status: Statuses = None,
+    since: Since = None,
+    label: Label = None,
+    handled_errors: Annotated[bool, Option("--handled-errors", help="Only with a handled error.")] = False,
+    incomplete: Annotated[bool, Option("--incomplete", help="Only with an open record.")] = False,
+    limit: Limit = None,
+    as_json: AsJson = False,
+) -> None:
+    """List runs, children included, newest first.
+
+    A status is queued, running, succeeded, warning, failed or cancelled.
+    """
+    only = RunFilter(
+        workflow=workflow,
+        statuses=options.words(status),
+        since=options.instant(since),
+        label=label,
+        handled_errors=handled_errors,
+        incomplete=incomplete,
+    )
+    screenful = _RUNS_ON_A_TERMINAL if out.is_terminal and not as_json and limit is None else None
+
+    async def work(client: Client) -> None:
+        found = every(client.runs.list, only, limit=limit or screenful)
+        if await print_list(found, as_json, views.RUN_HEADERS, views.run_row, "No runs.") == screenful:
+            messages.line((f"These are the newest {screenful}. --limit shows more.", "dim"))
+
+    perform(work)
+
+
+def show(run: RunId, as_json: AsJson = False) -> None:
+    """Print a run as it is now."""
+
+    async def work(client: Client) -> None:
+        found = await client.runs.show(run)
+        views.print_run(found, as_json)
+        if not as_json:
+            views.suggest_after(found)
+
+    perform(work)
+
+
+def steps(
+    run: RunId, node: Node = None, status: Statuses = None, limit: Limit = None, as_json: AsJson = False
+) -> None:
+    """List the steps of a run, in the order in which they arose."""
+    only = StepFilter(node=node, statuses=options.words(status))
+
+    async def work(client: Client) -> None:
+        found = every(client.runs.steps, run, only, limit=limit, whole=as_json)
+        await print_list(found, as_json, views.STEP_HEADERS, views.step_row, "No steps.")
+
+    perform(work)
+
+
+def history(
+    run: RunId,
+    everything: Annotated[bool, Option("--all", help="Routine events too, as --json always has.")] = False,
+    node: Node = None,
+    kind: Annotated[
+        list[str] | None, Option("--type", metavar="TYPE", help="Only these event types.")
+    ] = None,
+    limit: Limit = None,
+    as_json: AsJson = False,
+) -> None:
+    """Tell what happened in a run: each failure, each wait, what the engine did next, and who stepped in."""
+    everything = everything or as_json or bool(kind)
+    types = options.words(kind) if everything else story.TELLING_TYPES
+
+    async def work(client: Client) -> None:
+        printed = 0
+        async with aclosing(every(client.runs.history, run, node=node, types=types, whole=as_json)) as events:
+            async for event in events:
+                if as_json:
+                    print_json(event)
+                elif everything or not narrate(event).routine:
+                    out.lines(_lines(event))
+                else:
+                    continue
+                if (printed := printed + 1) == limit:
+                    return
+
+    perform(work)
+
+
+def _lines(event: Event) -> list[list[Part]]:
+    stamp, sentence = f"{views.moment(event['at'])} {event['seq']:>4}  ", narrate(event)
+    lines: list[list[Part]] = [[(stamp, "dim"), story.told(sentence)]]
+    # A sentence quotes only the start of a long message.
+    if event["type"] == "AttemptFailed" and " ".join(event["error"]["message"].split()) not in sentence.text:
+        lines.append([" " * len(stamp), (event["error"]["message"], "dim")])
+    return lines

@@ -1,0 +1,128 @@
+"""The `mulligan` command: which commands there are, and how errors become messages and exit statuses."""
+
+import os
+import sys
+from importlib import import_module
+from typing import Annotated, Any
+
+import typer
+from typer.core import TyperCommand, TyperGroup
+
+from ..core.errors import MulliganError, RefusedError, UnreachableError
+from . import terminal
+from .exits import Exit
+
+COMMANDS: dict[str, dict[str, tuple[str, str]]] = {
+    "Start here": {
+        "demo": ("demo.command:demo", "Watch a workflow fail and recover"),
+        "validate": ("definitions:validate", "Check workflow files"),
+        "run": ("execution:run", "Start a run and follow it"),
+    },
+    "See what happened": {
+        "runs": ("inspection:runs", "List runs, newest first"),
+        "show": ("inspection:show", "Print a run"),
+        "steps": ("inspection:steps", "List the steps of a run"),
+        "history": ("inspection:history", "Tell the story of a run, event by event"),
+        "wait": ("execution:wait", "Follow a run to its end"),
+    },
+    "Put it right": {
+        "resume": ("execution:resume", "Continue a run from its failure"),
+        "retry": ("execution:retry", "Start a run again from its original input"),
+        "cancel": ("execution:cancel", "Stop a run"),
+        "incomplete": ("incomplete:group", "List, show, resume or discard parked steps"),
+        "missed": ("missed:group", "List, start or discard missed runs"),
+    },
+    "Run as a service": {
+        "serve": ("serve:serve", "Run the engine, schedules, API and console"),
+        "deploy": ("workflows:deploy", "Deploy workflow files with their triggers"),
+        "workflows": ("workflows:workflows", "List the deployed workflows"),
+        "activate": ("workflows:activate", "Let a workflow's triggers start runs"),
+        "deactivate": ("workflows:deactivate", "Turn a workflow's firings into missed runs"),
+    },
+    "Reference": {
+        "nodes": ("definitions:nodes", "List the nodes, or describe one"),
+        "schema": ("definitions:schema", "Print the JSON Schema of a workflow file"),
+    },
+}
+"""By section of the help, each command's `module:attribute` (a function or a `Typer`) and its summary."""
+
+_TARGETS = {name: target for section in COMMANDS.values() for name, (target, _) in section.items()}
+_STYLE: dict[str, Any] = {
+    "add_completion": False,
+    "rich_markup_mode": None,
+    "context_settings": {"help_option_names": ["--help", "-h"], "max_content_width": 100},
+}
+
+
+class _LazyGroup(TyperGroup):
+    """Imports only the command that is asked for, so that no command pays for the others."""
+
+    def __init__(self, **settings: Any) -> None:
+        super().__init__(**settings)
+        self.commands = {name: TyperCommand(name) for name in _TARGETS}
+
+    def get_command(self, ctx: Any, cmd_name: str) -> Any:
+        if cmd_name not in _TARGETS:
+            return None
+        module, attribute = _TARGETS[cmd_name].split(":")
+        target = getattr(import_module(f".{module}", __package__), attribute)
+        holder = typer.Typer(**_STYLE)
+        if isinstance(target, typer.Typer):
+            holder.add_typer(target, name=cmd_name, no_args_is_help=True)
+        else:
+            holder.command(cmd_name)(target)
+        return typer.main.get_group(holder).commands[cmd_name]
+
+    def format_commands(self, ctx: Any, formatter: Any) -> None:
+        width = max(map(len, _TARGETS))
+        for title, section in COMMANDS.items():
+            with formatter.section(title):
+                formatter.write_dl([(name.ljust(width), summary) for name, (_, summary) in section.items()])
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print("mulligan", version("mulligan"))
+        raise typer.Exit
+
+
+app = typer.Typer(
+    cls=_LazyGroup,
+    no_args_is_help=True,
+    epilog="Every command takes --json. Exit status: 0 succeeded, 1 failed, 2 bad input or refused, "
+    "3 warning, 4 cancelled, 5 a service is unreachable.",
+    **_STYLE,
+)
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", help="Print the version.", callback=_print_version, is_eager=True)
+    ] = False,
+) -> None:
+    """Run workflows, keep every attempt, and resume what failed without repeating what did not."""
+
+
+def main() -> None:
+    terminal.prepare_streams()
+    try:
+        try:
+            typer.main.get_command(app).main(prog_name="mulligan")
+        finally:
+            sys.stdout.flush()
+    except (terminal.ReaderGoneError, BrokenPipeError):
+        # Python flushes once more as it exits.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(Exit.READER_GONE)
+    except (MulliganError, OSError) as error:
+        terminal.complain(str(error))
+        sys.exit(_exit_for(error))
+
+
+def _exit_for(error: Exception) -> Exit:
+    if isinstance(error, RefusedError):
+        return Exit.REFUSED
+    return Exit.UNREACHABLE if isinstance(error, UnreachableError) else Exit.FAILED
