@@ -13,12 +13,13 @@ from . import options, story, views
 from .invocation import perform
 from .options import AsJson, Label, Limit, RunId, Since, WorkflowName
 from .tables import print_list
-from .terminal import Part, messages, out, print_json
+from .terminal import Part, json_text, messages, out, print_json
 
 Statuses = Annotated[list[str] | None, Option("--status", metavar="STATUS", help="Only these, with commas.")]
 Node = Annotated[str | None, Option("--node", metavar="NODE", help="Only of this node.")]
 
 _RUNS_ON_A_TERMINAL = 50
+_NOTE_CHARACTERS_ON_A_TERMINAL = 600
 
 
 def runs(
@@ -110,8 +111,15 @@ def history(
 
 def _lines(event: Event) -> list[list[Part]]:
     stamp, sentence = f"{views.moment(event['at'])} {event['seq']:>4}  ", narrate(event)
-    lines: list[list[Part]] = [[(stamp, "dim"), story.told(sentence)]]
-    # A sentence quotes only the start of a long message.
-    if event["type"] == "AttemptFailed" and " ".join(event["error"]["message"].split()) not in sentence.text:
-        lines.append([" " * len(stamp), (event["error"]["message"], "dim")])
-    return lines
+    notes = []
+    if event["type"] == "AttemptFailed":
+        error = event["error"]
+        # A sentence quotes only the start of a long message.
+        if " ".join(error["message"].split()) not in sentence.text:
+            notes.append(error["message"])
+        # What the far side answered is often the real reason.
+        if answer := error["details"].get("body"):
+            notes.append(f"answer: {answer if isinstance(answer, str) else json_text(answer)}")
+    room = _NOTE_CHARACTERS_ON_A_TERMINAL if out.is_terminal else None
+    indented: list[list[Part]] = [[" " * len(stamp), (note[:room], "dim")] for note in notes]
+    return [[(stamp, "dim"), story.told(sentence)], *indented]
