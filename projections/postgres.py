@@ -226,6 +226,7 @@ def _address(url: str) -> str:
             and parts.netloc.count("@") <= 1
             and "@" not in parts.path + parts.fragment
             and all(re.fullmatch(r"(\[.*\]|[^:]*)(:\d{0,5})?", host) for host in hosts.split(","))
+            and (bool(parts.path) or "@" not in parts.query)
             and all("=" in setting for setting in parts.query.split("&") if parts.query)
         ):
             return hosts + parts.path

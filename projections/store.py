@@ -5,10 +5,12 @@ from contextlib import aclosing
 from pathlib import Path
 from typing import TypeVar
 
+from .attention import Attention
 from .database import Database
 from .events import Events
 from .incomplete import IncompleteExecutions
 from .missed import MissedRuns
+from .moments import Moments
 from .runs import Runs
 from .statistics import Statistics
 from .steps import Steps
@@ -29,6 +31,8 @@ class Projections:
         self.missed = MissedRuns(database)
         self.workflows = Workflows(database)
         self.statistics = Statistics(database)
+        self.moments = Moments(database)
+        self.attention = Attention(database)
 
     @classmethod
     def embedded(cls, home: Path) -> "Projections":

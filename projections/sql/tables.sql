@@ -36,6 +36,9 @@ CREATE TABLE events (
     data BLOB,
     PRIMARY KEY (stream, seq)
 );
+-- Finds a step's events in a long history. A short one is scanned, so that most events cost no second index.
+CREATE INDEX late_events_by_step ON events (stream, step, seq, type)
+    WHERE seq > 1000 AND type <> 'BundleStarted' AND type <> 'BundleFinished';
 
 CREATE TABLE runs (
     id TEXT,
@@ -88,8 +91,8 @@ CREATE TABLE steps (
     error_seq BIGINT,
     PRIMARY KEY (run, step)
 ) WITHOUT ROWID;
--- Counts the steps of a large run without visiting their rows.
-CREATE INDEX steps_by_node ON steps (run, node, phase, state, port);
+-- Counts the steps of a large run, now or as of an event, without visiting their rows.
+CREATE INDEX steps_by_node ON steps (run, node, phase, state, port, last_seq, first_seq, step);
 
 CREATE TABLE loops (
     run TEXT,

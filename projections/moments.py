@@ -1,0 +1,82 @@
+"""A run as it was at one of its events, and the events of single steps, without reading its history."""
+
+from collections import Counter
+from collections.abc import Collection
+from typing import NamedTuple
+
+from ..core.clock import Instant
+from ..core.events import Event
+from ..schemas.codec import decode_event
+from .database import Database, model
+from .statements import statement
+from .steps import NodeCount, StepState
+
+STATE_AFTER: dict[str, StepState] = {
+    "AttemptStarted": "running",
+    "MergeReleased": "running",
+    "PageRequested": "running",
+    "LoopStarted": "running",
+    "UndoRequested": "running",
+    "ConfirmRequested": "running",
+    "StepReopened": "running",
+    "RetryScheduled": "retrying",
+    "WaitStarted": "waiting",
+    "ChildRequested": "waiting",
+    "AttemptSucceeded": "succeeded",
+    "LoopFinished": "succeeded",
+    "AttemptFailed": "failed",
+    "AttemptTimedOut": "failed",
+    "AttemptLost": "failed",
+    "StepFailed": "failed",
+    "AttemptCancelled": "cancelled",
+    "StepCancelled": "cancelled",
+    "ErrorRouted": "routed",
+    "ErrorIgnored": "ignored",
+    "ErrorCommitted": "committed",
+    "OutputSubstituted": "substituted",
+    "OutputSupplied": "skipped",
+    "StepParked": "parked",
+    "IncompleteDiscarded": "discarded",
+}
+"""The state in which an event of each type leaves its step. The other types leave it as it was."""
+
+
+class Mark(NamedTuple):
+    """An event of a step, less its contents."""
+
+    step: int
+    seq: int
+    type: str
+    at: Instant
+    attempt: int | None
+
+
+class Moments:
+    """The events with which a loop starts and finishes each bundle are left out everywhere."""
+
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    async def node_counts(self, run: str, through: int, undoable: Collection[str]) -> list[NodeCount]:
+        """The steps by state after event `through`. `undoable` are the nodes that have an undo.
+
+        A step that later events are about has no port.
+        """
+        fetch, at = self._database.fetch, {"run": run, "through": through, "nodes": list(undoable)}
+        counts = Counter({tuple(row[:4]): row[4] for row in await fetch(statement("settled_counts", **at))})
+        for node, port, steps in await fetch(statement("undone_later", **at)):
+            counts[node, "main", "undone", port] -= steps
+            counts[node, "main", "succeeded", port] += steps
+        for node, phase, last_type, undone, steps in await fetch(statement("unsettled_counts", **at)):
+            counts[node, phase, "undone" if undone else STATE_AFTER.get(last_type, "running"), None] += steps
+        return [model(NodeCount, *key, steps) for key, steps in counts.items() if steps > 0]
+
+    async def marks(self, run: str, steps: Collection[int], limit: int) -> list[Mark]:
+        """By step, and then in order."""
+        query = statement("step_marks", run=run, steps=list(steps), limit=limit)
+        return [Mark(*row) for row in await self._database.fetch(query)]
+
+    async def last_events(self, run: str, step: int, limit: int, through: int | None = None) -> list[Event]:
+        """The step's latest events up to `through`, in order."""
+        query = statement("last_step_events", run=run, step=step, through=through, limit=limit)
+        return [decode_event(data) for (data,) in await self._database.fetch(query)]
