@@ -1,0 +1,165 @@
+"""Invariants 3 and 4: the far side's ledger against the attempts in the log."""
+
+from collections import Counter, defaultdict
+
+from mulligan.core import events as e
+from mulligan.core.values import Inline
+from tests.simulation.far_side import receipts_in
+
+
+def _by_attempt(replay, kind):
+    return {(entry.event.stream, entry.body.step, entry.body.attempt): entry for entry in replay.of(kind)}
+
+
+def each_attempt_has_one_ending(simulation):
+    for run in simulation.replay.runs:
+        running, last = {}, Counter()
+        for entry in simulation.replay.streams[run]:
+            body, where = entry.body, f"event {entry.event.seq} of run {run}"
+            if isinstance(body, e.AttemptStarted):
+                if body.step in running or body.attempt != last[body.step] + 1:
+                    yield f"{where} starts attempt {body.attempt} out of turn"
+                running[body.step] = last[body.step] = body.attempt
+            elif isinstance(body, e.AttemptEnded) and running.pop(body.step, None) != body.attempt:
+                yield f"{where} ends an attempt that is not running"
+            elif isinstance(body, e.RunFinished) and running:
+                yield f"{where} finishes it while attempts of the steps {list(running)} have no ending"
+
+
+def visits_match_durable_attempts(simulation):
+    starts = _by_attempt(simulation.replay, e.AttemptStarted)
+    endings = _by_attempt(simulation.replay, e.AttemptEnded)
+    seen = set()
+    for visit in simulation.far_side.ledger:
+        attempt = visit.run, visit.step, visit.attempt
+        name = f"attempt {visit.attempt} of step {visit.step} of run {visit.run}"
+        start, ending = starts.get(attempt), attempt in endings and endings[attempt].body
+        if start is None or start.time > visit.time:
+            yield f"{name} reached the far side before its start was durable"
+        elif attempt in seen:
+            yield f"{name} reached the far side twice"
+        elif visit.key != start.body.idempotency_key:
+            yield f"{name} sent a key other than the one in the log"
+        elif isinstance(ending, e.AttemptSucceeded):
+            if isinstance(ending.output, Inline) and receipts_in(ending.output.json) not in (
+                [],
+                [visit.receipt],
+            ):
+                yield f"{name} has the result of another attempt"
+        elif ending and ending.error.effect == "none" and visit.receipt:
+            yield f"{name} had an effect, and the log says that it had none"
+        seen.add(attempt)
+
+
+class _Places:
+    """Names a step so that it keeps its name when it is dropped and made again, also in a new child run."""
+
+    def __init__(self, replay):
+        self._replay = replay
+        self.steps = {
+            (entry.event.stream, entry.body.step): entry.body for entry in replay.of(e.AttemptStarted)
+        }
+        self._several = {}
+
+    def of(self, run, step):
+        body, parent = self.steps[run, step], self._replay.runs[run].start.parent
+        if body.phase != "main" or body.node in self.several(run):
+            return run, step
+        return *(self.of(parent.run, parent.step) if parent else (run,)), (body.node, body.bundle)
+
+    def chain(self, run, step):
+        """The step, and those that called its run."""
+        parent = self._replay.runs[run].start.parent
+        return [(run, step), *(self.chain(parent.run, parent.step) if parent else ())]
+
+    def several(self, run):
+        """The nodes that may rightly run twice for a bundle: once for each edge, or for each failure."""
+        if run not in self._several:
+            revisions = {entry.event.revision for entry in self._replay.streams[run]}
+            edges = {
+                (node.id, port, target, self._replay.plans[revision].nodes[target].is_merge)
+                for revision in revisions
+                for node in self._replay.plans[revision].nodes.values()
+                for port, targets in node.edges.items()
+                for target in targets
+            }
+            ways_in = Counter(target for _, _, target, is_merge in edges if not is_merge)
+            found = {target for _, port, target, _ in edges if port == "error" or ways_in[target] > 1}
+            while more := {target for source, _, target, _ in edges if source in found} - found:
+                found |= more
+            self._several[run] = found
+        return self._several[run]
+
+
+def _undos(replay):
+    """When the work of each step was undone."""
+    targets = {
+        (entry.event.stream, entry.body.step): entry.body.target for entry in replay.of(e.UndoRequested)
+    }
+    undos = defaultdict(list)
+    for entry in replay.of(e.AttemptSucceeded | e.OutputSupplied):
+        if entry.body.phase == "undo":
+            undos[entry.event.stream, targets[entry.event.stream, entry.body.step]].append(entry)
+    return undos
+
+
+def _runs_once(replay, start):
+    body = start.body
+    if body.phase == "main":
+        return not replay.plans[start.event.revision].nodes[body.node].action.repeatable
+    revisions = {entry.event.revision for entry in replay.streams[start.event.stream]}
+    nodes = (replay.plans[revision].nodes.get(body.node) for revision in revisions)
+    return not any(getattr(getattr(node, body.phase, None), "repeatable", False) for node in nodes)
+
+
+def once_only_work_is_not_repeated(simulation):
+    replay = simulation.replay
+    starts, places, undos = _by_attempt(replay, e.AttemptStarted), _Places(replay), _undos(replay)
+    done = [starts.get((v.run, v.step, v.attempt)) for v in simulation.far_side.ledger if v.receipt]
+    done = sorted(
+        (start for start in done if start and _runs_once(replay, start)), key=lambda start: start.time
+    )
+    last = {}
+    for start in done:
+        run, step = start.event.stream, start.body.step
+        earlier = last.get(place := places.of(run, step))
+        last[place] = start
+        if earlier is None:
+            continue
+        before = places.chain(earlier.event.stream, earlier.body.step)
+        excuses = [undo for each in before for undo in undos[each]]
+        for each, _ in places.chain(run, step):
+            excuses += [entry for entry in replay.of(e.RunResumed, each) if entry.body.force]
+        if not any(earlier.time <= excuse.time <= start.time for excuse in excuses):
+            yield (
+                f"'{start.body.node}' had its effect after event {earlier.event.seq} of run "
+                f"{earlier.event.stream}, and again after event {start.event.seq} of run {run}"
+            )
+    for retry in simulation.operators.retries:
+        for start in done:
+            event, body = start.event, start.body
+            if event.stream == retry.run and event.seq <= retry.seq and body.phase == "main":
+                undone = any(undo.event.seq > event.seq for undo in undos[retry.run, body.step])
+                if not undone and body.node not in places.several(retry.run):
+                    yield f"a retry of run {retry.run} needed no force, though '{body.node}' had had its effect"
+
+
+def keys_change_only_after_an_undo(simulation):
+    """The far side drops a request whose key it knows. That must happen to repeats, and only to them."""
+    replay = simulation.replay
+    places, undos, last = _Places(replay), _undos(replay), {}
+    for start in replay.of(e.AttemptStarted):
+        run, body = start.event.stream, start.body
+        if body.idempotency_key is None or body.node in places.several(run) or len(body.bundle) > 1:
+            continue
+        earlier = last.get((run, body.node, body.bundle))
+        last[run, body.node, body.bundle] = start
+        if earlier is None:
+            continue
+        undone = any(
+            earlier.event.seq < undo.event.seq < start.event.seq for undo in undos[run, earlier.body.step]
+        )
+        same = body.idempotency_key == earlier.body.idempotency_key
+        if same == undone:
+            how = "the key of work that was undone" if same else "a new key for the same work"
+            yield f"event {start.event.seq} of run {run} sends {how}"

@@ -1,0 +1,169 @@
+"""Processes that serve, each with a real engine and projector, and the things that happen to them."""
+
+import asyncio
+from contextlib import asynccontextmanager
+from random import Random
+
+from mulligan.consumers.engine import Engine
+from mulligan.consumers.index import IndexedArchive
+from mulligan.consumers.projector import Projector
+from mulligan.nodes.runner import Runner
+from mulligan.projections.store import Projections
+from tests.simulation.far_side import CATALOG, FAR_SIDE
+from tests.simulation.loop import Process
+from tests.simulation.stores import Client
+
+
+class Host:
+    """A machine, with a clock of its own and at most one live process."""
+
+    def __init__(self, cluster, name):
+        self.cluster = cluster
+        self.name = name
+        self.offset_seconds = 0
+        self.process = self.engine = None
+        self._parts = []
+
+    def clock(self):
+        return self.cluster.world.wall_clock(self.offset_seconds)
+
+    def start(self):
+        if self.process is not None and self.process.alive:
+            return
+        cluster = self.cluster
+        projector = Projector(cluster.broker, Projections(Client(cluster.world, cluster.database)))
+        self.process = Process(self.name)
+        self.engine = Engine(
+            cluster.broker,
+            Runner(CATALOG, cluster.payloads, clock=self.clock),
+            cluster.payloads,
+            lambda lease: IndexedArchive(projector, lease.partition),
+            serving=True,
+            on_commit=projector.remember,
+            handover=cluster.handover,
+            clock=self.clock,
+            random=Random(cluster.world.chance.random()).random,
+        )
+        self._parts = [self.process.spawn(self._serve(part)) for part in (self.engine.run, projector.follow)]
+
+    async def _serve(self, part):
+        FAR_SIDE.set(self.cluster.far_side)
+        try:
+            await part()
+        except Exception as error:
+            self.cluster.deaths.append(f"{self.name} died of {error!r}")
+
+    def crash(self):
+        self.cluster.world.count("crash", self.name)
+        self._go_down(self.process)
+
+    def _go_down(self, process):
+        process.kill()
+        world = self.cluster.world
+        world.later(world.chance.choice([0.1, 1, 3, 8]), self.start)
+
+    def drain(self):
+        process, engine, parts = self.process, self.engine, self._parts
+        world = self.cluster.world
+        world.count("graceful stop", self.name)
+
+        async def stop():
+            await engine.drain(world.chance.choice([0.2, 1]))
+            for part in parts:
+                part.cancel()
+            await asyncio.wait(parts)
+            world.later(0, self._go_down, process)
+
+        process.spawn(stop())
+
+    def freeze(self):
+        self.cluster.world.count("process stopped", self.name)
+        self.process.stop()
+        self.cut_off(then=self.process.go_on)
+
+    def cut_off(self, then=None):
+        """The groups give its partitions away, while it believes that it has them."""
+        world, broker, process = self.cluster.world, self.cluster.broker, self.process
+        seconds = world.chance.uniform(1, 8)
+        world.later(world.chance.uniform(0, 1), broker.expel, process, True)
+        world.later(seconds + world.chance.uniform(0, 2), broker.expel, process, False)
+        if then:
+            world.later(seconds, then)
+
+    def soon(self, fault):
+        """At any point of what the process is about to do."""
+        self.process.fuse, self.process.on_fuse = self.cluster.world.chance.randrange(120), fault
+
+    def owners(self):
+        tenures = self.engine._tenures.values() if self.process.alive else ()
+        return [tenure.owner for tenure in tenures if tenure.owner is not None]
+
+
+class Cluster:
+    def __init__(self, world, broker, database, payloads, far_side):
+        self.world, self.broker, self.database = world, broker, database
+        self.payloads, self.far_side = payloads, far_side
+        self.hosts = [Host(self, f"host-{number}") for number in range(world.chance.choice([1, 2, 2, 3]))]
+        self.deaths = []
+        self._patience_seconds = world.chance.choice([0, 0, 3])
+        self._holders = {}
+        self._furthest_seconds = 0
+
+    @asynccontextmanager
+    async def handover(self, partition):
+        """The advisory lock: a new owner gives the last one some time to finish."""
+        deadline, mine = self.world.loop.now + self._patience_seconds, object()
+        while partition in self._holders and self.world.loop.now < deadline:
+            await asyncio.sleep(0.25)
+        self._holders[partition] = mine
+        try:
+            yield
+        finally:
+            if self._holders.get(partition) is mine:
+                del self._holders[partition]
+
+    async def suffer(self):
+        chance = self.world.chance
+        kinds = ["crash", "crash", "freeze", "cut off", "drain", "rebalance", "clock", "drop"]
+        kinds = chance.sample([*kinds, "broker", "database", "payload store"], chance.randint(2, 8))
+        pause_seconds = chance.choice([3, 6, 12])
+        while True:
+            await asyncio.sleep(chance.expovariate(1 / pause_seconds))
+            self._strike(chance.choice(kinds), chance.choice(self.hosts))
+
+    def _strike(self, kind, host):
+        world = self.world
+        match kind:
+            case "broker" | "database" | "payload store":
+                world.begin_outage(kind, world.chance.uniform(0.2, 5))
+            case "drop":
+                world.count("projections dropped")
+                self.database.drop()
+            case "rebalance":
+                world.count("rebalance")
+                self.broker.rebalance(world.chance.choice(["engines", "engines", "projectors"]))
+            case "clock":
+                seconds = world.chance.choice([-3600, -20, -3, 3, 12, 70, 3600])
+                world.count(
+                    "clock jumps ahead" if seconds > 0 else "clock jumps back", f"{host.name} {seconds}"
+                )
+                host.offset_seconds += seconds
+                self._furthest_seconds = max(self._furthest_seconds, host.offset_seconds)
+            case _ if not host.process.alive:
+                pass
+            case "crash":
+                host.soon(host.crash)
+            case "freeze":
+                host.soon(host.freeze)
+            case "cut off":
+                world.count("cut off from its group", host.name)
+                host.cut_off()
+            case "drain":
+                host.drain()
+
+    def calm_down(self):
+        """No new fault comes, and all clocks agree on the latest time that any has shown."""
+        self.world.calm = True
+        self.world.tell("faults stop")
+        for host in self.hosts:
+            host.offset_seconds, host.process.fuse = self._furthest_seconds, None

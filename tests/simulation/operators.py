@@ -1,0 +1,241 @@
+"""People and callers. They look at the log, think for a moment, and send commands until acknowledged."""
+
+import asyncio
+from dataclasses import dataclass, replace
+
+from mulligan.consumers.letters import letter_for
+from mulligan.core import commands as c
+from mulligan.core.errors import UnreachableError
+from mulligan.core.ids import derived_id, firing_id
+from mulligan.core.missed import Missed
+from mulligan.core.run import guards
+from mulligan.core.values import literal
+from tests.simulation import workflows
+from tests.simulation.loop import Process
+
+_SEEDS_PER_FAMILY = 4  # they share their workflows, as compiling is slow
+
+
+@dataclass(frozen=True)
+class Retry:
+    """A retry that the core said needs no force, when `run` had that many events."""
+
+    run: str
+    seq: int
+
+
+class Operators:
+    def __init__(self, cluster, replay, seed):
+        self.process = Process("operator")
+        self.acknowledged = []
+        self.garbage = 0
+        self.retries = []
+        self.unanswered = 0
+        self._cluster, self._world, self._chance = cluster, cluster.world, cluster.world.chance
+        self._replay = replay
+        self._family = seed // _SEEDS_PER_FAMILY
+        self._names = ["import", "orders", "billing"][: 1 + self._family % 3]
+        self._count = 0
+
+    async def set_up(self):
+        revisions = [self._revision(name, 0) for name in self._names]
+        if self._chance.random() < 0.25:
+            revisions.insert(0, workflows.watcher())
+        await self._deliver([order for each in revisions for order in self._deployment(each)])
+        while any(f"workflow:{each.plan.workflow}" not in self._replay.states for each in revisions):
+            await asyncio.sleep(0.5)
+
+    async def work(self):
+        starts, others = [self._fire, self._fire, self._start], [self._cancel, self._cancel, self._retry]
+        others += (
+            [self._resume_run] * 5 + [self._resume_records] * 4 + [self._discard] * 2 + [self._missed] * 2
+        )
+        others += [self._deploy, self._set_active, self._send_garbage]
+        runs_left = self._chance.randint(1, 5)
+        while True:
+            if runs_left and (not self._replay.runs or self._chance.random() < 0.25):
+                runs_left -= 1
+                self._chance.choice(starts)()
+            else:
+                self._chance.choice(others)()
+            await asyncio.sleep(self._chance.expovariate(1.5))
+
+    async def end_schedules(self):
+        """Deploy each workflow as it is, less its schedule."""
+        for name in self._names:
+            plan = self._replay.states[f"workflow:{name}"].plan
+            if plan.schedules:
+                plan = replace(plan, revision=derived_id(plan.revision), schedules=())
+                await self._deliver(self._deployment(workflows.Revision("", plan)))
+
+    # Sending
+
+    def _order(self, kind, workflow, **fields):
+        """Its `reason` is its id, so that what it caused can be found in the log."""
+        self._count += 1
+        name = f"order-{self._count}"
+        return kind(id=name, workflow=workflow, actor="operator", reason=name, **fields)
+
+    def _send(self, *orders):
+        self.unanswered += 1
+        pause_seconds = self._chance.choice([0, 0, 0, 0.3, 2])
+        self.process.spawn(self._send_after(pause_seconds, orders))
+
+    async def _send_after(self, pause_seconds, orders):
+        await asyncio.sleep(pause_seconds)
+        if not await self._offer(orders[0]):
+            await self._deliver(orders)
+        self.unanswered -= 1
+
+    async def _offer(self, order):
+        """A webhook goes straight to the engine of the process that took the request."""
+        host = self._chance.choice(self._cluster.hosts)
+        if not isinstance(order, c.Fire) or order.trigger is None:
+            return False
+        process = host.process
+        offer = process.spawn(host.engine.offer(order))
+        await asyncio.wait([offer])
+        if not process.alive or offer.cancelled() or not offer.result():
+            return False
+        self._world.count("webhook taken without the log", order.id)
+        self.acknowledged.append(order)
+        return True
+
+    async def _deliver(self, orders):
+        while True:
+            try:
+                await self._cluster.broker.send([letter_for(order) for order in orders])
+                break
+            except UnreachableError:
+                await asyncio.sleep(0.5)
+        self.acknowledged += orders
+        for order in orders:
+            if self._world.story is not None:
+                self._world.tell(order.source if isinstance(order, c.RecordRevision) else repr(order))
+
+    def _send_garbage(self):
+        broker, chance = self._cluster.broker, self._chance
+        name = chance.choice(self._names)
+        order = self._order(c.CancelRun, name, run=chance.choice(["no-such-run", f"workflow:{name}"]))
+        self._world.count("garbage command")
+        if chance.random() < 0.4:
+            self._send(order)
+            return
+        self.garbage += 1
+        data = chance.choice([b"", chance.randbytes(30), letter_for(order).data[:14]])
+        broker.append(chance.randrange(broker.partitions), data)
+
+    # Workflows
+
+    def _revision(self, name, number=None):
+        callees = tuple(self._names[self._names.index(name) + 1 :])
+        number = self._chance.randrange(3) if number is None else number
+        return workflows.revision(name, self._family, number, callees)
+
+    def _record(self, revision):
+        plan = revision.plan
+        return self._order(c.RecordRevision, plan.workflow, source=revision.source, plan=plan)
+
+    def _deployment(self, revision):
+        plan = revision.plan
+        return [self._record(revision), self._order(c.Deploy, plan.workflow, revision=plan.revision)]
+
+    def _deploy(self):
+        self._send(*self._deployment(self._revision(self._chance.choice(self._names))))
+
+    def _set_active(self):
+        name = self._chance.choice(self._names)
+        active = not self._replay.states[f"workflow:{name}"].active or self._chance.random() < 0.5
+        self._send(self._order(c.SetActive, name, active=active))
+
+    def _missed(self):
+        states = self._replay.states.items()
+        found = [(stream, state) for stream, state in states if isinstance(state, Missed) and state.remaining]
+        if found:
+            stream, missed = self._chance.choice(found)
+            name, missed_id = self._replay.streams[stream][0].event.workflow, missed.firings.missed
+            if self._chance.random() < 0.25:
+                self._send(self._order(c.DiscardMissed, name, missed=missed_id))
+            for _ in range(self._chance.choice([1, 1, 2])):
+                self._send(self._order(c.StartMissed, name, missed=missed_id, seen_count=missed.remaining))
+
+    # Runs
+
+    def _fire(self):
+        name = self._chance.choice([self._names[0], *self._names])
+        run = firing_id(name, "hook", self._count)
+        trigger = self._chance.choice(["hook", "hook", None])
+        for _ in range(2 if trigger and self._chance.random() < 0.2 else 1):  # the caller's key repeats
+            self._send(self._order(c.Fire, name, run=run, trigger=trigger, payload=literal("payload")))
+
+    def _start(self):
+        revision = self._revision(self._chance.choice(self._names))
+        plan, run = revision.plan, derived_id("run", self._count)
+        self._send(
+            self._record(revision), self._order(c.StartRun, plan.workflow, run=run, revision=plan.revision)
+        )
+
+    def _pick(self, wanted):
+        runs = list(self._replay.runs.values())
+        if self._chance.random() < 0.95:
+            runs = [run for run in runs if wanted(run)]
+        return self._chance.choice(runs) if runs else None
+
+    def _cancel(self):
+        if run := self._pick(lambda run: not run.finished or (run.status == "cancelled" and run.ledger)):
+            self._send(
+                self._order(c.CancelRun, run.workflow, run=run.id, rollback=self._chance.random() < 0.5)
+            )
+
+    def _retry(self):
+        run = self._pick(lambda run: run.status in ("failed", "cancelled"))
+        if run is None or not run.finished or run.start.parent or guards.spent_nodes(run):
+            return
+        self.retries.append(Retry(run.id, run.seq))
+        fields = {
+            "run": derived_id("retry", self._count),
+            "payload": run.start.payload,
+            "retry_of": run.id,
+            "undone_keys": tuple(sorted(run.undone_keys, key=repr)),
+        }
+        if run.start.deployed:
+            self._send(self._order(c.Fire, run.workflow, trigger=run.start.trigger, late=True, **fields))
+        else:
+            self._send(self._order(c.StartRun, run.workflow, revision=run.plan.revision, **fields))
+
+    def _resume(self, kind, run, **fields):
+        chance, before = self._chance, []
+        if chance.random() < 0.2:
+            fields[chance.choice(["input", "item", "output"])] = literal("edited")
+        if chance.random() < 0.25 and run.workflow != workflows.WATCHER:
+            revision = self._revision(run.workflow)
+            before, fields["revision"] = [self._record(revision)], revision.plan.revision
+        fields["force"] = chance.random() < 0.2
+        for _ in range(chance.choice([1, 1, 1, 2])):  # two people may do the same
+            self._send(*before, self._order(kind, run.workflow, run=run.id, **fields))
+            before = [self._record(revision)] if before else []
+
+    def _resume_run(self):
+        if run := self._pick(lambda run: run.finished and (run.status != "succeeded" or run.records)):
+            node = self._chance.choice(list(run.plan.nodes)) if self._chance.random() < 0.25 else None
+            self._resume(c.ResumeRun, run, seen_pass=run.passes, from_node=node)
+
+    def _some_records(self):
+        run = self._pick(lambda run: run.records)
+        if run is None or not run.records:
+            return None, ()
+        steps = self._chance.sample(list(run.records.values()), self._chance.randint(1, len(run.records)))
+        return run, tuple(c.Seen(step.id, step.attempts) for step in steps)
+
+    def _resume_records(self):
+        run, records = self._some_records()
+        if run:
+            self._resume(c.ResumeRecords, run, records=records)
+
+    def _discard(self):
+        run, records = self._some_records()
+        if run:
+            choice = self._chance.choice([None, "commit", "rollback"])
+            self._send(
+                self._order(c.DiscardRecords, run.workflow, run=run.id, records=records, choice=choice)
+            )

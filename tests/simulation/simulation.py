@@ -1,0 +1,150 @@
+"""One seed: set the scene, let faults and operators loose, let it all settle, and judge what happened."""
+
+import asyncio
+from collections import Counter
+from contextlib import ExitStack
+from dataclasses import dataclass
+from hashlib import sha256
+from types import SimpleNamespace
+from unittest.mock import patch
+
+from structlog.testing import capture_logs
+
+from mulligan.consumers import index
+from mulligan.consumers.engine import dispatcher, intake, journal
+from mulligan.core import triggers
+from mulligan.core.run import decider
+from mulligan.nodes import attempt
+from tests.simulation import checks
+from tests.simulation.broker import Broker
+from tests.simulation.cluster import Cluster
+from tests.simulation.far_side import FarSide
+from tests.simulation.loop import LivelockError, ThreadSleeps
+from tests.simulation.operators import Operators
+from tests.simulation.replay import Replay
+from tests.simulation.stores import Payloads, Server
+from tests.simulation.world import World
+
+_STORM_SECONDS = 30
+_SETTLE_SECONDS = 400
+
+# Limits that a small simulation would never reach. Each seed shrinks some of them.
+_SMALL_LIMITS = [
+    (decider, "EVENT_BUDGET", 3),
+    (triggers, "_EVENTS_PER_SUMMARY", 4),
+    (journal, "COMMIT_TARGET_BYTES", 1500),
+    (dispatcher, "MAX_ATTEMPTS_OF_A_RUN", 2),
+    (intake, "_STREAMS_PER_LOAD", 2),
+    (intake, "_COMMANDS_PER_TURN", 1),
+    (intake, "_SPARE_PLANS", 0),
+    (index, "_PENDING_STREAMS", 2),
+    (index, "_SHORT_EVENTS", 5),
+    (index, "PAGE_LIMIT", 7),
+]
+
+
+@dataclass
+class Report:
+    seed: int
+    violations: list[checks.Violation]
+    events: Counter
+    faults: Counter
+    fingerprint: str
+    story: list[str] | None
+
+
+class Simulation:
+    def __init__(self, seed, verbose):
+        self.world = world = World(seed, verbose)
+        self.payloads = Payloads(world)
+        self.replay = Replay(world, self.payloads.durable)
+        self.broker = Broker(world, world.chance.choice([1, 2, 2, 3]), self.replay.add)
+        self.database = Server()
+        self.far_side = FarSide(world)
+        self.cluster = Cluster(world, self.broker, self.database, self.payloads, self.far_side)
+        self.operators = Operators(self.cluster, self.replay, seed)
+        self.violations = []
+        self.logged = []
+        self.uncaught = []
+
+    async def play(self):
+        world, operators = self.world, self.operators
+        for host in self.cluster.hosts:
+            host.start()
+        await operators.set_up()
+        world.calm = False
+        storm = [operators.process.spawn(work) for work in (self.cluster.suffer(), operators.work())]
+        for _ in range(5):
+            await asyncio.sleep(_STORM_SECONDS / 5)
+            self.violations += checks.judge(
+                self, checks.AT_ANY_TIME if world.chance.random() < 0.2 else checks.LIVE
+            )
+        for task in storm:
+            if task.done():
+                task.result()
+            task.cancel()
+        self.cluster.calm_down()
+        if await self._settles(checks.SCHEDULES_ON_TIME):
+            await operators.end_schedules()
+            await self._settles(checks.AT_REST)
+
+    async def _settles(self, conditions):
+        for _ in range(_SETTLE_SECONDS // 2):
+            await asyncio.sleep(2)
+            if next(checks.judge(self, conditions), None) is None:
+                return True
+            if self.violations or self.cluster.deaths or self.replay.unfoldable:
+                break
+        self.violations += checks.judge(self, conditions)
+        return False
+
+    def note_uncaught(self, loop, context):
+        # The other reports come whenever garbage is collected, and are of errors that nobody was left to hear.
+        if "handle" in context:
+            self.uncaught.append(repr(context["exception"]))
+
+    async def end(self):
+        for host in self.cluster.hosts:
+            host.start = lambda: None
+            host.process.kill()
+        self.operators.process.kill()
+        while tasks := asyncio.all_tasks() - {asyncio.current_task()}:
+            for task in tasks:
+                task.cancel()
+            await asyncio.wait(tasks, timeout=1)
+
+
+def _thread_sleeps(seconds):
+    raise ThreadSleeps(seconds)
+
+
+def simulate(seed, verbose=False):
+    simulation = Simulation(seed, verbose)
+    world, loop = simulation.world, simulation.world.loop
+    loop.set_exception_handler(simulation.note_uncaught)
+    with ExitStack() as stack:
+        stack.callback(loop.close)
+        simulation.logged = stack.enter_context(capture_logs())
+        stack.enter_context(patch.object(attempt, "time", SimpleNamespace(sleep=_thread_sleeps)))
+        stack.enter_context(patch.object(attempt._logger, "disabled", True))
+        stack.enter_context(patch.multiple(triggers, MAX_CATCH_UP=3, MAX_SINGLE_MISSED=2))
+        for module, name, value in _SMALL_LIMITS:
+            if world.chance.random() < 0.3:
+                world.tell(f"{name} is {value}")
+                stack.enter_context(patch.object(module, name, value))
+        try:
+            loop.run_until_complete(simulation.play())
+        except LivelockError as error:
+            simulation.violations.append(checks.Violation(10, str(error)))
+        simulation.violations += checks.judge(simulation, checks.AT_THE_END)
+        entries = simulation.replay.entries
+        report = Report(
+            seed,
+            list(dict.fromkeys(simulation.violations)),
+            Counter(type(entry.body).__name__ for entry in entries),
+            Counter(world.faults),
+            sha256(b"".join(entry.data for entry in entries)).hexdigest()[:16],
+            world.story and list(world.story),
+        )
+        loop.run_until_complete(simulation.end())
+    return report

@@ -1,0 +1,171 @@
+"""Random workflows. Revisions of one mostly share its graph, and differ in policies and triggers."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+from random import Random
+
+from mulligan.core.plan import Plan
+from mulligan.nodes.compiler import compile_source
+from tests.simulation.far_side import CATALOG
+from tests.support.story import definition
+
+WATCHER = "watcher"
+
+_POLICIES = [
+    "fail",
+    "fail",
+    "commit",
+    "ignore",
+    "break",
+    "break",
+    "break",
+    {"directive": "resume", "output": "stand-in"},
+    {"directive": "resume", "output": "${{ error.kind }}"},
+    {"directive": "break", "autoComplete": {"attempts": 2, "intervalSeconds": 2}},
+    {"directive": "break", "autoComplete": {"attempts": 1, "intervalSeconds": 6}},
+]
+_ENDINGS = [
+    {"nodeSlug": "rollback"},
+    {"nodeSlug": "commit"},
+    {"nodeSlug": "ignore"},
+    {"nodeSlug": "break"},
+    {"nodeSlug": "break", "config": {"autoComplete": {"attempts": 2, "intervalSeconds": 2}}},
+    {"nodeSlug": "resume", "config": {"output": "stand-in"}},
+    {"nodeSlug": "stop-and-error"},
+]
+
+
+@dataclass(frozen=True)
+class Revision:
+    source: str
+    plan: Plan
+
+
+@dataclass(frozen=True)
+class _Port:
+    name: str
+    loops: tuple[str, ...] = ()
+    on_route: bool = False
+
+
+class _Graph:
+    """`shape` decides all that a resume needs to stay the same, and `policy` the rest."""
+
+    def __init__(self, shape, policy, callees):
+        self.shape, self.policy, self.callees = shape, policy, callees
+        self.nodes, self.edges, self.ports = {}, [], []
+        for number in range(shape.randint(1, 6) + (policy.random() < 0.2)):
+            self._add(f"n{number}")
+
+    def _sources(self):
+        shape = self.shape
+        if not self.ports or shape.random() < 0.1:
+            return []
+        first = self.ports[-1] if shape.random() < 0.55 else shape.choice(self.ports)
+        alike = [port for port in self.ports if port.loops == first.loops and port is not first]
+        return [first, shape.choice(alike)] if alike and shape.random() < 0.3 else [first]
+
+    def _add(self, name):
+        sources = self._sources()
+        self.edges += [f"{port.name} > {name}" for port in sources]
+        here = (
+            _Port(name, sources[0].loops, all(port.on_route for port in sources)) if sources else _Port(name)
+        )
+        kinds = ["work", "work", "once", "once", "keyed", self.shape.choice(["wait", "poll", "set"])]
+        kinds += ["loop"] * (2 - len(here.loops)) + ["call"] * 2 * bool(self.callees)
+        kinds += ["merge"] * 14 * (len(sources) > 1) + ["end"] * 6 * here.on_route
+        match kind := self.shape.choice(kinds):
+            case "end":
+                self.nodes[name] = self.shape.choice(_ENDINGS)
+            case "loop":
+                self._add_loop(here)
+            case "merge" | "wait" | "set":
+                config = {"merge": {}, "wait": {"seconds": 1.5}, "set": {"value": "${{ input }}"}}[kind]
+                self.nodes[name] = {"nodeSlug": kind, "config": config}
+                self.ports.append(here)
+            case _:
+                self._add_task(here, kind)
+
+    def _add_loop(self, here):
+        policy, name = self.policy, here.name
+        if self.shape.random() < 0.25:
+            self.nodes[name] = {"nodeSlug": "sim:pages", "onError": policy.choice(_POLICIES)}
+        else:
+            config = {
+                "items": list(range(self.shape.choice([0, 2, 2, 3]))),
+                "concurrency": policy.randint(1, 3),
+                "waitForParked": policy.random() < 0.5,
+            }
+            self.nodes[name] = {"nodeSlug": "for-each", "config": config}
+        self.ports.append(_Port(f"{name}.done", here.loops, here.on_route))
+        self.ports.append(_Port(f"{name}.item", (*here.loops, name), here.on_route))
+
+    def _add_task(self, here, kind):
+        shape, policy = self.shape, self.policy
+        settings = self.nodes[here.name] = {"nodeSlug": f"sim:{kind}", "onError": policy.choice(_POLICIES)}
+        if kind == "keyed":
+            key = here.name + ("-${{ index }}" if here.loops else "")
+            settings |= {"nodeSlug": "sim:once", "idempotencyKey": "${{ run.id }}-" + key}
+        elif kind == "call":
+            callee = shape.choice(self.callees) if shape.random() < 0.95 else "nowhere"
+            settings |= {"nodeSlug": "run-workflow", "config": {"name": callee}}
+            if shape.random() < 0.15:
+                settings["repeatable"] = False
+            if policy.random() < 0.3:
+                settings["timeoutSeconds"] = policy.randint(1, 4)
+        if policy.random() < 0.7:
+            settings["retry"] = {"maxAttempts": policy.randint(1, 3), "backoffSeconds": policy.choice([0, 1])}
+        if policy.random() < 0.1:
+            settings["rateLimit"] = {"perSecond": policy.choice([1, 5])}
+        for phase in policy.choice([(), (), (), ("undo",), ("undo",), ("confirm",), ("undo", "confirm")]):
+            slug = policy.choice(["sim:work", "sim:once"])
+            settings[phase] = {"nodeSlug": slug, "retry": {"maxAttempts": policy.randint(1, 2)}}
+        self.ports.append(here)
+        if shape.random() < 0.25:
+            settings["onError"] = "route"
+            self.ports.append(_Port(f"{here.name}.error", here.loops, True))
+
+
+def _triggers(shape, policy):
+    triggers = [{"id": "hook", "type": "webhook", "public": True}]
+    if shape.random() < 0.35 and policy.random() < 0.9:
+        times = shape.choice([{"everySeconds": 5}, {"everySeconds": 8}, {"cron": "* * * * *"}])
+        triggers.append(
+            {
+                "id": "timer",
+                "type": "schedule",
+                **(times if policy.random() < 0.8 else {"everySeconds": 7}),
+                "overlap": policy.choice(["skip", "queue", "allow"]),
+                "catchUp": policy.choice(["none", "latest", "all"]),
+            }
+        )
+    return triggers
+
+
+def _compiled(source):
+    return Revision(source, compile_source(source, "flow.json", CATALOG).plan)
+
+
+@lru_cache(maxsize=64)
+def revision(name, family, number, callees):
+    policy = Random(f"{name} {family} {number}")
+    shape = Random(f"{name} {family} {number if policy.random() < 0.1 else ''}")
+    triggers = _triggers(shape, policy)
+    settings = {
+        "sequential": (shape.random() < 0.25) != (policy.random() < 0.1),
+        "maxConsecutiveErrors": policy.randint(0, 2),
+    }
+    graph = _Graph(shape, policy, callees)
+    return _compiled(
+        definition(graph.nodes, ", ".join(graph.edges), name, triggers=triggers, settings=settings)
+    )
+
+
+@lru_cache
+def watcher():
+    triggers = [
+        {"id": "ended", "type": "run-ended", "status": ["failed", "warning"]},
+        {"id": "missed", "type": "run-missed"},
+        {"id": "off", "type": "workflow-deactivated"},
+    ]
+    return _compiled(definition({"page": {"nodeSlug": "sim:once"}}, name=WATCHER, triggers=triggers))

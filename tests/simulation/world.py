@@ -1,0 +1,79 @@
+"""What all parts of one simulation share: the dice, the clock, and the tally of faults."""
+
+import asyncio
+from collections import Counter
+from random import Random
+
+from mulligan.core.clock import SECOND
+from tests.simulation.loop import PROCESS, VirtualLoop
+
+START = 1_800_000_000 * SECOND
+
+# How likely each is at one opportunity. A seed leaves out some, and makes others more likely.
+_ODDS = {
+    "commit fails": 0.015,
+    "commit only seems to fail": 0.01,
+    "slow call": 0.005,
+    "send fails": 0.03,
+    "send only seems to fail": 0.03,
+    "command repeated": 0.08,
+    "read fails": 0.01,
+    "read stops within a commit": 0.1,
+    "projector lags": 0.03,
+    "query fails": 0.01,
+    "projection write only seems to fail": 0.02,
+    "late result": 0.4,
+    "large value": 0.02,
+}
+
+
+class World:
+    def __init__(self, seed, verbose=False):
+        self.chance = Random(seed)
+        self.loop = VirtualLoop(lambda: self.chance.uniform(0.0005, 0.01))
+        self.faults = Counter()
+        self.story = [] if verbose else None
+        self.calm = True
+        self._odds = {name: odds * self.chance.choice([0, 0, 1, 3]) for name, odds in _ODDS.items()}
+        self._latency_seconds = self.chance.choice([0.005, 0.02, 0.02, 0.1])
+        self._outages = {}
+
+    def wall_clock(self, offset_seconds=0):
+        return START + round((self.loop.now + offset_seconds) * SECOND)
+
+    def tell(self, text):
+        if self.story is not None:
+            process = PROCESS.get()
+            self.story.append(f"{self.loop.now:9.3f} {process.name if process else '':9} {text}")
+
+    def count(self, fault, detail=""):
+        self.faults[fault] += 1
+        self.tell(f"! {fault} {detail}")
+
+    def strikes(self, fault):
+        if self.calm or self.chance.random() >= self._odds[fault]:
+            return False
+        self.count(fault)
+        return True
+
+    def begin_outage(self, service, seconds):
+        self._outages[service] = self.loop.now + seconds
+        self.count(f"{service} outage", f"for {seconds:.1f} s")
+
+    def is_down(self, service):
+        return not self.calm and self.loop.now < self._outages.get(service, 0)
+
+    def latency(self):
+        if self.strikes("slow call"):
+            return self.chance.uniform(0.5, 3)
+        return self._latency_seconds * (0.1 + self.chance.random())
+
+    async def travel(self):
+        """A message is under way, and its process may die meanwhile."""
+        await asyncio.sleep(self.latency())
+        if process := PROCESS.get():
+            process.check_alive()
+
+    def later(self, seconds, function, *arguments):
+        """Something that happens whatever becomes of the calling process."""
+        self.loop.call_outside(self.loop.call_later, seconds, function, *arguments)
