@@ -112,7 +112,7 @@ async def test_a_remembered_event_is_projected_without_being_decoded(bench):
     await bench.seen("first")
     bench.add("r", started())
     [(event, record)] = bench.unwritten
-    offset = bench.projector.positions[0]
+    offset = (await bench.log.ends())[0]
     # The copy differs from the bytes only so that the test can tell which was used.
     bench.projector.remember(
         Batch(0, [record], [offset], offset + 1, None), [replace(event, workflow="kept")]
