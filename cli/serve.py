@@ -1,24 +1,32 @@
 """`mulligan serve`."""
 
 import asyncio
-import logging
+import gc
+import resource
+import secrets
 import signal
 import socket
 import sys
-from contextlib import redirect_stdout
+from collections.abc import Awaitable, Callable, Sequence
+from contextlib import redirect_stdout, suppress
 from typing import Annotated
 
-import uvicorn
+import structlog
 import uvloop
 from typer import Option
 
 from ..client.service import ROLES, Service
+from ..client.settings import Token
 from ..client.tasks import stop
-from ..core.errors import RefusedError
-from ..web.app import create_app
+from ..web.logs import configure_logs
+from ..web.server import listen, serving, url_of
 from . import options
 from .options import AsJson
-from .terminal import messages, print_json
+from .terminal import json_text, messages
+
+_OPEN_FILES = 65_536
+# With Python's own thresholds, the collector walks all live runs over and over while they pile up.
+_GC_THRESHOLDS = (50_000, 20, 20)
 
 
 def serve(
@@ -28,32 +36,80 @@ def serve(
     as_json: AsJson = False,
 ) -> None:
     """Run the engine, schedules, projections and web server. SIGTERM lets attempts in flight finish."""
-    service = Service(roles=options.words([roles]))
-    try:
-        listener = socket.create_server(
-            (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET
-        )
-    except OSError as error:
-        raise RefusedError(f"Cannot listen on {host}:{port}: {error.strerror}.") from None
-    logging.getLogger("aiokafka").addHandler(logging.NullHandler())
-    with listener, redirect_stdout(sys.stderr):
-        uvloop.run(_serve(service, listener, as_json))
+    run_service(Service(roles=options.words([roles])), host, port, as_json)
 
 
-async def _serve(service: Service, listener: socket.socket, as_json: bool) -> None:
-    async with service:
-        server = uvicorn.Server(uvicorn.Config(create_app(service), log_level="warning", lifespan="off"))
-        # uvicorn raises a signal again once it has stopped, which must not cut the engine's drain short.
-        for number in (signal.SIGINT, signal.SIGTERM):
-            signal.signal(number, server.handle_exit)
-        host, port = listener.getsockname()[:2]
-        url = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
-        messages.line(f"Serving on {url}")
+def run_service(
+    service: Service,
+    host: str,
+    port: int,
+    as_json: bool = False,
+    prepare: Callable[[], Awaitable[None]] | None = None,
+) -> None:
+    """Serve until a signal. `prepare` runs once the service has started, before its address is printed."""
+    tokens = service.settings.tokens
+    made = None
+    if not any(token.role == "operator" for token in tokens):
+        made = Token("operator", "operator", secrets.token_urlsafe(24))
+        tokens = (*tokens, made)
+    configure_logs(as_json or not messages.is_terminal, service.settings, tokens)
+    _allow_open_files()
+    out = sys.stdout
+
+    async def started() -> None:
+        gc.freeze()
+        gc.set_threshold(*_GC_THRESHOLDS)
+        if prepare is not None:
+            await prepare()
+        url, roles = url_of(listener), sorted(service.roles)
+        structlog.get_logger().info("serving", url=url, roles=roles, embedded=service.settings.embedded)
+        # The token goes to standard output alone, and so not where the log is collected.
+        link = f"{url}/login?token={made.secret}" if made and "web" in roles else None
         if as_json:
-            print_json({"url": url, "roles": sorted(service.roles)})
-        tasks = [asyncio.create_task(server.serve([listener])), asyncio.create_task(service.watch())]
-        try:
-            await next(asyncio.as_completed(tasks))
-        finally:
-            for task in tasks:
-                await stop(task)
+            out.write(json_text({"url": url, "roles": roles, "token": made and made.secret, "signIn": link}))
+            out.write("\n")
+        elif made:
+            out.write(f"Sign in at {link}\n" if link else f"The token for /metrics is {made.secret}\n")
+            out.write("Its token lasts until this process ends. Set MULLIGAN_TOKEN to choose your own.\n")
+        out.flush()
+
+    # Users' nodes may print.
+    with listen(host, port) as listener, redirect_stdout(sys.stderr), suppress(asyncio.CancelledError):
+        uvloop.run(_serve(service, tokens, listener, started))
+
+
+async def _serve(
+    service: Service, tokens: Sequence[Token], listener: socket.socket, started: Callable[[], Awaitable[None]]
+) -> None:
+    async def work() -> None:
+        async with service, serving(service, tokens, listener):
+            await started()
+            await service.watch()
+
+    loop, working = asyncio.get_running_loop(), asyncio.create_task(work())
+    signalled = asyncio.Event()
+    for number in (signal.SIGINT, signal.SIGTERM):
+        loop.add_signal_handler(number, signalled.set)
+
+    async def stop_at_signal() -> None:
+        await signalled.wait()
+        structlog.get_logger().info("stopping; a second signal does so at once")
+        for number in (signal.SIGINT, signal.SIGTERM):
+            loop.remove_signal_handler(number)
+            signal.signal(number, signal.SIG_DFL)
+        working.cancel()
+
+    stopper = asyncio.create_task(stop_at_signal())
+    try:
+        await working
+    finally:
+        await stop(stopper)
+
+
+def _allow_open_files() -> None:
+    """Each request and each attempt in flight has a socket, and the usual limit is 1,024."""
+    allowed, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+    if 0 <= allowed < _OPEN_FILES:
+        with suppress(ValueError, OSError):
+            wanted = _OPEN_FILES if most == resource.RLIM_INFINITY else min(most, _OPEN_FILES)
+            resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, most))

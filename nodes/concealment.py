@@ -14,7 +14,7 @@ from .jsontext import decode, to_text
 from .scrubber import DISTINCT_FROM, MASK, URL_PASSWORD, Scrubber, common_start
 from .secrets import Secrets
 
-_UNIVERSAL_FROM = 12
+UNIVERSAL_FROM = 12
 _REMEMBERED = 16
 _REVISIONS = 1024
 
@@ -54,7 +54,7 @@ class Scrubbers:
         chosen = [
             secret
             for name, secret in survey.items()
-            if len(secret) >= _UNIVERSAL_FROM or name.upper() in named
+            if len(secret) >= UNIVERSAL_FROM or name.upper() in named
         ]
         scrubber = Scrubber([*chosen, *remembered])
         if len(self._known) >= _REVISIONS:

@@ -1,22 +1,70 @@
-"""The web application."""
+"""The whole web application: webhooks, the API, the console, health and metrics."""
 
-from fastapi import FastAPI
-from fastapi.responses import JSONResponse
+import asyncio
+from collections.abc import Iterable
 
-from ..client import Service
+from fastapi import FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from starlette.exceptions import HTTPException
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from ..client.service import Service
+from ..client.settings import Token
+from ..core.errors import MulliganError
+from . import api, health, metrics
+from .answers import ProblemError, problem_for
+from .auth import Tokens
+from .bodies import Memory
+from .gate import Gate, is_for_programs
+from .webhooks import WebhookRoute
+
+_LOOK_SECONDS = 0.02
 
 
-def create_app(service: Service) -> FastAPI:
-    app = FastAPI(title="Mulligan", openapi_url=None)
+class Application:
+    """An ASGI application on a started service. Without the role `web`, it has only health and metrics."""
 
-    @app.get("/healthz")
-    async def health() -> dict[str, str]:
-        return {"status": "ok"}
+    def __init__(self, service: Service, tokens: Iterable[Token]) -> None:
+        memory = Memory()
+        self._service = service
+        self._web = "web" in service.roles
+        self._webhooks = WebhookRoute(service, memory)
+        routes = self._routes = FastAPI(openapi_url=None, redirect_slashes=False)
+        routes.state.service = service
+        routes.state.tokens = Tokens(tokens)
+        routes.state.stopping = asyncio.Event()
+        routes.state.readiness = health.Readiness(service)
+        routes.state.metrics = metrics.Metrics(service.store, routes.state.readiness, self._webhooks.answered)
+        for kind in (ProblemError, MulliganError, RequestValidationError, HTTPException, Exception):
+            routes.add_exception_handler(kind, _answer_error)
+        routes.include_router(health.router)
+        routes.include_router(metrics.router)
+        self._pages: ASGIApp = routes
+        if self._web:
+            routes.include_router(api.router)
+        self._gate = Gate(self._admitted, routes.state.tokens, memory)
 
-    @app.get("/readyz")
-    async def readiness() -> JSONResponse:
-        troubles = await service.readiness()
-        ready = not any(troubles.values())
-        return JSONResponse({"ready": ready, "parts": troubles}, 200 if ready else 503)
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        path = scope["path"]
+        if self._web and path.startswith("/hooks/"):
+            await self._webhooks(scope, receive, send)
+        elif path in ("/healthz", "/readyz"):
+            await self._routes(scope, receive, send)
+        else:
+            await self._gate(scope, receive, send)
 
-    return app
+    async def _admitted(self, scope: Scope, receive: Receive, send: Send) -> None:
+        await (self._routes if is_for_programs(scope) else self._pages)(scope, receive, send)
+
+    async def wind_down(self, grace_seconds: float) -> None:
+        """Say "not ready", and answer all who wait within so much time. Async webhooks are still taken."""
+        self._routes.state.stopping.set()
+        self._webhooks.stopping = True
+        self._gate.hurry(grace_seconds)
+        deadline = asyncio.get_running_loop().time() + grace_seconds
+        while self._webhooks.waiting + self._gate.in_flight and asyncio.get_running_loop().time() < deadline:
+            await asyncio.sleep(_LOOK_SECONDS)
+
+
+async def _answer_error(request: Request, error: Exception) -> Response:
+    return problem_for(error).response()

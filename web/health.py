@@ -1,0 +1,50 @@
+"""Whether the process lives and is ready. Anyone may ask, so the causes go to the log alone."""
+
+import asyncio
+import time
+
+import structlog
+from fastapi import APIRouter, Request
+
+from ..client.service import Service
+from .answers import Json
+
+_FRESH_SECONDS = 0.2
+
+router = APIRouter(include_in_schema=False)
+
+
+class Readiness:
+    """However often it is asked, it probes the services at most five times a second."""
+
+    def __init__(self, service: Service) -> None:
+        self._service = service
+        self._probing = asyncio.Lock()
+        self._probed_at = -_FRESH_SECONDS
+        self._troubles: dict[str, str | None] = {}
+
+    async def parts(self) -> dict[str, bool]:
+        async with self._probing:
+            if time.monotonic() - self._probed_at >= _FRESH_SECONDS:
+                before, self._troubles = self._troubles, await self._service.readiness()
+                self._probed_at = time.monotonic()
+                for part, trouble in self._troubles.items():
+                    if trouble and not before.get(part):
+                        structlog.get_logger().warning("not ready", part=part, why=trouble)
+                    elif before.get(part) and not trouble:
+                        structlog.get_logger().info("ready", part=part)
+        return {part: trouble is None for part, trouble in self._troubles.items()}
+
+
+@router.api_route("/healthz", methods=["GET", "HEAD"])
+async def health() -> Json:
+    return Json({"status": "ok"})
+
+
+@router.api_route("/readyz", methods=["GET", "HEAD"])
+async def readiness(request: Request) -> Json:
+    if request.app.state.stopping.is_set():
+        return Json({"status": "stopping", "parts": {}}, 503)
+    parts = await request.app.state.readiness.parts()
+    ready = all(parts.values())
+    return Json({"status": "ready" if ready else "unready", "parts": parts}, 200 if ready else 503)
