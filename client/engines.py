@@ -22,8 +22,6 @@ if TYPE_CHECKING:
 
 DRAIN_SECONDS = 20.0
 
-_HELD_DRAIN_SECONDS = 0.05
-
 
 class _HeldRunner(Runner):
     """Starts nothing until it is released. An attempt begun by a process about to leave would be lost."""
@@ -76,7 +74,7 @@ class RunningEngine:
 
     async def close(self, drain_seconds: float = DRAIN_SECONDS) -> None:
         try:
-            await self.engine.drain(drain_seconds if self._runner.released.is_set() else _HELD_DRAIN_SECONDS)
+            await self.engine.drain(drain_seconds)
         finally:
             await stop(self.task)
             await self._runner.close()

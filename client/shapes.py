@@ -2,6 +2,7 @@
 
 A stored value that is too large to show is a reference in its place: `{"$stored": KEY, "sizeBytes": N}` or,
 for a row set, `{"$rows": KEY, "start": N, "count": N, "preview": [ROW, ...]}`.
+A value that is nested over 200 deep is `{"$json": TEXT}`.
 """
 
 from typing import Any, Generic, Literal, TypeVar

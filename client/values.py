@@ -17,6 +17,8 @@ LISTED_BYTES = 256 * 1024
 WHOLE_BYTES = 64 * 1024 * 1024
 
 _PREVIEW_ROWS = 3
+_DEPTH = 200
+_NESTING = (list, dict)
 # A row is found by reading its page, which is never much larger than this unless the row itself is.
 _PAGES_BYTES = 1024 * 1024
 
@@ -43,7 +45,7 @@ class Values:
     def _data(self, value: Value) -> Any:
         match value:
             case Inline(text):
-                return json.loads(text)
+                return _parsed(text)
             case Fields(fields):
                 return {name: self._data(part) for name, part in fields.items()}
             case Elements(elements):
@@ -52,8 +54,8 @@ class Values:
                 if size > self._room_bytes:
                     return {"$stored": key, "sizeBytes": size}
                 self._room_bytes -= size
-                data = json.loads(self._store().get(key))
-                return self._data(from_tree(data)) if nested else data
+                text = self._store().get(key).decode()
+                return self._data(from_tree(json.loads(text))) if nested else _parsed(text)
             case Row(key, index):
                 rows = self._rows(Rows(key, index, 1))
                 return rows[0] if isinstance(rows, list) else rows
@@ -92,6 +94,21 @@ class Values:
         if self._payloads is None:
             raise _WouldReadError
         return self._payloads
+
+
+def _parsed(text: str) -> Any:
+    """One value that is nested too deeply for a front end to write must not spoil a whole list."""
+    try:
+        data = json.loads(text)
+    except RecursionError:
+        return {"$json": text}
+    if text.count("[") + text.count("{") <= _DEPTH:
+        return data
+    level = [data]
+    for _ in range(_DEPTH):
+        members = (each.values() if type(each) is dict else each for each in level if type(each) in _NESTING)
+        level = [member for each in members for member in each if type(member) in _NESTING]
+    return {"$json": text} if level else data
 
 
 async def shown(payloads: Payloads, show: Callable[[Values], _Shown], *, whole: bool = False) -> _Shown:

@@ -1,4 +1,5 @@
 import asyncio
+import json
 
 from pydantic import TypeAdapter
 
@@ -166,3 +167,11 @@ async def test_racing_resumes_execute_once(client, define, server):
     assert sum(isinstance(answer, dict) for answer in answers) == 1
     assert (await client.runs.wait(run))["status"] == "succeeded"
     assert [request.json() for request in server.requests("/orders")] == [1, 2, 2, 3]
+
+
+async def test_a_deeply_nested_value_is_shown_as_text(client, define):
+    text = "[" * 400 + "]" * 400
+    run = await finished(client, define(echo("flat")), json.loads(text))
+    page = await client.runs.history(run["id"])
+    assert page["items"][0]["payload"] == {"$json": text}
+    assert json.loads(TypeAdapter(shapes.Page[shapes.Event]).dump_json(page)) == page
