@@ -138,7 +138,8 @@ class Mulligan:
         return "MULLIGAN_KAFKA" in self.settings
 
     def environment(self, **more):
-        return {**os.environ, **self.settings, **more}
+        # Compiling every module again would take most of each command's time.
+        return {**os.environ, "PYTHONDONTWRITEBYTECODE": "", **self.settings, **more}
 
     def start(self, *arguments, **settings):
         process = Process([str(each) for each in arguments], self.folder, self.environment(**settings))
