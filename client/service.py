@@ -87,6 +87,12 @@ class Service:
         if "web" in self.roles:
             self.webhooks.committed(events)
 
+    async def drain(self) -> None:
+        """Start no more attempts, and let those in flight finish. Commands and queries still work."""
+        if self._engine is not None:
+            seconds, self._drain_seconds = self._drain_seconds, 0.0
+            await self._engine.engine.drain(seconds)
+
     async def _drain(self, engine: RunningEngine) -> None:
         await engine.close(self._drain_seconds)
         if "projector" in self.roles:

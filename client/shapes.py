@@ -268,6 +268,16 @@ class WorkflowDetail(Workflow):
     revisions: list[Deployment]
 
 
+class Validation(TypedDict):
+    """`problems` has the errors and the warnings, each with `file`, `line`, `severity` and `message`."""
+
+    file: str
+    valid: bool
+    workflow: str | None
+    revision: str | None
+    problems: list[dict[str, Any]]
+
+
 class WebhookAnswer(TypedDict):
     """`status` is `running` if time ran out, and `missed` if the workflow is not active.
 

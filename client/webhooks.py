@@ -131,6 +131,11 @@ class Webhooks:
             elif type(body) is e.WorkflowDeployed:
                 self.hooks.deployed(event.workflow, event.at)
 
+    def give_up(self) -> None:
+        """Answer every call that waits as if its time had run out."""
+        for run in self._waits:
+            self._end(run, _Ending("running"))
+
     def _end(self, run: str, ending: _Ending) -> None:
         for wait in self._waits.get(run, ()):
             _settle(wait, ending)

@@ -64,6 +64,7 @@ class Application:
         deadline = asyncio.get_running_loop().time() + grace_seconds
         while self._webhooks.waiting + self._gate.in_flight and asyncio.get_running_loop().time() < deadline:
             await asyncio.sleep(_LOOK_SECONDS)
+        self._service.webhooks.give_up()
 
 
 async def _answer_error(request: Request, error: Exception) -> Response:

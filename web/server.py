@@ -71,6 +71,7 @@ async def serving(service: Service, tokens: Iterable[Token], listener: socket.so
     finally:
         try:
             await application.wind_down(GRACE_SECONDS)
+            await service.drain()
         finally:
             server.should_exit = True
             await answering

@@ -30,7 +30,12 @@ class Compiled:
 
 
 def compile_file(path: str | PathLike[str], catalog: Catalog) -> Compiled:
-    """Like `compile_source`, for a file in UTF-8 or UTF-16."""
+    """Like `compile_source`, for a file."""
+    return compile_source(read_source(path), str(path), catalog)
+
+
+def read_source(path: str | PathLike[str]) -> str:
+    """The text of a file in UTF-8 or UTF-16, or a `DefinitionError`."""
     report = Report(str(path))
     try:
         with open(path, "rb") as file:
@@ -40,13 +45,12 @@ def compile_file(path: str | PathLike[str], catalog: Catalog) -> Compiled:
     if len(content) > SIZE_LIMIT_BYTES:
         raise report.fatal(None, _TOO_LARGE)
     try:
-        text = content.decode(json.detect_encoding(content))
+        return content.decode(json.detect_encoding(content))
     except UnicodeDecodeError as error:
         line = content.count(b"\n", 0, error.start) + 1
         raise report.fatal(
             line, f"the file is not valid {error.encoding.upper()}", "save it as UTF-8"
         ) from None
-    return compile_source(text, report.file, catalog)
 
 
 def compile_source(text: str, filename: str, catalog: Catalog) -> Compiled:

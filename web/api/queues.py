@@ -20,7 +20,7 @@ _missed = APIRouter(prefix="/missed", tags=["missed runs"])
 
 
 class RecordConditions(Keys):
-    id: Words = []
+    id: Words | None = None
     status: Words = Field([], description="The open ones unless given. `all` is any.")
     workflow: str | None = None
     run: str | None = None
@@ -34,7 +34,7 @@ class RecordConditions(Keys):
 
     def only(self) -> IncompleteFilter:
         return IncompleteFilter(
-            ids=tuple(self.id) if "id" in self.model_fields_set else None,
+            ids=None if self.id is None else tuple(self.id),
             statuses=statuses(self.status, IncompleteFilter().statuses),
             since=instant(self.since),
             **self.model_dump(include=RecordConditions.model_fields.keys() - {"id", "status", "since"}),
@@ -42,7 +42,7 @@ class RecordConditions(Keys):
 
 
 class MissedConditions(Keys):
-    id: Words = []
+    id: Words | None = None
     status: Words = Field([], description="`missed` unless given. `all` is any.")
     workflow: str | None = None
     trigger: str | None = None
@@ -51,7 +51,7 @@ class MissedConditions(Keys):
 
     def only(self) -> MissedFilter:
         return MissedFilter(
-            ids=tuple(self.id) if "id" in self.model_fields_set else None,
+            ids=None if self.id is None else tuple(self.id),
             statuses=statuses(self.status, MissedFilter().statuses),
             since=instant(self.since),
             **self.model_dump(include={"workflow", "trigger", "reason"}),

@@ -6,9 +6,8 @@ from typing import Any
 
 from fastapi import APIRouter
 from pydantic import Field
-from typing_extensions import TypedDict  # pydantic reads typing's own only from Python 3.12
 
-from ...client.shapes import Page, Workflow, WorkflowDetail
+from ...client.shapes import Page, Validation, Workflow, WorkflowDetail
 from ...nodes.compiler import Compiled, DefinitionError, Problem, workflow_schema
 from ...nodes.reference import describe_catalog, describe_node
 from ..answers import Json
@@ -22,16 +21,6 @@ router = APIRouter(tags=["workflows"])
 
 class Validate(Keys):
     definition: Source
-
-
-class Validation(TypedDict):
-    """`problems` has the errors and the warnings, each with `file`, `line`, `severity` and `message`."""
-
-    file: str
-    valid: bool
-    workflow: str | None
-    revision: str | None
-    problems: list[dict[str, Any]]
 
 
 class Deploy(Order):
