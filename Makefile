@@ -3,8 +3,9 @@ PYTHON ?= $(shell for name in python3 python3.14 python3.13 python3.12 python3.1
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 TESTS ?=
+BENCH ?=
 
-.PHONY: demo test lint lock
+.PHONY: demo test bench lint lock
 
 # Run the bundled workflow against its own flaky service. Needs only Python.
 demo: .venv/product.stamp
@@ -14,6 +15,10 @@ demo: .venv/product.stamp
 test: .venv/development.stamp
 	$(BIN)/python -m scripts.browser
 	$(BIN)/python scripts/services.py run -- $(BIN)/pytest $(TESTS)
+
+# Measure speed and memory against the targets. Some of them: make bench BENCH="chain --backend embedded"
+bench: .venv/development.stamp
+	$(BIN)/python -m benchmarks $(BENCH)
 
 lint: .venv/development.stamp build/imports/mulligan/pyproject.toml
 	$(BIN)/ruff check
