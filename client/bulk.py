@@ -130,11 +130,12 @@ class Bulk:
         moving = {record: each["run"] for record, each in self._results.items() if not each["skipped"]}
         runs = set(moving.values())
         elsewhere = {run for run in runs & self._under_way if not await self._session.executes(run)}
-        looked_at = 0.0
+        due_at = 0.0
 
         async def look_at_records() -> None:
-            nonlocal looked_at
-            if not (progress or elsewhere) or time.monotonic() - looked_at < _LOOK_SECONDS:
+            nonlocal due_at
+            began_at = time.monotonic()
+            if not (progress or elsewhere) or began_at < due_at:
                 return
             await self._refresh(list(moving))
             for record in [record for record in moving if self._results[record]["status"] != "running"]:
@@ -142,7 +143,8 @@ class Bulk:
             runs.difference_update(elsewhere - set(moving.values()))
             if progress:
                 progress(self.size - len(moving), self.size)
-            looked_at = time.monotonic()
+            # Counting many records must not take the processor from the engine that works on them.
+            due_at = time.monotonic() + max(_LOOK_SECONDS, 20 * (time.monotonic() - began_at))
 
         await self._await_runs(runs, look_at_records)
         if progress:
