@@ -1,0 +1,1 @@
+"""What the benchmarks share: stores, processes, load, counting and reports."""
