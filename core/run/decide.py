@@ -178,6 +178,8 @@ def _called(decider: Decider, call: c.CallChild) -> None:
     run, attempt = decider.run, call.parent.attempt
     if run.start.parent is None or replace(run.start.parent, attempt=attempt) != call.parent:
         return
+    if attempt < run.parent_attempt:
+        return  # a late letter: the parent has gone on to a further attempt
     if not run.finished:
         stop = run.stop
         news = stop is None or (stop.gentle and not call.gentle) or stop.status == "succeeded"
@@ -185,7 +187,7 @@ def _called(decider: Decider, call: c.CallChild) -> None:
             decider.record(
                 e.CancelRequested(call.rollback, call.gentle, reopening.ENGINE, "its parent has stopped")
             )
-    elif call.cancel or attempt <= run.parent_attempt or not _may_continue(run, call.force):
+    elif call.cancel or attempt == run.parent_attempt or not _may_continue(run, call.force):
         ending.answer_parent(decider, attempt)
     else:
         plan, why = reopening.automatic_plan(decider), f"attempt {attempt} of its parent's step"

@@ -1,0 +1,31 @@
+"""The letters between a parent and its child may be lost, repeated, or overtaken by later ones."""
+
+from dataclasses import replace
+
+from mulligan.core import commands as c
+from mulligan.core import events as e
+from mulligan.core.values import NULL
+from tests.support.story import Story, definition
+
+
+def parent_and_child(child_nodes, **call):
+    story = Story()
+    story.deploy(definition(child_nodes, name="child"))
+    nodes = {"call": {"nodeSlug": "run-workflow", "config": {"name": "child"}, **call}}
+    story.start(story.record(definition(nodes)))
+    [requested] = story.bodies(e.ChildRequested)
+    return story, story.states[requested.child]
+
+
+def letter(child, attempt, **wishes):
+    parent = replace(child.start.parent, attempt=attempt)
+    return c.CallChild(workflow="child", run=child.id, parent=parent, payload=NULL, **wishes)
+
+
+def test_a_late_cancel_for_an_earlier_attempt_leaves_the_continued_child_alone():
+    story, child = parent_and_child({"fetch": {}}, timeoutSeconds=5, retry={"backoffSeconds": 0})
+    story.wait(5)
+    assert (child.status, child.passes) == ("running", 2)
+    story.send(letter(child, attempt=1, cancel=True))
+    assert (child.status, child.passes) == ("running", 2)
+    assert len(story.bodies(e.CancelRequested)) == 1
