@@ -5,8 +5,6 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import AsyncExitStack, aclosing
 
-import structlog
-
 from ..core.errors import CorruptLogError, RefusedError, UnreachableError
 from ..core.events import Event
 from ..log.interface import Batch, Log
@@ -166,6 +164,8 @@ class Projector:
                     await self._project({each: checkpoints[each].next_offset for each in partitions}, None)
                 except UnreachableError as error:
                     if self.trouble is None:
+                        import structlog  # slow to import, and most commands never need it
+
                         structlog.get_logger().warning("The projector is waiting", cause=str(error))
                     self.trouble = str(error)
                     await asyncio.sleep(pause)
