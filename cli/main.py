@@ -39,6 +39,14 @@ COMMANDS: dict[str, dict[str, tuple[str, str]]] = {
         "activate": ("workflows:activate", "Let a workflow's triggers start runs"),
         "deactivate": ("workflows:deactivate", "Turn a workflow's firings into missed runs"),
     },
+    "Work with the log": {
+        "audit": ("audit:group", "Verify the log, take a checkpoint, or report on a run"),
+        "replay": ("replay:replay", "See a run at any event, or under another definition"),
+        "stats": ("analytics:stats", "Failure rates, retries, durations and top causes"),
+        "export": ("analytics:export", "Write the events to Parquet or JSON Lines"),
+        "tail": ("analytics:tail", "Print events as they happen"),
+        "rebuild": ("audit:rebuild", "Make the projections again from the log"),
+    },
     "Reference": {
         "nodes": ("definitions:nodes", "List the nodes, or describe one"),
         "schema": ("definitions:schema", "Print the JSON Schema of a workflow file"),

@@ -8,8 +8,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
 from . import definitions
+from .analytics import Analytics
+from .audits import Audits
 from .incomplete import IncompleteExecutions
 from .missed import MissedRuns
+from .replays import Replays
 from .runs import Runs
 from .session import Session
 from .settings import Settings
@@ -41,6 +44,9 @@ class Client:
         self.incomplete = IncompleteExecutions(self._session, self.actor)
         self.missed = MissedRuns(self._session, self.actor)
         self.workflows = Workflows(self._session, self.actor)
+        self.audit = Audits(self._session, self.actor)
+        self.replay = Replays(self._session, self.actor)
+        self.analytics = Analytics(self._session, self.actor)
 
     async def __aenter__(self) -> Self:
         return self

@@ -67,7 +67,7 @@ class RunThen(TypedDict):
 
 
 class Difference(TypedDict):
-    """A `request` has `{nodeSlug, config, idempotencyKey, input}` on each side, and `changed` names what differs.
+    """A `request` has `{nodeSlug, config, idempotencyKey, input}` on each side; `changed` says where.
 
     The other kinds have `{state, attempts, port, output, error}`, or null where the step does not run.
     """

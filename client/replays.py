@@ -1,6 +1,6 @@
 """Replaying a run: to one of its events, or under another definition. Neither changes anything."""
 
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Awaitable
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
@@ -12,6 +12,7 @@ from .operations import Operations, run_row
 from .pages import every
 from .replay_shapes import RunThen, Trial
 from .runs import Runs
+from .shapes import Page
 from .store import Store
 from .values import shown
 
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
     from ..core.plan import Plan
 
 _ENDED = ("succeeded", "warning", "failed", "cancelled")
+_TRIALS_AT_ONCE = 20
 
 
 class Replays(Operations):
@@ -58,14 +60,31 @@ class Replays(Operations):
         assume_same_answers: bool = False,
     ) -> AsyncGenerator[Trial, None]:
         """A trial of each of the workflow's runs that match and have ended, newest first."""
+        compiled = await definitions.compiled(self._session, definition)
+
+        def fetch(limit: int, cursor: str | None) -> Awaitable[Page[Trial]]:
+            options: dict[str, Any] = {"cursor": cursor, "assume_same_answers": assume_same_answers}
+            return self.trial_page(compiled, only, limit=min(limit, _TRIALS_AT_ONCE), **options)
+
+        async for trial in every(fetch, limit=limit):
+            yield trial
+
+    async def trial_page(
+        self,
+        definition: Definition,
+        only: RunFilter = ALL_RUNS,
+        *,
+        limit: int = _TRIALS_AT_ONCE,
+        cursor: str | None = None,
+        assume_same_answers: bool = False,
+    ) -> Page[Trial]:
         plan = (await definitions.compiled(self._session, definition)).plan
         _check_workflow(plan, only.workflow or plan.workflow)
         only = replace(only, workflow=plan.workflow, statuses=only.statuses or _ENDED)
-        store = await self._session.store()
-        runs: AsyncGenerator[Any, None] = every(Runs(self._session, self._actor).list, only, limit=limit)
-        async for run in runs:
-            if trial := await self._trial(store, run["id"], plan, assume_same_answers):
-                yield trial
+        runs = await Runs(self._session, self._actor).list(only, limit=limit, cursor=cursor)
+        store = await self._session.open()
+        trials = [await self._trial(store, run["id"], plan, assume_same_answers) for run in runs["items"]]
+        return {"items": [trial for trial in trials if trial], "cursor": runs["cursor"]}
 
     async def _trial(self, store: Store, run: str, plan: "Plan", assuming: bool) -> Trial | None:
         from ..consumers.replay.recording import Recording

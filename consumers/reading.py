@@ -10,6 +10,9 @@ from ..core.events import Event
 from ..log.interface import Batch, Log
 from ..schemas.codec import decode_event
 
+EVENTS_PER_TURN = 200
+"""Long work on the log lets the event loop turn after this many events."""
+
 _BATCHES_AHEAD = 8
 _EVENTS_AT_ONCE = 4000
 

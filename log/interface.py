@@ -4,6 +4,7 @@ Every call has a deadline, and raises `UnreachableError` when the service does n
 """
 
 from collections.abc import AsyncGenerator, Awaitable, Callable, Collection, Mapping, Sequence
+from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple, Protocol
 
@@ -123,6 +124,16 @@ class Archive(Protocol):
         """Book the next free turn under a rate limit, and return the seconds until it."""
 
 
+class Subscription(Protocol):
+    """One member's share of the events, from where its group had got to or else from the start."""
+
+    async def receive(self) -> Batch:
+        """Wait for the next records."""
+
+    async def acknowledge(self, partition: int, next_offset: int) -> None:
+        """The group has handled all before that offset."""
+
+
 class Log(Protocol):
     partitions: int
 
@@ -147,6 +158,9 @@ class Log(Protocol):
         A rebalance that gives the same partitions back is not reported. Embedded, every member has the one
         partition.
         """
+
+    def subscription(self, group: str) -> AbstractAsyncContextManager[Subscription]:
+        """Be a member of a user's own group. Embedded, one member reads while the others wait."""
 
     async def served(self) -> bool:
         """Whether any process is serving as an engine."""

@@ -63,12 +63,17 @@ def encode(data: Any) -> bytes:
 
 def stored_keys(value: Value, payloads: Payloads) -> Iterator[str]:
     """Every key in the payload store that a value needs, those behind trees and manifests too. It blocks."""
-    for part in references(value):
-        yield part.key
-        if not isinstance(part, Stored):
-            yield from page_keys(part, payloads)
-        elif part.nested:
-            yield from stored_keys(from_tree(decode(payloads.get(part.key))), payloads)
+    pending, seen = [value], set()
+    while pending:
+        for part in references(pending.pop()):
+            if part.key in seen:  # a loop's results may name one row set once for each row
+                continue
+            seen.add(part.key)
+            yield part.key
+            if not isinstance(part, Stored):
+                yield from page_keys(part, payloads)
+            elif part.nested:
+                pending.append(from_tree(decode(payloads.get(part.key))))
 
 
 def read(value: Value, reader: Reader, shared: bool = False) -> Any:

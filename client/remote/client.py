@@ -9,6 +9,7 @@ import httpx
 
 from ...core.errors import RefusedError
 from ..shapes import Event, Validation
+from .audits import Analytics, Audits, Replays
 from .connection import Connection
 from .queues import IncompleteExecutions, MissedRuns
 from .runs import Runs
@@ -45,6 +46,9 @@ class RemoteClient:
         self.incomplete = IncompleteExecutions(self._connection)
         self.missed = MissedRuns(self._connection)
         self.workflows = Workflows(self._connection)
+        self.audit = Audits(self._connection)
+        self.replay = Replays(self._connection)
+        self.analytics = Analytics(self._connection)
 
     async def __aenter__(self) -> Self:
         return self

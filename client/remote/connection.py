@@ -2,7 +2,7 @@
 
 import asyncio
 import json
-from collections.abc import AsyncGenerator, Iterator
+from collections.abc import AsyncGenerator, Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -61,6 +61,19 @@ class Connection:
         headers = {"Content-Type": "application/json"}
         with self._explained():
             return _data(await self._http.post(path, content=content, headers=headers, timeout=_ORDERING))
+
+    async def download(
+        self, path: str, kind: str, write: Callable[[bytes], object], **query: Any
+    ) -> httpx.Headers:
+        """Hand on an answer of that media type as it comes. One that is cut short is an error."""
+        with self._explained():
+            async with self._http.stream("GET", path, params=_given(query), timeout=_ORDERING) as response:
+                if not response.is_success or not response.headers.get("content-type", "").startswith(kind):
+                    await response.aread()
+                    raise _error(response)
+                async for chunk in response.aiter_bytes():
+                    write(chunk)
+                return response.headers
 
     async def stream(self, path: str, **query: Any) -> AsyncGenerator[Event, None]:
         """Events up to the message `end`. After a break it goes on from the last that it has seen."""

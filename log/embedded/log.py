@@ -4,14 +4,16 @@ import asyncio
 import secrets
 import sqlite3
 from collections.abc import AsyncGenerator, Awaitable, Callable, Mapping, Sequence
+from contextlib import AbstractAsyncContextManager
 from pathlib import Path
 
 from ...core.errors import CorruptLogError, UnreachableError
-from ..interface import Batch, Letter, Record
+from ..interface import Batch, Letter, Record, Subscription
 from ..limits import check_letters
 from .database import Database, page
 from .lease import EmbeddedLease, end_of, post
 from .owners import Owner, anyone_serving
+from .subscription import subscription
 from .tail import Tail
 
 _EVENTS = "events WHERE position >= :start AND position < :end ORDER BY position"
@@ -110,6 +112,9 @@ class EmbeddedLog:
     async def share(self, group: str, assigned: Callable[[frozenset[int]], Awaitable[None]]) -> None:
         await assigned(frozenset({0}))
         await asyncio.Event().wait()
+
+    def subscription(self, group: str) -> AbstractAsyncContextManager[Subscription]:
+        return subscription(self._database.path.with_name("subscribers"), group, self.read)
 
     async def served(self) -> bool:
         return anyone_serving(self._database.owners)

@@ -4,6 +4,7 @@ import asyncio
 import secrets
 import time
 from collections.abc import AsyncGenerator, Awaitable, Callable, Mapping, Sequence
+from contextlib import AbstractAsyncContextManager
 from zlib import crc32
 
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, TopicPartition
@@ -11,12 +12,13 @@ from aiokafka.admin import AIOKafkaAdminClient
 
 from ...core.errors import CorruptLogError, RefusedError, UnreachableError
 from ...core.values import payload_key
-from ..interface import Batch, Letter, Payloads
+from ..interface import Batch, Letter, Payloads, Subscription
 from ..limits import check_letters
 from .cluster import CALL_SECONDS, Cluster, KafkaOptions, abandon, stop
 from .group import has_members, take_part
 from .lease import KafkaLease
 from .records import batch_of
+from .subscription import subscription
 from .topics import Topics
 
 SEND_SECONDS = 10.0
@@ -184,6 +186,9 @@ class KafkaLog:
             await assigned(partitions)
 
         await take_part(self._cluster, f"{self._namespace}.{group}", self._topics.commands, checked)
+
+    def subscription(self, group: str) -> AbstractAsyncContextManager[Subscription]:
+        return subscription(self._cluster, self._topics.events, f"{self._namespace}.subscribers.{group}")
 
     async def served(self) -> bool:
         async with self._cluster.call("look for an engine", SEND_SECONDS):

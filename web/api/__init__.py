@@ -9,7 +9,7 @@ from fastapi.openapi.utils import get_openapi
 from pydantic import TypeAdapter
 
 from ..answers import PROBLEM_TYPE, Json, Problem
-from . import queues, runs, streams, workflows
+from . import audits, queues, runs, streams, workflows
 
 _PROBLEM = {"content": {PROBLEM_TYPE: {"schema": {"$ref": "#/components/schemas/Problem"}}}}
 
@@ -21,7 +21,7 @@ router = APIRouter(
     },
     generate_unique_id_function=lambda route: route.name,
 )
-for _module in (runs, streams, queues, workflows):
+for _module in (runs, streams, queues, workflows, audits):
     router.include_router(_module.router)
 
 

@@ -43,8 +43,8 @@ class RunQuery(Paging):
     status: Words = []
     since: When = None
     until: When = None
-    label: str | None = Field(None, description="A whole label of the run or of a bundle.")
-    search: str | None = Field(None, description="Part of a label, or the beginning of an id.")
+    label: str | None = Field(default=None, description="A whole label of the run or of a bundle.")
+    search: str | None = Field(default=None, description="Part of a label, or the beginning of an id.")
     handled_errors: bool = False
     incomplete: bool = False
     parent: str | None = None
@@ -53,6 +53,15 @@ class RunQuery(Paging):
     deployed: bool | None = None
     revision: str | None = None
 
+    def filter(self) -> RunFilter:
+        return RunFilter(
+            ids=tuple(self.id) or None,
+            statuses=statuses(self.status),
+            since=instant(self.since),
+            until=instant(self.until),
+            **self.model_dump(exclude={"id", "status", "since", "until", "limit", "cursor"}),
+        )
+
 
 class StepQuery(Paging):
     limit: Limit = 200
@@ -60,28 +69,28 @@ class StepQuery(Paging):
     node: str | None = None
     status: Words = []
     phase: Phase | None = None
-    bundle: str | None = Field(None, pattern=r"^([0-9]{1,15}(\.[0-9]{1,15})*)?$", examples=["2.0"])
-    troubled: bool = Field(False, description="Only with an error, or more than one attempt.")
-    whole: bool = Field(False, description=_WHOLE)
+    bundle: str | None = Field(default=None, pattern=r"^([0-9]{1,15}(\.[0-9]{1,15})*)?$", examples=["2.0"])
+    troubled: bool = Field(default=False, description="Only with an error, or more than one attempt.")
+    whole: bool = Field(default=False, description=_WHOLE)
 
 
 class HistoryQuery(Paging):
     limit: Limit = 1000
-    after: Number = Field(0, description="Only events with a higher `seq`.")
+    after: Number = Field(default=0, description="Only events with a higher `seq`.")
     node: str | None = None
     step: Number | None = None
     type: Words = []
-    whole: bool = Field(False, description=_WHOLE)
+    whole: bool = Field(default=False, description=_WHOLE)
 
 
 class Patience(Keys):
-    timeout_seconds: float = Field(WAIT_SECONDS, ge=0, le=300)
+    timeout_seconds: float = Field(default=WAIT_SECONDS, ge=0, le=300)
 
 
 class Start(Order):
     """Give either `workflow` or `definition`."""
 
-    workflow: str | None = Field(None, description="The name of a deployed workflow.")
+    workflow: str | None = Field(default=None, description="The name of a deployed workflow.")
     definition: Source | None = None
     input: Any = None
     vars: dict[str, Any] = {}
@@ -94,28 +103,23 @@ class Start(Order):
 
 
 class Cancel(Order):
-    rollback: bool = Field(False, description="Also run the undo steps.")
+    rollback: bool = Field(default=False, description="Also run the undo steps.")
 
 
 class Retry(Order):
-    force: bool = Field(False, description="Repeat once-only steps that may have taken effect.")
+    force: bool = Field(default=False, description="Repeat once-only steps that may have taken effect.")
 
 
 class Resume(Correction):
-    from_node: str | None = Field(None, alias="from", description="Run this node and what follows again.")
+    from_node: str | None = Field(
+        default=None, alias="from", description="Run this node and what follows again."
+    )
 
 
 @router.get("", response_model=Page[Run])
 async def list_runs(client: Reading, query: Annotated[RunQuery, Query()]) -> Json:
     """Newest first, children included."""
-    only = RunFilter(
-        ids=tuple(query.id) or None,
-        statuses=statuses(query.status),
-        since=instant(query.since),
-        until=instant(query.until),
-        **query.model_dump(exclude={"id", "status", "since", "until", "limit", "cursor"}),
-    )
-    return Json(await client.runs.list(only, limit=query.limit, cursor=query.cursor))
+    return Json(await client.runs.list(query.filter(), limit=query.limit, cursor=query.cursor))
 
 
 @router.post("", response_model=Run, status_code=201)

@@ -1,0 +1,1 @@
+"""Checks of the log, the payload store and the projections against one another."""

@@ -1,0 +1,178 @@
+"""Goes through the log a stream at a time: its chain, its stored values, and what it should project to."""
+
+import asyncio
+import dataclasses
+import re
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from itertools import groupby
+from operator import attrgetter
+
+from ...core.errors import CorruptLogError
+from ...core.events import Event
+from ...core.ids import is_run, revision_stream
+from ...core.machine import State, fold
+from ...core.run.fallout import BundlesNeededError
+from ...core.values import Row, Rows, Stored
+from ...log.interface import Payloads
+from ...nodes.data import stored_keys
+from ...projections.changes import Changes
+from ...projections.database import Database
+from ...projections.mapping import Logged, project
+from ...schemas.codec import decode_chained, digest, read_link
+from ..histories import Histories
+from ..reading import EVENTS_PER_TURN
+from .findings import Finding, Findings, Kind
+from .spill import Spill, Spilled
+from .verdicts import add_verdict
+
+_EVENTS_PER_WRITE = 4000
+_MAY_HOLD_A_KEY = re.compile(rb"/[0-9a-f]{64}")
+# What `fold` raises for an event that no decision could have led to.
+_MISFITS = (CorruptLogError, LookupError, AssertionError, AttributeError, TypeError, ValueError)
+
+
+def name_of(stream: str) -> str:
+    return f"run {stream}" if is_run(stream) else f"stream {stream}"
+
+
+class StreamAudit:
+    """Fills `fresh` with the tables that the log should have made, with each event's digest as its `data`."""
+
+    def __init__(self, spill: Spill, payloads: Payloads, fresh: Database, findings: Findings) -> None:
+        self.streams = self.payloads = 0
+        self._spill, self._store, self._fresh, self._findings = spill, payloads, fresh, findings
+        self._histories = Histories(spill.history)
+        self._changes, self._verdicts = Changes(), Changes()
+        self._events = 0
+
+    async def run(self, progress: Callable[[int], None]) -> None:
+        for stream, records in groupby(self._spill.by_stream(), attrgetter("stream")):
+            self.streams += 1
+            if finding := await self._stream(stream, records, progress):
+                self._findings.add(finding)
+        await self._write()
+
+    async def _stream(
+        self, stream: str, records: Iterable[Spilled], progress: Callable[[int], None]
+    ) -> Finding | None:
+        state: State = None
+        before: Spilled | None = None
+        head, misfit, needs_bundles = b"", None, False
+        for record in records:
+            try:
+                event, previous = decode_chained(record.data)
+            except CorruptLogError as error:
+                return _at(record, "undecodable", f"The record cannot be read. {error}.")
+            if broken := self._link(record, event, before, previous == head):
+                return broken
+            before, head = record, digest(record.data)
+            project(self._changes, Logged(event, record.partition, record.offset, head))
+            if _MAY_HOLD_A_KEY.search(record.data):
+                await self._stored_values(record, event)
+            if not (misfit or needs_bundles):
+                try:
+                    state = await self._fold(state, event)
+                except BundlesNeededError:
+                    needs_bundles = True
+                except _MISFITS as error:
+                    # The chain is followed further, since a break in it would be the better explanation.
+                    why = (
+                        error
+                        if isinstance(error, CorruptLogError)
+                        else "it does not follow from those before"
+                    )
+                    misfit = _at(record, "impossible", f"{_event(record)} cannot be applied: {why}.")
+            self._events += 1
+            if not self._events % EVENTS_PER_TURN:
+                await asyncio.sleep(0)
+            if not self._events % _EVENTS_PER_WRITE:
+                await self._write()
+                progress(self._events)
+        if needs_bundles and before is not None:
+            try:
+                state = (await self._histories.fold(stream, keeps_bundles=True)).state
+            except _MISFITS:
+                misfit = _at(before, "impossible", f"The events of {name_of(stream)} cannot all be applied.")
+        if misfit is None:
+            add_verdict(self._verdicts, state)
+        return misfit
+
+    async def _fold(self, state: State, event: Event) -> State:
+        revision, plans = event.revision, self._histories.plans
+        if revision is not None and revision not in plans and event.stream != revision_stream(revision):
+            with suppress(CorruptLogError):  # its own stream's audit says what is wrong with it
+                await self._histories.plan(revision)
+            if revision not in plans:
+                raise CorruptLogError(f"its revision {revision} is missing or damaged")
+        return fold(state, event, plans)
+
+    def _link(self, record: Spilled, event: Event, before: Spilled | None, chained: bool) -> Finding | None:
+        stream, expected = record.stream, before.seq + 1 if before else 1
+        if event.stream == stream and event.seq > expected:
+            subject = f"Event {expected} of {name_of(stream)}"
+            if expected in self._seqs(stream):
+                found = _at(
+                    record, "reordered", f"{subject} is out of order: event {event.seq} is in its place."
+                )
+            elif record.seq == expected:
+                found = _at(record, "altered", f"{subject} now says that it is event {event.seq}.")
+            else:
+                found = _at(record, "missing", f"{subject} is missing: the next is event {event.seq}.")
+            return dataclasses.replace(found, seq=expected)
+        if event.stream == stream and event.seq == record.seq < expected:
+            return _at(
+                record, "repeated", f"{_event(record)} comes a second time, after event {expected - 1}."
+            )
+        if (event.stream, event.seq, type(event.body).__name__) != record[:3] or event.seq != expected:
+            says = f"{type(event.body).__name__}, event {event.seq} of {name_of(event.stream)}"
+            return _at(record, "altered", f"{_event(record)} is filed as a {record.type}, and holds {says}.")
+        if chained:
+            return None
+        if before is None:
+            return _at(record, "altered", f"{_event(record)} is the first, and yet names one before it.")
+        return _at(
+            before, "altered", f"{_event(before)} does not have the hash that event {expected} gives it."
+        )
+
+    def _seqs(self, stream: str) -> Iterator[int]:
+        for data in self._spill.of(stream):
+            with suppress(CorruptLogError):
+                yield read_link(data).seq
+
+    async def _stored_values(self, record: Spilled, event: Event) -> None:
+        for reference in _references(event.body):
+            if not self._spill.first_sight_of(reference.key):
+                continue
+            try:
+                self.payloads += await asyncio.to_thread(self._read, reference)
+            except CorruptLogError as error:
+                self._findings.add(_at(record, "payload", f"{error} {_event(record)} refers to it."))
+
+    def _read(self, reference: Stored | Rows | Row) -> int:
+        """The store checks what it reads against the digest in the key."""
+        return sum(self._store.get(key) is not None for key in stored_keys(reference, self._store))
+
+    async def _write(self) -> None:
+        work = self._changes.work() + self._verdicts.work()
+        self._changes, self._verdicts = Changes(), Changes()
+        await self._fresh.write([], work)
+
+
+def _references(thing: object) -> Iterator[Stored | Rows | Row]:
+    if isinstance(thing, Stored | Rows | Row):
+        yield thing
+    elif isinstance(thing, dict | tuple):
+        for part in thing.values() if isinstance(thing, dict) else thing:
+            yield from _references(part)
+    elif dataclasses.is_dataclass(thing):
+        for field in dataclasses.fields(thing):
+            yield from _references(getattr(thing, field.name))
+
+
+def _event(record: Spilled) -> str:
+    return f"Event {record.seq} of {name_of(record.stream)}"
+
+
+def _at(record: Spilled, kind: Kind, message: str) -> Finding:
+    return Finding(kind, message, record.stream or None, record.seq, record.partition, record.offset)

@@ -1,0 +1,1 @@
+"""Events as rows in Parquet or JSON Lines files, for analytics."""

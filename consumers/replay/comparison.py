@@ -1,0 +1,105 @@
+"""How steps end, in a form that can be compared between a run and its replay.
+
+Step ids change with the definition, so a step is known by its place, and then by its turn there.
+"""
+
+import json
+from dataclasses import dataclass
+from hashlib import sha256
+from typing import Literal, NamedTuple
+
+from ...core import events as e
+from ...core.failure import Failure
+from ...core.values import Inline, Value
+
+_STATES: dict[type, str] = {
+    e.AttemptSucceeded: "succeeded",
+    e.LoopFinished: "succeeded",
+    e.StepFailed: "failed",
+    e.ErrorRouted: "routed",
+    e.ErrorIgnored: "ignored",
+    e.ErrorCommitted: "committed",
+    e.OutputSubstituted: "substituted",
+    e.OutputSupplied: "skipped",
+    e.StepParked: "parked",
+    e.StepCancelled: "cancelled",
+    e.IncompleteDiscarded: "discarded",
+}
+
+
+class Place(NamedTuple):
+    node: str
+    bundle: tuple[int, ...]
+    phase: e.Phase
+
+
+def place_of(body: e.StepEvent) -> Place:
+    return Place(body.node, body.bundle, body.phase)
+
+
+class Request(NamedTuple):
+    """All that an answer depends on. A built-in reads only its config, so its `input` is left out."""
+
+    slug: str
+    config: Value | None
+    key: str | None
+    input: Value | None
+    memo: Value | None
+    credentials: tuple[str, ...]
+
+    @property
+    def fingerprint(self) -> bytes:
+        return fingerprint(*self)
+
+
+class Ending(NamedTuple):
+    state: str
+    attempts: int
+    port: str | None
+    output: Value | None
+    error: Failure | None
+    step: int
+    seq: int
+
+    def same_as(self, other: "Ending") -> bool:
+        causes = [
+            each.error and (each.error.kind, each.error.code, each.error.message) for each in (self, other)
+        ]
+        if self[:3] != other[:3] or causes[0] != causes[1]:
+            return False
+        return self.output == other.output or fingerprint(self.output) == fingerprint(other.output)
+
+
+@dataclass(frozen=True, slots=True)
+class Difference:
+    """With `request`, the sides are requests; otherwise they are endings. An added step has no `recorded`."""
+
+    kind: Literal["request", "ending", "added", "removed"]
+    place: Place
+    recorded: Request | Ending | None
+    replayed: Request | Ending | None
+
+
+class Endings:
+    """Picks the endings of steps out of a run's events."""
+
+    def __init__(self) -> None:
+        self._attempts: dict[int, int] = {}
+
+    def of(self, event: e.Event) -> Ending | None:
+        body = event.body
+        if isinstance(body, e.AttemptStarted):
+            self._attempts[body.step] = body.attempt
+        state = _STATES.get(type(body))
+        if state is None or not isinstance(body, e.StepEvent):
+            return None
+        if isinstance(body, e.AttemptSucceeded) and body.port is None and body.directive is None:
+            return None  # it goes on as a loop or a wait
+        port, output, error = (getattr(body, name, None) for name in ("port", "output", "error"))
+        return Ending(state, self._attempts.get(body.step, 0), port, output, error, body.step, event.seq)
+
+
+def fingerprint(*parts: object) -> bytes:
+    """The same for values that differ only in the order of their keys."""
+    plain = [json.loads(part.json) if isinstance(part, Inline) else [repr(part)] for part in parts]
+    return sha256(json.dumps(plain, sort_keys=True).encode()).digest()

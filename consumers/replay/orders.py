@@ -1,0 +1,51 @@
+"""What operators and a parent run asked of the recorded run, as commands to its replay."""
+
+from dataclasses import replace
+from typing import Any
+
+from ...core import commands as c
+from ...core import events as e
+from ...core.run.guards import keys_at_stake
+from ...core.run.reopening import ENGINE
+from ...core.run.state import Run
+from .comparison import Place, place_of
+from .recording import Intervention
+
+
+def verb_of(intervention: Intervention) -> str:
+    if isinstance(intervention.event.body, e.CancelRequested):
+        return "cancel"
+    return (
+        "discard" if any(isinstance(each, e.IncompleteDiscarded) for each in intervention.steps) else "resume"
+    )
+
+
+def command_for(intervention: Intervention, run: Run) -> c.Command | None:
+    """None if it was about incomplete executions, and the replay has none of them."""
+    body: Any = intervention.event.body
+    about: dict[str, Any] = {"workflow": run.workflow, "run": run.id}
+    if body.actor == ENGINE and run.start.parent is not None:
+        if isinstance(body, e.CancelRequested):
+            wish = {"cancel": True, "rollback": body.rollback, "gentle": body.gentle}
+            attempt = run.parent_attempt
+        else:
+            wish, attempt = {"force": body.force}, body.parent_attempt
+        parent = replace(run.start.parent, attempt=attempt)
+        return c.CallChild(**about, **wish, parent=parent, payload=run.start.payload)
+    about |= {"id": f"replayed-{intervention.event.seq}", "actor": body.actor, "reason": body.reason}
+    if isinstance(body, e.CancelRequested):
+        return c.CancelRun(**about, rollback=body.rollback)
+    places = {place_of(each) for each in intervention.steps}
+    records = tuple(
+        c.Seen(step.id, step.attempts) for step in run.records.values() if Place(*step.where[1:]) in places
+    )
+    if isinstance(first := next(iter(intervention.steps), None), e.IncompleteDiscarded):
+        choice = None if first.choice == "superseded" else first.choice
+        return c.DiscardRecords(**about, records=records, choice=choice) if records else None
+    for name in ("input", "item", "output"):
+        about[name] = next(filter(None, (getattr(each, name, None) for each in intervention.steps)), None)
+    # A key that does change shows as a changed request.
+    about |= {"force": body.force, "keys": {str(step.id): step.key for step in keys_at_stake(run)}}
+    if body.scope == "run":
+        return c.ResumeRun(**about, seen_pass=run.passes, from_node=body.from_node)
+    return c.ResumeRecords(**about, records=records) if records else None
