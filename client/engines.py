@@ -6,8 +6,10 @@ from functools import partial
 from typing import TYPE_CHECKING, cast
 
 from ..consumers.engine import Engine
+from ..consumers.engine.parts import wall_clock
 from ..consumers.index import IndexedArchive
 from ..core.attempts import Task
+from ..core.clock import Instant
 from ..core.events import Event
 from ..log.interface import Archive, Batch, Lease, Payloads
 from ..nodes.catalog import Catalog
@@ -26,8 +28,10 @@ DRAIN_SECONDS = 20.0
 class _HeldRunner(Runner):
     """Starts nothing until it is released. An attempt begun by a process about to leave would be lost."""
 
-    def __init__(self, catalog: Catalog, payloads: Payloads, secrets: Secrets) -> None:
-        super().__init__(catalog, payloads, secrets)
+    def __init__(
+        self, catalog: Catalog, payloads: Payloads, secrets: Secrets, clock: Callable[[], Instant]
+    ) -> None:
+        super().__init__(catalog, payloads, secrets, clock=clock)
         self.released = asyncio.Event()
 
     def prepare_now(self, task: Task) -> Prepared | None:
@@ -49,8 +53,9 @@ class RunningEngine:
         *,
         serving: bool,
         on_commit: Callable[[Batch, Sequence[Event]], None],
+        clock: Callable[[], Instant] = wall_clock,
     ) -> None:
-        self._runner = _HeldRunner(catalog, store.payloads, Secrets(settings.secrets_folder))
+        self._runner = _HeldRunner(catalog, store.payloads, Secrets(settings.secrets_folder), clock)
         self._handover: Handover | None = None
         if settings.database:
             from ..consumers import handover
@@ -66,6 +71,7 @@ class RunningEngine:
             serving,
             on_commit,
             self._handover.of if self._handover else None,
+            clock=clock,
         )
         self.task = asyncio.create_task(self.engine.run())
 

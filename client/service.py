@@ -1,10 +1,12 @@
 """What `serve` keeps running: an engine, a projector and the ground for the web layer, as its roles say."""
 
 import asyncio
-from collections.abc import Awaitable, Collection, Coroutine, Sequence
+from collections.abc import Awaitable, Callable, Collection, Coroutine, Sequence
 from contextlib import AsyncExitStack, suppress
 from typing import Any, Self
 
+from ..consumers.engine.parts import wall_clock
+from ..core.clock import Instant
 from ..core.errors import MulliganError, RefusedError
 from ..core.events import Event
 from ..log.interface import Batch
@@ -34,6 +36,7 @@ class Service:
         roles: Collection[str] = ROLES,
         *,
         drain_seconds: float = DRAIN_SECONDS,
+        clock: Callable[[], Instant] = wall_clock,
     ) -> None:
         check_words("role", roles, ROLES)
         if not roles:
@@ -41,6 +44,7 @@ class Service:
         self.settings = settings or Settings.from_environment()
         self.roles = frozenset(roles)
         self._drain_seconds = drain_seconds
+        self._clock = clock
         self._session = Session(self.settings, serving=True)
         self.client = Client(session=self._session)
         self._exits = AsyncExitStack()
@@ -72,7 +76,7 @@ class Service:
             self._spawn(store.projector.follow())
         if "engine" in self.roles:
             self._engine = RunningEngine(
-                self.settings, store, catalog, serving=True, on_commit=self._committed
+                self.settings, store, catalog, serving=True, on_commit=self._committed, clock=self._clock
             )
             self._exits.push_async_callback(self._drain, self._engine)
             self._tasks.append(self._engine.task)

@@ -125,11 +125,11 @@ def _view(row: WorkflowRow, plan: Plan) -> Workflow:
         "deployedAt": rfc3339(row.deployed_at),
         "lastSucceededAt": time_of(row.last_succeeded_at),
         "deactivation": deactivation,
-        "triggers": _triggers(plan),
+        "triggers": triggers_of(plan),
     }
 
 
-def _triggers(plan: Plan) -> list[Trigger]:
+def triggers_of(plan: Plan) -> list[Trigger]:
     triggers: list[Trigger] = [
         {
             "id": schedule.id,

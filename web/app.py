@@ -1,7 +1,7 @@
 """The whole web application: webhooks, the API, the console, health and metrics."""
 
 import asyncio
-from collections.abc import Iterable
+from collections.abc import Sequence
 
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
@@ -15,6 +15,7 @@ from . import api, health, metrics
 from .answers import ProblemError, problem_for
 from .auth import Tokens
 from .bodies import Memory
+from .console import console_app
 from .gate import Gate, is_for_programs
 from .webhooks import WebhookRoute
 
@@ -24,7 +25,7 @@ _LOOK_SECONDS = 0.02
 class Application:
     """An ASGI application on a started service. Without the role `web`, it has only health and metrics."""
 
-    def __init__(self, service: Service, tokens: Iterable[Token]) -> None:
+    def __init__(self, service: Service, tokens: Sequence[Token]) -> None:
         memory = Memory()
         self._service = service
         self._web = "web" in service.roles
@@ -42,6 +43,7 @@ class Application:
         self._pages: ASGIApp = routes
         if self._web:
             routes.include_router(api.router)
+            self._pages = console_app(service.client, tokens)
         self._gate = Gate(self._admitted, routes.state.tokens, memory)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:

@@ -3,6 +3,9 @@
 import os
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Annotated
+
+from typer import Option
 
 from ...client import Client, Settings
 from ..exits import Exit, exit_for_run
@@ -14,7 +17,11 @@ from .shop import open_shop
 from .story import bad_night, next_morning
 
 
-def demo(as_json: AsJson = False) -> None:
+def demo(
+    serve: Annotated[bool, Option("--serve", help="Open the console on a small company's last day.")] = False,
+    port: Annotated[int, Option(min=0, max=65535, metavar="N", help="The port of --serve.")] = 8400,
+    as_json: AsJson = False,
+) -> None:
     """Run a bundled workflow against its own flaky service on loopback.
 
     It shows retries, Retry-After, a timeout, a routed error, a parked bundle and its resume. It uses a
@@ -22,6 +29,11 @@ def demo(as_json: AsJson = False) -> None:
     """
     # A company's proxy cannot reach this machine's loopback.
     os.environ["no_proxy"] = os.environ["NO_PROXY"] = "127.0.0.1"
+    if serve:
+        from .company.command import serve_demo  # the web layer is slow to import
+
+        serve_demo(port, as_json)
+        return
 
     with TemporaryDirectory(prefix="mulligan-demo-") as home, open_shop() as shop:
 

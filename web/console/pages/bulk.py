@@ -1,0 +1,90 @@
+"""Resuming or discarding many incomplete executions: a preview, the order, and its progress."""
+
+from dataclasses import replace
+from functools import partial
+from typing import Literal
+
+from starlette.responses import Response
+
+from ....client.filters import IncompleteFilter
+from ....core.errors import RefusedError
+from ..visit import Visit, go
+from .incomplete import filter_of, query_of
+
+_SAMPLE = 8
+_CHOICES: dict[str | None, Literal["commit", "rollback"]] = {"commit": "commit", "rollback": "rollback"}
+
+
+async def resume(visit: Visit) -> Response:
+    if not visit.posted:
+        return await _preview(visit, "resume")
+    limit = _previewed(visit)
+    order = partial(
+        visit.client.incomplete.resume,
+        _selection(visit),
+        limit=limit,
+        force=bool(visit.text("force")),
+        same_revision=bool(visit.text("sameRevision")),
+        reason=visit.text("reason"),
+    )
+    return go(f"/jobs/{visit.shared.jobs.start('resume', limit, lambda hear: order(progress=hear)).id}")
+
+
+async def discard(visit: Visit) -> Response:
+    if not visit.posted:
+        return await _preview(visit, "discard")
+    limit = _previewed(visit)
+    order = partial(
+        visit.client.incomplete.discard,
+        _selection(visit),
+        limit=limit,
+        choice=_CHOICES.get(visit.text("choice")),
+        reason=visit.text("reason"),
+    )
+    return go(f"/jobs/{visit.shared.jobs.start('discard', limit, lambda hear: order(progress=hear)).id}")
+
+
+async def progress(visit: Visit) -> Response:
+    job = visit.shared.jobs.get(visit.subject)
+    if job is None and "x-seen" in visit.request.headers:
+        return Response(status_code=204)  # behind a load balancer, the next poll may reach its process
+    return await visit.page("job.html", job=job)
+
+
+def _selection(visit: Visit) -> IncompleteFilter:
+    """The ticked records. An empty selection is never taken to mean all of them."""
+    if visit.text("all"):
+        return filter_of(visit)
+    return IncompleteFilter(ids=tuple(visit.fields.getlist("id")))
+
+
+def _previewed(visit: Visit) -> int:
+    """The oldest are taken first, so this limit leaves out runs that have parked since the preview."""
+    if not (count := visit.number("count")):
+        raise RefusedError("The form does not say how many records were previewed.", "bad-input")
+    return count
+
+
+async def _preview(visit: Visit, verb: str) -> Response:
+    projections, only = visit.projections, _selection(visit)
+    causes = await projections.attention.causes(only)
+    sample = (await projections.incomplete.page(only, limit=_SAMPLE)).items
+    # One run of each workflow tells whether it has work that awaits a confirm or an undo.
+    runs = {record.run for record in sample}
+    for workflow in {cause.workflow for cause in causes} - {record.workflow for record in sample}:
+        page = await projections.incomplete.page(replace(only, workflow=workflow), limit=1)
+        runs |= {record.run for record in page.items}
+    rows = [row for run in runs if (row := await projections.runs.get(run))]
+    plans = [await visit.plan(row.revision) for row in rows]
+    return await visit.page(
+        "bulk.html",
+        verb=verb,
+        query={**query_of(visit), "all": 1} if only.ids is None else {"id": only.ids},
+        causes=causes,
+        sample=sample,
+        count=sum(cause.records for cause in causes),
+        needing_force=sum(cause.needing_force for cause in causes),
+        waiting=await projections.attention.waiting_records(only) if verb == "resume" else 0,
+        has_choice=any(node.undo or node.confirm for plan in plans for node in plan.nodes.values()),
+        has_newer=any([await visit.newer_revision(row) for row in rows]),
+    )

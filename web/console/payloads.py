@@ -1,0 +1,79 @@
+"""Users' values on their way to a page and back. They stay text in the browser, so no digit is lost."""
+
+import json
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from markupsafe import Markup, escape
+
+from ...client.shapes import Edit
+from ...client.values import shown
+from ...core.errors import RefusedError
+from ...core.values import Value, references
+from ...log.interface import Payloads
+from ...nodes.data import decode
+
+_SHOWN_CHARACTERS = 20_000
+_TOKEN = re.compile(
+    r'(?P<key>"(?:[^"\\]|\\.)*"(?=:))|(?P<string>"(?:[^"\\]|\\.)*"?)|(?P<atom>[-\w][\w.+-]*)|[^-\w"]+'
+)
+_LEFT_OUT = re.compile(r'"\$(?:stored|rows)": ')
+
+
+@dataclass(frozen=True, slots=True)
+class Payload:
+    """A value as indented JSON. Unless it is `whole`, references stand for its large parts."""
+
+    text: str
+    whole: bool = True
+
+
+def pretty(data: Any) -> str:
+    return json.dumps(data, indent=2, ensure_ascii=False)
+
+
+async def load(store: Payloads, **values: Value | None) -> dict[str, Payload]:
+    """Those of the values that are not None."""
+    given = {name: value for name, value in values.items() if value is not None}
+    texts = await shown(store, lambda read: {name: pretty(read.data(each)) for name, each in given.items()})
+    return {
+        name: Payload(text, not (any(references(given[name])) and _LEFT_OUT.search(text)))
+        for name, text in texts.items()
+    }
+
+
+def highlighted(text: str) -> Markup:
+    parts: list[str] = [
+        f'<span class="json-{token.lastgroup}">{escape(token[0])}</span>'
+        if token.lastgroup
+        else escape(token[0])
+        for token in _TOKEN.finditer(text[:_SHOWN_CHARACTERS])
+    ]
+    if (more := len(text) - _SHOWN_CHARACTERS) > 0:
+        parts.append(f'\n<span class="muted">… and {more:,} more characters</span>')
+    return Markup("".join(parts))
+
+
+def parsed(text: str, what: str) -> Any:
+    try:
+        return decode(text.lstrip("\ufeff"))
+    except json.JSONDecodeError as error:
+        problem = f"{error.msg.removesuffix(' at')} at line {error.lineno}, column {error.colno}"
+    except ValueError as error:
+        problem = str(error)
+    raise RefusedError(f"The {what} is not JSON: {problem}.", "bad-input")
+
+
+def edit_from(form: Mapping[str, str], before: Mapping[str, Payload]) -> Edit:
+    """What the operator changed. A field that is empty, or says what it said before, is no edit."""
+    if form.get("mode") == "skip":
+        return {"output": parsed(form.get("output", ""), "output")}
+    edit: Edit = {}
+    for name in ("input", "item"):
+        if text := form.get(name, "").strip():
+            data = parsed(text, name)
+            if name not in before or pretty(data) != before[name].text:
+                edit[name] = data
+    return edit

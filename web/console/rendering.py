@@ -1,0 +1,59 @@
+"""Templates, and the headers that every page is sent with."""
+
+from functools import cache
+from hashlib import sha256
+from pathlib import Path
+from typing import Any
+
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from starlette.responses import HTMLResponse, Response
+
+from ...client.narration import duration
+from . import formats, payloads, states
+
+_FOLDER = Path(__file__).parent
+HEADERS = {
+    "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
+    "connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'",
+    "X-Content-Type-Options": "nosniff",
+    "Referrer-Policy": "no-referrer",
+    "Cache-Control": "no-store",
+}
+
+
+def render(template: str, status: int = 200, /, **context: Any) -> Response:
+    page = _environment().get_template(template).render(context)
+    # Users' data may hold a lone surrogate, which this writes as its escape in JSON.
+    return HTMLResponse(page.encode(errors="backslashreplace"), status, HEADERS)
+
+
+@cache
+def _asset(name: str) -> str:
+    """The address changes with the file, so no browser keeps an old one across an upgrade."""
+    return f"/static/{name}?v={sha256((_FOLDER / 'static' / name).read_bytes()).hexdigest()[:10]}"
+
+
+@cache
+def _environment() -> Environment:
+    environment = Environment(
+        loader=FileSystemLoader(_FOLDER / "templates"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        auto_reload=False,
+    )
+    environment.globals.update(asset=_asset, address=formats.address, look=states.look)
+    environment.filters.update(
+        time=formats.time_tag,
+        number=formats.number,
+        counted=formats.counted,
+        clipped=formats.clipped,
+        sentence=formats.sentence,
+        answer=formats.answer,
+        place=formats.place,
+        lasted=formats.lasted,
+        duration=duration,
+        json=payloads.highlighted,
+    )
+    return environment

@@ -1,0 +1,53 @@
+"""Sessions without state: a cookie signed with the token that opened it.
+
+So every process with the same tokens honours it, and withdrawing a token ends its sessions.
+"""
+
+import hmac
+import secrets
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from ...client.settings import Token
+
+COOKIE = "mulligan_session"
+LIFETIME_SECONDS = 7 * 86_400
+
+
+@dataclass(frozen=True, slots=True)
+class Session:
+    token: Token
+    claim: str  # when it expires, and a random part
+
+    @property
+    def cookie(self) -> str:
+        return f"{self.claim}.{self._signature('session')}"
+
+    @property
+    def csrf(self) -> str:
+        return self._signature("csrf")
+
+    @property
+    def can_act(self) -> bool:
+        return self.token.role == "operator"
+
+    def _signature(self, purpose: str) -> str:
+        return hmac.new(self.token.secret.encode(), f"{purpose}:{self.claim}".encode(), "sha256").hexdigest()
+
+
+def same(given: str, expected: str) -> bool:
+    return hmac.compare_digest(given.encode(errors="replace"), expected.encode())
+
+
+def begin(tokens: Sequence[Token], secret: str) -> Session | None:
+    claim = f"{int(time.time()) + LIFETIME_SECONDS}-{secrets.token_hex(16)}"
+    return next((Session(token, claim) for token in tokens if same(secret.strip(), token.secret)), None)
+
+
+def find(tokens: Sequence[Token], cookie: str) -> Session | None:
+    claim = cookie.partition(".")[0]
+    for session in (Session(token, claim) for token in tokens):
+        if same(cookie, session.cookie) and int(claim.partition("-")[0]) > time.time():
+            return session
+    return None
