@@ -26,7 +26,7 @@ def tasks(draw):
         "onError": draw(st.sampled_from(POLICIES)),
         "retry": {"maxAttempts": draw(st.integers(1, 3)), "backoffSeconds": draw(st.sampled_from([0, 2]))},
     }
-    for phase in draw(st.sampled_from([(), (), ("undo",), ("confirm",), ("undo", "confirm")])):
+    for phase in draw(st.sampled_from([("undo",), (), ("undo", "confirm"), (), ("confirm",)])):
         settings[phase] = {"nodeSlug": "test:work", "retry": {"maxAttempts": 1}}
     return settings
 
@@ -35,10 +35,10 @@ def tasks(draw):
 def workflows(draw):
     nodes, edges = {}, []
     ports = []  # (source, its loops, whether it is on an error route)
-    for number in range(draw(st.integers(1, 8))):
+    for number in range(draw(st.integers(3, 8))):
         name = f"n{number}"
         sources = []
-        if ports and draw(st.integers(0, 7)):
+        if ports and draw(st.integers(0, 7)) < 7:
             first = draw(st.sampled_from(ports[::-1]))
             alike = [port for port in ports if port[1] == first[1] and port is not first]
             sources = [
@@ -62,7 +62,7 @@ def workflows(draw):
                     ports.append((f"{name}.error", loops, True))
             case "loop":
                 config = {
-                    "items": list(range(draw(st.integers(0, 3)))),
+                    "items": list(range(draw(st.sampled_from([2, 3, 1, 0])))),
                     "concurrency": draw(st.integers(1, 2)),
                     "waitForParked": draw(st.booleans()),
                 }

@@ -2,10 +2,18 @@
 
 import os
 from collections import Counter
+from typing import ClassVar
 
 from hypothesis import HealthCheck, settings
 from hypothesis import strategies as st
-from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, precondition, rule
+from hypothesis.stateful import (
+    RuleBasedStateMachine,
+    initialize,
+    invariant,
+    precondition,
+    rule,
+    run_state_machine_as_test,
+)
 
 from mulligan.core import commands as c
 from mulligan.core import events as e
@@ -15,19 +23,33 @@ from mulligan.core.values import Inline, literal
 from tests.support.story import Story, snapshot
 from tests.unit.core.graphs import workflows
 
+REACHED = [
+    *(
+        e.AttemptLost,
+        e.AttemptCancelled,
+        e.ErrorRouted,
+        e.ErrorCommitted,
+        e.OutputSubstituted,
+        e.OutputSupplied,
+    ),
+    *(e.UndoRequested, e.ConfirmRequested, e.MergeReleased, e.BundleFinished, e.StepReopened),
+    *(e.OutputSupplied, e.IncompleteResolved, e.IncompleteDiscarded),
+]
 OUTCOMES = ["ok"] * 4 + ["data", "data", "connection", "server", "timeout"]
 
 
 class Operated(RuleBasedStateMachine):
     story = None
+    reached: ClassVar = Counter()
 
-    @initialize(source=workflows())
-    def start(self, source):
+    @initialize(source=workflows(), opening=st.integers(0, 6))
+    def start(self, source, opening):
         self.story = Story()
         self.plan = self.story.record(source)
         self.story.start(self.plan)
         self.forced = False
         self.outputs = 0
+        self.end_attempts([(0, "ok")] * opening)
 
     @property
     def run(self):
@@ -120,6 +142,7 @@ class Operated(RuleBasedStateMachine):
         events = self.story.histories["run"]
         assert [event.seq for event in events] == list(range(1, len(events) + 1))
         bodies = [event.body for event in events]
+        self.reached.update(map(type, bodies))
         check_attempts(self.plan, bodies)
         check_ledger(bodies)
         check_counts(bodies)
@@ -226,12 +249,17 @@ def may_have_acted(body):
     return isinstance(body, e.AttemptEnded) and body.error.effect == "unknown"
 
 
-TestRandomRuns = Operated.TestCase
-TestRandomRuns.settings = settings(
-    max_examples=int(os.environ.get("PROPERTY_EXAMPLES", 250)),
-    stateful_step_count=25,
-    derandomize=True,
-    deadline=None,
-    report_multiple_bugs=False,
-    suppress_health_check=list(HealthCheck),
-)
+def test_the_invariants_hold_for_random_runs_that_reach_every_rule():
+    Operated.reached.clear()
+    run_state_machine_as_test(
+        Operated,
+        settings=settings(
+            max_examples=int(os.environ.get("PROPERTY_EXAMPLES", 300)),
+            stateful_step_count=30,
+            derandomize=True,
+            deadline=None,
+            report_multiple_bugs=False,
+            suppress_health_check=list(HealthCheck),
+        ),
+    )
+    assert not [kind.__name__ for kind in REACHED if Operated.reached[kind] < 5]
