@@ -256,3 +256,32 @@ def test_cancel_with_rollback_reaches_another_process_and_undoes_its_steps(mulli
     assert held.finish(exits=4).json()["id"] == run["id"]
     assert paths(shop) == ["/reserve", "/hold", "/release"]
     assert not (mulligan.folder / "out/report.txt").exists()
+
+
+def test_a_second_ctrl_c_leaves_a_rollback_that_hangs_and_wait_finishes_it(mulligan, shop):
+    answer = threading.Event()
+    shop.route("/release", Reply(gate=answer))
+    path = mulligan.workflow(
+        """
+        nodes:
+          - id: reserve
+            nodeSlug: set
+            config: {value: 1}
+            undo: {nodeSlug: http-request, config: {url: "${{ vars.shop }}/release"}}
+          - {id: refuse, nodeSlug: throw}
+        edges:
+          - {from: reserve, to: refuse}
+        """,
+        shop=shop.url,
+    )
+    running = mulligan.start("run", path)
+    shop.wait_for("/release")
+
+    running.send(signal.SIGINT)
+    running.wait_for("Cancelling")
+    running.send(signal.SIGINT)
+
+    assert "mulligan wait" in running.finish(exits=130).err
+    answer.set()
+    (run,) = mulligan.list("runs", "--workflow", mulligan.name)
+    assert mulligan.json("wait", run["id"], exits=1)["inconsistent"] == []
