@@ -126,7 +126,7 @@ class Cluster:
         chance = self.world.chance
         kinds = ["crash", "crash", "freeze", "cut off", "drain", "rebalance", "clock", "drop"]
         kinds = chance.sample([*kinds, "broker", "database", "payload store"], chance.randint(2, 8))
-        pause_seconds = chance.choice([3, 6, 12])
+        pause_seconds = 20 if self.world.mild else chance.choice([2, 4, 8])
         while True:
             await asyncio.sleep(chance.expovariate(1 / pause_seconds))
             self._strike(chance.choice(kinds), chance.choice(self.hosts))

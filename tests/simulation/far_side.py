@@ -10,7 +10,7 @@ from pydantic import BaseModel
 
 from mulligan.nodes import Context, node
 from mulligan.nodes.catalog import Catalog
-from mulligan.nodes.interface import Bundles, NodeError, Pause
+from mulligan.nodes.interface import Bundles, Companion, NodeError, Pause, Transaction
 from tests.simulation.loop import PROCESS
 
 FAR_SIDE = contextvars.ContextVar("far side")
@@ -84,6 +84,14 @@ async def once(config: Anything, context: Context):
     return await FAR_SIDE.get().visit(context)
 
 
+_STAGING = Transaction(Companion("sim:work"), Companion("sim:work"), staged=True)
+
+
+@node("sim:staged", repeatable=True, timeout_seconds=3, transaction=lambda config: _STAGING)
+async def staged(config: Anything, context: Context):
+    return await FAR_SIDE.get().visit(context)
+
+
 @node("sim:poll", repeatable=True, timeout_seconds=3)
 async def poll(config: Anything, context: Context):
     answer = await FAR_SIDE.get().visit(context)
@@ -96,4 +104,4 @@ async def pages(config: Anything, context: Context):
     return Bundles(["last page"]) if context.memo else Bundles(["first page"], memo="more")
 
 
-CATALOG = Catalog([work, once, poll, pages])
+CATALOG = Catalog([work, once, staged, poll, pages])

@@ -11,9 +11,10 @@ from mulligan.core.missed import Missed
 from mulligan.core.run import guards
 from mulligan.core.values import literal
 from tests.simulation import workflows
+from tests.simulation.checks.commands import answers
 from tests.simulation.loop import Process
 
-_SEEDS_PER_FAMILY = 4  # they share their workflows, as compiling is slow
+_SEEDS_PER_FAMILY = 3  # they share their workflows, as compiling is slow
 
 
 @dataclass(frozen=True)
@@ -34,7 +35,7 @@ class Operators:
         self._cluster, self._world, self._chance = cluster, cluster.world, cluster.world.chance
         self._replay = replay
         self._family = seed // _SEEDS_PER_FAMILY
-        self._names = ["import", "orders", "billing"][: 1 + self._family % 3]
+        self._names = workflows.NAMES[: 1 + self._family % 3]
         self._count = 0
 
     async def set_up(self):
@@ -46,19 +47,37 @@ class Operators:
             await asyncio.sleep(0.5)
 
     async def work(self):
-        starts, others = [self._fire, self._fire, self._start], [self._cancel, self._cancel, self._retry]
-        others += (
-            [self._resume_run] * 5 + [self._resume_records] * 4 + [self._discard] * 2 + [self._missed] * 2
-        )
-        others += [self._deploy, self._set_active, self._send_garbage]
-        runs_left = self._chance.randint(1, 5)
+        chance, runs = self._chance, self._replay.runs.values()
+        runs_left = chance.randint(1, 4)
+        hasty = chance.random() < 0.3
         while True:
-            if runs_left and (not self._replay.runs or self._chance.random() < 0.25):
-                runs_left -= 1
-                self._chance.choice(starts)()
-            else:
-                self._chance.choice(others)()
-            await asyncio.sleep(self._chance.expovariate(1.5))
+            has_records = any(run.records for run in runs)
+            has_stopped = any(run.status in ("failed", "cancelled") for run in runs)
+            starting = runs_left and (3 if runs else 100)
+            urges = {
+                self._fire: starting,
+                self._start: starting / 3,
+                self._cancel: 1 if any(not run.finished for run in runs) else 0.3,
+                self._retry: has_stopped * 0.7,
+                self._resume_run: 6 if has_stopped else 2 if has_records else 0.1,
+                self._resume_records: has_records * 6,
+                self._discard: has_records * 2,
+                self._missed: 1,
+                self._deploy: 0.3,
+                self._set_active: 0.3,
+                self._send_garbage: 0.2,
+                self._look_on: 4,
+            }
+            [action] = chance.choices(list(urges), list(urges.values()))
+            runs_left -= action in (self._fire, self._start)
+            action()
+            await asyncio.sleep(chance.expovariate(2))
+            # Most people wait for an answer, or nearly all their orders would be stale.
+            while not hasty and (self.unanswered or not answers(self._replay, self.acknowledged[-1])):
+                await asyncio.sleep(0.25)
+
+    def _look_on(self):
+        pass
 
     async def end_schedules(self):
         """Deploy each workflow as it is, less its schedule."""
@@ -78,7 +97,7 @@ class Operators:
 
     def _send(self, *orders):
         self.unanswered += 1
-        pause_seconds = self._chance.choice([0, 0, 0, 0.3, 2])
+        pause_seconds = self._chance.choice([0, 0, 0, 0, 0, 0.3, 0.3, 1.5])
         self.process.spawn(self._send_after(pause_seconds, orders))
 
     async def _send_after(self, pause_seconds, orders):
@@ -165,6 +184,8 @@ class Operators:
         name = self._chance.choice([self._names[0], *self._names])
         run = firing_id(name, "hook", self._count)
         trigger = self._chance.choice(["hook", "hook", None])
+        if self._chance.random() < 0.1:  # someone knows the id before the run exists
+            self._send(self._order(c.CancelRun, name, run=run))
         for _ in range(2 if trigger and self._chance.random() < 0.2 else 1):  # the caller's key repeats
             self._send(self._order(c.Fire, name, run=run, trigger=trigger, payload=literal("payload")))
 
@@ -177,7 +198,7 @@ class Operators:
 
     def _pick(self, wanted):
         runs = list(self._replay.runs.values())
-        if self._chance.random() < 0.95:
+        if self._chance.random() < 0.97:
             runs = [run for run in runs if wanted(run)]
         return self._chance.choice(runs) if runs else None
 
@@ -210,14 +231,14 @@ class Operators:
         if chance.random() < 0.25 and run.workflow != workflows.WATCHER:
             revision = self._revision(run.workflow)
             before, fields["revision"] = [self._record(revision)], revision.plan.revision
-        fields["force"] = chance.random() < 0.2
-        for _ in range(chance.choice([1, 1, 1, 2])):  # two people may do the same
+        fields["force"] = chance.random() < (0.4 if any(step.spent for step in run.steps.values()) else 0.1)
+        for _ in range(chance.choice([1, 1, 1, 1, 1, 2])):  # two people may do the same
             self._send(*before, self._order(kind, run.workflow, run=run.id, **fields))
             before = [self._record(revision)] if before else []
 
     def _resume_run(self):
         if run := self._pick(lambda run: run.finished and (run.status != "succeeded" or run.records)):
-            node = self._chance.choice(list(run.plan.nodes)) if self._chance.random() < 0.25 else None
+            node = self._chance.choice(sorted(run.reached)) if self._chance.random() < 0.25 else None
             self._resume(c.ResumeRun, run, seen_pass=run.passes, from_node=node)
 
     def _some_records(self):

@@ -12,8 +12,11 @@ from structlog.testing import capture_logs
 
 from mulligan.consumers import index
 from mulligan.consumers.engine import dispatcher, intake, journal
-from mulligan.core import triggers
+from mulligan.core import machine, triggers
+from mulligan.core.commands import RunOrder
+from mulligan.core.decision import Signal
 from mulligan.core.run import decider
+from mulligan.core.run.state import Run
 from mulligan.nodes import attempt
 from tests.simulation import checks
 from tests.simulation.broker import Broker
@@ -99,7 +102,7 @@ class Simulation:
         return False
 
     def note_uncaught(self, loop, context):
-        # The other reports come whenever garbage is collected, and are of errors that nobody was left to hear.
+        # The other reports come whenever garbage is collected, of errors that nobody was left to hear.
         if "handle" in context:
             self.uncaught.append(repr(context["exception"]))
 
@@ -112,6 +115,19 @@ class Simulation:
             for task in tasks:
                 task.cancel()
             await asyncio.wait(tasks, timeout=1)
+
+
+def _fallible(world, decide):
+    """A run's decision fails when it has already changed the state."""
+
+    def fallibly(state, request, moment):
+        decided = decide(state, request, moment)
+        harms_only_the_run = isinstance(state, Run) and isinstance(request, Signal | RunOrder)
+        if harms_only_the_run and world.strikes("deciding raises"):
+            raise RuntimeError("simulated")
+        return decided
+
+    return fallibly
 
 
 def _thread_sleeps(seconds):
@@ -127,6 +143,7 @@ def simulate(seed, verbose=False):
         simulation.logged = stack.enter_context(capture_logs())
         stack.enter_context(patch.object(attempt, "time", SimpleNamespace(sleep=_thread_sleeps)))
         stack.enter_context(patch.object(attempt._logger, "disabled", True))
+        stack.enter_context(patch.object(machine, "decide", _fallible(world, machine.decide)))
         stack.enter_context(patch.multiple(triggers, MAX_CATCH_UP=3, MAX_SINGLE_MISSED=2))
         for module, name, value in _SMALL_LIMITS:
             if world.chance.random() < 0.3:

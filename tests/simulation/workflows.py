@@ -9,6 +9,7 @@ from mulligan.nodes.compiler import compile_source
 from tests.simulation.far_side import CATALOG
 from tests.support.story import definition
 
+NAMES = ["import", "orders", "billing"]  # each may call those after it
 WATCHER = "watcher"
 
 _POLICIES = [
@@ -51,10 +52,10 @@ class _Port:
 class _Graph:
     """`shape` decides all that a resume needs to stay the same, and `policy` the rest."""
 
-    def __init__(self, shape, policy, callees):
+    def __init__(self, shape, policy, callees, sizes):
         self.shape, self.policy, self.callees = shape, policy, callees
         self.nodes, self.edges, self.ports = {}, [], []
-        for number in range(shape.randint(1, 6) + (policy.random() < 0.2)):
+        for number in range(shape.randint(*sizes) + (policy.random() < 0.2)):
             self._add(f"n{number}")
 
     def _sources(self):
@@ -71,8 +72,15 @@ class _Graph:
         here = (
             _Port(name, sources[0].loops, all(port.on_route for port in sources)) if sources else _Port(name)
         )
-        kinds = ["work", "work", "once", "once", "keyed", self.shape.choice(["wait", "poll", "set"])]
-        kinds += ["loop"] * (2 - len(here.loops)) + ["call"] * 2 * bool(self.callees)
+        kinds = [
+            "work",
+            "work",
+            "once",
+            "once",
+            "keyed",
+            self.shape.choice(["wait", "poll", "set", "staged"]),
+        ]
+        kinds += ["loop"] * (2 - len(here.loops)) + ["call"] * 3 * bool(self.callees)
         kinds += ["merge"] * 14 * (len(sources) > 1) + ["end"] * 6 * here.on_route
         match kind := self.shape.choice(kinds):
             case "end":
@@ -96,6 +104,8 @@ class _Graph:
                 "concurrency": policy.randint(1, 3),
                 "waitForParked": policy.random() < 0.5,
             }
+            if self.shape.random() < 0.2:
+                config["batchSize"] = 2
             self.nodes[name] = {"nodeSlug": "for-each", "config": config}
         self.ports.append(_Port(f"{name}.done", here.loops, here.on_route))
         self.ports.append(_Port(f"{name}.item", (*here.loops, name), here.on_route))
@@ -117,9 +127,12 @@ class _Graph:
             settings["retry"] = {"maxAttempts": policy.randint(1, 3), "backoffSeconds": policy.choice([0, 1])}
         if policy.random() < 0.1:
             settings["rateLimit"] = {"perSecond": policy.choice([1, 5])}
-        for phase in policy.choice([(), (), (), ("undo",), ("undo",), ("confirm",), ("undo", "confirm")]):
+        phases = policy.choice([(), (), (), ("undo",), ("undo",), ("confirm",), ("undo", "confirm")])
+        for phase in () if kind == "staged" else phases:
             slug = policy.choice(["sim:work", "sim:once"])
             settings[phase] = {"nodeSlug": slug, "retry": {"maxAttempts": policy.randint(1, 2)}}
+        if here.loops and "config" in (loop := self.nodes[here.loops[-1]]) and policy.random() < 0.4:
+            loop["config"]["collect"] = here.name
         self.ports.append(here)
         if shape.random() < 0.25:
             settings["onError"] = "route"
@@ -128,7 +141,7 @@ class _Graph:
 
 def _triggers(shape, policy):
     triggers = [{"id": "hook", "type": "webhook", "public": True}]
-    if shape.random() < 0.35 and policy.random() < 0.9:
+    if shape.random() < 0.25 and policy.random() < 0.9:
         times = shape.choice([{"everySeconds": 5}, {"everySeconds": 8}, {"cron": "* * * * *"}])
         triggers.append(
             {
@@ -155,7 +168,7 @@ def revision(name, family, number, callees):
         "sequential": (shape.random() < 0.25) != (policy.random() < 0.1),
         "maxConsecutiveErrors": policy.randint(0, 2),
     }
-    graph = _Graph(shape, policy, callees)
+    graph = _Graph(shape, policy, callees, (2, 8) if name == NAMES[0] else (1, 4))
     return _compiled(
         definition(graph.nodes, ", ".join(graph.edges), name, triggers=triggers, settings=settings)
     )

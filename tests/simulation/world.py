@@ -23,6 +23,7 @@ _ODDS = {
     "query fails": 0.01,
     "projection write only seems to fail": 0.02,
     "late result": 0.4,
+    "deciding raises": 0.003,
     "large value": 0.02,
 }
 
@@ -34,8 +35,11 @@ class World:
         self.faults = Counter()
         self.story = [] if verbose else None
         self.calm = True
-        self._odds = {name: odds * self.chance.choice([0, 0, 1, 3]) for name, odds in _ODDS.items()}
-        self._latency_seconds = self.chance.choice([0.005, 0.02, 0.02, 0.1])
+        # Runs get further in mild weather, and so meet the rarer rules of resuming.
+        self.mild = self.chance.random() < 0.4
+        factors = [0, 0, 0, 1] if self.mild else [0, 1, 1, 3]
+        self._odds = {name: odds * self.chance.choice(factors) for name, odds in _ODDS.items()}
+        self._latency_seconds = 0.005 if self.mild else self.chance.choice([0.005, 0.02, 0.02, 0.1])
         self._outages = {}
 
     def wall_clock(self, offset_seconds=0):

@@ -2,7 +2,17 @@
 
 from typing import NamedTuple
 
-from tests.simulation.checks import attempts, commands, health, loops, progress, states, turns, undoing
+from tests.simulation.checks import (
+    attempts,
+    children,
+    commands,
+    health,
+    loops,
+    progress,
+    states,
+    turns,
+    undoing,
+)
 
 INVARIANTS = {
     0: "no part fails by itself",
@@ -40,6 +50,7 @@ AT_THE_END = [
     (0, health.no_part_has_failed),
     (1, commands.orders_take_effect_once),
     (1, commands.garbage_is_rejected),
+    (1, children.children_follow_their_parents),
     (2, commands.histories_are_chained),
     (3, attempts.each_attempt_has_one_ending),
     (3, attempts.visits_match_durable_attempts),

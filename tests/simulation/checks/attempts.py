@@ -141,7 +141,7 @@ def once_only_work_is_not_repeated(simulation):
             if event.stream == retry.run and event.seq <= retry.seq and body.phase == "main":
                 undone = any(undo.event.seq > event.seq for undo in undos[retry.run, body.step])
                 if not undone and body.node not in places.several(retry.run):
-                    yield f"a retry of run {retry.run} needed no force, though '{body.node}' had had its effect"
+                    yield f"a retry of run {retry.run} would repeat '{body.node}' without force"
 
 
 def keys_change_only_after_an_undo(simulation):

@@ -30,8 +30,10 @@ def orders_take_effect_once(simulation):
             yield f"{name} was acknowledged and never answered"
         elif len(receipts) > 1:
             yield f"{name} has {len(receipts)} receipts"
-        elif rejected and (commits[order.id] or rejected[0].code == "internal"):
-            yield f"{name} was rejected ({rejected[0].message}), and caused {len(commits[order.id])} commits"
+        elif rejected and commits[order.id]:
+            yield f"{name} was rejected, and took effect"
+        elif rejected and rejected[0].code == "internal" and not simulation.world.faults["deciding raises"]:
+            yield f"{name} was rejected because {rejected[0].message}"
         elif len(commits[order.id] | {entry.commit for entry in receipts}) > 1:
             yield f"{name} took effect in several commits"
         elif isinstance(order, _ALWAYS_LEAVE_A_MARK) and not rejected and not commits[order.id]:

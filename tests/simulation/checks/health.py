@@ -8,7 +8,10 @@ def no_part_has_failed(simulation):
     yield from (f"a callback raised {error}" for error in simulation.uncaught)
     for line in simulation.logged:
         cause = line.get("error") or line.get("cause") or "simulated"
-        if error := line.get("exc_info"):
+        error = line.get("exc_info")
+        if str(error) == "simulated":
+            continue
+        if error:
             *_, place = traceback.extract_tb(error.__traceback__)
             yield f"{line['event']}: {error!r} in {place.name}, line {place.lineno} {line.get('stream', '')}"
         elif line["log_level"] == "error" or not cause.startswith("simulated"):

@@ -44,7 +44,7 @@ def bundles_add_up(simulation):
                     loop = loops[body.step]
                     told = Counter(succeeded=body.succeeded, failed=body.failed, parked=body.parked)
                     if loop.running or told != Counter(loop.ended.values()) or told.total() != loop.total:
-                        yield f"{where} reports {dict(told)} of {loop.total} bundles, which ended {loop.ended}"
+                        yield f"{where} reports {dict(told)} of {loop.total} bundles, not {loop.ended}"
             if isinstance(body, e.LoopFinished | e.MergeReleased):
                 if body.step in fired:
                     yield f"{where} fires '{body.node}' again"

@@ -34,7 +34,7 @@ def projections_have_caught_up(simulation):
 
 
 def runs_have_ended_or_wait_for_a_person(simulation):
-    """No timer is longer than the wait for rest. A person is needed only to close a sequential run's record."""
+    """All timers are short, so a run may only wait behind a sequential run that has an open record."""
     replay = simulation.replay
     held = {
         run.workflow

@@ -70,12 +70,15 @@ def projections_equal_the_fold(simulation):
 
 
 _OPEN_RECORDS = "SELECT id, status FROM incomplete WHERE status IN ('unresolved', 'scheduled', 'running')"
-_LOOPS = "SELECT run, step, total, succeeded, failed, parked FROM loops"
+_LOOPS = "SELECT run, step, succeeded, failed, parked FROM loops"
 _WORKFLOWS = (
     "SELECT name, revision, active, consecutive_errors, last_succeeded_at FROM workflows "
     "WHERE revision IS NOT NULL"
 )
-_MISSED = "SELECT id, status, iif(status = 'missed', firings, 0), iif(status = 'missed', scheduled_at, NULL) FROM missed"
+_MISSED = (
+    "SELECT id, status, iif(status = 'missed', firings, 0), "
+    "iif(status = 'missed', scheduled_at, NULL) FROM missed"
+)
 
 
 def _ends_a_decision(history, seq):
@@ -90,7 +93,8 @@ def _record_status(step):
 
 
 def _tallies(run, step):
-    return run, step.id, step.loop.total, *(step.loop.tally[how] for how in ("succeeded", "failed", "parked"))
+    """Not the total: the table keeps counting the bundles that a `commit` has dropped."""
+    return run, step.id, *(step.loop.tally[how] for how in ("succeeded", "failed", "parked"))
 
 
 def projections_equal_a_rebuild(simulation):

@@ -93,5 +93,8 @@ def runs_take_turns(simulation):
             (holding.add if held else holding.discard)(run)
             active.discard(run)
             fresh[lines[run]] = [other for other in fresh[lines[run]] if other != run]
-        elif isinstance(body, e.IncompleteDiscarded) and not replay.fold(replay.streams[run][: event.seq]).records:
+        elif (
+            isinstance(body, e.IncompleteDiscarded)
+            and not replay.fold(replay.streams[run][: event.seq]).records
+        ):
             holding.discard(run)

@@ -1,0 +1,62 @@
+"""A quick, fixed set of seeds. `python -m tests.simulation` runs any others."""
+
+import os
+import subprocess
+import sys
+from collections import Counter
+
+import pytest
+
+from mulligan.core.events import EVENT_TYPES
+from tests.simulation.bugs import BUGS
+from tests.simulation.simulation import simulate
+
+SEEDS = range(60)
+
+
+@pytest.fixture(scope="module")
+def reports():
+    return [simulate(seed) for seed in SEEDS]
+
+
+def test_the_invariants_hold_under_faults(reports):
+    assert [f"seed {report.seed}: {each}" for report in reports for each in report.violations] == []
+
+
+def test_the_seeds_meet_the_faults_and_nearly_every_event(reports):
+    faults = sum((report.faults for report in reports), Counter())
+    events = sum((report.events for report in reports), Counter())
+    assert faults.keys() >= {
+        "crash",
+        "commit fails",
+        "commit only seems to fail",
+        "zombie fenced",
+        "command repeated",
+        "garbage command",
+        "late result",
+        "projector lags",
+        "projections dropped",
+        "payload store outage",
+        "clock jumps ahead",
+        "clock jumps back",
+        "graceful stop",
+        "rebalance",
+    }
+    assert len(EVENT_TYPES.keys() - events.keys()) <= 2
+
+
+def test_a_seed_gives_the_same_log_in_any_process_and_after_any_other_seed(reports):
+    script = (
+        "from tests.simulation.simulation import simulate\nfor n in (9, 5, 4): print(simulate(n).fingerprint)"
+    )
+    for hash_seed in ("1", "2"):
+        environment = {**os.environ, "PYTHONHASHSEED": hash_seed}
+        printed = subprocess.check_output([sys.executable, "-c", script], env=environment, text=True)
+        assert printed.split() == [reports[seed].fingerprint for seed in (9, 5, 4)]
+
+
+@pytest.mark.parametrize("bug", BUGS, ids=lambda bug: bug.__name__)
+def test_a_planted_bug_is_caught_by_the_judge_of_its_invariant(bug):
+    with bug():
+        broken = (violation.invariant for seed in range(300) for violation in simulate(seed).violations)
+        assert BUGS[bug] in broken
