@@ -1,6 +1,6 @@
 """What goes into a decision besides state and command, and what comes out of it."""
 
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from dataclasses import dataclass, field
 
 from .attempts import Emit, Fail, Outcome
@@ -23,6 +23,7 @@ class Moment:
     plans: Mapping[str, Plan]  # by revision; holds those that the state and the command name
     deployed: Plan | None = None  # of this workflow, where the engine knows it
     serving_since: Instant | None = None  # None in a process that fires no schedule
+    seated: Container[str] | None = None  # the runs that have their turn, where the engine is sure of it
 
 
 # Signals come from the engine itself, and are never logged. One that is stale changes nothing.

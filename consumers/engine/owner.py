@@ -77,8 +77,12 @@ class Owner:
 
     def _moment(self, workflow: str) -> d.Moment:
         parts, own = self.parts, self.streams.get(workflow_stream(workflow))
-        deployed = own.state.plan if own is not None and isinstance(own.state, Workflow) else None
-        return d.Moment(parts.clock(), parts.random(), self.histories.plans, deployed, self._serving_since)
+        moment = d.Moment(parts.clock(), parts.random(), self.histories.plans, None, self._serving_since)
+        if own is not None and isinstance(own.state, Workflow):
+            moment.deployed = own.state.plan
+            if parts.serving:  # any other engine gives the workflow up between commits
+                moment.seated = own.state.seated
+        return moment
 
     def _decide(self, held: Held, request: Command | d.Signal, pending: Pending) -> deque[Command] | None:
         self.journal.note(held, pending)

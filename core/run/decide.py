@@ -107,6 +107,9 @@ def _obey(decider: Decider, command: c.Command) -> None:
         raise RefusedError(f"run {run.id} is of workflow '{run.workflow}', not '{command.workflow}'")
     match command:
         case c.Admit() if run.status == "queued":
+            seated = decider.moment.seated
+            if seated is not None and run.id not in seated:
+                return  # a late letter, about the turn of an earlier pass
             if run.passes > 1:
                 decider.record(e.RunAdmitted(run.started_at, run.last_succeeded_at))
             else:

@@ -184,6 +184,7 @@ class Story:
         state = self.states.get(stream)
         workflow = self.states.get(workflow_stream(state.workflow)) if isinstance(state, Run) else None
         moment = d.Moment(self.now, 0.5, self.plans, workflow and workflow.plan, self.serving_since)
+        moment.seated = workflow and workflow.seated
         state, decision = machine.decide(state, request, moment)
         self.states[stream] = state
         for key, content in decision.payloads.items():

@@ -1,9 +1,10 @@
-"""The letters between a parent and its child may be lost, repeated, or overtaken by later ones."""
+"""The letters between streams may be lost, repeated, or overtaken by later ones."""
 
 from dataclasses import replace
 
 from mulligan.core import commands as c
 from mulligan.core import events as e
+from mulligan.core.attempts import Emit
 from mulligan.core.values import NULL
 from tests.support.story import Story, definition
 
@@ -29,3 +30,15 @@ def test_a_late_cancel_for_an_earlier_attempt_leaves_the_continued_child_alone()
     story.send(letter(child, attempt=1, cancel=True))
     assert (child.status, child.passes) == ("running", 2)
     assert len(story.bodies(e.CancelRequested)) == 1
+
+
+def test_a_late_admission_lets_no_resumed_run_jump_the_line():
+    story = Story()
+    plan = story.deploy(definition({"fetch": {}}, settings={"sequential": True}))
+    first, second = story.start(plan, run="first"), story.start(plan, run="second")
+    story.order(c.CancelRun, run="first")
+    story.order(c.ResumeRun, run="first", seen_pass=1)
+    story.send(c.Admit(workflow="flow", run="first", last_succeeded_at=None))
+    assert (first.status, second.status) == ("queued", "running")
+    story.end("second", 1, Emit(NULL))
+    assert first.status == "running"
