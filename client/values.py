@@ -15,9 +15,9 @@ if TYPE_CHECKING:
 LISTED_BYTES = 256 * 1024
 """The most stored bytes of one value in a row of a list."""
 WHOLE_BYTES = 64 * 1024 * 1024
+MAX_DEPTH = 200
 
 _PREVIEW_ROWS = 3
-_DEPTH = 200
 _NESTING = (list, dict)
 # A row is found by reading its page, which is never much larger than this unless the row itself is.
 _PAGES_BYTES = 1024 * 1024
@@ -102,13 +102,18 @@ def _parsed(text: str) -> Any:
         data = json.loads(text)
     except RecursionError:
         return {"$json": text}
-    if text.count("[") + text.count("{") <= _DEPTH:
-        return data
+    return {"$json": text} if is_too_deep(data, text) else data
+
+
+def is_too_deep(data: Any, text: str) -> bool:
+    """Whether the data, which was parsed from the text, is nested over `MAX_DEPTH` deep."""
+    if text.count("[") + text.count("{") <= MAX_DEPTH:
+        return False
     level = [data]
-    for _ in range(_DEPTH):
+    for _ in range(MAX_DEPTH):
         members = (each.values() if type(each) is dict else each for each in level if type(each) in _NESTING)
         level = [member for each in members for member in each if type(member) in _NESTING]
-    return {"$json": text} if level else data
+    return bool(level)
 
 
 async def shown(payloads: Payloads, show: Callable[[Values], _Shown], *, whole: bool = False) -> _Shown:

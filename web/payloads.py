@@ -12,6 +12,7 @@ from urllib.parse import parse_qsl
 
 from starlette.types import Scope
 
+from ..client.values import MAX_DEPTH, is_too_deep
 from ..nodes.jsontext import decode
 from .answers import ProblemError
 
@@ -72,19 +73,26 @@ def _body(content: bytes, content_type: bytes) -> Any:
     text = _text(content, charset)
     if kind.endswith(("/json", "+json")):
         try:
-            return decode(text)
+            return _json(text)
         except ValueError as error:
             raise _malformed(f"The body is not JSON: {error}.") from None
     # `curl -d '{...}'` calls its JSON a form.
     if kind in ("", "application/x-www-form-urlencoded") and text.lstrip().startswith(("{", "[")):
         try:
-            return decode(text)
+            return _json(text)
         except ValueError as error:
             if kind:
                 raise _malformed(f"The body is neither a form nor JSON: {error}.") from None
     if kind == "application/x-www-form-urlencoded":
         return _gathered(_fields(content, charset, "form"))
     return text
+
+
+def _json(text: str) -> Any:
+    data = decode(text)
+    if is_too_deep(data, text):
+        raise _malformed(f"The body is nested more than {MAX_DEPTH} deep.")
+    return data
 
 
 def _text(content: bytes, charset: str) -> str:

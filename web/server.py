@@ -3,7 +3,7 @@
 import asyncio
 import os
 import socket
-from collections.abc import AsyncIterator, Iterable, Iterator
+from collections.abc import AsyncIterator, Iterator, Sequence
 from contextlib import asynccontextmanager, contextmanager
 
 import uvicorn
@@ -49,7 +49,7 @@ def url_of(listener: socket.socket) -> str:
 
 
 @asynccontextmanager
-async def serving(service: Service, tokens: Iterable[Token], listener: socket.socket) -> AsyncIterator[None]:
+async def serving(service: Service, tokens: Sequence[Token], listener: socket.socket) -> AsyncIterator[None]:
     """Answer requests. Leaving drains the service, and the socket stays open for as long as that takes."""
     application = Application(service, tokens)
     config = uvicorn.Config(

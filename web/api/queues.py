@@ -21,7 +21,7 @@ _missed = APIRouter(prefix="/missed", tags=["missed runs"])
 
 class RecordConditions(Keys):
     id: Words | None = None
-    status: Words = Field([], description="The open ones unless given. `all` is any.")
+    status: Words = Field(default=[], description="The open ones unless given. `all` is any.")
     workflow: str | None = None
     run: str | None = None
     node: str | None = None
@@ -30,7 +30,7 @@ class RecordConditions(Keys):
     effect: str | None = None
     since: When = None
     label: str | None = None
-    search: str | None = Field(None, description="Part of a label.")
+    search: str | None = Field(default=None, description="Part of a label.")
 
     def only(self) -> IncompleteFilter:
         return IncompleteFilter(
@@ -43,7 +43,7 @@ class RecordConditions(Keys):
 
 class MissedConditions(Keys):
     id: Words | None = None
-    status: Words = Field([], description="`missed` unless given. `all` is any.")
+    status: Words = Field(default=[], description="`missed` unless given. `all` is any.")
     workflow: str | None = None
     trigger: str | None = None
     reason: str | None = None
@@ -67,7 +67,7 @@ class MissedQuery(MissedConditions, Paging):
 
 
 class _Selection(Order):
-    ids: list[str] | None = Field(None, max_length=PAGE_LIMIT, description="Ids, or unique prefixes.")
+    ids: list[str] | None = Field(default=None, max_length=PAGE_LIMIT, description="Ids, or unique prefixes.")
     filter: Any = None
     limit: Number | None = None
     dry_run: bool = False
@@ -86,15 +86,17 @@ class ResumeRecords(_Selection, Correction):
     """Give either `ids` or `filter`."""
 
     filter: RecordConditions | None = None
-    detach: bool = Field(False, description=_DETACH)
+    detach: bool = Field(default=False, description=_DETACH)
 
 
 class DiscardRecords(_Selection):
     """Give either `ids` or `filter`."""
 
     filter: RecordConditions | None = None
-    choice: Literal["commit", "rollback"] | None = Field(None, description="For steps that await either.")
-    detach: bool = Field(False, description=_DETACH)
+    choice: Literal["commit", "rollback"] | None = Field(
+        default=None, description="For steps that await either."
+    )
+    detach: bool = Field(default=False, description=_DETACH)
 
 
 class DiscardMissed(_Selection):
@@ -106,7 +108,7 @@ class DiscardMissed(_Selection):
 class StartMissed(DiscardMissed):
     """Give either `ids` or `filter`. `limit` counts firings."""
 
-    detach: bool = Field(False, description=_DETACH)
+    detach: bool = Field(default=False, description=_DETACH)
 
 
 @_incomplete.get("", response_model=Page[Incomplete])

@@ -29,16 +29,16 @@ class Keys(BaseModel):
 
 class Paging(Keys):
     limit: Limit = 50
-    cursor: str | None = Field(None, description="That of the page before.")
+    cursor: str | None = Field(default=None, description="That of the page before.")
 
 
 class Order(Keys):
-    reason: str | None = Field(None, description="Why, for the history.")
+    reason: str | None = Field(default=None, description="Why, for the history.")
 
 
 class NamedText(Keys):
     text: str
-    filename: str = Field("workflow", max_length=1000, description="Only a name for messages.")
+    filename: str = Field(default="workflow", max_length=1000, description="Only a name for messages.")
 
 
 Source = Annotated[str | NamedText, Field(description="The text of a workflow file, in YAML or JSON.")]
@@ -47,16 +47,16 @@ Source = Annotated[str | NamedText, Field(description="The text of a workflow fi
 class Changes(Keys):
     """A key that is given counts, also if it is null."""
 
-    input: Any = Field(None, description="Replaces the step's input.")
-    item: Any = Field(None, description="Replaces the bundle's item.")
-    output: Any = Field(None, description="Skips the step, with this output.")
+    input: Any = Field(default=None, description="Replaces the step's input.")
+    item: Any = Field(default=None, description="Replaces the bundle's item.")
+    output: Any = Field(default=None, description="Skips the step, with this output.")
 
 
 class Correction(Order):
     definition: Source | None = None
     same_revision: bool = False
     edit: Changes = Changes()
-    force: bool = Field(False, description="Repeat a once-only step that may have taken effect.")
+    force: bool = Field(default=False, description="Repeat a once-only step that may have taken effect.")
 
     async def arguments(self, client: Client) -> dict[str, Any]:
         edit: Edit = {key: getattr(self.edit, key) for key in self.edit.model_fields_set}  # type: ignore[assignment]

@@ -64,7 +64,7 @@ class EventStream(Response):
                     async for frame in frames:
                         await write(frame)
             except MulliganError as error:
-                await write(b"event: problem\ndata: %b\n\n" % problem_for(error).response().body)
+                await write(b"event: problem\ndata: %b\n\n" % bytes(problem_for(error).response().body))
 
         async def leaving() -> None:
             while (await receive())["type"] != "http.disconnect":
@@ -94,11 +94,13 @@ class LogQuery(Keys):
     run: str | None = None
     node: str | None = None
     type: Words = []
-    from_start: bool = Field(False, description="Begin with the log's first event, in place of its next.")
+    from_start: bool = Field(
+        default=False, description="Begin with the log's first event, in place of its next."
+    )
 
 
 class RunQuery(Keys):
-    after: Number = Field(0, description="Only events with a higher `seq`.")
+    after: Number = Field(default=0, description="Only events with a higher `seq`.")
     type: Words = []
 
 
