@@ -64,7 +64,9 @@ class Owner:
         while told:
             command = told.popleft()
             target = self.streams.get(command.stream)
-            if target is None and isinstance(command, StartRun | RecordMissed):
+            # A stream that was asked for and found empty may be on its way out. A letter could be lost.
+            absent = target is None or (target.released and not target.digest)
+            if absent and isinstance(command, StartRun | RecordMissed):
                 target = self.streams[command.stream] = Held(command.stream, command.workflow)
             if target is None or target.released or target.gone:
                 letter = letter_for(command)
