@@ -130,7 +130,7 @@ def answer_parent(decider: Decider, attempt: int) -> None:
         status=run.status,
         outputs=run.outputs,
         error=run.error,
-        spent=bool(guards.spent_nodes(run)),
+        spent=bool(guards.spent_nodes(run)) or (not stopped and guards.may_yet_spend(run)),
         needs_force=stopped and (bool(run.settling) or bool(guards.repeats(run, *resume_roots(run, None)))),
     )
     decider.decision.effects.append(Send(answer))

@@ -15,6 +15,12 @@ def spent_nodes(run: Run) -> list[str]:
     return [node for node, count in run.spent.items() if count > 0]
 
 
+def may_yet_spend(run: Run) -> bool:
+    """Whether resolving its records could do once-only work. Its parent would never hear of that."""
+    nodes = run.plan.nodes.values()
+    return bool(run.records) and any(not node.action.repeatable and not node.on_route for node in nodes)
+
+
 def misfit(run: Run, plan: Plan) -> str | None:
     """Why the run cannot go on under that plan, if it cannot."""
     if plan.workflow != run.workflow:

@@ -4,7 +4,8 @@ from dataclasses import replace
 
 from mulligan.core import commands as c
 from mulligan.core import events as e
-from mulligan.core.attempts import Emit
+from mulligan.core.attempts import Emit, Fail
+from mulligan.core.failure import Failure
 from mulligan.core.values import NULL
 from tests.support.story import Story, definition
 
@@ -42,3 +43,15 @@ def test_a_late_admission_lets_no_resumed_run_jump_the_line():
     assert (first.status, second.status) == ("queued", "running")
     story.end("second", 1, Emit(NULL))
     assert first.status == "running"
+
+
+def test_calling_afresh_takes_force_while_the_last_child_may_yet_run_a_once_only_step():
+    story = Story()
+    story.deploy(definition({"post": {"nodeSlug": "test:once", "onError": "break"}}, name="child"))
+    nodes = {"call": {"nodeSlug": "run-workflow", "config": {"name": "child"}}, "end": {"nodeSlug": "throw"}}
+    story.start(story.record(definition(nodes, "call > end")))
+    [requested] = story.bodies(e.ChildRequested)
+    story.end(requested.child, 1, Fail(Failure("connection", "REFUSED", "nobody listens", "none")))
+    assert story.states[requested.child].status == "warning"
+    refusal = story.order(c.ResumeRun, run="run", seen_pass=1, from_node="call")
+    assert refusal.code == "needs-force"
