@@ -2,6 +2,7 @@
 
 import argparse
 import resource
+import signal
 import sys
 import tempfile
 import time
@@ -10,6 +11,7 @@ from collections.abc import Sequence
 from contextlib import AsyncExitStack
 from pathlib import Path
 
+import structlog
 import uvloop
 
 from .harness import report
@@ -99,10 +101,16 @@ async def _run(options: argparse.Namespace) -> int:
 def main() -> int:
     options = _options()
     BUILD.mkdir(parents=True, exist_ok=True)
+    structlog.configure(logger_factory=structlog.PrintLoggerFactory(sys.stderr))
     # A thousand calls in flight need more descriptors than many shells allow.
     _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
-    return uvloop.run(_run(options))
+    # Servers are stopped and stores removed on either signal.
+    signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
+    try:
+        return uvloop.run(_run(options))
+    except KeyboardInterrupt:
+        return 130
 
 
 if __name__ == "__main__":

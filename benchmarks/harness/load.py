@@ -3,10 +3,13 @@
 import asyncio
 import time
 from collections.abc import Awaitable, Callable, Iterable
+from statistics import median
 
 import aiohttp
 
 from .workloads import Timing
+
+_QUERY_TRIES = 5
 
 
 def http_session() -> aiohttp.ClientSession:
@@ -35,3 +38,7 @@ async def seconds_of(work: Awaitable[object]) -> float:
     began = time.perf_counter()
     await work
     return time.perf_counter() - began
+
+
+async def median_milliseconds(query: Callable[[], Awaitable[object]]) -> float:
+    return median([await seconds_of(query()) for _ in range(_QUERY_TRIES)]) * 1000

@@ -37,7 +37,7 @@ class Result:
             f"{_number(figure.value)} {figure.unit}",
             f"{_number(baseline.value)} ({baseline.name})" if baseline else "",
             "" if figure.ratio is None else f"{figure.ratio:.2f}",
-            f"{target.side} {target.bound:,.3g} {'times' if target.of_ratio else figure.unit}"
+            f"{target.side} {_number(target.bound)} {'times' if target.of_ratio else figure.unit}"
             if target
             else "",
             {True: "met", False: "**missed**", None: ""}[figure.met],

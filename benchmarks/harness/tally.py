@@ -11,7 +11,7 @@ from .errors import expect
 VARIABLE = "BENCHMARK_TALLY"
 
 _POSITIONS = 10
-_NUMBERS = 20_000_000
+_NUMBERS = 100_000_000  # the file is sparse
 
 
 class Tally:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from ..harness.bench import Backend, Bench
 from ..harness.figures import Figure
-from . import speed
+from . import bundles, console, history, service, speed, streaming, timers
 
 
 class Benchmark(NamedTuple):
@@ -18,5 +18,26 @@ BENCHMARKS = {
     "flaky": Benchmark(speed.flaky),
     "short": Benchmark(speed.short),
     "http": Benchmark(speed.http),
+    "help": Benchmark(service.help_page, ("embedded",)),
+    "webhooks": Benchmark(service.webhooks),
+    "failover": Benchmark(service.failover, ("kafka",)),
+    "idle": Benchmark(service.idle),
+    "schedules": Benchmark(timers.schedules),
+    "downtime": Benchmark(timers.downtime),
+    "waiting": Benchmark(timers.waiting),
+    "bundles": Benchmark(bundles.bundles),
+    "resume": Benchmark(bundles.resume),
+    "transfer": Benchmark(streaming.transfer),
+    "csv": Benchmark(streaming.rows),
+    "rebuild": Benchmark(history.rebuild),
+    "verify": Benchmark(history.verify),
+    "export": Benchmark(history.export),
+    "queries": Benchmark(history.queries),
+    "console": Benchmark(console.pages),
+    "restart": Benchmark(history.restart),
+    "growth": Benchmark(history.growth),  # last, as it adds to the histories
 }
-GROUPS = {"peers": ("chain", "flaky", "short", "http")}
+GROUPS = {
+    "peers": ("chain", "flaky", "short", "http"),
+    "history": ("rebuild", "verify", "export", "queries", "console", "restart", "growth"),
+}

@@ -68,7 +68,7 @@ def steps_per_second(timing: Timing) -> float:
     return timing.runs_per_second * len(CHAIN.executions)
 
 
-def _median_milliseconds(timing: Timing) -> float:
+def _p50_milliseconds(timing: Timing) -> float:
     return percentile(timing.latencies_seconds, 50) * 1000
 
 
@@ -98,8 +98,8 @@ async def flaky(bench: Bench, backend: Backend) -> AsyncIterator[Figure]:
 
 async def short(bench: Bench, backend: Backend) -> AsyncIterator[Figure]:
     """The latency of a run of three steps, beside the best peer and four Kafka transactions."""
-    best = min((await _peers(bench, SHORT, _median_milliseconds)).values(), key=_value, default=None)
-    latency = _median_milliseconds(await _mulligan(bench, backend, SHORT))
+    best = min((await _peers(bench, SHORT, _p50_milliseconds)).values(), key=_value, default=None)
+    latency = _p50_milliseconds(await _mulligan(bench, backend, SHORT))
     if backend == "embedded":
         yield Figure("p50", latency, "ms", under_times(1), best)
         return
@@ -109,7 +109,7 @@ async def short(bench: Bench, backend: Backend) -> AsyncIterator[Figure]:
             for _ in range(4):
                 await transact()
 
-        bare = _median_milliseconds(await drive(four, range(bench.sized(SHORT.runs, least=5)), 1))
+        bare = _p50_milliseconds(await drive(four, range(bench.sized(SHORT.runs, least=5)), 1))
     yield Figure("p50", latency, "ms", under_times(1.5), Baseline("four bare transactions", bare))
     if best:
         yield Figure("p50", latency, "ms", None, best)

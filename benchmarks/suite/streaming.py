@@ -1,0 +1,74 @@
+"""Data far larger than the memory that it may take."""
+
+import csv
+import hashlib
+import time
+from collections.abc import AsyncIterator
+
+from mulligan.client.shapes import Run
+
+from ..harness.bench import Backend, Bench
+from ..harness.definitions import Json, sequence
+from ..harness.errors import expect
+from ..harness.far_side import MEGABYTE, far_side
+from ..harness.figures import Figure, under
+from ..harness.server import Server, fresh_server
+
+_FILE_MEGABYTES = 1000
+_ROWS = 1_000_000
+_BATCH_ROWS = 1000
+
+
+async def _run(server: Server, name: str, nodes: list[Json]) -> tuple[Run, list[Figure]]:
+    installation = server.installation
+    await installation.deploy(sequence("streaming", nodes))
+    async with installation.client() as client, server.sampled("streaming"):
+        began = time.perf_counter()
+        run = await client.runs.wait((await client.runs.start("streaming"))["id"])
+        seconds = time.perf_counter() - began
+    expect(f"The run with the reason {run['reason']}", run["status"], "succeeded")
+    peak = Figure(f"peak memory of serve, {name}", server.child.peak_megabytes(), "MB", under(300))
+    return run, [peak, Figure("time", seconds, "s")]
+
+
+async def transfer(bench: Bench, backend: Backend) -> AsyncIterator[Figure]:
+    """A file of 1 GB, downloaded and uploaded again."""
+    megabytes = bench.sized(_FILE_MEGABYTES)
+    async with far_side(bench) as url, fresh_server(bench, backend) as server:
+        path = str(server.installation.folder / "large.bin")
+        configs = {
+            "download": {"url": f"{url}/files/{megabytes}", "saveTo": path},
+            "upload": {"method": "PUT", "url": f"{url}/files", "file": path},
+        }
+        nodes = [
+            {"id": name, "nodeSlug": "http-request", "config": config, "timeoutSeconds": 600}
+            for name, config in configs.items()
+        ]
+        run, figures = await _run(server, f"{megabytes:,} MB down and up", nodes)
+    digest = hashlib.sha256()
+    for _ in range(megabytes):
+        digest.update(MEGABYTE)
+    expect("The digest of the upload", run["outputs"]["upload"]["body"], digest.hexdigest())
+    for figure in figures:
+        yield figure
+
+
+async def rows(bench: Bench, backend: Backend) -> AsyncIterator[Figure]:
+    """A CSV file of a million rows, through `for-each` in batches."""
+    numbers = bench.tally.reserve(bench.sized(_ROWS))
+    async with fresh_server(bench, backend) as server:
+        path = server.installation.folder / "articles.csv"
+        with path.open("w", newline="") as file:
+            writer = csv.writer(file)
+            writer.writerow(["number", "sku", "name", "price", "stock"])
+            writer.writerows([n, f"A-{n:08}", f"Article {n}, boxed", n % 9973 / 100, n % 50] for n in numbers)
+        batches = {"items": "${{ input.rows }}", "batchSize": _BATCH_ROWS, "concurrency": 4}
+        nodes: list[Json] = [
+            {"id": "read", "nodeSlug": "read-csv", "config": {"path": str(path)}},
+            {"id": "each", "nodeSlug": "for-each", "config": batches},
+            {"id": "load", "nodeSlug": "bench:rows", "config": {"rows": "${{ item }}"}},
+        ]
+        _, figures = await _run(server, f"{len(numbers):,} rows", nodes)
+    bench.tally.check(numbers, [1])
+    for figure in figures:
+        yield figure
