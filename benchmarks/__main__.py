@@ -1,6 +1,7 @@
 """Measure Mulligan against its targets. The exit status is 1 if any benchmark found its work done wrongly."""
 
 import argparse
+import asyncio
 import resource
 import signal
 import sys
@@ -98,6 +99,13 @@ async def _run(options: argparse.Namespace) -> int:
     return 1 if failed else 0
 
 
+async def _until_terminated(options: argparse.Namespace) -> int:
+    """SIGTERM stops the servers and removes the stores, as Ctrl-C does."""
+    running = asyncio.create_task(_run(options))
+    asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, running.cancel)
+    return await running
+
+
 def main() -> int:
     options = _options()
     BUILD.mkdir(parents=True, exist_ok=True)
@@ -105,11 +113,9 @@ def main() -> int:
     # A thousand calls in flight need more descriptors than many shells allow.
     _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
-    # Servers are stopped and stores removed on either signal.
-    signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
     try:
-        return uvloop.run(_run(options))
-    except KeyboardInterrupt:
+        return uvloop.run(_until_terminated(options))
+    except (KeyboardInterrupt, asyncio.CancelledError):
         return 130
 
 

@@ -4,15 +4,16 @@ from collections.abc import Sequence
 from itertools import pairwise
 from typing import Any
 
-from .workloads import MAX_ATTEMPTS, Workload
+from .workloads import Workload
 
 Json = dict[str, Any]
 
 HOOK = "hook"
+FROM_STEP = "${{ input }}"
 FROM_WEBHOOK = "${{ input.body }}"
 
 
-def step(position: int, number: str = "${{ input }}", failures: int | str = 0, **settings: Any) -> Json:
+def step(position: int, number: str = FROM_STEP, failures: int | str = 0, **settings: Any) -> Json:
     config = {"number": number, "position": position, "failures": failures}
     return {"id": f"step{position}", "nodeSlug": "bench:step", "config": config, **settings}
 
@@ -35,11 +36,8 @@ def sequence(name: str, nodes: Sequence[Json], *triggers: Json) -> Json:
 
 
 def of_workload(workload: Workload, name: str | None = None, mode: str = "sync") -> Json:
-    nodes = [
-        step(
-            position, failures=executions - 1, **({"retry": retries(MAX_ATTEMPTS)} if executions > 1 else {})
-        )
-        for position, executions in enumerate(workload.executions)
-    ]
-    nodes[0]["config"]["number"] = FROM_WEBHOOK
+    nodes = []
+    for position, executions in enumerate(workload.executions):
+        settings = {"retry": retries(executions)} if executions > 1 else {}
+        nodes.append(step(position, FROM_STEP if position else FROM_WEBHOOK, executions - 1, **settings))
     return sequence(name or workload.name, nodes, webhook(mode))

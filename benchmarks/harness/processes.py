@@ -21,6 +21,8 @@ ROOT = Path(__file__).parents[2]
 PATIENCE_SECONDS = 900
 
 _STOP_SECONDS = 30
+_QUIET_SECONDS = 1
+_QUIET_SHARE = 0.05
 _SAMPLE_SECONDS = 0.05
 _SAMPLES_BETWEEN_SEARCHES = 10
 
@@ -62,6 +64,17 @@ class Child:
     def cpu_seconds(self) -> float:
         parent = psutil.Process(self.process.pid)
         return float(sum(sum(each.cpu_times()[:2]) for each in [parent, *parent.children(recursive=True)]))
+
+    async def busy_until(self) -> float:
+        """Wait until it has gone quiet, and return when that was, on the clock of `time.perf_counter`."""
+
+        async def quiet_since() -> float | None:
+            self.check_alive()
+            since, used = time.perf_counter(), self.cpu_seconds()
+            await asyncio.sleep(_QUIET_SECONDS)
+            return since if self.cpu_seconds() - used < _QUIET_SHARE * _QUIET_SECONDS else None
+
+        return await until(quiet_since, f"{self.log.stem} to go quiet")
 
     def peak_megabytes(self) -> float:
         """The kernel's high-water marks of resident memory, summed over the process and its children."""

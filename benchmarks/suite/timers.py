@@ -147,9 +147,13 @@ async def waiting(bench: Bench, backend: Backend) -> AsyncIterator[Figure]:
             peak = server.child.peak_megabytes()
         async with serving(installation) as server:
             await server.run_all([probe], bench.tally.reserve(1))
-            seconds, recovered_peak = time.perf_counter() - server.spawned_at, server.child.peak_megabytes()
+            seconds = time.perf_counter() - server.spawned_at
+            # It is ready before it has recovered the sleeping runs.
+            recovery_seconds = await server.child.busy_until() - server.spawned_at
+            recovered_peak = server.child.peak_megabytes()
         expect("The runs", await installation.statuses("sleeper"), {"running": len(numbers)})
         bench.tally.check(numbers, [1, 0])
     yield Figure(f"peak memory with {len(numbers):,} runs on timers", peak, "MB", under(1000))
     yield Figure("peak memory after a restart", recovered_peak, "MB", under(1000))
     yield Figure("that restart, until a new run has ended", seconds, "s")
+    yield Figure("that restart, until the server is idle", recovery_seconds, "s")
