@@ -218,15 +218,25 @@ class Cluster:
 
 async def stop(consumer: AIOKafkaConsumer) -> None:
     """Stop it, leaving its group if the broker answers."""
-    # In a task of its own: `stop` can raise the CancelledError of a fetch that it has cancelled.
-    stopping = asyncio.create_task(consumer.stop())
-    await asyncio.wait([stopping], timeout=_STOP_SECONDS)
-    if stopping.done() and not stopping.cancelled() and stopping.exception() is None:
+    if consumer._closed:
         return
-    stopping.cancel()
-    if consumer._fetcher is not None:
-        await asyncio.wait([asyncio.create_task(consumer._fetcher.close())], timeout=_STOP_SECONDS)
-    await consumer._client.close()
+    consumer._closed = True
+    for part in (consumer._coordinator, consumer._fetcher):
+        if part is not None:
+            await _close(part)
+    # A broker answers the farewell of TLS only after a pending long poll, and a consumer has nothing unsent.
+    for connection in consumer._client._conns.values():
+        if connection._writer is not None:
+            connection._writer.transport.abort()
+    await _close(consumer._client)
+
+
+async def _close(part: Any) -> None:
+    # In a task of its own: `close` can raise the CancelledError of something that it has cancelled.
+    closing = asyncio.create_task(part.close())
+    closing.add_done_callback(_overlook)
+    await asyncio.wait([closing], timeout=_STOP_SECONDS)
+    closing.cancel()
 
 
 async def abandon(producer: AIOKafkaProducer) -> None:

@@ -13,6 +13,7 @@ from mulligan.core.errors import RefusedError, UnreachableError
 from mulligan.log.interface import Commit, CommitUnknownError
 from mulligan.log.kafka import cluster
 from mulligan.log.kafka import log as kafka_log
+from mulligan.log.kafka.cluster import stop
 from scripts import services as script
 from scripts.servers import machine
 from tests.integration.log.helpers import letter, received, record, stored
@@ -37,6 +38,15 @@ def secured(kafka):
         "username": kafka.username,
         "password": kafka.password,
     }
+
+
+async def test_a_reader_over_tls_stops_cleanly_during_a_long_poll(open_kafka, secured, namespace):
+    log = await open_kafka(**secured)
+    reader = await log._cluster.reader(f"{namespace}.events", {0: 0}, fetch_max_wait_ms=8000)
+    assert await reader.getmany(timeout_ms=1000) == {}
+    connections = list(reader._client._conns.values())
+    await stop(reader)
+    assert {each._closed_fut.result() for each in connections} == {None}
 
 
 @pytest.mark.parametrize("mechanism", ["PLAIN", "scram-sha-256", None])
