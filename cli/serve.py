@@ -74,7 +74,7 @@ def run_service(
         out.flush()
 
     # Users' nodes may print.
-    with listen(host, port) as listener, redirect_stdout(sys.stderr), suppress(asyncio.CancelledError):
+    with listen(host, port) as listener, redirect_stdout(sys.stderr):
         uvloop.run(_serve(service, tokens, listener, started))
 
 
@@ -102,6 +102,9 @@ async def _serve(
     stopper = asyncio.create_task(stop_at_signal())
     try:
         await working
+    except asyncio.CancelledError:
+        if not signalled.is_set():
+            raise
     finally:
         await stop(stopper)
 

@@ -172,7 +172,7 @@ class Mulligan:
         process.url = f"http://127.0.0.1:{port}"
 
         def ready():
-            assert process.alive, process.err
+            assert process.alive, process.finish(None)
             try:
                 return httpx.get(f"{process.url}/readyz", trust_env=False).is_success
             except httpx.TransportError:
