@@ -68,6 +68,16 @@ def _given_up(step: Step) -> bool:
     return any(frame.discarded and frame.loop and not frame.open for frame in step.frame.outwards())
 
 
+def rolled_back(step: Step) -> bool:
+    """Whether its bundle has work that was undone and is not to be done again, so nothing may build on it."""
+    return any(
+        (other.entry is not None and other.entry.for_good and other.entry.taken)
+        or (other.undone and _given_up(other))
+        for frame in step.frame.outwards()
+        for other in frame.steps.values()
+    )
+
+
 def resume_roots(run: Run, from_node: str | None) -> tuple[dict[int, bool], Fallout]:
     """The steps that resuming the whole run reopens, oldest first, and whether each starts afresh."""
     node = run.plan.nodes.get(from_node or "")
@@ -77,7 +87,8 @@ def resume_roots(run: Run, from_node: str | None) -> tuple[dict[int, bool], Fall
     for step in run.steps.values():
         if step.phase != "main":
             continue
-        if (step.undone and not _given_up(step)) or (step.node is node and step.attempts):
+        named = step.node is node and step.attempts and not rolled_back(step)
+        if named or (step.undone and not _given_up(step)):
             roots[step] = step.status in CLOSED or step.loop is not None
         elif step.status == "failed":
             roots.setdefault(failure_root(step), False)

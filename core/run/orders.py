@@ -10,7 +10,7 @@ from ..plan import Plan
 from ..values import weight
 from . import ending, guards, ledger, reopening, steps
 from .decider import Decider
-from .fallout import failure_root, resume_roots
+from .fallout import failure_root, resume_roots, rolled_back
 from .state import Run, Step
 
 _MAX_EDIT_BYTES = 8 * 1024 * 1024
@@ -97,6 +97,10 @@ def _resume_from_failure(decider: Decider, order: ResumeRun) -> None:
     roots, fallout = resume_roots(run, order.from_node)
     if order.from_node is not None and order.from_node not in run.reached:
         raise RefusedError(f"run {run.id} has not reached a node '{order.from_node}'", "no-such-step")
+    named = [step for step in run.steps.values() if step.node.id == order.from_node]
+    if named and all(map(rolled_back, named)):
+        message = f"the work around {named[0]} was undone for a discarded record; retry the run instead"
+        raise RefusedError(message, "no-such-step")
     target = edit_target(run, order, roots)
     if not order.force:
         skipped, edited = (None, target) if order.output is None else (target, None)
