@@ -10,7 +10,7 @@ from hashlib import sha256
 from mulligan.core.events import EVENT_TYPES
 from tests.simulation.simulation import simulate
 
-_PROGRESS_EVERY = 500
+_PROGRESS_EVERY = 250
 
 
 def seeds(text):
@@ -44,7 +44,7 @@ def main():
                 failed.append(seed)
             if not done % _PROGRESS_EVERY:
                 print(f"{done:,} seeds, {len(failed)} failed", flush=True)
-    for title, counts in (("Events", events), ("Faults", faults)):
+    for title, counts in (("Events", events), ("Faults and races", faults)):
         print(f"\n{title}: {counts.total():,}")
         print("\n".join(f"{count:>12,}  {name}" for name, count in counts.most_common()))
     print(f"\nFingerprint of the logs: {fingerprint.hexdigest()[:16]}")

@@ -77,7 +77,7 @@ class Simulation:
         await operators.set_up()
         world.calm = False
         storm = [operators.process.spawn(work) for work in (self.cluster.suffer(), operators.work())]
-        for _ in range(5):
+        for _ in range(10 if world.mild and world.chance.random() < 0.3 else 5):
             await asyncio.sleep(_STORM_SECONDS / 5)
             self.violations += checks.judge(
                 self, checks.AT_ANY_TIME if world.chance.random() < 0.2 else checks.LIVE
