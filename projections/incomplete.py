@@ -57,6 +57,7 @@ class IncompleteFilter:
     code: str | None = None
     effect: str | None = None
     since: Instant | None = None
+    until: Instant | None = None
     label: str | None = None
     search: str | None = None
 

@@ -5,9 +5,10 @@ from collections.abc import Collection
 from typing import NamedTuple
 
 from ..core.clock import Instant
-from ..core.events import Event
+from ..core.events import Event, StepCancelled
 from ..schemas.codec import decode_event
 from .database import Database, model
+from .events import body_of
 from .statements import statement
 from .steps import NodeCount, StepState
 
@@ -57,18 +58,26 @@ class Moments:
     def __init__(self, database: Database) -> None:
         self._database = database
 
-    async def node_counts(self, run: str, through: int, undoable: Collection[str]) -> list[NodeCount]:
-        """The steps by state after event `through`. `undoable` are the nodes that have an undo.
-
-        A step that later events are about has no port.
-        """
-        fetch, at = self._database.fetch, {"run": run, "through": through, "nodes": list(undoable)}
-        counts = Counter({tuple(row[:4]): row[4] for row in await fetch(statement("settled_counts", **at))})
-        for node, port, steps in await fetch(statement("undone_later", **at)):
-            counts[node, "main", "undone", port] -= steps
-            counts[node, "main", "succeeded", port] += steps
-        for node, phase, last_type, undone, steps in await fetch(statement("unsettled_counts", **at)):
-            counts[node, phase, "undone" if undone else STATE_AFTER.get(last_type, "running"), None] += steps
+    async def node_counts(self, run: str, through: int) -> list[NodeCount]:
+        """The steps by state after event `through`. A step that later events are about has no port."""
+        fetch, at = self._database.fetch, {"run": run, "through": through}
+        rows = await fetch(statement("settled_counts", **at))
+        counts = Counter({tuple(row[:4]): row[4] for row in rows})
+        undone_nodes = {row[0] for row in rows if row[1] == "undo" or row[2] == "undone"}
+        if undone_nodes:
+            for node, port, steps in await fetch(statement("undone_later", **at, undone_nodes=undone_nodes)):
+                counts[node, "main", "undone", port] -= steps
+                counts[node, "main", "succeeded", port] += steps
+        # These name the parts of the index that hold the other steps, so that the rest is not read again.
+        nodes, phases, states = ({row[column] for row in rows if row[4] < row[5]} for column in range(3))
+        where = {"nodes": nodes, "phases": phases, "states": states, "undone_nodes": undone_nodes}
+        for node, phase, last, cancel, undone, steps in await fetch(
+            statement("unsettled_counts", **at, **where)
+        ):
+            state = "undone" if undone else STATE_AFTER.get(last, "running")
+            if cancel and body_of(cancel, StepCancelled).record:
+                state = "parked"
+            counts[node, phase, state, None] += steps
         return [model(NodeCount, *key, steps) for key, steps in counts.items() if steps > 0]
 
     async def marks(self, run: str, steps: Collection[int], limit: int) -> list[Mark]:

@@ -11,6 +11,7 @@ SELECT id FROM incomplete WHERE id >= :prefix AND id < :beyond ORDER BY id LIMIT
 [[AND i.error_code = :code]]
 [[AND i.error_effect = :effect]]
 [[AND i.parked_at >= :since]]
+[[AND i.parked_at < :until]]
 [[AND i.id IN (SELECT record FROM labels WHERE label = :label)]]
 [[AND i.id IN (SELECT record FROM labels WHERE folded LIKE :pattern ESCAPE '\')]]
 

@@ -26,17 +26,20 @@ ORDER BY seq
 type NOT IN ('RetryDeclined', 'ChildOverdue', 'ChildReturned', 'IncompleteResolved')
 
 -- name: settled_counts
--- The steps that no later event is about.
-SELECT node, phase, state, port, count(*) FROM steps WHERE run = :run AND last_seq <= :through
+-- The steps that no later event is about, and then all that had begun.
+SELECT node, phase, state, port,
+    count(*) FILTER (WHERE last_seq <= :through), count(*)
+FROM steps WHERE run = :run AND first_seq <= :through
 GROUP BY node, phase, state, port
 
 -- name: undone_later
-SELECT target.node, target.port, count(*)
-FROM steps undo JOIN steps target ON target.run = undo.run AND target.step = undo.target
-WHERE undo.run = :run AND undo.node IN :nodes AND undo.phase = 'undo'
-    AND undo.state IN ('succeeded', 'skipped') AND undo.last_seq > :through
-    AND target.state = 'undone' AND target.last_seq <= :through
-GROUP BY target.node, target.port
+SELECT node, port, count(*) FROM steps
+WHERE run = :run AND state = 'undone' AND last_seq <= :through AND step IN (
+    SELECT target FROM steps
+    WHERE run = :run AND node IN :undone_nodes AND phase = 'undo' AND state IN ('succeeded', 'skipped')
+        AND last_seq > :through
+)
+GROUP BY node, port
 
 -- name: unsettled_counts
 -- The other steps that had begun, by the type of their last event, and whether an undo had followed it.
@@ -44,7 +47,7 @@ WITH early AS MATERIALIZED (
     SELECT step, max(seq) AS seq FROM events WHERE {early_event} AND {sets_state} GROUP BY step
 ), undos AS MATERIALIZED (
     SELECT target, max(last_seq) AS seq FROM steps
-    WHERE run = :run AND node IN :nodes AND phase = 'undo' AND state IN ('succeeded', 'skipped')
+    WHERE run = :run AND node IN :undone_nodes AND phase = 'undo' AND state IN ('succeeded', 'skipped')
         AND last_seq <= :through
     GROUP BY target
 ), unsettled AS MATERIALIZED (
@@ -52,9 +55,10 @@ WITH early AS MATERIALIZED (
         SELECT seq FROM events WHERE {late_event} AND step = s.step AND {sets_state} ORDER BY seq DESC LIMIT 1
     ), early.seq) AS seq
     FROM steps s LEFT JOIN early ON early.step = s.step
-    WHERE s.run = :run AND s.last_seq > :through AND s.first_seq <= :through
+    WHERE s.run = :run AND s.node IN :nodes AND s.phase IN :phases AND s.state IN :states
+        AND s.last_seq > :through AND s.first_seq <= :through
 )
-SELECT u.node, u.phase, (SELECT type FROM events WHERE stream = :run AND seq = u.seq),
+SELECT u.node, u.phase, e.type, CASE WHEN e.type = 'StepCancelled' THEN e.data END,
     coalesce(undos.seq, 0) > u.seq, count(*)
-FROM unsettled u LEFT JOIN undos ON undos.target = u.step
-GROUP BY 1, 2, 3, 4
+FROM unsettled u LEFT JOIN events e ON e.stream = :run AND e.seq = u.seq LEFT JOIN undos ON undos.target = u.step
+GROUP BY 1, 2, 3, 4, 5

@@ -55,5 +55,5 @@ async def chart_of(projections: Projections, period: str | None, workflow: str |
 
 
 def _round_above(runs: int) -> int:
-    steps = (int(factor * 10**power) for power in range(20) for factor in (2, 4, 6, 8, 10))
+    steps = (factor * 10**power for power in range(20) for factor in (2, 4, 6, 8, 10, 12, 16))
     return next(step for step in steps if step >= runs)

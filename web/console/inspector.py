@@ -110,7 +110,8 @@ def _retries(action: Action) -> str:
     return (
         f"{counted(retry.max_attempts, 'attempt')}{'' if retry.stated else ' (default)'}, "
         f"{retry.strategy} from {duration(retry.backoff_seconds)} "
-        f"up to {duration(retry.max_backoff_seconds)}, jitter {retry.jitter:.0%}; after {', '.join(retry.retry_on)}"
+        f"up to {duration(retry.max_backoff_seconds)}, jitter {retry.jitter:.0%}; "
+        f"after {', '.join(retry.retry_on)}"
     )
 
 

@@ -14,6 +14,8 @@ from ...core.errors import MulliganError
 _KEPT = 50
 _LISTED = 100
 
+Work = Callable[[Progress], Awaitable[RecordsReport]]
+
 
 @dataclass(slots=True)
 class Job:
@@ -48,7 +50,7 @@ class Jobs:
     def get(self, job: str) -> Job | None:
         return self._jobs[job][0] if job in self._jobs else None
 
-    def start(self, verb: str, total: int, work: Callable[[Progress], Awaitable[RecordsReport]]) -> Job:
+    def start(self, verb: str, total: int, work: Work) -> Job:
         for old in [job for job, _ in self._jobs.values() if job.finished][:-_KEPT]:
             del self._jobs[old.id]
         job = Job(verb, total)
@@ -56,7 +58,7 @@ class Jobs:
         return job
 
 
-async def _carry_out(job: Job, work: Callable[[Progress], Awaitable[RecordsReport]]) -> None:
+async def _carry_out(job: Job, work: Work) -> None:
     try:
         job.conclude(await work(job.advance))
     except MulliganError as error:

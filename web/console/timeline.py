@@ -103,9 +103,9 @@ class Timeline:
         span = (self._knots[-1][1] or 1) / SECOND
         widths = [0.001 * factor * 10**power for power in range(5) for factor in (1, 2, 5)][:-1]
         widths += [60, 120, 300, 600, 1800, 3600, 7200, 21_600, 86_400, 7 * 86_400]
-        width = next((each for each in widths if span / each <= 5), span / 5)
-        limit = min(self.folds[0][0] - 6 if self.folds else 92, 92)
-        places = [(self.percent(origin + round(n * width * SECOND)), n * width) for n in range(1, 6)]
+        width = next((each for each in widths if span / each <= 6), span / 5)
+        limit = min(self.folds[0][0] - 6 if self.folds else 97, 97)
+        places = [(self.percent(origin + round(n * width * SECOND)), n * width) for n in range(1, 7)]
         return [(0, "0"), *((left, duration(seconds)) for left, seconds in places if 0 < left < limit)]
 
 

@@ -72,7 +72,7 @@ class Visit:
 
     def number(self, name: str) -> int | None:
         text = self.text(name)
-        if text is not None and not re.fullmatch(r"[0-9]{1,15}", text):
+        if text is not None and not re.fullmatch(r"[0-9]{1,18}", text):
             raise RefusedError(f"'{name}' must be a whole number, not {text[:40]!r}.", "bad-input")
         return None if text is None else int(text)
 

@@ -1,5 +1,6 @@
 """The company's last 24 hours, executed by an engine whose clock is set forward half an hour at a time."""
 
+import asyncio
 from collections.abc import Callable
 from importlib.resources import files
 from itertools import count
@@ -27,7 +28,7 @@ _TROUBLES = {
     "/shipments": (43,),
 }
 _ORDERS = "3546758976867564534232211111211121121213243523"
-"""How many orders come in at each turn."""
+"""How many orders come in at each turn. An order also makes the engine look at its clock."""
 
 
 class _Clock:
@@ -54,11 +55,12 @@ async def live_through(settings: Settings, services: Services, progress: Callabl
                 continue
             services.troubled = {path for path, turns in _TROUBLES.items() if turn in turns}
             clock.set(at := first + turn * _HALF_HOUR)
-            runs = [firing_id("stock-sync", "half-hourly", at)]
-            for _ in range(int(_ORDERS[turn])):
-                order = {"order": f"A-{next(numbers)}", "sku": "TEA-1", "cents": 1250}
-                runs.append(await service.webhooks.fire("order-saga", "checkout", {"body": order}))
-            await _settle(service, runs)
+            orders = [
+                {"body": {"order": f"A-{next(numbers)}", "sku": "TEA-1", "cents": 1250}}
+                for _ in range(int(_ORDERS[turn]))
+            ]
+            runs = await asyncio.gather(*(service.webhooks.fire("order-saga", "checkout", o) for o in orders))
+            await _settle(service, [*runs, firing_id("stock-sync", "half-hourly", at)])
             progress(turn + 1, _TURNS)
     services.troubled = set()
 

@@ -49,7 +49,7 @@ class Services(ThreadingHTTPServer):
         self._hiccups = [(503, "Try again later"), (429, "Too many requests")]
 
     def answer(self, path: str, body: Any) -> tuple[int, Any]:
-        self.closing.wait(random.uniform(0.005, 0.02) * (5 if self.troubled else 1))
+        self.closing.wait(random.uniform(0.002, 0.008) * (12 if len(self.troubled) > 1 else 1))
         if problem := (path in self.troubled and self._trouble(path, body)) or _objection(path, body):
             return problem[0], {"error": problem[1]}
         return 200, _CONTENTS.get(path) or {"id": secrets.token_hex(4)}

@@ -55,12 +55,18 @@ def random_runs():
     run_state_machine_as_test(Watched, settings=seeded)
     # Chance seldom gets as far as a finished rollback and its resume.
     saga = Watched()
-    saga.start(definition({"pay": {"undo": {"nodeSlug": "test:work"}}, "ship": None}, "pay > ship"))
+    saga.start(
+        definition({"pay": {"undo": {"nodeSlug": "test:work"}}, "ship": None}, "pay > ship"), opening=0
+    )
     for how in ("ok", "data", "ok"):
         saga.end_attempts([(0, how)])
         saga.note()
     saga.resume(pick=24, force=False, edit=9)
     saga.note()
+    backoff = Watched()
+    backoff.start(definition({"call": None}), opening=0)
+    backoff.end_attempts([(0, "server")])
+    backoff.note()
     return runs
 
 

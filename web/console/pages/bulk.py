@@ -8,6 +8,7 @@ from starlette.responses import Response
 
 from ....client.filters import IncompleteFilter
 from ....core.errors import RefusedError
+from ..jobs import Work
 from ..visit import Visit, go
 from .incomplete import filter_of, query_of
 
@@ -18,30 +19,26 @@ _CHOICES: dict[str | None, Literal["commit", "rollback"]] = {"commit": "commit",
 async def resume(visit: Visit) -> Response:
     if not visit.posted:
         return await _preview(visit, "resume")
-    limit = _previewed(visit)
     order = partial(
         visit.client.incomplete.resume,
-        _selection(visit),
-        limit=limit,
+        _previewed(visit),
         force=bool(visit.text("force")),
         same_revision=bool(visit.text("sameRevision")),
         reason=visit.text("reason"),
     )
-    return go(f"/jobs/{visit.shared.jobs.start('resume', limit, lambda hear: order(progress=hear)).id}")
+    return _follow(visit, "resume", lambda hear: order(progress=hear))
 
 
 async def discard(visit: Visit) -> Response:
     if not visit.posted:
         return await _preview(visit, "discard")
-    limit = _previewed(visit)
     order = partial(
         visit.client.incomplete.discard,
-        _selection(visit),
-        limit=limit,
+        _previewed(visit),
         choice=_CHOICES.get(visit.text("choice")),
         reason=visit.text("reason"),
     )
-    return go(f"/jobs/{visit.shared.jobs.start('discard', limit, lambda hear: order(progress=hear)).id}")
+    return _follow(visit, "discard", lambda hear: order(progress=hear))
 
 
 async def progress(visit: Visit) -> Response:
@@ -58,11 +55,15 @@ def _selection(visit: Visit) -> IncompleteFilter:
     return IncompleteFilter(ids=tuple(visit.fields.getlist("id")))
 
 
-def _previewed(visit: Visit) -> int:
-    """The oldest are taken first, so this limit leaves out runs that have parked since the preview."""
-    if not (count := visit.number("count")):
-        raise RefusedError("The form does not say how many records were previewed.", "bad-input")
-    return count
+def _previewed(visit: Visit) -> IncompleteFilter:
+    """Nothing that has been parked since the preview is taken, so a form sent twice acts once."""
+    if (until := visit.number("until")) is None:
+        raise RefusedError("The form does not say which records were previewed.", "bad-input")
+    return replace(_selection(visit), until=until)
+
+
+def _follow(visit: Visit, verb: str, work: Work) -> Response:
+    return go(f"/jobs/{visit.shared.jobs.start(verb, visit.number('count') or 0, work).id}")
 
 
 async def _preview(visit: Visit, verb: str) -> Response:
@@ -80,6 +81,7 @@ async def _preview(visit: Visit, verb: str) -> Response:
         "bulk.html",
         verb=verb,
         query={**query_of(visit), "all": 1} if only.ids is None else {"id": only.ids},
+        until=max((cause.last_at for cause in causes), default=0) + 1,
         causes=causes,
         sample=sample,
         count=sum(cause.records for cause in causes),

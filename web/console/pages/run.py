@@ -38,8 +38,7 @@ async def show(visit: Visit) -> Response:
         counts = await projections.steps.node_counts(run.id)
         tallies = await projections.steps.bundle_tallies(run.id)
     else:
-        undoable = [node.id for node in plan.nodes.values() if node.undo]
-        counts, tallies = await projections.moments.node_counts(run.id, through, undoable), []
+        counts, tallies = await projections.moments.node_counts(run.id, through), []
 
     node, step = await _selection(visit, run, plan, counts, event if through else None)
     tab = visit.text("tab") or "timeline"

@@ -4,6 +4,7 @@ from starlette.responses import HTMLResponse, Response
 
 from ....client.operations import run_row
 from ....core.errors import MulliganError
+from ...api.audits import REPORT_POLICY
 from .. import payloads
 from ..rendering import HEADERS
 from ..visit import Visit, go
@@ -67,7 +68,5 @@ async def resume(visit: Visit) -> Response:
 
 
 async def report(visit: Visit) -> Response:
-    run = await run_row(visit.store, visit.subject)
-    # The report stands alone, with its style in it. As a download it is no page of this site.
-    saved_as = {"Content-Disposition": f'attachment; filename="run-{run.id}.html"'}
-    return HTMLResponse(await visit.client.audit.report(run.id), headers=HEADERS | saved_as)
+    page = await visit.client.audit.report(visit.subject)
+    return HTMLResponse(page, headers=HEADERS | {"Content-Security-Policy": REPORT_POLICY})

@@ -49,6 +49,7 @@ const live = (() => {
     const turn = ++latest;
     clearTimeout(timer);
     loading = true;
+    const began = performance.now();
     let failed = false;
     try {
       const headers = seen ? { "X-Seen": seen } : {};
@@ -64,7 +65,7 @@ const live = (() => {
       if (turn === latest) {
         loading = false;
         document.getElementById("offline").hidden = !failed;
-        schedule(failed);
+        schedule(failed ? 3000 : Math.min(10000, 8 * (performance.now() - began)));
       }
     }
   }
@@ -76,9 +77,9 @@ const live = (() => {
     document.dispatchEvent(new CustomEvent("refreshed", { detail: { asked } }));
   }
 
-  function schedule(failed) {
-    const pause = Number(main.dataset.live);
-    if (pause) timer = setTimeout(poll, failed ? 3000 : pause);
+  // A page that is slow to make is asked for less often, as the engine shares the server's time.
+  function schedule(atLeast = 0) {
+    if (main.dataset.live) timer = setTimeout(poll, Math.max(main.dataset.live, atLeast));
   }
 
   function poll() {

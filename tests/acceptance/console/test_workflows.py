@@ -1,0 +1,64 @@
+import httpx
+from playwright.sync_api import expect
+
+from tests.acceptance.console.conftest import embedded_only
+from tests.acceptance.console.scenes import expect_run, follow, press
+
+HOOKED = """
+triggers:
+  - {id: hook, type: webhook, public: true}
+  - {id: yearly, type: schedule, cron: "0 0 1 7 *"}
+nodes: [{id: echo, nodeSlug: set, config: {value: ["${{ input }}", "${{ vars.size }}"]}}]
+"""
+
+
+def test_a_missed_run_is_started_with_its_payload_and_another_is_discarded(site, page):
+    site("deploy", site.workflow(HOOKED, size=1))
+    page.goto(f"/workflows/{site.name}")
+    follow(page, "Deactivate")
+    page.get_by_label("Reason").fill("moving house")
+    press(page, "Deactivate")
+    expect(page.locator("#stopped")).to_contain_text("Deactivated by night-shift: moving house")
+    follow(page, "missed runs")
+    for number, order in enumerate(("first", "second"), 1):
+        httpx.post(f"{site.url}/hooks/{site.name}/hook", json=order, trust_env=False).raise_for_status()
+        expect(page.locator("tbody tr")).to_have_count(number)
+
+    follow(page.locator("tbody tr").first, "Start")
+    press(page, "Start")
+    expect_run(page, "succeeded")
+    expect(page.locator("#value-output")).to_contain_text('"body": "second"')
+
+    page.goto(f"/missed?workflow={site.name}")
+    follow(page, "Discard all 1")
+    press(page, "Discard")
+    expect(page.get_by_role("status")).to_have_text("Discarded.")
+    assert site.list("missed", "list", "--workflow-name", site.name) == []
+    assert len(site.list("runs", "--workflow", site.name)) == 1
+
+    page.goto("/")
+    follow(page.locator("#deactivated li", has_text=site.name), "Activate")
+    press(page, "Activate")
+    expect(page.get_by_role("heading", level=1)).to_have_text(f"{site.name} active")
+
+
+@embedded_only
+def test_a_workflow_shows_its_revisions_and_runs_with_an_input(site, page):
+    revisions = [site.list("deploy", site.workflow(HOOKED, size=size))[0]["revision"] for size in (1, 2)]
+    page.goto("/workflows")
+    follow(page, site.name)
+    expect(page.locator("#revisions code")).to_have_text([revision[:8] for revision in reversed(revisions)])
+    expect(page.locator("#triggers")).to_contain_text("Next firings: Jul 1")
+
+    follow(page, "Run with an input")
+    page.get_by_label("Input").fill('{"id": 9007199254740993}')
+    page.get_by_label("vars.size").fill("large")
+    press(page, "Start the run")
+    expect(page.get_by_role("alert")).to_contain_text("takes a number")
+    page.get_by_label("vars.size").fill("3")
+    press(page, "Start the run")
+    expect_run(page, "succeeded")
+    [run] = site.list("runs", "--workflow", site.name)
+    assert run["outputs"] == {"echo": [{"id": 9007199254740993}, 3]}
+    follow(page, site.name)
+    expect(page.locator("#rates tr")).to_contain_text(["0.0% of 1"])
