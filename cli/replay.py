@@ -189,7 +189,7 @@ def _changes(difference: Difference) -> list[list[Part]]:
     ]  # fmt: skip
     lines: list[list[Part]] = []
     for path in paths[:_SHOWN_CHANGES]:
-        was, now = (_at(difference[side], path) for side in ("recorded", "replayed"))  # type: ignore[literal-required]
+        was, now = (_at(difference[side], path) for side in ("recorded", "replayed"))
         lines.append([f"  {path}: ", (was, "red"), " → ", (now, "green")] if was != now else [f"  {path}"])
     return lines + [[f"  … and {len(paths) - _SHOWN_CHANGES} more"]] * (len(paths) > _SHOWN_CHANGES)
 

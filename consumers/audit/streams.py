@@ -64,10 +64,13 @@ class StreamAudit:
                 event, previous = decode_chained(record.data)
             except CorruptLogError as error:
                 return _at(record, "undecodable", f"The record cannot be read. {error}.")
-            if broken := self._link(record, event, before, previous == head):
+            if broken := self._misplaced(record, event, before):
                 return broken
-            before, head = record, digest(record.data)
+            chained, head = previous == head, digest(record.data)
             project(self._changes, Logged(event, record.partition, record.offset, head))
+            if not chained:
+                return _unchained(record, before)
+            before = record
             if _MAY_HOLD_A_KEY.search(record.data):
                 await self._stored_values(record, event)
             if not (misfit or needs_bundles):
@@ -107,7 +110,7 @@ class StreamAudit:
                 raise CorruptLogError(f"its revision {revision} is missing or damaged")
         return fold(state, event, plans)
 
-    def _link(self, record: Spilled, event: Event, before: Spilled | None, chained: bool) -> Finding | None:
+    def _misplaced(self, record: Spilled, event: Event, before: Spilled | None) -> Finding | None:
         stream, expected = record.stream, before.seq + 1 if before else 1
         if event.stream == stream and event.seq > expected:
             subject = f"Event {expected} of {name_of(stream)}"
@@ -127,13 +130,7 @@ class StreamAudit:
         if (event.stream, event.seq, type(event.body).__name__) != record[:3] or event.seq != expected:
             says = f"{type(event.body).__name__}, event {event.seq} of {name_of(event.stream)}"
             return _at(record, "altered", f"{_event(record)} is filed as a {record.type}, and holds {says}.")
-        if chained:
-            return None
-        if before is None:
-            return _at(record, "altered", f"{_event(record)} is the first, and yet names one before it.")
-        return _at(
-            before, "altered", f"{_event(before)} does not have the hash that event {expected} gives it."
-        )
+        return None
 
     def _seqs(self, stream: str) -> Iterator[int]:
         for data in self._spill.of(stream):
@@ -157,6 +154,12 @@ class StreamAudit:
         work = self._changes.work() + self._verdicts.work()
         self._changes, self._verdicts = Changes(), Changes()
         await self._fresh.write([], work)
+
+
+def _unchained(record: Spilled, before: Spilled | None) -> Finding:
+    if before is None:
+        return _at(record, "altered", f"{_event(record)} is the first, and yet names one before it.")
+    return _at(before, "altered", f"{_event(before)} does not have the hash that the next event gives it.")
 
 
 def _references(thing: object) -> Iterator[Stored | Rows | Row]:

@@ -47,6 +47,7 @@ class TableAudit:
         self._log, self._live, self._fresh, self._findings = log, live, fresh, findings
         self._horizon = {each: max(end, projected.get(each, 0)) for each, end in ends.items()}
         self._latest = dict(ends)
+        self._last_altered = ""
         self._last_asked: tuple[str, bool] = "", False
 
     async def events(self, projected: Mapping[int, int], progress: Callable[[int], None]) -> None:
@@ -73,9 +74,12 @@ class TableAudit:
     def _changed(self, fresh: _Row, live: _Row) -> None:
         known = self._findings.of(fresh["stream"])
         if fresh["data"] != live["data"]:
-            finding = _about(fresh, "altered", "differs from its copy in the projections.")
-            if known is None or (known.seq or 0) > fresh["seq"] or known.kind == "impossible":
-                self._findings.add(finding, better=known is None or (known.seq or 0) >= fresh["seq"])
+            # A broken link blames the event before it. The copy tells if the link itself was changed.
+            blamed = known and known.kind == "altered" and known.seq == fresh["seq"]
+            if fresh["stream"] != self._last_altered and not blamed:
+                finding = _about(fresh, "altered", "differs from its copy in the projections.")
+                self._findings.add(finding, better=True)
+            self._last_altered = fresh["stream"]
         elif (fresh["log_partition"], fresh["log_offset"]) != (live["log_partition"], live["log_offset"]):
             was = f"offset {live['log_offset']} of partition {live['log_partition']}"
             self._findings.add(_about(fresh, "reordered", f"has moved: the projections had it at {was}."))

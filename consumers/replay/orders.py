@@ -26,7 +26,7 @@ def command_for(intervention: Intervention, run: Run) -> c.Command | None:
     about: dict[str, Any] = {"workflow": run.workflow, "run": run.id}
     if body.actor == ENGINE and run.start.parent is not None:
         if isinstance(body, e.CancelRequested):
-            wish = {"cancel": True, "rollback": body.rollback, "gentle": body.gentle}
+            wish: dict[str, Any] = {"cancel": True, "rollback": body.rollback, "gentle": body.gentle}
             attempt = run.parent_attempt
         else:
             wish, attempt = {"force": body.force}, body.parent_attempt

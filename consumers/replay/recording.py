@@ -60,6 +60,7 @@ class Answer:
     outcome: Outcome | None = None
     child: e.ChildReturned | None = None
     stopping: bool = False  # the run was stopping, or the child overdue, when it ended
+    lost: bool = False
     used: bool = False
 
 
@@ -69,7 +70,7 @@ class Intervention:
 
     event: Event
     after_end: bool
-    steps: list[e.StepReopened | e.OutputSupplied | e.IncompleteDiscarded] = field(default_factory=list)
+    steps: list[e.StepEvent] = field(default_factory=list)
 
 
 class Recording:
@@ -151,6 +152,7 @@ class Recording:
                 answer.outcome = TimedOut()
             case e.AttemptFailed() | e.AttemptLost():
                 error = body.error if answer.child else replace(body.error, cause=None)
+                answer.lost = isinstance(body, e.AttemptLost)
                 # Every other failure is followed by a decision about a retry.
                 answer.outcome = Fail(error, getattr(body, "retry_after_seconds", None), stops_run=True)
             case e.RetryScheduled() if isinstance(answer.outcome, Fail):
@@ -180,7 +182,9 @@ class Recording:
                 if not (collecting and same_order and _only_discards(collecting)):
                     collecting = self._begin(event)
                 collecting.steps.append(body)
-            case e.StepReopened(automatic=False) | e.OutputSupplied() if collecting and same_order:
+            case e.StepReopened(automatic=False) | e.OutputSupplied() | e.EditDeferred() if (
+                collecting and same_order
+            ):
                 collecting.steps.append(body)
 
     def _begin(self, event: Event) -> Intervention:

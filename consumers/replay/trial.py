@@ -130,7 +130,7 @@ class _Trial:
         self._agenda: list[tuple[Time, int, _Work]] = []
         self._turns = count()
         self._timers: dict[int, d.Timer] = {}
-        self._open: dict[int, Answer] = {}  # by step: the answer to its attempt in flight
+        self._open: dict[int, Answer] = {}  # by step: the answer to its latest attempt
         self._asked: set[tuple[int, int, bool]] = set()
         self._changed: set[Place] = set()
         self._ended_otherwise: set[int] = set()  # steps of the recorded run
@@ -322,7 +322,7 @@ class _Trial:
         return max(answer.ended, (self._now + answer.ended[0] - answer.started[0], answer.ended[1]))
 
     def _execute(self, effect: d.Execute) -> None:
-        answer = self._open.pop(effect.step)
+        answer = self._open[effect.step]
         outcome: Outcome | None = answer.outcome
         due = self._due(answer)
         limit = after(answer.started[0], effect.timeout_seconds)
@@ -333,7 +333,18 @@ class _Trial:
         if outcome is None:
             self._give_up_at(due, effect.step, effect.ticket, answer)
         else:
-            self._at(due, partial(self._decide, d.EndAttempt(effect.step, effect.ticket, outcome)))
+            self._at(due, partial(self._end, d.EndAttempt(effect.step, effect.ticket, outcome), answer))
+
+    def _end(self, ending: d.EndAttempt, answer: Answer) -> None:
+        if self._current(ending.step, ending.ticket) is None:
+            return
+        # A crash loses its attempts all at once, before any of them can stop the others.
+        running = (self._open[step.id] for step in self._run.open.values() if step.status == "running")
+        crashed = answer.lost and ending.outcome is answer.outcome
+        if crashed and all(other.lost and other.ended[0] == answer.ended[0] for other in running):
+            self._decide(d.Recover())
+        else:
+            self._decide(ending)
 
     def _give_up_at(self, due: Time, step_id: int, ticket: int, answer: Answer) -> None:
         def give_up() -> None:

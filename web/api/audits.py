@@ -98,7 +98,7 @@ class _Download(StreamingResponse):
 async def verify_log(request: Request, client: Reading, order: Against | None = None) -> Json:
     """Changes nothing. The answer is 200 whatever is found: look at `ok`."""
     with _long_operation(request):
-        return Json(await client.audit.verify(order and order.against))
+        return Json(await client.audit.verify(order.against if order else None))
 
 
 @router.post("/audit/checkpoint", response_model=Checkpoint)

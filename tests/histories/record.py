@@ -1,0 +1,70 @@
+"""Records whole histories of the present version, with the states that they must fold to for ever.
+
+    python -m tests.histories.record
+
+It refuses once the version's schemas are released, so run it before they are frozen.
+"""
+
+import json
+import zlib
+from base64 import b64decode, b64encode
+from collections import defaultdict
+from pathlib import Path
+
+from mulligan.log.interface import Record
+from mulligan.schemas.avro import VERSION
+from mulligan.schemas.generator import RELEASED
+from tests.histories.states import meanings
+from tests.support.stored import records_of
+
+FOLDER = Path(__file__).parent
+
+
+def recorded():
+    """Each history of every version, with its `title`, `records`, `digests`, `states` and `payloads`."""
+    for path in sorted(FOLDER.glob("v*/*.json")):
+        for history in json.loads(path.read_text()):
+            lines = [line.split() for line in history.pop("events")]
+            history["records"] = [
+                Record(each[0], int(each[1]), each[2], b64decode(each[4])) for each in lines
+            ]
+            history["digests"] = [each[3] for each in lines]
+            stored = history["payloads"].items()
+            history["payloads"] = {key: zlib.decompress(b64decode(text)) for key, text in stored}
+            yield history
+
+
+def main():
+    from tests.histories.stories import stories
+
+    if (FOLDER.parents[1] / RELEASED).exists():
+        raise SystemExit(f"The histories of {VERSION} are released, and must not change.")
+    topics = defaultdict(list)
+    for topic, title, story in stories():
+        digests, states = meanings(story.events)
+        events = [
+            f"{record.stream} {record.seq} {record.type} {digest} {b64encode(record.data).decode()}"
+            for record, digest in zip(records_of(story.events), digests, strict=True)
+        ]
+        payloads = {
+            key: b64encode(zlib.compress(data)).decode() for key, data in story.payloads.contents.items()
+        }
+        topics[topic].append(_formatted(title, events, states, payloads))
+    for stale in (FOLDER / VERSION).glob("*.json"):
+        stale.unlink()
+    for topic, histories in topics.items():
+        (FOLDER / VERSION / f"{topic}.json").write_text("[\n" + ",\n".join(histories) + "\n]\n")
+
+
+def _formatted(title, events, states, payloads):
+    """A line for each event and each state."""
+    listed = ",\n".join(f"  {json.dumps(event)}" for event in events)
+    ends = ",\n".join(f"  {json.dumps(stream)}: {json.dumps(state)}" for stream, state in states.items())
+    return (
+        f'{{"title": {json.dumps(title)},\n "events": [\n{listed}],\n'
+        f' "states": {{\n{ends}}},\n "payloads": {json.dumps(payloads)}}}'
+    )
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,102 @@
+"""What a history means, in words that do not depend on how the core keeps its state.
+
+The recorded histories hold these, so a key here must not change once a version is released.
+"""
+
+import dataclasses
+import json
+from hashlib import sha256
+
+from mulligan.core.machine import fold
+from mulligan.core.missed import Missed
+from mulligan.core.plan import Plan
+from mulligan.core.run.state import Run
+from mulligan.core.values import Inline
+from mulligan.core.workflow import Workflow
+
+
+def meanings(events):
+    """For each event, a digest of its stream's state after it; and the last state of each stream."""
+    plans, states, digests, last = {}, {}, [], {}
+    for event in events:
+        state = states[event.stream] = fold(states.get(event.stream), event, plans, keeps_bundles=True)
+        if isinstance(state, Plan):
+            plans[state.revision] = state
+        text = json.dumps(meaning(state), sort_keys=True)
+        digests.append(sha256(text.encode()).hexdigest()[:12])
+        if state is not None:
+            last[event.stream] = json.loads(text)
+    return digests, last
+
+
+def meaning(state):
+    match state:
+        case Run():
+            return _run(state)
+        case Workflow():
+            return {
+                "revision": state.plan and state.plan.revision,
+                "active": state.active,
+                "consecutiveErrors": state.consecutive_errors,
+                "lastSucceededAt": state.last_succeeded_at,
+                "cursors": state.cursors,
+                "seats": [
+                    [seat.run, seat.state] for seat in (*state.seated.values(), *state.waiting.values())
+                ],
+            }
+        case Missed():
+            return {"remaining": state.remaining, "nextAt": state.next_at, "discarded": state.discarded}
+        case Plan():
+            return {name: [node.action.slug, node.edges, node.loops] for name, node in state.nodes.items()}
+    return None
+
+
+def _run(run):
+    return {
+        "status": run.status,
+        "revision": run.plan.revision,
+        "passes": run.passes,
+        "startedAt": run.started_at,
+        "handledErrors": run.handled_errors,
+        "error": _failure(run.error),
+        "outputs": _value(run.outputs),
+        "stopping": run.stop and [run.stop.status, run.stop.undo],
+        "records": sorted(run.records),
+        "ledger": [entry.step.id for entry in run.ledger],
+        "undoneKeys": sorted([each.node, each.phase, each.key] for each in run.undone_keys),
+        "steps": [_step(step) for step in sorted(run.steps.values(), key=lambda step: step.id)],
+    }
+
+
+def _step(step):
+    facts = {
+        "id": step.id,
+        "node": step.node.id,
+        "bundle": step.frame.bundle,
+        "phase": step.phase,
+        "status": step.status,
+        "attempts": step.attempts,
+        "input": _value(step.input),
+        "item": _value(step.frame.item),
+        "output": _value(step.output),
+        "error": _failure(step.error),
+        "key": step.key,
+        "dueAt": step.due_at,
+        "memo": _value(step.memo),
+        "child": step.child and step.child.run,
+        "effectUnknown": step.unknown,
+        "spent": step.spent,
+        "undone": step.undone,
+        "bundles": step.loop and {"total": step.loop.total, **+step.loop.tally},
+    }
+    return {name: fact for name, fact in facts.items() if fact}
+
+
+def _value(value):
+    if value is None or isinstance(value, Inline):
+        return value and value.json
+    return [type(value).__name__, dataclasses.asdict(value)]
+
+
+def _failure(error):
+    return error and [error.kind, error.code, error.effect, error.node, _failure(error.cause)]
