@@ -246,7 +246,9 @@ async def abandon(producer: AIOKafkaProducer) -> None:
         sending.cancel()  # the first time, it only goes on to wait for its requests
         await asyncio.wait([sending], timeout=0.01)
     unsent = producer._message_accumulator
-    for batch in chain(unsent._pending_batches, *unsent._batches.values()):
+    # A batch that waits for a retry has left this set, but takes itself out again when it fails.
+    unsent._pending_batches.update(chain(*unsent._batches.values()))
+    for batch in unsent._pending_batches:
         batch.future.add_done_callback(_overlook)
         batch._drain_waiter.add_done_callback(_overlook)
     unsent.fail_all(errors.ProducerClosed())

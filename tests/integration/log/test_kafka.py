@@ -3,7 +3,7 @@ import inspect
 import socket
 
 import pytest
-from aiokafka import AIOKafkaConsumer, AIOKafkaProducer
+from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, errors
 from aiokafka.admin import AIOKafkaAdminClient, NewPartitions, NewTopic
 from aiokafka.admin.config_resource import ConfigResource, ConfigResourceType
 from aiokafka.consumer import fetcher
@@ -144,6 +144,30 @@ async def test_a_transaction_left_open_is_never_read_and_the_next_lease_clears_i
     assert (await log.ends())[0] == 0
     await (await log.lease(0, serving=True)).commit(Commit([record("a", 1)]))
     assert await stored(log) == [record("a", 1)]
+
+
+async def test_a_producer_abandoned_between_two_tries_leaves_no_error_behind(log, namespace, monkeypatch):
+    producer, reported = await log._cluster.producer(), []
+    asyncio.get_running_loop().set_exception_handler(lambda _, context: reported.append(context))
+    await producer.send_and_wait(f"{namespace}.commands", b"first", partition=0)
+    unsent = producer._message_accumulator
+
+    async def lose_the_leader(*_, **__):
+        monkeypatch.setattr(producer.client.cluster, "leader_for_partition", lambda _: -1)
+        raise errors.NodeNotReadyError
+
+    monkeypatch.setattr(producer.client, "send", lose_the_leader)
+    sent = await producer.send(f"{namespace}.commands", b"second", partition=0)
+
+    async def waits_for_a_retry():
+        return any(batch.retry_count for batches in unsent._batches.values() for batch in batches)
+
+    await eventually(waits_for_a_retry)
+    await cluster.abandon(producer)
+    with pytest.raises(errors.ProducerClosed):
+        await sent
+    await asyncio.sleep(0)
+    assert reported == []
 
 
 async def test_a_commit_fails_when_the_broker_refuses_its_records(log, admin, namespace):
