@@ -1,11 +1,12 @@
 """python -m tests.simulation --seeds 0:1000"""
 
 import argparse
+import signal
 import sys
 import time
 from collections import Counter
-from contextlib import suppress
 from hashlib import sha256
+from itertools import takewhile
 
 from mulligan.core.events import EVENT_TYPES
 from tests.simulation.simulation import simulate
@@ -25,25 +26,26 @@ def main():
     arguments = parser.parse_args()
     events, faults, failed, done = Counter(dict.fromkeys(EVENT_TYPES, 0)), Counter(), [], 0
     fingerprint = sha256()
-    with suppress(KeyboardInterrupt):
-        for seed in arguments.seeds:
-            try:
-                report = simulate(seed, arguments.verbose)
-            except Exception as error:
-                error.add_note(f"in seed {seed}")
-                raise
-            done += 1
-            events.update(report.events)
-            faults.update(report.faults)
-            fingerprint.update(report.fingerprint.encode())
-            for line in report.story or ():
-                print(line)
-            for violation in report.violations[: None if arguments.verbose else 2]:
-                print(f"seed {seed}: {violation}", flush=True)
-            if report.violations:
-                failed.append(seed)
-            if not done % _PROGRESS_EVERY:
-                print(f"{done:,} seeds, {len(failed)} failed", flush=True)
+    interrupts = []  # Ctrl-C lets the seed finish, and then gives the counts so far
+    signal.signal(signal.SIGINT, lambda number, frame: interrupts.append(number))
+    for seed in takewhile(lambda _: not interrupts, arguments.seeds):
+        try:
+            report = simulate(seed, arguments.verbose)
+        except Exception as error:
+            error.add_note(f"in seed {seed}")
+            raise
+        done += 1
+        events.update(report.events)
+        faults.update(report.faults)
+        fingerprint.update(report.fingerprint.encode())
+        for line in report.story or ():
+            print(line)
+        for violation in report.violations[: None if arguments.verbose else 2]:
+            print(f"seed {seed}: {violation}", flush=True)
+        if report.violations:
+            failed.append(seed)
+        if not done % _PROGRESS_EVERY:
+            print(f"{done:,} seeds, {len(failed)} failed", flush=True)
     for title, counts in (("Events", events), ("Faults and races", faults)):
         print(f"\n{title}: {counts.total():,}")
         print("\n".join(f"{count:>12,}  {name}" for name, count in counts.most_common()))

@@ -112,6 +112,12 @@ def _runs_once(replay, start):
     return not any(getattr(getattr(node, body.phase, None), "repeatable", False) for node in nodes)
 
 
+def _taken_from_its_parent(replay, chain):
+    """Whether a person resumed a stopped child. Its parent is not told, and may call a new one."""
+    resumes = (entry.body for run, _ in chain[:-1] for entry in replay.of(e.RunResumed, run))
+    return any(body.scope == "run" and body.parent_attempt is None for body in resumes)
+
+
 def once_only_work_is_not_repeated(simulation):
     replay = simulation.replay
     starts, places, undos = _by_attempt(replay, e.AttemptStarted), _Places(replay), _undos(replay)
@@ -127,6 +133,9 @@ def once_only_work_is_not_repeated(simulation):
         if earlier is None:
             continue
         before = places.chain(earlier.event.stream, earlier.body.step)
+        chains = before, places.chain(run, step)
+        if earlier.event.stream != run and any(_taken_from_its_parent(replay, chain) for chain in chains):
+            continue
         excuses = [undo for each in before for undo in undos[each]]
         for each, _ in places.chain(run, step):
             excuses += [entry for entry in replay.of(e.RunResumed, each) if entry.body.force]

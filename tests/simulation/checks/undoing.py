@@ -42,14 +42,25 @@ def no_work_is_left_unsettled(simulation):
     replay = simulation.replay
     for run in replay.runs:
         unsettled, rolled_back = [], False
+        earlier, optional = (
+            [],
+            [],
+        )  # work from before a resume, which the same work done over may stand in for
         for entry in replay.streams[run]:
             body = entry.body
             if isinstance(body, e.AttemptSucceeded) and body.phase == "main" and body.output is not None:
                 node = replay.plans[entry.event.revision].nodes[body.node]
                 if node.undo or node.confirm:
-                    unsettled.append((body.step, node))
+                    twins = [work for work in earlier if work[1].id == node.id and work[2] == body.bundle]
+                    if node.action.repeatable or node.staged:
+                        optional += twins
+                    unsettled.append((body.step, node, body.bundle, entry.event.seq))
+            elif isinstance(body, e.RunResumed) and body.scope == "run":
+                earlier = list(unsettled)
+                optional += [work for work in unsettled if not work[1].undo]
             elif isinstance(body, e.UndoRequested | e.ConfirmRequested):
                 own = [work for work in unsettled if work[0] == body.target and getattr(work[1], body.phase)]
+                own = [work for work in own if work not in optional] or own
                 if own:
                     unsettled.remove(own[-1] if body.phase == "undo" else own[0])
                 else:
@@ -57,12 +68,11 @@ def no_work_is_left_unsettled(simulation):
             elif isinstance(body, e.IncompleteDiscarded):
                 rolled_back |= body.choice == "rollback"
             elif isinstance(body, e.RunFinished) and not body.incomplete:
+                owed = [work[1] for work in unsettled if work not in optional]
                 if body.status == "succeeded":
-                    left = [
-                        node.id for _, node in unsettled if node.confirm and (node.undo or not rolled_back)
-                    ]
+                    left = [node.id for node in owed if node.confirm and (node.undo or not rolled_back)]
                 elif body.status == "failed" and not replay.of(e.CommitStarted | e.CancelRequested, run):
-                    left = [node.id for _, node in unsettled if node.undo and not rolled_back]
+                    left = [node.id for node in owed if node.undo and not rolled_back]
                 else:
                     left = []
                 if left:
