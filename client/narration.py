@@ -151,7 +151,7 @@ def _discarded(event: _Event) -> Sentence:
 
 
 def _rollback_started(event: _Event) -> Sentence:
-    whose = {"run": "", "staged": " of staged work", "discarded": " of the discarded bundles"}[event["scope"]]
+    whose = {"run": "", "staged": " of staged work", "discarded": " of discarded work"}[event["scope"]]
     return Sentence(f"Rollback{whose} began, with {_count(event['steps'], 'step')} to undo", "warn")
 
 
@@ -236,6 +236,9 @@ _SENTENCES: dict[str, Callable[[_Event], Sentence]] = {
     "UndoRequested": _about_step("{0} is next", routine=True),
     "ConfirmRequested": _about_step("{0} is next", routine=True),
     "StepReopened": _step_reopened,
+    "EditDeferred": lambda e: Sentence(
+        f"{_step(e)} is edited{_by(e)}, for when the run reaches it again", "warn"
+    ),
     "OutputSupplied": lambda e: Sentence(f"{_step(e)} is skipped, with an output supplied{_by(e)}", "warn"),
     "IncompleteResolved": _about_step("{0}: incomplete execution {record:.8} is resolved", "good"),
     "IncompleteDiscarded": _discarded,

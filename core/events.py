@@ -130,7 +130,7 @@ class CancelRequested(Body):
 
 @dataclass(frozen=True, slots=True)
 class RollbackStarted(Body):
-    """Steps are undone, newest first: all that can be, only staged work, or those of discarded bundles."""
+    """Steps are undone, newest first: all that can be, only staged work, or work that is discarded."""
 
     scope: Literal["run", "staged", "discarded"]
     steps: int
@@ -426,6 +426,16 @@ class StepReopened(StepEvent):
     keeps_key: bool
     record: str | None
     handled: int
+
+
+@dataclass(frozen=True, slots=True)
+class EditDeferred(StepEvent):
+    """Steps before this one run again, so an operator's edit waits for the step that takes its place."""
+
+    input: Value | None
+    output: Value | None
+    actor: str | None
+    reason: str | None
 
 
 @dataclass(frozen=True, slots=True)

@@ -24,7 +24,8 @@ from .state import Step
 def described(decider: Decider, step: Step, error: Failure) -> Failure:
     """A node's failure, completed with what only the run knows."""
     cause = error.cause
-    if step.phase == "main" and step.origin is not None and step.node.on_route:
+    stops = error.kind == "stopped" and step.child is None
+    if step.phase == "main" and step.origin is not None and (step.node.on_route or stops):
         began = step.origin.error
         # The first cause is kept, but not all between, so that a long route cannot outgrow an event.
         cause = replace(began, cause=replace(began.first_cause, input=None)) if began.cause else began

@@ -11,7 +11,7 @@ from ..plan import DONE, ERROR, ITEM, Plan
 from ..values import Fields, batch, element
 from . import ledger, tree
 from .fallout import Fallout, resume_roots
-from .state import Child, Frame, Loop, Origin, Run, Step, Stop
+from .state import Child, Deferred, Frame, Loop, Origin, Run, Step, Stop
 
 _Body = TypeVar("_Body", bound=e.Body)
 _RunApplier = Callable[[Run, _Body, e.Event], None]
@@ -422,12 +422,24 @@ def _step_parked(run: Run, step: Step, body: e.StepParked, event: e.Event) -> No
 # Resuming
 
 
+@_step_event(e.EditDeferred)
+def _edit_deferred(run: Run, step: Step, body: e.EditDeferred, event: e.Event) -> None:
+    frame = step.frame
+    frame.deferred = {**(frame.deferred or {}), step.node.id: Deferred(body, step.unknown, step.spent)}
+    if body.output is not None:
+        run.doubtful.pop(step.id, None)
+
+
 @_step_event(e.StepReopened)
 def _step_reopened(run: Run, step: Step, body: e.StepReopened, event: e.Event) -> None:
     run.reopening.pop(step.id, None)
     run.handled_errors += body.handled
     if step.phase == "main":
         _forget(run, step, Fallout().add(step, body.restart))
+        if not step.attempts and step.frame.deferred and step.node.id in step.frame.deferred:
+            deferred = step.frame.deferred.pop(step.node.id)
+            step.unknown = deferred.unknown
+            tree.set_spent(run, step, deferred.spent)
     if body.item is not None:
         for other in (step, *step.frame.open.values()):
             if other.input == step.frame.item and other.status not in ("running", "sleeping", "calling"):

@@ -6,13 +6,15 @@ from ..graph import follows_success
 from ..plan import Plan
 from .failures import needs_force
 from .fallout import Fallout
-from .state import Run, Step
+from .state import CLOSED, Run, Step
 from .tasks import unused_key
 
 
 def spent_nodes(run: Run) -> list[str]:
     """The nodes whose once-only work a retry would repeat. An error route answers a failure of its own."""
-    return [node for node, count in run.spent.items() if count > 0]
+    in_doubt = (s for s in (*run.open.values(), *run.records.values()) if s.spent and s.phase == "main")
+    nodes = (node for node, count in run.spent.items() if count > 0)
+    return list(dict.fromkeys((*nodes, *(step.node.id for step in in_doubt))))
 
 
 def may_yet_spend(run: Run) -> bool:
@@ -47,15 +49,18 @@ def repeat(step: Step, *, afresh: bool = False) -> str | None:
 def repeats(run: Run, roots: Mapping[int, bool], fallout: Fallout, skipped: Step | None = None) -> str | None:
     """The first once-only work that reopening these steps would repeat.
 
-    Steps on the error route of a reopened step do not count: they run again only for a new failure.
+    Steps on the error route of a reopened step run again only for a new failure, so they count only if
+    they were left in doubt.
     """
     reopened = [run.steps[step] for step in roots]
     following: set[str] = set()
     for name in {step.node.id for step in (*reopened, *fallout.loops.values())}:
         following |= follows_success(run.plan, name)
-    again = [(step, roots[step.id]) for step in reopened if step is not skipped]
-    again += [(step, True) for step in fallout if step.node.id in following]
+    again = [(step, roots[step.id]) for step in reopened]
+    again += [(step, True) for step in fallout if step.node.id in following or step.status not in CLOSED]
     for step, afresh in again:
+        if step is skipped:
+            continue
         if reason := repeat(step, afresh=afresh):
             return reason
         if afresh and step.loop is not None and (spent := step.loop.freed_spent & following):

@@ -41,14 +41,18 @@ def _unheld(run: Run, also_open: Iterable[Step] = ()) -> list[Entry]:
 
 def to_commit(run: Run) -> list[Entry]:
     """Oldest first. Those with no confirm simply stop being undoable."""
-    return _unheld(run)
+    return [entry for entry in _unheld(run) if not entry.stale_file]
 
 
 def to_roll_back(run: Run, scope: Scope) -> list[Entry]:
     """Newest first. Of a discarded bundle also those with no undo, which must now never be confirmed."""
     if scope == "discarded":
         unheld = _unheld(run, run.open.values()) if run.doomed else []
-        return [entry for entry in reversed(unheld) if not run.doomed.isdisjoint(entry.step.frame.outwards())]
+        doomed = [entry for entry in unheld if not run.doomed.isdisjoint(entry.step.frame.outwards())]
+        stale = [
+            old for place in run.superseded.values() for old in place if old.stale_file and not old.taken
+        ]
+        return list(dict.fromkeys((*stale, *doomed)))[::-1]
     undoable = (entry for entry in reversed(run.ledger) if entry.node.undo and not entry.taken)
     return [entry for entry in undoable if scope == "run" or entry.node.staged]
 

@@ -10,7 +10,7 @@ from ..plan import Plan
 from ..values import weight
 from . import ending, guards, ledger, reopening, steps
 from .decider import Decider
-from .fallout import failure_root, resume_roots, rolled_back
+from .fallout import Fallout, failure_root, resume_roots, rolled_back
 from .state import Run, Step
 
 _MAX_EDIT_BYTES = 8 * 1024 * 1024
@@ -101,7 +101,7 @@ def _resume_from_failure(decider: Decider, order: ResumeRun) -> None:
     if named and all(map(rolled_back, named)):
         message = f"the work around {named[0]} was undone for a discarded record; retry the run instead"
         raise RefusedError(message, "no-such-step")
-    target = edit_target(run, order, roots)
+    target = edit_target(run, order, roots, fallout)
     if not order.force:
         skipped, edited = (None, target) if order.output is None else (target, None)
         reason = guards.repeats(run, roots, fallout, skipped) or (
@@ -114,12 +114,14 @@ def _resume_from_failure(decider: Decider, order: ResumeRun) -> None:
         if reason:
             raise _needs_force(reason)
     reopening.begin_pass(decider, "run", order, plan, force=order.force, from_node=order.from_node)
-    if target is not None:
+    if target is not None and target.id in roots:
         _reopen_as_ordered(decider, target, order, roots[target.id])
+    elif target is not None:
+        decider.record(e.EditDeferred(*target.where, order.input, order.output, order.actor, order.reason))
     reopening.attend_to_all(decider)
 
 
-def edit_target(run: Run, order: ResumeRun, roots: dict[int, bool]) -> Step | None:
+def edit_target(run: Run, order: ResumeRun, roots: dict[int, bool], fallout: Fallout) -> Step | None:
     """The step that an edit or a supplied output is for."""
     if not _edited(order) and order.output is None:
         return None
@@ -143,6 +145,12 @@ def edit_target(run: Run, order: ResumeRun, roots: dict[int, bool]) -> Step | No
         for other in roots:
             if run.steps[other].frame is step.frame:
                 return run.steps[other]
+    # A loop that starts afresh may bring other items, and the edit could then land on the wrong one.
+    loops = (frame.loop.step for frame in step.frame.outwards() if frame.loop)
+    same_bundle = not any(loop in fallout or roots.get(loop.id) for loop in loops)
+    alone = sum(other.node.id == step.node.id for other in step.frame.steps.values()) == 1
+    if order.item is None and same_bundle and alone:
+        return step
     raise RefusedError(
         f"steps before {step} were undone and run again, which would replace this edit; "
         "correct the definition, or use --from to edit the first of them"

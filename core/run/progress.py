@@ -34,7 +34,7 @@ def advance(decider: Decider) -> None:
 def _attend(decider: Decider, step: Step) -> None:
     run, status = decider.run, step.status
     if status == "ready" or (status == "waiting" and (step.due_at or 0) <= decider.moment.now):
-        if may_start(run, step):
+        if may_start(run, step) and not (step.frame.deferred and reopening.apply_deferred(decider, step)):
             decider.decision.effects.append(Prepare(step.id, step.ticket))
     elif status in ("waiting", "sleeping"):
         decider.wake(step, step.due_at or 0)

@@ -70,6 +70,20 @@ def reopen(
     decider.record(e.StepReopened(*step.where, restart, automatic, *edits, keeps_key, own_record, -handled))
 
 
+def apply_deferred(decider: Decider, step: Step) -> bool:
+    """Give a new step the edit that has been waiting for it, if there is one."""
+    deferred = (step.frame.deferred or {}).get(step.node.id)
+    if deferred is None or step.phase != "main" or step.attempts:
+        return False
+    edit = deferred.edit
+    reopen(decider, step, new_input=edit.input)
+    if edit.output is not None:
+        decider.record(
+            e.OutputSupplied(*step.where, step.node.main_port, edit.output, edit.actor, edit.reason)
+        )
+    return True
+
+
 def reopen_some(decider: Decider) -> bool:
     """Reopen the steps that a resume of the whole run named. Nothing starts until all are."""
     run = decider.run

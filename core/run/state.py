@@ -11,7 +11,17 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from ..clock import Instant
-from ..events import BundleStatus, Gate, Inconsistency, LoopStarted, Phase, RunStarted, RunStatus, UndoneKey
+from ..events import (
+    BundleStatus,
+    EditDeferred,
+    Gate,
+    Inconsistency,
+    LoopStarted,
+    Phase,
+    RunStarted,
+    RunStatus,
+    UndoneKey,
+)
 from ..failure import Failure
 from ..plan import Action, Node, Plan
 from ..values import NULL, Value
@@ -94,10 +104,19 @@ class Step:
             return not self.loop.held_by_records
         return self.status not in ("parked", "gathering")
 
+    @property
+    def stops(self) -> bool:
+        """Whether it failed the run on purpose."""
+        stopped = self.error is not None and self.error.kind == "stopped"
+        return stopped and self.status == "failed" and self.child is None
+
     def origins(self) -> Iterator["Origin"]:
-        """The error routes that lead nowhere but through this step's node, innermost first."""
+        """The error routes that this step is on, innermost first.
+
+        A route ends where it joins another path, unless it goes on to a stop, which is its answer too.
+        """
         step = self
-        while step.origin is not None and step.node.on_route:
+        while step.origin is not None and (step.node.on_route or step.stops):
             yield step.origin
             step = step.origin.step
 
@@ -116,6 +135,15 @@ class Origin:
     @property
     def undirected(self) -> bool:
         return self.step.route is self and self.step.status == "routed"
+
+
+@dataclass(slots=True)
+class Deferred:
+    """An edit that waits for its node's next step, which inherits what the last one may have done."""
+
+    edit: EditDeferred
+    unknown: bool
+    spent: bool
 
 
 @dataclass(slots=True)
@@ -175,6 +203,7 @@ class Frame:
     pins: int = 0  # ledger entries and undone steps
     given_up: frozenset[str] = frozenset()  # merges that a discarded step would have reached
     discarded: bool = False
+    deferred: "dict[str, Deferred] | None" = None  # by node
 
     @property
     def idle(self) -> bool:
@@ -207,12 +236,24 @@ class Entry:
     plan: Plan
     output: Value
     key: str | None
+    config: Value | None  # kept where no key tells whether a later step did the same work
     taken: bool = False  # its undo or confirm has been requested
     for_good: bool = False  # undone for a discarded record, so no resume does it again
 
     @property
     def node(self) -> Node:
         return self.plan.nodes[self.step.node.id]
+
+    @property
+    def stale_file(self) -> bool:
+        """Whether it is staged work of a step that runs again, and so is never to appear."""
+        return self.step.entry is not self and self.node.staged
+
+    def repeated_by(self, later: "Entry") -> bool:
+        """Whether the far side takes both for one piece of work."""
+        if self.node.staged:
+            return later.step is self.step
+        return self.node.action.repeatable and (self.key, self.config) == (later.key, later.config)
 
 
 @dataclass(slots=True)
@@ -249,6 +290,8 @@ class Run:
     completions: list[tuple[Instant, int]] = field(default_factory=list)  # a heap; may hold stale pairs
     stop: Stop | None = None
     ledger: dict[Entry, None] = field(default_factory=dict)  # oldest first
+    # By node and bundle, the entries in the ledger whose steps run again.
+    superseded: dict[tuple[str, tuple[int, ...]], list[Entry]] = field(default_factory=dict)
     phase: Literal["undo", "confirm"] = "confirm"
     to_settle: deque[Entry] | None = None  # what the phase has still to do
     settling: dict[int, Step] = field(default_factory=dict)  # open undo and confirm steps

@@ -69,12 +69,22 @@ def send(run: Run, step: Step, port: str, value: Value, origin: Origin | None) -
 def emit(run: Run, step: Step, status: StepStatus, port: str, output: Value) -> None:
     set_status(run, step, status)
     step.output = step.frame.outputs[step.node.id] = output
-    step.config = None
     if status == "succeeded" and (step.node.undo or step.node.confirm):
-        step.entry = Entry(step, run.plan, output, step.key)
-        run.ledger[step.entry] = None
-        pin(run, step.frame, 1)
+        _enter(run, step, output)
+    step.config = None
     send(run, step, port, output, step.origin)
+
+
+def _enter(run: Run, step: Step, output: Value) -> None:
+    """Work that was only done over takes the place of its first entry, so that it is settled once."""
+    config = step.config if step.key is None and step.node.action.repeatable else None
+    entry = step.entry = Entry(step, run.plan, output, step.key, config)
+    run.ledger[entry] = None
+    pin(run, step.frame, 1)
+    for earlier in run.superseded.get((step.node.id, step.frame.bundle), ()):
+        if not earlier.taken and earlier.repeated_by(entry):
+            release(run, earlier)
+            return
 
 
 def set_spent(run: Run, step: Step, spent: bool) -> None:
@@ -108,6 +118,9 @@ def pin(run: Run, frame: Frame, change: int) -> None:
 def release(run: Run, entry: Entry) -> None:
     """The entry has been settled, or needs no settling."""
     del run.ledger[entry]
+    place = entry.step.node.id, entry.step.frame.bundle
+    if others := [other for other in run.superseded.pop(place, ()) if other is not entry]:
+        run.superseded[place] = others
     pin(run, entry.step.frame, -1)
 
 
@@ -142,7 +155,7 @@ def take_up(run: Run, frame: Frame) -> None:
 
 
 def drop(run: Run, step: Step) -> None:
-    """Forget a step. Work of its that is in the ledger stays there."""
+    """Forget a step. Work of its that can still be undone stays in the ledger."""
     frame = step.frame
     set_status(run, step, "dropped")
     del run.steps[step.id], frame.steps[step.id]
@@ -157,6 +170,11 @@ def drop(run: Run, step: Step) -> None:
 def forget_result(run: Run, step: Step) -> None:
     """The step's last result no longer stands."""
     step.children = []
+    if (entry := step.entry) is not None and entry in run.ledger and not entry.taken:
+        if entry.node.undo:
+            run.superseded.setdefault((step.node.id, step.frame.bundle), []).append(entry)
+        else:
+            release(run, entry)
     step.entry = step.route = None
     step.handled = 0
     if step.undone:
