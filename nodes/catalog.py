@@ -44,6 +44,9 @@ class Catalog:
                 )
                 raise RefusedError(f"the node {slug!r} is declared twice: by {places}", "bad-node")
         self._known = dict(self._own)
+        self.in_workers = frozenset(
+            slug for slug, declared in self._own.items() if not (declared.is_async or declared.inline)
+        )
 
     def get(self, slug: str) -> NodeType | None:
         """The node with this slug. A hidden built-in has the slug `MODULE/name`."""

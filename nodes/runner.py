@@ -31,6 +31,8 @@ if TYPE_CHECKING:
 
 Result = TypeVar("Result")
 
+MAX_WORKERS = 16
+
 _THREADS = 8
 _LABEL_CHARACTERS = 200
 _KEY_CHARACTERS = 1000
@@ -60,15 +62,18 @@ class Runner:
         secrets: Secrets | None = None,
         *,
         clock: Callable[[], Instant] = _system_clock,
-        max_workers: int = 16,
     ) -> None:
         secrets = secrets or Secrets()
         self._catalog = catalog
         self._facilities = Facilities(payloads, secrets, Scrubbers(secrets), clock)
-        self._max_workers = max_workers
+        self.worker_places = asyncio.Semaphore(MAX_WORKERS)
         self._workers: Workers | None = None
         # Its own threads, so that writes which wait for the payload store hold up no name lookup.
         self._threads = ThreadPoolExecutor(_THREADS, "mulligan-runner")
+
+    def needs_worker(self, task: Task) -> bool:
+        """If so, hold one of `worker_places` from before the attempt starts until it ends."""
+        return task.action.slug in self._catalog.in_workers
 
     def prepare_now(self, task: Task) -> Prepared | None:
         """Prepare at once, or return None if that would need I/O or long work."""
@@ -198,7 +203,7 @@ class Runner:
         if self._workers is None:
             from .workers import Workers
 
-            self._workers = Workers(self._max_workers)
+            self._workers = Workers()
         return self._workers
 
     async def _on_thread(self, attempt: Attempt, work: Callable[..., Result], *arguments: Any) -> Result:

@@ -57,8 +57,7 @@ class _Worker:
 
 
 class Workers:
-    def __init__(self, limit: int) -> None:
-        self._places = asyncio.Semaphore(limit)
+    def __init__(self) -> None:
         self._idle: list[_Worker] = []
         self._alive: set[_Worker] = set()
         self._endings: set[asyncio.Task[int]] = set()
@@ -76,19 +75,18 @@ class Workers:
             idempotency_key=attempt.idempotency_key,
             timeout_seconds=attempt.timeout_seconds,
         )
-        async with self._places:
-            worker = await self._take()
-            try:
-                kind, content = await _converse(worker, job, attempt)
-            except (asyncio.IncompleteReadError, ConnectionError):
-                self._end(worker)
-                status = await worker.process.wait()
-                how = f"was ended by signal {-status}" if status < 0 else f"exited with status {status}"
-                raise NodeError("unexpected", "WORKER_DIED", f"the node's worker process {how}") from None
-            except BaseException:
-                self._end(worker)
-                raise
-            self._idle.append(worker)
+        worker = await self._take()
+        try:
+            kind, content = await _converse(worker, job, attempt)
+        except (asyncio.IncompleteReadError, ConnectionError):
+            self._end(worker)
+            status = await worker.process.wait()
+            how = f"was ended by signal {-status}" if status < 0 else f"exited with status {status}"
+            raise NodeError("unexpected", "WORKER_DIED", f"the node's worker process {how}") from None
+        except BaseException:
+            self._end(worker)
+            raise
+        self._idle.append(worker)
         if kind == "error":
             raise content
         return content

@@ -103,14 +103,19 @@ class Dispatcher:
         task = task_for(run, step)
         attempt = held.attempts[step.id] = Attempt(step.id)
         self.in_flight += 1
-        prepared = self._runner.prepare_now(task)
+        prepared = None if self._runner.needs_worker(task) else self._runner.prepare_now(task)
         if prepared is None:
             attempt.task = self._spawn(self._prepare(held, attempt, step.ticket, task))
         else:
             self._begin(held, attempt, step.ticket, prepared)
 
     async def _prepare(self, held: Held, attempt: Attempt, ticket: int, task: Task) -> None:
-        prepared = await self._runner.prepare(task)
+        prepared = None
+        if self._runner.needs_worker(task):
+            # Before the attempt starts, so that the wait can neither time out nor leave a step in doubt.
+            attempt.has_worker_place = await self._runner.worker_places.acquire()
+            prepared = self._runner.prepare_now(task)
+        prepared = prepared or await self._runner.prepare(task)
         attempt.task = None
         self._begin(held, attempt, ticket, prepared)
 
@@ -172,6 +177,8 @@ class Dispatcher:
             attempt.deadline.cancel()
         if attempt.task is not None:
             attempt.task.cancel()
+        if attempt.has_worker_place:
+            self._runner.worker_places.release()
         self._line_up(held)
         return True
 

@@ -17,6 +17,7 @@ class Attempt:
     prepared: Prepared | None = None
     task: asyncio.Task[None] | None = None
     deadline: asyncio.TimerHandle | None = None
+    has_worker_place: bool = False
 
 
 @dataclass(slots=True, eq=False)

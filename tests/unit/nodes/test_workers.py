@@ -42,9 +42,9 @@ async def test_a_worker_has_the_whole_context():
         assert result.outcome.retry_after_seconds == 3
 
 
-async def test_workers_are_bounded_reused_and_ended_with_the_runner(capfd):
-    async with NodeBench(nodes=[work], max_workers=1) as bench:
-        results = await asyncio.gather(*(bench.run("test:work", {"value": each}) for each in ("nap", "pid")))
+async def test_workers_are_reused_and_ended_with_the_runner(capfd):
+    async with NodeBench(nodes=[work]) as bench:
+        results = [await bench.run("test:work", {"value": each}) for each in ("nap", "pid")]
     (pid,) = {result.output for result in results}
     assert gone(pid)
     assert capfd.readouterr() == ("", "noise\n")
