@@ -2,15 +2,28 @@
 
 from collections import Counter
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 from ...core.graph import Edge, GraphError, link
-from ...core.plan import ERROR, ITEM, OUT, Node
+from ...core.plan import ERROR, ITEM, OUT, Node, OnError
+from ..catalog import ALIASES
 from ..expressions import has_expression
 from .actions import Draft
 from .problems import Place, Report, quoted, suggest
 from .shapes import EdgeShape
 from .validation import read_shape
+
+
+def route_pasted_errors(drafts: dict[str, Draft], entries: list[Any]) -> None:
+    """Where a pasted node comes from, wiring its `error` port is all that it takes to route its failures."""
+    wired = {
+        str(edge.get("from")) for edge in entries if isinstance(edge, dict) and edge.get("port") == ERROR
+    }
+    for name in wired & drafts.keys():
+        draft = drafts[name]
+        if draft.node.action.slug in ALIASES and draft.shape.on_error is None:
+            drafts[name] = replace(draft, node=replace(draft.node, on_error=OnError("route")))
 
 
 def wire(

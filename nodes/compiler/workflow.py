@@ -16,7 +16,7 @@ from .references import References
 from .shapes import NodeShape, SettingsShape, WorkflowShape
 from .triggers import read_triggers
 from .validation import read_shape
-from .wiring import wire
+from .wiring import route_pasted_errors, wire
 
 _KEYS = {field.alias for field in WorkflowShape.model_fields.values()}
 _TOO_LARGE = "the definition is larger than the limit of 1 MB"
@@ -81,6 +81,7 @@ def _plan(data: dict[str, Any], catalog: Catalog, report: Report) -> Plan | None
     drafts, all_read = _drafts(shape.nodes, Drafter(catalog, report, settings.store_incomplete), report)
     # The edges may be those of a key that is misspelt or at fault.
     edges_read = shape.edges is not None or (data.get("edges") is None and data.keys() <= _KEYS)
+    route_pasted_errors(drafts, shape.edges or [])
     graph = wire(drafts, shape.edges or [], all_read and edges_read, report) if drafts else None
     references = References(drafts, graph[0] if graph else {}, variables, report)
     if shape.label:

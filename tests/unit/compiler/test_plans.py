@@ -44,6 +44,15 @@ def test_a_timeout_is_the_nodes_own_or_that_of_its_type():
     assert [(a.timeout_seconds, a.timeout_stated) for a in actions] == [(60, False), (600, False), (5, True)]
 
 
+def test_a_pasted_request_routes_to_its_wired_error_port_unless_it_says_otherwise():
+    def pasted(edges, **keys):
+        return definition(post(nodeSlug="revenexx:http-request", **keys), step("b"), edges=edges)
+
+    assert plan_of(pasted("a.error>b")).nodes["a"].on_error.directive == "route"
+    assert plan_of(pasted("a>b")).nodes["a"].on_error.directive == "rollback"
+    assert "can never emit" in problems_of(pasted("a.error>b", onError="fail"))[0].message
+
+
 def test_a_retry_block_keeps_the_defaults_that_it_does_not_state():
     retry = only(step(retry={"backoffSeconds": 0, "retryOn": ["data"]})).action.retry
     assert retry == Retry(backoff_seconds=0, retry_on=("data",), stated=True)
