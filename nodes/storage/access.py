@@ -17,7 +17,7 @@ class SftpAccess(Config):
     passphrase: str | None = Field(default=None, repr=False)
     """Unlocks the private key."""
     host_key: str | None = None
-    """The server's public key, such as `ssh-ed25519 AAAA…`."""
+    """The server's public key, such as `ssh-ed25519 AAAA…`, or what `ssh-keyscan` prints."""
     known_hosts: str = "~/.ssh/known_hosts"
     """The file that lists the server's key, if `hostKey` is not given."""
 

@@ -25,12 +25,16 @@ _CODES: dict[str, Kind] = {
     "NoSuchBucket": "config",
     "InvalidBucketName": "config",
     "AuthorizationHeaderMalformed": "config",  # the wrong region
+    "IllegalLocationConstraintException": "config",  # the same
     "RequestTimeTooSkewed": "config",
     "NotImplemented": "config",
     "ExpiredToken": "auth",
     "InvalidToken": "auth",
     "TokenRefreshRequired": "auth",
     "InvalidObjectState": "data",  # archived
+    "IncompleteBody": "connection",
+    "BadDigest": "connection",
+    "NoSuchUpload": "server",
     "RequestTimeout": "timeout",
     "SlowDown": "rate-limit",
     "OperationAborted": "server",
@@ -131,14 +135,21 @@ class S3Place(Place):
             return Entry(location.name, len(self._drafts[location.path]))
         if not (key := _key(location)):
             return Entry("", is_folder=True)
-        with suppress(MissingError), _classified(location):
-            found = await self._store.head_async(key)
-            return Entry(location.name, found["size"], found["last_modified"].timestamp())
+        try:
+            with _classified(location):
+                found = await self._store.head_async(key)
+        except MissingError:
+            return Entry(location.name, is_folder=True) if await self._is_prefix(location) else None
+        except NodeError as error:
+            # The answer to a HEAD has no body, so an expired token or a wrong region is a bare 400.
+            if error.status == 400:
+                await self._is_prefix(location)  # fails too, and says why
+            raise
+        return Entry(location.name, found["size"], found["last_modified"].timestamp())
+
+    async def _is_prefix(self, location: Location) -> bool:
         with _classified(location):
-            async for page in self._store.list(key, chunk_size=1):
-                if page:
-                    return Entry(location.name, is_folder=True)
-        return None
+            return bool(await anext(self._store.list(_key(location), chunk_size=1), None))
 
     async def entries(self, folder: Location, wanted: Callable[[str], bool]) -> list[Entry]:
         with _classified(folder):

@@ -3,6 +3,7 @@
 import asyncio
 import os
 import posixpath
+import re
 import stat
 import uuid
 from collections.abc import AsyncIterable, AsyncIterator, Callable, Iterator
@@ -46,6 +47,10 @@ _STATUSES: dict[int, tuple[Kind, str]] = {
     asyncssh.FX_LINK_LOOP: ("data", "BAD_PATH"),
     asyncssh.FX_FILE_IS_A_DIRECTORY: ("data", "NOT_A_FILE"),
 }
+_TERSE_REASONS = {
+    "Failure": "the server failed and gave no reason; its disk or your quota may be full",
+    "Bad message": "the server refused the request; a name may be too long",
+}
 
 
 @contextmanager
@@ -59,7 +64,7 @@ def _classified(location: Location, effect: Effect = "none") -> Iterator[None]:
         lost = (asyncssh.SFTPConnectionLost, asyncssh.SFTPNoConnection)
         if isinstance(error, asyncssh.SFTPError) and not isinstance(error, lost):
             kind, code = _STATUSES.get(error.code, ("server", "SFTP_FAILURE"))
-            message = f"{location}: {error.reason}"
+            message = f"{location}: {_TERSE_REASONS.get(error.reason, error.reason)}"
             raise NodeError(kind, code, message, effect="none", details={"sftpStatus": error.code}) from None
         message = f"{location}: the connection was lost: {error}"
         raise NodeError("connection", "CONNECTION_LOST", message, effect=effect) from None
@@ -104,7 +109,7 @@ def _options(server: Location, access: SftpAccess) -> asyncssh.SSHClientConnecti
         elif password:
             settings["client_keys"] = None
         if access.host_key:
-            settings["known_hosts"] = ([asyncssh.import_public_key(access.host_key)], [], [])
+            settings["known_hosts"] = (_host_keys(access.host_key), [], [])
         elif os.path.exists(path := os.path.expanduser(access.known_hosts)):
             settings["known_hosts"] = asyncssh.read_known_hosts(path)
         else:
@@ -124,6 +129,16 @@ def _options(server: Location, access: SftpAccess) -> asyncssh.SSHClientConnecti
         )
     except (OSError, ValueError) as error:
         raise NodeError("config", "BAD_KEY", f"cannot read the keys for {server}: {error}") from None
+
+
+def _host_keys(text: str) -> list[asyncssh.SSHKey]:
+    """`ssh-keyscan` prints several keys, each after the host's name, and comments between them."""
+    keys = re.findall(r"(?<!\S)(?:ssh|ecdsa|sk)-\S+\s+AAAA\S+", text)
+    if not keys:
+        raise ValueError(
+            "`hostKey` must be a whole public key, such as `ssh-ed25519 AAAA…`, not a fingerprint"
+        )
+    return [asyncssh.import_public_key(" ".join(key.split())) for key in keys]
 
 
 def _untrusted(server: Location, access: SftpAccess) -> NodeError:
@@ -146,6 +161,9 @@ class SftpPlace(Place):
         return None
 
     async def entries(self, folder: Location, wanted: Callable[[str], bool]) -> list[Entry]:
+        # OpenSSH says that a folder is missing where a file has its name.
+        if (itself := await self.stat(folder)) and not itself.is_folder:
+            raise _not_a_folder(folder)
         found = []
         with _classified(folder):
             async for each in self._client.scandir(_path(folder)):
@@ -239,12 +257,19 @@ class SftpPlace(Place):
             await self._client.remove(_path(location))
 
     async def make_folder(self, folder: Location) -> None:
-        entry = await self.stat(folder)
-        if not entry:
+        """A level at a time: asyncssh's `makedirs` reports a denied permission as a missing folder."""
+        if entry := await self.stat(folder):
+            if not entry.is_folder:
+                raise _not_a_folder(folder)
+            return
+        if folder.parent != folder:
+            await self.make_folder(folder.parent)
+        try:
             with _classified(folder):
-                await self._client.makedirs(_path(folder), exist_ok=True)
-        elif not entry.is_folder:
-            raise NodeError("data", "NOT_A_FOLDER", f"{folder} is a file, not a folder", effect="none")
+                await self._client.mkdir(_path(folder))
+        except NodeError:
+            if not await self.stat(folder):  # or else another step has just made it
+                raise
 
     async def resolve(self, location: Location) -> str:
         with _classified(location):
@@ -273,6 +298,10 @@ async def _seal(file: asyncssh.SFTPClientFile) -> None:
     with suppress(asyncssh.SFTPOpUnsupported):
         await file.fsync()
     await file.close()
+
+
+def _not_a_folder(location: Location) -> NodeError:
+    return NodeError("data", "NOT_A_FOLDER", f"{location} is a file, not a folder", effect="none")
 
 
 def _path(location: Location) -> str:

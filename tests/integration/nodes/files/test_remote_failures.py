@@ -62,6 +62,45 @@ async def test_an_unknown_or_changed_host_key_is_a_config_failure(sftp, home, kn
     assert not (sftp.root / "untrusted").exists()
 
 
+async def test_the_output_of_ssh_keyscan_serves_as_the_host_key(sftp):
+    other = asyncssh.generate_private_key("ecdsa-sha2-nistp256").export_public_key().decode()
+    host = f"[127.0.0.1]:{sftp.port}"
+    scanned = f"# {host} SSH-2.0-OpenSSH_9.2\n{host} {other}{host} {sftp.host_key}\n"
+    result = await run_node("list-files", {"path": sftp.url, "sftp": {**sftp.access, "hostKey": scanned}})
+    assert result.output["path"] == f"{sftp.url}/"
+    result = await run_node(
+        "list-files", {"path": sftp.url, "sftp": {**sftp.access, "hostKey": "SHA256:abc"}}
+    )
+    assert "not a fingerprint" in result.error.message
+
+
+async def test_a_folder_that_cannot_be_made_or_listed_is_not_called_missing(tmp_path):
+    class Terse(asyncssh.SFTPServer):
+        """Answers as OpenSSH does."""
+
+        def mkdir(self, path, attrs):
+            exists = self.map_path(path.rpartition(b"/")[0]) == self.map_path(b"")
+            raise asyncssh.SFTPPermissionDenied("no") if exists else asyncssh.SFTPNoSuchFile("no")
+
+        def stat(self, path):
+            if path.startswith(b"/file/"):
+                raise asyncssh.SFTPNoSuchFile("no")
+            return super().stat(path)
+
+    with SftpServer(tmp_path / "root", Terse) as server:
+        (server.root / "file").write_text("x")
+        denied, below_file, listed = [
+            await run_node(slug, {"path": server.url + path, "sftp": server.access, **more})
+            for slug, path, more in (
+                ("write-file", "/a/b/c", {"content": "x"}),
+                ("write-file", "/file/b/c", {"content": "x"}),
+                ("list-files", "/file", {}),
+            )
+        ]
+    assert failure(denied) == ("auth", "PERMISSION_DENIED", "none")
+    assert failure(below_file) == failure(listed) == ("data", "NOT_A_FOLDER", "none")
+
+
 async def test_a_refused_login_is_an_auth_failure(sftp):
     result = await run_node("list-files", {"path": sftp.url, "sftp": {**sftp.access, "password": "wrong"}})
     assert failure(result) == ("auth", "LOGIN_REFUSED", "none")
@@ -182,6 +221,16 @@ async def test_s3_errors_are_classified_and_not_retried_out_of_sight(status, cod
         assert [request.method for request in server.requests("/bucket/a")].count("PUT") == 1
     assert (result.error.kind, result.error.status, result.error.effect) == (kind, status, effect)
     assert result.error.message == "s3://bucket/a: Told you"
+
+
+async def test_an_expired_token_is_named_although_the_answer_to_a_head_has_no_body():
+    with HttpServer() as server:
+        expired = Reply(400, b"<Error><Code>ExpiredToken</Code><Message>Too old</Message></Error>")
+        server.route("/bucket/a", expired)
+        server.route("/bucket", expired)
+        s3 = {"endpoint": server.url, "accessKeyId": "key", "secretAccessKey": "secret"}
+        result = await run_node("write-file", {"path": "s3://bucket/a", "content": "x", "s3": s3})
+    assert failure(result) == ("auth", "EXPIRED_TOKEN", "none")
 
 
 @pytest.mark.parametrize(("extra", "library"), [("sftp", "asyncssh"), ("s3", "obstore.exceptions")])
