@@ -1,7 +1,7 @@
 """The catalog for people and for tools. Run as a program, it prints the page docs/nodes.md."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from ..core.errors import RefusedError
@@ -17,6 +17,7 @@ _INTRODUCTION = """\
 `mulligan nodes SLUG` prints the same facts, also for [your own nodes](writing-nodes.md).
 A step that is not safe to repeat gets one attempt, unless it has an `idempotencyKey` or `repeatable: true`.
 """
+_SHARED = ("auth", "sftp", "s3")  # keys whose members are the same for every node that has them
 _TYPES = {"string": "text", "boolean": "true or false", "array": "list"}
 
 
@@ -100,21 +101,31 @@ def reference_page() -> str:
         lines.append(_row(link, ", ".join(ports) or "none", timeout, repeats, "yes" * each["idempotencyKey"]))
     aliases = " and ".join(f"`{alias}`" for alias in ALIASES)
     lines += ["", f"{aliases} are other names for those built-ins, with a default timeout of 600 s."]
+    shared: dict[str, dict[str, Any]] = {name: {} for name in _SHARED}
     for each in nodes:
-        lines += ["", f"## {each['slug']}", "", each["description"]]
-        if each["config"]:
-            lines += ["", "| Key | Type | Default | Meaning |", "| --- " * 4 + "|"]
+        own = []
         for key in each["config"]:
-            default = "" if key["default"] is None else f"`{json.dumps(key['default'])}`"
-            lines.append(
-                _row(
-                    f"`{key['key']}`",
-                    key["type"],
-                    "required" if key["required"] else default,
-                    key["description"],
-                )
-            )
+            name, _, member = key["key"].partition(".")
+            if name not in shared:
+                own.append(key)
+            elif member:
+                shared[name][member] = key
+            else:
+                own.append({**key, "type": f"[object](#the-{name}-keys)"})
+        own.sort(key=lambda key: key["key"] in shared)
+        lines += ["", f"## {each['slug']}", "", each["description"], *_table(own)]
+    for name, members in shared.items():
+        lines += ["", f"## The `{name}` keys", *_table(members.values())]
     return "\n".join(lines) + "\n"
+
+
+def _table(keys: Iterable[dict[str, Any]]) -> list[str]:
+    rows = []
+    for key in keys:
+        default = "" if key["default"] is None else f"`{json.dumps(key['default'])}`"
+        default = "required" if key["required"] else default
+        rows.append(_row(f"`{key['key']}`", key["type"], default, key["description"]))
+    return rows and ["", "| Key | Type | Default | Meaning |", "| --- " * 4 + "|", *rows]
 
 
 def _row(*cells: str) -> str:

@@ -57,19 +57,23 @@ class OAuth2(Config):
     """The client credentials grant."""
 
     token_url: Url
+    """Where tokens are issued."""
     client_id: str
     client_secret: str
     scope: str | list[str] | None = None
     audience: str | None = None
+    """The API that the token is for, where the issuer asks for it."""
     client_auth: Literal["basic", "body"] = "basic"
     """Where the token request carries the client's id and secret."""
 
 
 class Auth(Config):
     bearer: HeaderText | None = None
+    """The token, without the word `Bearer`."""
     basic: Annotated[Basic | None, BeforeValidator(_basic_pair)] = None
     """`{username, password}`, or the text `username:password`."""
     oauth2: OAuth2 | None = None
+    """The client credentials grant. The token is fetched as needed, and renewed once on a 401."""
 
     @model_validator(mode="after")
     def _has_one_scheme(self) -> Self:
