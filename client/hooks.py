@@ -21,6 +21,8 @@ class Hooks:
         self._outdated: dict[str, Instant] = {}  # the times of deployments that have not been read yet
         self._refreshing = asyncio.Lock()
         self._asked_at = 0.0
+        # Tables that have not reached these offsets are being refilled, and would show a past deployment.
+        self._floors: dict[int, int] = {}
 
     def deployed(self, workflow: str, at: Instant) -> None:
         """Take note of a deployment that this process has committed."""
@@ -48,20 +50,35 @@ class Hooks:
             async with asyncio.timeout(_QUERY_SECONDS), self._refreshing:
                 if self._asked_at < wanted_at:
                     began_at = time.monotonic()
-                    await self._session.store()
-                    await self.refresh()
+                    store = await self._session.open()
+                    # A sender takes "not found" as final, so only the whole log may say it.
+                    await store.projector.catch_up()
+                    if not await self.refresh():
+                        raise UnreachableError("The projections are being made again. Try again.")
                     self._asked_at = began_at
         except TimeoutError:
             raise UnreachableError("The database did not say in time which webhooks are deployed.") from None
 
-    async def refresh(self) -> None:
+    async def refresh(self) -> bool:
+        """False if the tables are too far behind to speak for some partition."""
         store = await self._session.open()
-        for row in await store.projections.workflows.deployed():
+        floors = self._floors = self._floors or await store.log.ends()
+        before = await store.projector.checkpoints()
+        rows = await store.projections.workflows.deployed()
+        after = await store.projector.checkpoints()
+        current = {
+            each for each in floors if floors[each] <= before[each].next_offset <= after[each].next_offset
+        }
+        floors.update({each: after[each].next_offset for each in current})
+        for row in rows:
+            if store.log.partition_of(row.name) not in current:
+                continue
             if row.name not in self._deployed or self._deployed[row.name][0] != row.revision:
                 plan = (await store.revision(row.revision)).plan
                 self._deployed[row.name] = row.revision, {hook.id: hook for hook in plan.webhooks}
             if row.deployed_at >= self._outdated.get(row.name, 0):
                 self._outdated.pop(row.name, None)
+        return current == floors.keys()
 
     async def keep_fresh(self) -> None:
         """Until cancelled. While the database is down, the webhooks stay as they were."""

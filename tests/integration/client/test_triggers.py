@@ -1,10 +1,14 @@
 import asyncio
+from unittest.mock import patch
 
 import pytest
 
 from mulligan.client import Client, Service, every, missed
 from mulligan.client.filters import MissedFilter
+from mulligan.consumers.projector import Projector
+from mulligan.core.errors import UnreachableError
 from mulligan.nodes.compiler import DefinitionError
+from mulligan.projections.store import Projections
 from tests.integration.client.helpers import echo, eventually, finished, node, refused
 
 HOOK = [{"id": "in", "type": "webhook", "public": True, "mode": "sync"}]
@@ -57,6 +61,32 @@ async def test_a_redeployed_webhook_is_never_found_as_it_was(service, define, mo
     assert (hook.secret, service.webhooks.secret_of(hook)) == ("K", None)
     monkeypatch.setenv("MULLIGAN_SECRET_K", "open sesame")
     assert service.webhooks.secret_of(hook) == "open sesame"
+
+
+async def test_tables_being_refilled_neither_deny_a_webhook_nor_bring_back_an_old_one(settings, define):
+    async def stalled(until=None):
+        raise UnreachableError("stalled")
+
+    guarded = [{"id": "in", "type": "webhook", "secret": "K"}]
+    async with Service(settings, drain_seconds=1) as first:
+        await first.client.workflows.deploy([define(echo(), triggers=HOOK)])
+        early = await first.store.log.ends()
+        await first.client.workflows.deploy(
+            [define(echo(), triggers=guarded), define(echo(), name="later", triggers=HOOK)]
+        )
+    async with Service(settings, roles={"web"}) as running:
+        assert (await running.webhooks.find("orders", "in")).secret == "K"
+        async with running.store.projections.database.replacement() as beside:
+            await Projector(running.store.log, Projections(beside)).catch_up(early)
+        await running.webhooks.hooks.refresh()
+        assert (await running.webhooks.find("orders", "in")).secret == "K"
+        async with Service(settings, roles={"web"}) as newcomer:
+            with patch.object(newcomer.store.projector, "catch_up", stalled):
+                for workflow in ("later", "orders"):
+                    with pytest.raises(UnreachableError):
+                        await newcomer.webhooks.find(workflow, "in")
+            assert (await newcomer.webhooks.find("later", "in")).secret is None
+            assert (await newcomer.webhooks.find("orders", "in")).secret == "K"
 
 
 async def test_a_sync_caller_learns_little_of_a_failure_and_may_run_out_of_time(service, define):
