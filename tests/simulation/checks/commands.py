@@ -21,7 +21,8 @@ def answers(replay, order):
 def orders_take_effect_once(simulation):
     replay, commits = simulation.replay, defaultdict(set)
     for entry in replay.entries:
-        commits[getattr(entry.body, "reason", None)].add(entry.commit)
+        if not isinstance(entry.body, e.OutputSupplied):  # it may wait until undone steps have run again
+            commits[getattr(entry.body, "reason", None)].add(entry.commit)
     for order in simulation.operators.acknowledged:
         name = f"{type(order).__name__} {order.id}"
         receipts = replay.streams.get(receipt_stream(order.id), [])
