@@ -14,7 +14,7 @@ from dataclasses import dataclass, field, replace
 from importlib import import_module
 from typing import Self
 
-from ..interface import NodeError
+from ..interface import Context, NodeError
 from .access import Access, S3Access, SftpAccess
 from .local import LocalPlace
 from .location import Location, bad_path, parse_location
@@ -46,6 +46,11 @@ class Writer:
     token: str = field(default_factory=lambda: uuid.uuid4().hex)
     attempt: int = 1
     in_doubt: bool = False
+
+    @classmethod
+    def of(cls, context: Context) -> Self:
+        token = hashlib.sha256(f"{context.run_id}/{context.step_id}".encode()).hexdigest()[:24]
+        return cls(token, context.attempt, context.in_doubt)
 
 
 @dataclass(frozen=True, slots=True)

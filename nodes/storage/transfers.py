@@ -5,7 +5,7 @@ from contextlib import asynccontextmanager
 
 from .access import Access
 from .place import Source
-from .storage import Storage, Written
+from .storage import Storage, Writer, Written
 
 
 @asynccontextmanager
@@ -20,7 +20,8 @@ async def write_file(
     access: Access | None = None,
     overwrite: bool = False,
     name: str | None = None,
+    writer: Writer | None = None,
 ) -> Written:
     """Make the file appear whole, or leave nothing. If `path` is a folder, the file is called `name`."""
-    async with Storage(access) as storage:
+    async with Storage(access, writer) as storage:
         return await storage.write(await storage.target(storage.locate(path), name, overwrite), chunks)

@@ -1,7 +1,6 @@
 """What the nodes that put a file somewhere have in common."""
 
 from collections.abc import AsyncIterable
-from hashlib import sha256
 from typing import Any
 
 from ...interface import Context
@@ -20,8 +19,7 @@ class Placing(Access):
 
 
 def storage_for(access: Access, context: Context) -> Storage:
-    token = sha256(f"{context.run_id}/{context.step_id}".encode()).hexdigest()[:24]
-    return Storage(access, Writer(token, context.attempt, context.in_doubt))
+    return Storage(access, Writer.of(context))
 
 
 def output(written: Written) -> dict[str, Any]:

@@ -7,6 +7,7 @@ from pydantic import Field
 
 from ...interface import Context, FilePath, node
 from ...storage.access import Access
+from ...storage.storage import Writer
 from ...storage.transfers import write_file
 from .config import RequestConfig, Upload, check_request, repeats_safely
 from .content import content_of, file_content
@@ -38,7 +39,9 @@ async def http_request(config: HttpRequestConfig, context: Context) -> dict[str,
         if config.save_to.endswith("/"):
             name = response.request.url.path.replace("\\", "/").rpartition("/")[2].strip(". ") or "download"
         overwrite = config.overwrite and name is None
-        written = await write_file(config.save_to, chunks_of(response), config, overwrite, name)
+        written = await write_file(
+            config.save_to, chunks_of(response), config, overwrite, name, Writer.of(context)
+        )
         return {"body": {"path": written.path, "size": written.size}}
 
     if config.file is not None and config.form is None and not config.files and not config.multipart:

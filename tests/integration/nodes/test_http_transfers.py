@@ -6,6 +6,7 @@ import hashlib
 import threading
 import tracemalloc
 
+from tests.support.command import eventually
 from tests.support.far_sides import cancel, verdict
 from tests.support.http_server import Reply
 from tests.support.nodes import NodeBench, run_node
@@ -62,6 +63,25 @@ async def test_a_missing_file_sends_nothing(server, tmp_path):
     config = {"method": "POST", "url": server.route("/a"), "file": str(tmp_path / "absent.csv")}
     error = (await run_node("http-request", config)).error
     assert (error.kind, error.effect, server.requests()) == ("data", "none", [])
+
+
+async def test_a_download_after_a_crash_clears_the_draft_and_makes_no_second_copy(server, tmp_path):
+    drafts = []
+
+    def body():
+        yield b"whole"
+        drafts.extend(eventually(lambda: list(tmp_path.glob("*.part"))))
+
+    config = {
+        "url": server.route("/a.txt", Reply(body=body()), Reply(body="whole")),
+        "saveTo": f"{tmp_path}/",
+    }
+    await run_node("http-request", config)
+    drafts[0].write_text("half")
+
+    await run_node("http-request", config, attempt=2, in_doubt=True)
+
+    assert [path.name for path in tmp_path.iterdir()] == ["a.txt"]
 
 
 async def test_large_files_go_down_and_up_in_constant_memory(server, tmp_path):
