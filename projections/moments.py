@@ -1,14 +1,16 @@
 """A run as it was at one of its events, and the events of single steps, without reading its history."""
 
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from ..core.clock import Instant
-from ..core.events import Event, StepCancelled
+from ..core.events import Event, RunResumed, StepCancelled
 from ..schemas.codec import decode_event
 from .database import Database, model
 from .events import body_of
+from .paging import PAGE_LIMIT
 from .statements import statement
 from .steps import NodeCount, StepState
 
@@ -40,6 +42,7 @@ STATE_AFTER: dict[str, StepState] = {
     "IncompleteDiscarded": "discarded",
 }
 """The state in which an event of each type leaves its step. The other types leave it as it was."""
+_STOPPED = ("failed", "cancelled", "undone")
 
 
 class Mark(NamedTuple):
@@ -79,6 +82,23 @@ class Moments:
                 state = "parked"
             counts[node, phase, state, None] += steps
         return [model(NodeCount, *key, steps) for key, steps in counts.items() if steps > 0]
+
+    async def less_dropped(
+        self, run: str, counts: Sequence[NodeCount], through: int | None
+    ) -> list[NodeCount]:
+        """The counts without the stopped steps that a resume of the whole run has dropped.
+
+        No event says so: a resume reopens each such step, unless one before it runs again and replaces it.
+        """
+        fetch = self._database.fetch
+        resumes = await fetch(statement("resumes", run=run, through=through, limit=PAGE_LIMIT))
+        resumed = next((seq for seq, data in resumes if body_of(data, RunResumed).scope == "run"), None)
+        if resumed is None:
+            return list(counts)
+        rows = await fetch(statement("left_behind", run=run, nodes={c.node for c in counts}, resumed=resumed))
+        dropped = Counter({(row[0], "main", *row[1:3]): row[3] for row in rows if row[1] in _STOPPED})
+        left = (replace(c, steps=c.steps - dropped[c.node, c.phase, c.state, c.port]) for c in counts)
+        return [count for count in left if count.steps > 0]
 
     async def marks(self, run: str, steps: Collection[int], limit: int) -> list[Mark]:
         """By step, and then in order."""

@@ -62,3 +62,15 @@ SELECT u.node, u.phase, e.type, CASE WHEN e.type = 'StepCancelled' THEN e.data E
     coalesce(undos.seq, 0) > u.seq, count(*)
 FROM unsettled u LEFT JOIN events e ON e.stream = :run AND e.seq = u.seq LEFT JOIN undos ON undos.target = u.step
 GROUP BY 1, 2, 3, 4, 5
+
+-- name: resumes
+SELECT seq, data FROM events WHERE {early_event} AND type = 'RunResumed'
+UNION ALL
+SELECT seq, data FROM events WHERE {late_event} AND step IS NULL AND type = 'RunResumed'
+ORDER BY 1 DESC LIMIT :limit
+
+-- name: left_behind
+SELECT node, {step_state}, port, count(*) FROM steps
+WHERE run = :run AND node IN :nodes AND phase = 'main' AND state IN ('failed', 'cancelled', 'undone', 'running')
+    AND last_seq < :resumed
+GROUP BY 1, 2, 3

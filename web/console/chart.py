@@ -1,6 +1,7 @@
 """Outcomes over time, as stacked bars."""
 
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from ...client.filters import check_words, now
@@ -55,5 +56,5 @@ async def chart_of(projections: Projections, period: str | None, workflow: str |
 
 
 def _round_above(runs: int) -> int:
-    steps = (factor * 10**power for power in range(20) for factor in (2, 4, 6, 8, 10, 12, 16))
+    steps: Iterator[int] = (factor * 10**power for power in range(20) for factor in (2, 4, 6, 8, 10, 12, 16))
     return next(step for step in steps if step >= runs)

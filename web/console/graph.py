@@ -59,7 +59,7 @@ def run_graph(plan: Plan, counts: Iterable[NodeCount], tallies: Iterable[BundleT
                 ports[count.node].add(count.port)
         elif count.state != "succeeded":
             companions[count.node] = Face(count.state, f"{count.phase} {look(count.state).word}")
-    bundles = {tally.node: tally.total for tally in tallies}
+    bundles = {tally.node: tally for tally in tallies}
     faces = {name: companions.get(name) or _face(states[name], bundles.get(name)) for name in plan.nodes}
 
     def taken(wire: Wire) -> bool:
@@ -71,10 +71,13 @@ def run_graph(plan: Plan, counts: Iterable[NodeCount], tallies: Iterable[BundleT
     return Graph(drawing, faces, {(w.source, w.port, w.target) for w in drawing.wires if not taken(w)})
 
 
-def _face(states: Counter[str], bundles: int | None) -> Face:
+def _face(states: Counter[str], bundles: BundleTally | None) -> Face:
     if not states:
         return Face("idle", look("idle").word)
     state = min(states, key=urgency)
     if states.total() > 1:
         return Face(state, counts=sorted(states.items(), key=lambda each: urgency(each[0])))
-    return Face(state, look(state).word + (f" · {counted(bundles, 'bundle')}" if bundles else ""))
+    if bundles is None or state not in ("running", "succeeded"):
+        return Face(state, look(state).word)
+    done = bundles.succeeded + bundles.failed + bundles.parked
+    return Face(state, f"{done:,} of {bundles.total:,}" if state == "running" else counted(done, "bundle"))

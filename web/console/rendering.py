@@ -27,6 +27,11 @@ def render(template: str, status: int = 200, /, **context: Any) -> Response:
     return HTMLResponse(page.encode(errors="backslashreplace"), status, HEADERS)
 
 
+def unchanged() -> Response:
+    """The answer to a poll that has nothing new."""
+    return Response(status_code=204, headers=HEADERS)
+
+
 @cache
 def _asset(name: str) -> str:
     """The address changes with the file, so no browser keeps an old one across an upgrade."""

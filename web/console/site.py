@@ -17,7 +17,7 @@ from ...core.errors import MulliganError, RefusedError
 from . import sessions
 from .jobs import Jobs
 from .pages import bulk, incomplete, missed, overview, record, run, run_actions, runs, workflows
-from .rendering import render
+from .rendering import render, unchanged
 from .visit import FORM_LIMIT_BYTES, Handler, Shared, Visit, form_of, go, status_of, version_of
 
 _PAGES: dict[str, Handler] = {
@@ -71,7 +71,7 @@ def console_app(client: Client, tokens: Sequence[Token]) -> Starlette:
             store = await client.store(caught_up=False)
             version = await version_of(store.projections)
             if request.headers.get("x-seen") == version and handler is not bulk.progress:
-                return Response(status_code=204)
+                return unchanged()
             return await handler(Visit(request, session, shared, store, version, fields))
 
         return endpoint

@@ -32,7 +32,7 @@ nodes:
       method: POST
       url: ${{ vars.services }}/invoices
       body: {order: "${{ item.order }}", euros: "${{ item.euros }}", rate: "${{ nodes['live-rates'].body.USD }}"}
-    timeoutSeconds: 1
+    timeoutSeconds: 2
     onError: break
   - id: report
     nodeSlug: http-request

@@ -33,7 +33,7 @@ _OUTAGES = {
     "/crm/contacts": (401, "The API key has expired"),
     "/supplier/prices": (500, "The export job has not finished"),
 }
-_STALL_SECONDS = 3
+_STALL_SECONDS = 30
 
 
 class Services(ThreadingHTTPServer):

@@ -136,7 +136,7 @@ def test_the_demo_tells_a_story_and_every_page_of_it_fits_a_phone_under_the_poli
             assert "default-src 'none'" in response.headers["content-security-policy"]
             assert page.evaluate("document.documentElement.scrollWidth <= innerWidth"), link
             links += page.locator("a[href^='/']").evaluate_all("all => all.map(a => a.getAttribute('href'))")
-    assert len(visited) >= 20
+    assert visited >= {("runs", "*", "tab=history"), ("incomplete", "*"), ("workflows", "*", "run")}
 
     page.goto("/")
     follow(page.locator("#parked li").first, "Resume")

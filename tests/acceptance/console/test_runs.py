@@ -37,6 +37,28 @@ def test_a_failure_is_found_from_the_overview_explained_and_resumed(site, page, 
     assert (resumed["actor"], resumed["reason"]) == ("night-shift", "the strike is over")
 
 
+def test_the_end_of_an_error_route_is_no_longer_red_once_the_run_is_resumed(site, page):
+    path = site.workflow(
+        """
+        nodes:
+          - {id: parse, nodeSlug: set, config: {value: "${{ input.amount | int }}"}, onError: route}
+          - {id: stop, nodeSlug: stop-and-error, config: {message: The file is unreadable}}
+        edges: [{from: parse, port: error, to: stop}]
+        """
+    )
+    run = site.json("run", path, "--input", '{"amount": "ten"}', exits=1)["id"]
+    page.goto(f"/runs/{run}")
+    expect(page.locator("#run-reason")).to_contain_text(re.compile("unreadable.*Caused by.*ten", re.DOTALL))
+    follow(page, "Resume")
+    page.get_by_label("Input of parse").fill('{"amount": "10"}')
+    press(page, "Resume")
+    expect_run(page, "succeeded")
+    expect_nodes(page, parse="succeeded", stop="idle")
+
+    page.get_by_role("slider").fill(str(site.events(run, "RunFinished")[0]["seq"]))
+    expect_nodes(page, parse="routed", stop="failed")
+
+
 def test_the_slider_replays_the_graph_to_any_event(site, page, shop):
     run = failed_saga(site, shop)
     seqs = {event["type"]: event["seq"] for event in site.events(run)}

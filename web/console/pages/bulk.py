@@ -9,6 +9,7 @@ from starlette.responses import Response
 from ....client.filters import IncompleteFilter
 from ....core.errors import RefusedError
 from ..jobs import Work
+from ..rendering import unchanged
 from ..visit import Visit, go
 from .incomplete import filter_of, query_of
 
@@ -44,7 +45,7 @@ async def discard(visit: Visit) -> Response:
 async def progress(visit: Visit) -> Response:
     job = visit.shared.jobs.get(visit.subject)
     if job is None and "x-seen" in visit.request.headers:
-        return Response(status_code=204)  # behind a load balancer, the next poll may reach its process
+        return unchanged()  # behind a load balancer, the next poll may reach its process
     return await visit.page("job.html", job=job)
 
 

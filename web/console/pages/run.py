@@ -39,6 +39,8 @@ async def show(visit: Visit) -> Response:
         tallies = await projections.steps.bundle_tallies(run.id)
     else:
         counts, tallies = await projections.moments.node_counts(run.id, through), []
+    if run.passes > 1:
+        counts = await projections.moments.less_dropped(run.id, counts, through)
 
     node, step = await _selection(visit, run, plan, counts, event if through else None)
     tab = visit.text("tab") or "timeline"

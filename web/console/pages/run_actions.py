@@ -38,7 +38,7 @@ async def retry(visit: Visit) -> Response:
 async def resume(visit: Visit) -> Response:
     run, refusal = await run_row(visit.store, visit.subject), None
     cause = run.reason.first_cause if run.reason else None
-    before = await payloads.load(visit.store.payloads, input=cause and cause.input)
+    before = await payloads.load(visit.store.payloads, input=cause.input if cause else None)
     if visit.posted:
         try:
             await visit.client.runs.resume(

@@ -47,6 +47,8 @@ async def show(visit: Visit) -> Response:
         await projections.workflows.resolve_revision(visit.text("revision") or current)
     )
     plan = revision.plan
+    if plan.workflow != name:
+        raise RefusedError(f"That revision is of the workflow {plan.workflow}.", "not-found")
     endings: defaultdict[str, Counter[str]] = defaultdict(Counter)
     for count in await projections.statistics.attempt_counts(name, now() - _RATE_DAYS * 86_400 * SECOND):
         endings[count.node][count.outcome] += count.attempts

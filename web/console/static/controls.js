@@ -68,12 +68,18 @@
   }
 
   // The graph shrinks a little to fit. A larger one scrolls, to the node that is selected.
+
+  let wholeGraph = false;
+
   function fitGraph(reveal) {
     const canvas = byId("canvas");
     if (!canvas) return;
     const graph = canvas.firstElementChild;
     const { width, height } = graph.viewBox.baseVal;
-    const scale = Math.max(SMALLEST_GRAPH, Math.min(1, (canvas.clientWidth - 10) / width));
+    const fitting = Math.min(1, (canvas.clientWidth - 10) / width, (0.62 * innerHeight - 40) / height);
+    const scale = wholeGraph ? fitting : Math.max(SMALLEST_GRAPH, fitting);
+    byId("fit").hidden = fitting >= SMALLEST_GRAPH;
+    byId("fit").ariaPressed = wholeGraph;
     graph.setAttribute("width", width * scale);
     graph.setAttribute("height", height * scale);
     const node = reveal && canvas.querySelector("[aria-current]")?.getBoundingClientRect();
@@ -88,6 +94,10 @@
   }
 
   fitGraph(true);
+  byId("fit")?.addEventListener("click", () => {
+    wholeGraph = !wholeGraph;
+    fitGraph(true);
+  });
   addEventListener("resize", () => fitGraph(false));
   document.addEventListener("refreshed", ({ detail }) => {
     fitGraph(detail.asked);

@@ -7,7 +7,9 @@ const live = (() => {
   let loading = false;
   let timer;
 
+  // What is the reader's stays: whether a part is folded, and any element marked `data-readers`.
   function merge(old, fresh) {
+    if (old.hasAttribute?.("data-readers")) return;
     if (old.nodeType !== Node.ELEMENT_NODE) {
       if (old.nodeValue !== fresh.nodeValue) old.nodeValue = fresh.nodeValue;
       return;
