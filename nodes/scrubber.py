@@ -10,7 +10,7 @@ from collections.abc import Iterable
 from functools import cached_property, lru_cache
 from html.entities import codepoint2name
 from typing import Any
-from urllib.parse import unquote
+from urllib.parse import quote, quote_plus, unquote
 
 from .jsontext import decode, to_text
 
@@ -63,9 +63,12 @@ class _Secret:
     def __init__(self, text: str) -> None:
         self.text = text
         content = _bytes(text)
+        # A far side may echo a whole form or JSON body in base64, with the secret escaped inside it.
+        escaped = quote(content, safe=""), quote_plus(content), to_text(text)[1:-1]
         # The characters that the secret alone decides, at each of the three places in a base64 group.
         self._cores = [
-            b64encode(bytes(shift) + content).decode()[(shift * 8 + 5) // 6 : (shift + len(content)) * 8 // 6]
+            b64encode(bytes(shift) + form).decode()[(shift * 8 + 5) // 6 : (shift + len(form)) * 8 // 6]
+            for form in dict.fromkeys([content, *map(_bytes, escaped)])
             for shift in range(3)
         ]
         hexadecimal = [content.hex(), "%" + content.hex("%")]

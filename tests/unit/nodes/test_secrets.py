@@ -49,6 +49,14 @@ def test_base64_is_masked_at_any_alignment(user, encode):
     assert len(shown) <= len(MASK) + 10
 
 
+@pytest.mark.parametrize("escape", [quote_plus, lambda text: json.dumps(text, ensure_ascii=False)])
+def test_a_form_or_json_body_that_is_echoed_in_base64_is_masked(escape):
+    secret = 'a "long"/secret+value'
+    shown = Scrubber([secret]).text(b64encode(f"key={escape(secret)}".encode()).decode())
+    assert MASK in shown
+    assert len(shown) <= len(MASK) + 12
+
+
 def test_a_short_secret_is_masked_only_as_a_word():
     scrubber = Scrubber(["test"])
     assert scrubber.text("the latest tests") == "the latest tests"
