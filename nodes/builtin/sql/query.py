@@ -148,8 +148,16 @@ async def _connection(url: str, context: Context) -> AsyncIterator["Connection"]
     if not url.startswith(_SCHEMES):  # with an empty one, asyncpg would connect to a database on this machine
         raise NodeError("config", "BAD_URL", bad_url)
     pool = await context.shared((_pool, url), lambda: _pool(url, connect_seconds(context)))
+    # Less than the attempt's timeout, after which a statement that was never sent would be in doubt.
+    patience = asyncio.timeout(0.9 * context.timeout_seconds)
     try:
-        connection = await pool.acquire()
+        async with patience:
+            connection = await pool.acquire()
+    except TimeoutError:
+        if not patience.expired():
+            raise
+        message = f"all {CONNECTIONS_PER_DATABASE} connections to {_named(url)} stayed busy"
+        raise NodeError("timeout", "CONNECTIONS_BUSY", message, effect="none") from None
     except (ValueError, OverflowError) as error:
         if isinstance(error, OSError):  # a certificate's error is both
             raise

@@ -1,4 +1,5 @@
 import asyncio
+from dataclasses import replace
 
 import asyncpg
 import pytest
@@ -223,6 +224,20 @@ async def test_cancelling_stops_the_query_on_the_server(run, admin, namespace):
         while await backend_running(admin, namespace):
             await asyncio.sleep(0.01)
     assert (await run("SELECT count(*) FROM a")).output["rows"] == [{"count": 0}]
+
+
+async def test_a_statement_that_gets_no_connection_in_time_has_no_effect(
+    services, admin, namespace, monkeypatch
+):
+    monkeypatch.setattr("mulligan.nodes.builtin.sql.query.CONNECTIONS_PER_DATABASE", 1)
+    config = {"database": services.database, "query": f"SELECT '{namespace}' FROM pg_sleep(600)"}
+    async with NodeBench() as bench:
+        busy = asyncio.create_task(bench.run("sql", config))
+        await started(admin, namespace)
+        task = bench.task("sql", config)
+        error = (await bench.attempt(replace(task, action=replace(task.action, timeout_seconds=0.1)))).error
+        await cancel(busy)
+    assert (error.kind, error.code, error.effect) == ("timeout", "CONNECTIONS_BUSY", "none")
 
 
 @pytest.mark.parametrize(("moment", "effect"), [("IMMEDIATE", "none"), ("DEFERRED", "unknown")])
