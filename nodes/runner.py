@@ -4,7 +4,7 @@ import asyncio
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from pydantic import BaseModel
@@ -172,7 +172,10 @@ class Runner:
         except LongEvaluationError:
             raise
         except _FAULTS as error:
-            prepared.outcome = attempt.failure(error, "none")
+            failure = attempt.failure(error, "none")
+            # A slip in its message must not let an `onError` turn a stop into a green run.
+            stops = ALIASES.get(task.action.slug, task.action.slug) == "stop-and-error"
+            prepared.outcome = replace(failure, stops_run=True) if stops else failure
         return prepared
 
     def _substitute(self, attempt: Attempt, template: str) -> Emit | Fail:

@@ -86,6 +86,11 @@ async def test_items_that_are_no_list_are_a_data_failure(data, words):
     assert words in error.message
 
 
+async def test_a_stop_whose_message_cannot_be_made_still_fails_its_run():
+    stopped = await run_node("stop-and-error", {"message": "${{ input.missing }}"}, {})
+    assert (stopped.error.kind, stopped.outcome.stops_run) == ("data", True)
+
+
 async def test_throw_fails_its_step_and_stop_and_error_its_run():
     thrown = await run_node("throw", {"message": "bad ${{ input }}", "kind": "server", "code": 42}, 1)
     assert (thrown.error.kind, thrown.error.code, thrown.error.message) == ("server", "42", "bad 1")
