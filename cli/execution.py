@@ -102,6 +102,8 @@ def wait(run: RunId, as_json: AsJson = False) -> None:
         if not found["finishedAt"]:
             after = max(await client.runs.last_seq(run) - _RECENT_EVENTS, 0)
             found = await _followed(client, found["id"], after)
+        if found["incomplete"]:
+            found = await client.runs.wait(found["id"])
         return _report(found, as_json)
 
     perform(work)

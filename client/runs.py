@@ -8,13 +8,14 @@ from typing import Any, get_args
 
 from ..core.commands import CancelRun, Fire, ResumeRun, StartRun
 from ..core.events import EVENT_TYPES, RunStatus
-from ..projections.paging import PAGE_LIMIT
+from ..projections.incomplete import IncompleteFilter
+from ..projections.paging import PAGE_LIMIT, every
 from ..projections.runs import ALL_RUNS, RunFilter
 from ..projections.runs import Run as RunRow
 from ..projections.steps import ALL_STEPS, StepFilter, StepState
 from . import definitions, inputs, views
 from .definitions import Definition
-from .filters import check_words
+from .filters import check_words, now
 from .operations import Operations, ended, run_row, workflow_row
 from .resumes import Correction, sendable
 from .retries import retry_order
@@ -121,12 +122,21 @@ class Runs(Operations):
         return await self.wait(row.id)
 
     async def wait(self, run: str) -> Run:
-        """The run once it has ended. Embedded, this continues it if its process has died."""
-        store = await self._session.store()
+        """The run once it has ended, and has made the automatic completions that are due by now.
+
+        Embedded, this continues it if its process has died.
+        """
+        store, asked_at = await self._session.store(), now()
         run = await store.projections.runs.resolve(run)
 
         async def look() -> RunRow | None:
             row = await store.projections.runs.get(run)
+            if row and row.incomplete and row.status in ("succeeded", "warning"):
+                scheduled = IncompleteFilter(statuses=("scheduled",), run=run)
+                async for record in every(store.projections.incomplete.page, scheduled):
+                    if (record.next_attempt_at or 0) <= asked_at:
+                        return None
+                row = await store.projections.runs.get(run)  # a completion may have begun meanwhile
             return row if row and row.finished else None
 
         return await _shown(store, await self._session.until(look, [run]))

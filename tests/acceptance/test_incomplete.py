@@ -142,6 +142,26 @@ def test_a_merge_waits_for_its_parked_branch(mulligan):
     assert mulligan.json("show", run["id"])["outputs"] == {"both": {"price": 12, "stock": 4}}
 
 
+def test_wait_makes_the_automatic_completions_that_are_due(mulligan, shop):
+    url = shop.route("/recovers", Reply(503), Reply())
+    path = mulligan.workflow(
+        """
+        nodes:
+          - id: call
+            nodeSlug: http-request
+            config: {url: "${{ vars.url }}"}
+            retry: {maxAttempts: 1}
+            onError: {directive: break, autoComplete: {intervalSeconds: 2}}
+        """,
+        url=url,
+    )
+    run = mulligan.json("run", path)
+
+    eventually(lambda: mulligan.json("wait", run["id"])["incomplete"] == 0)
+
+    assert len(shop.requests()) == 2
+
+
 def test_automatic_completion_resolves_what_recovers_and_leaves_the_rest_to_a_person(served, shop):
     shop.route("/recovers", Reply(503), Reply(503), Reply())
     shop.route("/never", Reply(503))
