@@ -1,6 +1,7 @@
 """The one shape that every failure has."""
 
 import json
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -34,7 +35,7 @@ class Failure:
     def first_cause(self) -> "Failure":
         return self.cause.first_cause if self.cause else self
 
-    def with_details(self, more: dict[str, object]) -> "Failure":
+    def with_details(self, more: Mapping[str, object]) -> "Failure":
         return replace(self, details=json.dumps({**json.loads(self.details), **more}))
 
     def as_value(self) -> Value:
