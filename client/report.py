@@ -35,6 +35,7 @@ _STORED_BYTES = 128 * 1024
 _VALUE_CHARACTERS = 8000
 _ALL_VALUES_CHARACTERS = 4_000_000
 _SPARE_CHARACTERS = 300
+_ALWAYS_TOLD = (e.OutputSupplied, e.EditDeferred, e.StepFailed)
 _KEYS = {
     "timeout_seconds": "timeoutSeconds",
     "idempotency_key": "idempotencyKey",
@@ -87,7 +88,7 @@ def _is_milestone(body: e.Body) -> bool:
         return body.input is not None or body.item is not None
     if isinstance(body, e.IncompleteDiscarded):
         return body.actor != ENGINE
-    return isinstance(body, e.OutputSupplied | e.StepFailed) or not isinstance(body, e.StepEvent)
+    return isinstance(body, _ALWAYS_TOLD) or not isinstance(body, e.StepEvent)
 
 
 async def report(store: Store, row: RunRow) -> str:

@@ -1,5 +1,6 @@
 """What operators and a parent run asked of the recorded run, as commands to its replay."""
 
+from collections import Counter
 from dataclasses import replace
 from typing import Any
 
@@ -35,10 +36,7 @@ def command_for(intervention: Intervention, run: Run) -> c.Command | None:
     about |= {"id": f"replayed-{intervention.event.seq}", "actor": body.actor, "reason": body.reason}
     if isinstance(body, e.CancelRequested):
         return c.CancelRun(**about, rollback=body.rollback)
-    places = {place_of(each) for each in intervention.steps}
-    records = tuple(
-        c.Seen(step.id, step.attempts) for step in run.records.values() if Place(*step.where[1:]) in places
-    )
+    records = _records(intervention, run)
     if isinstance(first := next(iter(intervention.steps), None), e.IncompleteDiscarded):
         choice = None if first.choice == "superseded" else first.choice
         return c.DiscardRecords(**about, records=records, choice=choice) if records else None
@@ -49,3 +47,14 @@ def command_for(intervention: Intervention, run: Run) -> c.Command | None:
     if body.scope == "run":
         return c.ResumeRun(**about, seen_pass=run.passes, from_node=body.from_node)
     return c.ResumeRecords(**about, records=records) if records else None
+
+
+def _records(intervention: Intervention, run: Run) -> tuple[c.Seen, ...]:
+    """As many at each place as were named. Where a node is parked twice in a bundle, ids decide."""
+    named = {each.step: place_of(each) for each in intervention.steps}
+    wanted, found = Counter(named.values()), []
+    for step in sorted(run.records.values(), key=lambda step: step.id not in named):
+        if wanted[place := Place(*step.where[1:])]:
+            wanted[place] -= 1
+            found.append(c.Seen(step.id, step.attempts))
+    return tuple(found)

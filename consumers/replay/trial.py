@@ -218,7 +218,9 @@ class _Trial:
                     self._execute(effect)
                 case d.Timer():
                     self._timers[effect.wake.step] = effect
-                    self._at((effect.due_at, 0), partial(self._ring, effect))
+                    # An automatic completion comes after any order of the same instant.
+                    due = max(effect.due_at, self._now), _LAST if self._run.finished else 0
+                    self._at(due, partial(self._ring, effect))
                 case d.Send(c.CallChild() as call):
                     self._call(call)
                 case d.Tell(c.Enlist()):

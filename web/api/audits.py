@@ -1,5 +1,6 @@
 """Audits, replays and analytics. Nothing here writes to a path, and long work lets the event loop turn."""
 
+import asyncio
 from collections.abc import AsyncGenerator, Iterator
 from contextlib import aclosing, contextmanager
 from typing import Annotated, Any
@@ -7,7 +8,7 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Query, Request, Response
 from fastapi.responses import HTMLResponse, StreamingResponse
 from pydantic import Field
-from starlette.types import Receive, Scope, Send
+from starlette.types import Message, Receive, Scope, Send
 
 from ...client.analytics import Format
 from ...client.audit_shapes import Checkpoint, Rebuilt, Statistics, Verification
@@ -17,6 +18,7 @@ from ..answers import Json, ProblemError
 from ..auth import Acting, Reading
 from .requests import Keys, Limit, Number, Source, When, compiled, instant
 from .runs import RunQuery
+from .streams import READER_SECONDS
 
 MAX_LONG_OPERATIONS = 2
 """Each reads the whole log, or many runs, and shares the process with an engine."""
@@ -89,9 +91,13 @@ class _Download(StreamingResponse):
         self._content = content
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        async def promptly(message: Message) -> None:
+            async with asyncio.timeout(READER_SECONDS):  # or a stalled reader would keep its turn for ever
+                await send(message)
+
         async with aclosing(self._content):
             with _long_operation(Request(scope)):
-                await super().__call__(scope, receive, send)
+                await super().__call__(scope, receive, promptly)
 
 
 @router.post("/audit/verify", response_model=Verification)

@@ -15,7 +15,7 @@ nodes:
     nodeSlug: http-request
     config: {url: "${{ vars.shop }}/${{ item }}", auth: {bearer: "${{ secrets.API_KEY }}"}}
     retry: {maxAttempts: 2, backoffSeconds: 0.05}
-    timeoutSeconds: 2
+    timeoutSeconds: 4
 edges:
   - {from: each, port: item, to: push}
 """
@@ -39,16 +39,29 @@ class Week:
         return path
 
 
-@pytest.fixture(scope="package", params=["embedded", "kafka"])
-def week(request, tmp_path_factory):
+@pytest.fixture(params=["embedded", "kafka"])
+def week(request):
+    return request.getfixturevalue("week_on_kafka" if request.param == "kafka" else "embedded_week")
+
+
+@pytest.fixture(scope="package")
+def embedded_week(tmp_path_factory):
+    yield from _week(tmp_path_factory.mktemp("week"), {})
+
+
+@pytest.fixture(scope="package")
+def week_on_kafka(services, tmp_path_factory):
     folder = tmp_path_factory.mktemp("week")
-    settings = kafka_settings(request.getfixturevalue("services"), folder) if request.param == "kafka" else {}
+    yield from _week(folder, kafka_settings(services, folder))
+
+
+def _week(folder, settings):
     settings.pop("MULLIGAN_SECRET_API_KEY", None)
     with Mulligan(folder, **settings) as mulligan, HttpServer() as shop:
         serve = mulligan.serve(**TOKENS, MULLIGAN_SECRET_API_KEY="only-serve-has-this")
         shop.route("/fine", Reply(200, {"id": 1}))
         shop.route("/flaky", Reply(503), Reply(200, {"text": "x" * 100_000}))
-        shop.route("/slow", Reply(200, delay_seconds=3), Reply(500))
+        shop.route("/slow", Reply(200, delay_seconds=6), Reply(500))
         feed = mulligan.workflow(FEED, shop=shop.route("/gone", Reply(404)).removesuffix("/gone"))
         runs = [
             mulligan.json("run", feed, "--input", items, exits=status)["id"]

@@ -44,8 +44,8 @@ def test_duckdb_gets_the_counts_of_stats_from_the_export(week):
     assert rows == counts(week.mulligan.json("stats")["nodes"])
 
 
-@pytest.mark.parametrize("week", ["kafka"], indirect=True)
-def test_a_consumer_with_nothing_of_mulligan_gets_the_counts_of_stats(week):
+def test_a_consumer_with_nothing_of_mulligan_gets_the_counts_of_stats(week_on_kafka):
+    week = week_on_kafka
     settings, script = week.mulligan.settings, ROOT / "examples/consumer/count_attempts.py"
     barred = f"import sys; sys.modules['mulligan'] = None; exec({script.read_text()!r})"
     arguments = settings["MULLIGAN_KAFKA"], f"{settings['MULLIGAN_NAMESPACE']}.events", ROOT / "schemas/v1"

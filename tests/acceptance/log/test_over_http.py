@@ -12,7 +12,7 @@ async def test_the_remote_client_answers_as_the_local_one_does(week):
     settings = Settings.from_environment(
         week.mulligan.settings | {"MULLIGAN_HOME": f"{week.mulligan.folder}/.mulligan"}
     )
-    fixed = week.changed("timeoutSeconds: 2", "timeoutSeconds: 2\n    onError: ignore")
+    fixed = week.changed("timeoutSeconds: 4", "timeoutSeconds: 4\n    onError: ignore")
 
     async def answers(client):
         checkpoint = (await client.audit.checkpoint())["checkpoint"]

@@ -1,6 +1,6 @@
 """Only `serve` has the workflow's secret, so these replays show that they need none."""
 
-IGNORING = ("timeoutSeconds: 2", "timeoutSeconds: 2\n    onError: ignore")
+IGNORING = ("timeoutSeconds: 4", "timeoutSeconds: 4\n    onError: ignore")
 
 
 def test_a_run_is_shown_as_it_was_at_an_event(week):

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from confluent_kafka import TopicPartition
 from confluent_kafka.admin import AdminClient
-from hypothesis import HealthCheck, settings
+from hypothesis import HealthCheck, Phase, settings
 from hypothesis.stateful import run_state_machine_as_test
 
 from mulligan.client import Client, Settings
@@ -73,7 +73,7 @@ def test_the_projections_of_random_runs_agree_with_the_core():
             stateful_step_count=20,
             derandomize=True,
             deadline=None,
-            report_multiple_bugs=False,
+            phases=[Phase.generate],  # shrinking a whole story takes many minutes
             suppress_health_check=list(HealthCheck),
         ),
     )

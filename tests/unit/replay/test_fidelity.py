@@ -4,7 +4,7 @@ import asyncio
 import os
 
 import pytest
-from hypothesis import HealthCheck, settings
+from hypothesis import HealthCheck, Phase, settings
 from hypothesis.stateful import run_state_machine_as_test
 
 from mulligan.consumers.replay.recording import Recording
@@ -59,7 +59,7 @@ def test_random_runs_with_crashes_and_operators_replay_as_they_happened():
             stateful_step_count=20,
             derandomize=True,
             deadline=None,
-            report_multiple_bugs=False,
+            phases=[Phase.generate],  # shrinking a whole story takes many minutes
             suppress_health_check=list(HealthCheck),
         ),
     )
