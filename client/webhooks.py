@@ -162,7 +162,12 @@ class Webhooks:
             run
             for run, waits in self._waits.items()
             if any(wait.polled_from <= now and not wait.ending.done() for wait in waits)
+            and not self._will_hear(run, waits)
         ]
+
+    def _will_hear(self, run: str, waits: Sequence[_Wait]) -> bool:
+        begun_here = all(wait.polled_from for wait in waits)
+        return begun_here and self.engine is not None and self.engine.holds(run)
 
     async def _poll(self, runs: Sequence[str]) -> None:
         projections = self._store.projections

@@ -14,6 +14,10 @@ from ..core.failure import Effect
 from .interface import NodeError
 
 
+class TooDeepError(ValueError):
+    pass
+
+
 def simpler(thing: object) -> Any:
     """One step from an object that JSON has no type for towards data."""
     if isinstance(thing, Mapping):
@@ -30,12 +34,12 @@ def simpler(thing: object) -> Any:
 def encoder(default: Callable[[Any], Any] = simpler) -> Callable[[Any], str]:
     """A function that gives compact JSON text, which is always valid UTF-8, or raises a `data` failure."""
     dumps = json.JSONEncoder(
-        ensure_ascii=False, allow_nan=False, separators=(",", ":"), default=default
+        ensure_ascii=False, allow_nan=False, check_circular=False, separators=(",", ":"), default=default
     ).encode
 
     def text_of(data: Any) -> str:
         try:
-            text = dumps(data)
+            text = repr(data) if type(data) is int else dumps(data)
         except RecursionError:
             raise not_json("it is nested too deeply") from None
         except (TypeError, ValueError) as error:
@@ -70,7 +74,7 @@ def decode(text: str | bytes) -> Any:
     try:
         return _decode(text if isinstance(text, str) else text.decode("utf-8-sig"))
     except RecursionError:
-        raise ValueError("the JSON is nested too deeply") from None
+        raise TooDeepError("the JSON is nested too deeply") from None
 
 
 to_text = encoder()

@@ -5,6 +5,7 @@ A property test holds these bytes equal to fastavro's.
 """
 
 from collections.abc import Callable, Iterator
+from functools import lru_cache
 from struct import Struct
 from typing import Any
 
@@ -16,22 +17,31 @@ from .shapes import Array, Either, Map, Part, Scalar, Shape, members
 _TABLE_SIZE = 1024
 
 
-def _long(number: int) -> bytearray:
+def _long(number: int) -> bytes:
     if not -(1 << 63) <= number < 1 << 63:
         raise OverflowError(f"{number} does not fit in 64 bits")
     number = (number << 1) ^ (number >> 63)
+    if number < 1 << 14:
+        return _digits(number)
+    # Times that are close together share all but their last two digits.
+    return bytes((number & 0x7F | 0x80, number >> 7 & 0x7F | 0x80)) + _digits(number >> 14)
+
+
+@lru_cache(maxsize=256)
+def _digits(number: int) -> bytes:
+    """In base 128, lowest first, with the high bit set on all but the last."""
     out = bytearray()
     while number > 0x7F:
         out.append(number & 0x7F | 0x80)
         number >>= 7
     out.append(number)
-    return out
+    return bytes(out)
 
 
 # What the compiled code can name, besides the classes of its parts.
 _scope: dict[str, Any] = {
     "long": _long,
-    "SMALL": tuple(bytes(_long(number)) for number in range(_TABLE_SIZE)),
+    "SMALL": tuple(map(_long, range(_TABLE_SIZE))),
     "double": Struct("<d").pack,
     "is_run": is_run,
 }
@@ -101,7 +111,7 @@ def _statements(shape: Shape, name: str, parts: list[type]) -> list[str]:
             lines = [f"if {name} is None:", "    out.append(0)"] if nullable else []
             for position, branch in enumerate(branches, start=nullable):
                 test = f"type({name}) is {branch.kind.__name__}" if isinstance(branch, Part) else "True"
-                block = [f"out += {bytes(_long(position))!r}", *_statements(branch, name, parts)]
+                block = [f"out += {_long(position)!r}", *_statements(branch, name, parts)]
                 lines += [f"{'elif' if lines else 'if'} {test}:", *_indented(block)]
             return [*lines, "else:", f"    raise TypeError(f'{{type({name})}} is not in the schema')"]
 

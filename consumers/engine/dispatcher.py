@@ -17,6 +17,8 @@ from .patience import patiently
 MAX_ATTEMPTS = 4000
 """In flight at once in a partition."""
 MAX_ATTEMPTS_OF_A_RUN = 1000
+MAX_STARTS_OF_A_RUN = 100
+"""In one commit. Every run waits for the commit, so a huge one must not make it long."""
 
 _LOOK_FOR_ROOM_SECONDS = 0.02
 
@@ -34,6 +36,8 @@ class Dispatcher:
         self._signal = signal
         self._spawn = spawn
         self._line: deque[Held] = deque()
+        self._resting: list[Held] = []  # those that have had their share of the commit
+        self._commit = 0
         self._paced: dict[tuple[str, str], deque[tuple[Held, Prepare]]] = {}
         self.in_flight = 0
         self.stopping = False
@@ -49,7 +53,17 @@ class Dispatcher:
     def _line_up(self, held: Held) -> None:
         if held.ready and not held.in_line and len(held.attempts) < MAX_ATTEMPTS_OF_A_RUN:
             held.in_line = True
-            self._line.append(held)
+            has_had_share = held.starts_in == self._commit and held.starts >= MAX_STARTS_OF_A_RUN
+            (self._resting if has_had_share else self._line).append(held)
+
+    @property
+    def resting(self) -> bool:
+        return bool(self._resting)
+
+    def next_commit(self) -> None:
+        self._commit += 1
+        self._line += self._resting
+        self._resting.clear()
 
     @property
     def backlog(self) -> int:
@@ -69,6 +83,8 @@ class Dispatcher:
             held.ready = None
         if found := _startable(held, ready):
             run, step = found
+            held.starts = held.starts + 1 if held.starts_in == self._commit else 1
+            held.starts_in = self._commit
             if step.node.per_second is None or step.phase != "main":
                 self._start(held, run, step)
             else:

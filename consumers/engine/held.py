@@ -32,6 +32,8 @@ class Held:
     released: bool = False  # a commit in flight gives it up
     gone: bool = False  # evicted, or harmed by an error; nothing more is decided on this copy
     in_line: bool = False
+    starts: int = 0  # attempts started in the commit `starts_in`
+    starts_in: int = 0
     ready: deque[Prepare] | None = None
     attempts: dict[int, Attempt] = field(default_factory=dict)
     timers: dict[int, int] = field(default_factory=dict)  # step: the number of its one live timer

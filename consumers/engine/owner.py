@@ -203,6 +203,8 @@ class Owner:
         self._nudged = False
         if not self.journal.congested and not self.dispatcher.stopping:
             self.timers.arm()
+            if self.dispatcher.resting:
+                self.journal.open()
             if self.dispatcher.can_start:
                 self._nudge()
 
@@ -229,6 +231,7 @@ class Owner:
         return machine.owing(held.state)
 
     def _seal(self, pending: Pending) -> None:
+        self.dispatcher.next_commit()
         claims = pending.commit.claims
         for held in pending.streams:
             if held.gone or held.pins or held.last_commit > pending.number or self._wanted(held):

@@ -152,6 +152,10 @@ class Engine:
         tenure = self._tenures.get(self._parts.log.partition_of(command.workflow))
         return tenure is not None and tenure.intake is not None and await tenure.intake.offer(command)
 
+    def holds(self, run: str) -> bool:
+        """Whether the run is in memory here, so that `on_commit` will hear of its end."""
+        return any(tenure.owner and run in tenure.owner.streams for tenure in self._tenures.values())
+
     async def adopt(self, run: str) -> bool:
         """Embedded: continue a run, unless a live process has it."""
         await self._assigned.wait()
