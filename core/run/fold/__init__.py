@@ -1,0 +1,42 @@
+"""Applies an event to a run. Nothing here decides anything, and a released version of it never changes."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from ... import events as e
+from ...plan import Plan
+from .. import tree
+from ..state import Run
+from . import attempts, errors, loops, passes, phases, resumes  # noqa: F401  (they fill the registry)
+from .registry import ON_RUN, ON_STEP
+
+
+def begin(event: e.Event, start: e.RunStarted, plan: Plan, keeps_bundles: bool = False) -> Run:
+    status: e.RunStatus = "queued" if start.queued else "running"
+    run = Run(event.stream, plan, start, event.at, start.last_succeeded_at, status, start.gate, keeps_bundles)
+    run.seq = event.seq
+    run.parent_attempt = start.parent.attempt if start.parent else 0
+    for name in plan.starts:
+        tree.arrive(run, run.root, plan.nodes[name], start.payload, None, None)
+    run.touched.append(run.root)
+    return run
+
+
+def apply(run: Run, event: e.Event, plans: Mapping[str, Plan]) -> None:
+    run.seq = event.seq
+    run.touched.clear()
+    body: Any = event.body
+    on_step = ON_STEP.get(type(body))
+    if on_step is not None:
+        on_step(run, run.steps[body.step], body, event)
+        return
+    if event.revision is not None and event.revision != run.plan.revision:
+        _change_plan(run, plans[event.revision])
+    ON_RUN[type(body)](run, body, event)
+
+
+def _change_plan(run: Run, plan: Plan) -> None:
+    run.plan = plan
+    for step in run.steps.values():
+        if step.phase == "main":
+            step.node = plan.nodes[step.node.id]

@@ -1,0 +1,53 @@
+"""Events about a run as a whole."""
+
+from ... import events as e
+from ..fallout import resume_roots
+from ..state import Run, Stop
+from .registry import run_event
+
+
+@run_event(e.UndoneKeysInherited)
+def _keys_inherited(run: Run, body: e.UndoneKeysInherited, event: e.Event) -> None:
+    run.undone_keys.update(body.keys)
+
+
+@run_event(e.RunAdmitted)
+def _admitted(run: Run, body: e.RunAdmitted, event: e.Event) -> None:
+    run.status = "running"
+    run.started_at, run.last_succeeded_at = body.started_at, body.last_succeeded_at
+    run.touched += run.everything_open()
+
+
+@run_event(e.CancelRequested)
+def _cancel_requested(run: Run, body: e.CancelRequested, event: e.Event) -> None:
+    if run.stop is None or run.stop.status == "succeeded":
+        run.stop = Stop("cancelled", "staged")
+    run.stop.gentle &= body.gentle
+    if body.rollback:
+        run.stop.undo = "run"
+    run.status = "running"
+    run.touched += run.open.values()
+
+
+@run_event(e.RunFinished)
+def _finished(run: Run, body: e.RunFinished, event: e.Event) -> None:
+    run.status, run.error, run.outputs = body.status, body.error, body.outputs
+    run.to_settle = None
+    run.doomed.clear()
+
+
+@run_event(e.RunResumed)
+def _resumed(run: Run, body: e.RunResumed, event: e.Event) -> None:
+    run.passes = event.pass_
+    run.forced = body.force
+    run.parent_attempt = body.parent_attempt or run.parent_attempt
+    if run.finished:
+        run.status = "queued" if body.queued else "running"
+        run.error = None
+        if run.plan.sequential:
+            run.gate = "workflow"
+    if body.scope == "run":
+        run.stop = None
+        run.reopening, _ = resume_roots(run, body.from_node)
+        for step in run.open.values():
+            step.ticket += 1
