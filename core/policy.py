@@ -30,7 +30,7 @@ def completion_delay(policy: AutoComplete, completions: int) -> float:
 def reason_not_to_retry(action: Action, tries: int, fail: Fail) -> tuple[Why, str] | None:
     retry, error = action.retry, fail.error
     if error.kind == "stopped" or error.kind not in retry.retry_on:
-        return "kind", f"a failure of kind '{error.kind}' is not retried"
+        return "kind", f"retryOn does not include the kind '{error.kind}'"
     if fail.final:
         return "exhausted", "another attempt could not end otherwise"
     if not action.repeatable and error.effect == "unknown":

@@ -60,7 +60,7 @@ async def test_an_undo_has_its_own_stub_and_the_story_tells_of_it():
         "Run of a started",
         "hold succeeded in 0 ms",
         "push: attempt 1 failed: no such article (data, BAD)",
-        "push is not retried: a failure of kind 'data' is not retried",
+        "push is not retried: retryOn does not include the kind 'data'",
         "push has failed, which stops the run",
         "Rollback began, with 1 step to undo",
         "undo of hold succeeded in 0 ms",
