@@ -241,10 +241,12 @@ async def _close(part: Any) -> None:
 
 async def abandon(producer: AIOKafkaProducer) -> None:
     """Stop it with nothing more sent. Its own `stop` would first retry what is pending, perhaps for ever."""
-    sending = producer._sender.sender_task
-    while sending is not None and not sending.done():
-        sending.cancel()  # the first time, it only goes on to wait for its requests
-        await asyncio.wait([sending], timeout=0.01)
+    # Cancelled, the sender only goes on to wait for its requests, which are tasks that nothing else names.
+    while sending := [task for task in asyncio.all_tasks() if _works_for(task, producer._sender)]:
+        for task in sending:
+            task.add_done_callback(_overlook)
+            task.cancel()
+        await asyncio.wait(sending, timeout=0.01)
     unsent = producer._message_accumulator
     # A batch that waits for a retry has left this set, but takes itself out again when it fails.
     unsent._pending_batches.update(chain(*unsent._batches.values()))
@@ -255,6 +257,11 @@ async def abandon(producer: AIOKafkaProducer) -> None:
     with suppress(TimeoutError):
         async with asyncio.timeout(_STOP_SECONDS):
             await producer.stop()
+
+
+def _works_for(task: asyncio.Task[Any], owner: sender.Sender) -> bool:
+    frame = getattr(task.get_coro(), "cr_frame", None)
+    return frame is not None and frame.f_globals is vars(sender) and frame.f_locals.get("self") is owner
 
 
 def _overlook(future: asyncio.Future[Any]) -> None:

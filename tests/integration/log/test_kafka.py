@@ -170,6 +170,28 @@ async def test_a_producer_abandoned_between_two_tries_leaves_no_error_behind(log
     assert reported == []
 
 
+async def test_an_abandoned_producer_gives_up_its_requests_to_every_broker(log, namespace, monkeypatch):
+    producer, asking, both = await log._cluster.producer(), set(), asyncio.Event()
+    await producer.partitions_for(f"{namespace}.commands")
+
+    async def stay_silent(broker, *_, **__):
+        asking.add(broker)
+        if len(asking) == 2:
+            both.set()
+        try:
+            await asyncio.Future()
+        finally:
+            asking.remove(broker)
+
+    monkeypatch.setattr(producer.client.cluster, "leader_for_partition", lambda each: each.partition + 1)
+    monkeypatch.setattr(producer.client, "send", stay_silent)
+    sent = [await producer.send(f"{namespace}.commands", b"x", partition=each) for each in (0, 1)]
+    await both.wait()
+    await cluster.abandon(producer)
+    await asyncio.gather(*sent, return_exceptions=True)
+    assert asking == set()
+
+
 async def test_a_commit_fails_when_the_broker_refuses_its_records(log, admin, namespace):
     topic = ConfigResource(ConfigResourceType.TOPIC, f"{namespace}.events", {"max.message.bytes": "1000"})
 
