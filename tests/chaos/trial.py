@@ -20,7 +20,7 @@ from tests.chaos.judge import judge
 from tests.chaos.stage import STAGES
 from tests.support.command import EXECUTABLE
 
-_SECONDS_PER_FAULT = 5  # about what a fault takes, from which the rate of webhooks follows
+_SECONDS_PER_FAULT = 7  # about what a fault takes, from which the rate of webhooks follows
 _AIM_SECONDS = 10  # how long a fault waits for a request to be in flight
 _CALM_SECONDS = 240  # for all runs to end once the faults have
 _FAIR_ANSWERS = {"202", "429", "503", "none"}
