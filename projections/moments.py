@@ -101,7 +101,7 @@ class Moments:
         return [count for count in left if count.steps > 0]
 
     async def marks(self, run: str, steps: Collection[int], limit: int) -> list[Mark]:
-        """By step, and then in order."""
+        """The first `limit` of each step: by step, and then in order."""
         query = statement("step_marks", run=run, steps=list(steps), limit=limit)
         return [Mark(*row) for row in await self._database.fetch(query)]
 

@@ -6,10 +6,14 @@ stream = :run AND seq <= 1000 AND type <> 'BundleStarted' AND type <> 'BundleFin
 stream = :run AND seq > 1000 AND type <> 'BundleStarted' AND type <> 'BundleFinished' [[AND seq <= :through]]
 
 -- name: step_marks
-SELECT step, seq, type, at, attempt FROM events WHERE {early_event} AND step IN :steps
-UNION ALL
-SELECT step, seq, type, at, attempt FROM events WHERE {late_event} AND step IN :steps
-ORDER BY 1, 2 LIMIT :limit
+SELECT step, seq, type, at, attempt FROM (
+    SELECT *, row_number() OVER (PARTITION BY step ORDER BY seq) AS place FROM (
+        SELECT step, seq, type, at, attempt FROM events WHERE {early_event} AND step IN :steps
+        UNION ALL
+        SELECT step, seq, type, at, attempt FROM events WHERE {late_event} AND step IN :steps
+    ) marks
+) placed
+WHERE place <= :limit ORDER BY step, seq
 
 -- name: last_step_events
 SELECT data FROM events WHERE stream = :run AND seq IN (

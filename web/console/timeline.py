@@ -10,6 +10,8 @@ from ...core.clock import SECOND, Instant
 from ...projections.moments import STATE_AFTER, Mark
 from ...projections.steps import Step
 
+MARKS_OF_A_STEP = 150
+
 _OPENINGS = {"AttemptStarted": "running", "RetryScheduled": "backoff", "LoopStarted": "loop"}
 _OPENINGS |= dict.fromkeys(("WaitStarted", "ChildRequested"), "wait")
 _ENDINGS = {
@@ -19,7 +21,7 @@ _ENDINGS = {
     "AttemptLost": "lost",
     "AttemptCancelled": "cancelled",
 }
-_WAITS = {"backoff": "Backoff", "wait": "Waiting", "loop": "Running its bundles"}
+_WAITS = {"backoff": "Backoff", "wait": "Waiting", "loop": "Running its bundles", "more": "Further attempts"}
 _FOLDED_SHARE = 0.06
 
 
@@ -126,4 +128,8 @@ def _lane(step: Step, marks: Sequence[Mark], end: Instant, through: int | None) 
         if kind := _OPENINGS.get(mark.type):
             current = Bar(kind, mark.attempt, mark.seq, mark.at, max(mark.at, step.finished_at or end))
             bars.append(current)
+    if len(marks) >= MARKS_OF_A_STEP:
+        last = marks[-1]
+        rest = Bar("more", None, last.seq, last.at, max(last.at, step.finished_at or end))
+        bars = [bar for bar in bars if bar is not current] + [rest]
     return Lane(step, state, bars)

@@ -69,5 +69,6 @@ async def test_a_step_is_followed_across_the_whole_of_a_long_history(bench):
         1209,
         1210,
     ]
+    assert [mark.seq for mark in await bench.read.moments.marks("run", [1, 2], 2)] == [2, 3, 1205, 1206]
     latest = await bench.read.moments.last_events("run", 1, 2, through=1208)
     assert [type(event.body) for event in latest] == [e.StepParked, e.StepReopened]

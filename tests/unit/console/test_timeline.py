@@ -2,7 +2,7 @@ from types import SimpleNamespace
 
 from mulligan.core.clock import SECOND
 from mulligan.projections.moments import Mark
-from mulligan.web.console.timeline import Timeline
+from mulligan.web.console.timeline import MARKS_OF_A_STEP, Timeline
 
 
 def timeline_of(*events, through=None):
@@ -16,6 +16,12 @@ def test_attempts_timeouts_and_backoffs_are_drawn_to_one_scale():
     bars = [(bar.kind, round(bar.left), round(bar.width)) for bar in lane.bars]
     assert bars == [("timed-out", 0, 20), ("backoff", 20, 30), ("running", 50, 50)]
     assert timeline_of(*events, through=3).lanes[0].state == "retrying"
+
+
+def test_one_line_stands_for_the_attempts_that_were_not_fetched():
+    polls = [(0, "AttemptStarted"), (0, "AttemptSucceeded"), (0, "WaitStarted")] * MARKS_OF_A_STEP
+    last = timeline_of(*polls[:MARKS_OF_A_STEP]).lanes[0].bars[-1]
+    assert last.title == "Further attempts: 10 s"
 
 
 def test_the_night_before_a_resume_does_not_squeeze_the_attempts():

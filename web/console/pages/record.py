@@ -1,7 +1,5 @@
 """One incomplete execution: why it is parked, and the form that corrects and resumes it."""
 
-from dataclasses import replace
-
 from starlette.responses import Response
 
 from ....client.operations import run_row
@@ -22,7 +20,7 @@ async def show(visit: Visit, refusal: MulliganError | None = None) -> Response:
         refusal,
         record=record,
         before=await _editable(visit, record),
-        inspection=inspection and replace(inspection, record=None),
+        inspection=inspection,
         waits=record.phase == "main" and record.run_status in ("failed", "cancelled"),
         newer=await visit.newer_revision(await run_row(visit.store, record.run)),
     )

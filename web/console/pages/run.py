@@ -20,11 +20,10 @@ from .. import payloads
 from ..graph import run_graph
 from ..inspector import inspect, settings_of
 from ..states import urgency
-from ..timeline import Timeline
+from ..timeline import MARKS_OF_A_STEP, Timeline
 from ..visit import Visit
 
 _LANES = 60
-_MARKS = 3000
 _EVENTS = 200
 
 
@@ -99,7 +98,7 @@ async def _timeline(visit: Visit, run: Run, last_seq: int, through: int | None) 
     which = visit.text("steps") or ("troubled" if long_and_troubled else "all")
     only = StepFilter(node=visit.text("of"), troubled=which == "troubled")
     page = await visit.projections.steps.page(run.id, only, limit=_LANES, cursor=visit.text("cursor"))
-    marks = await visit.projections.moments.marks(run.id, [step.id for step in page.items], _MARKS)
+    marks = await visit.projections.moments.marks(run.id, [step.id for step in page.items], MARKS_OF_A_STEP)
     timeline = Timeline(page.items, marks, run.finished_at or now(), through)
     return {"timeline": timeline, "shown_steps": only, "page": page}
 
