@@ -70,8 +70,8 @@ def columns() -> dict[str, Shape | None]:
     found: dict[str, Shape | None] = {"partition": _WHOLE, "offset": _WHOLE}
     found |= {each.name: _typed(each.shape) for each in ENVELOPE if each is not PREVIOUS_HASH}
     fields: dict[str, Shape | None] = {"type": _TEXT}
-    kind: type
-    for kind in EVENT_TYPES.values():
+    kinds: list[type] = [*EVENT_TYPES.values()]
+    for kind in kinds:
         for member in members(kind):
             shape = None if member.name == "vars" else _typed(member.shape)
             if fields.setdefault(member.name, shape) != shape:
