@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from ..core.errors import RefusedError
+from ..core.nesting import MAX_DEPTH, is_too_deep
 from ..core.plan import Plan
 from ..core.values import INLINE_LIMIT_BYTES, Inline, Value, bounded, weight
 from ..log.interface import Payloads
@@ -28,6 +29,14 @@ def inline(data: Any, what: str, limit_bytes: int = INPUT_LIMIT_BYTES) -> Inline
     if weight(value) > limit_bytes:
         limit = f"{limit_bytes // 1024**2} MB" if limit_bytes >= 1024**2 else f"{limit_bytes // 1024} KB"
         raise RefusedError(f"Cannot take {what}: it is larger than the limit of {limit}.", "too-large")
+    return value
+
+
+def taken(data: Any, what: str, limit_bytes: int = INPUT_LIMIT_BYTES) -> Inline:
+    """Like `inline`, for data that steps will work on."""
+    value = inline(data, what, limit_bytes)
+    if is_too_deep(data, value.json):
+        raise RefusedError(f"Cannot take {what}: it is nested more than {MAX_DEPTH} deep.", "bad-input")
     return value
 
 
@@ -55,7 +64,7 @@ def variables(plan: Plan, given: Mapping[str, Any]) -> str:
             known = f"Its variables are {', '.join(declared)}." if declared else "It has no `vars`."
             raise RefusedError(f"The workflow {plan.workflow} has no variable {name!r}. {known}", "bad-var")
     overrides = {name: _like(declared[name], name, value) for name, value in given.items()}
-    return inline(overrides, "the set of variables", INLINE_LIMIT_BYTES).json
+    return taken(overrides, "the set of variables", INLINE_LIMIT_BYTES).json
 
 
 def _like(default: Any, name: str, value: Any) -> Any:

@@ -53,7 +53,7 @@ class Correction:
             raise RefusedError("A resume takes a corrected definition or keeps its revision, not both.")
         if unknown := (edit or {}).keys() - Edit.__annotations__.keys():
             raise RefusedError(f"An edit has an input, an item or an output, not {min(unknown)!r}.")
-        edits = {name: inputs.inline(data, f"the {name}") for name, data in (edit or {}).items()}
+        edits = {name: inputs.taken(data, f"the {name}") for name, data in (edit or {}).items()}
         corrected = None if definition is None else await definitions.compiled(session, definition)
         return cls(corrected, same_revision, edits)
 

@@ -39,7 +39,7 @@ class Runs(Operations):
     ) -> Run:
         """Start a definition, which deploys nothing, or the deployed workflow of that name."""
         session, run, reason = self._session, new_id(), inputs.checked_reason(reason)
-        payload = inputs.inline(input, "the input")
+        payload = inputs.taken(input, "the input")
         order: Fire | StartRun
         if isinstance(workflow, str):
             store = await session.store()

@@ -110,7 +110,7 @@ async def run_workflow(
         for child in called:
             deploy = Deploy(id=new_id(), workflow=child.workflow, revision=child.revision)
             simulation.decide(deploy.stream, deploy)
-        payload = await inputs.stored(inputs.inline(input, "the input"), run, simulation.payloads)
+        payload = await inputs.stored(inputs.taken(input, "the input"), run, simulation.payloads)
         simulation.decide(run, replace(start, payload=payload))
         await simulation.settle(run)
     finally:

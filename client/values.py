@@ -5,6 +5,7 @@ import json
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, TypeVar
 
+from ..core.nesting import is_too_deep
 from ..core.values import Elements, Fields, Inline, Row, Rows, Stored, Value, from_tree
 from ..log.interface import Payloads
 
@@ -15,10 +16,8 @@ if TYPE_CHECKING:
 LISTED_BYTES = 256 * 1024
 """The most stored bytes of one value in a row of a list."""
 WHOLE_BYTES = 64 * 1024 * 1024
-MAX_DEPTH = 200
 
 _PREVIEW_ROWS = 3
-_NESTING = (list, dict)
 # A row is found by reading its page, which is never much larger than this unless the row itself is.
 _PAGES_BYTES = 1024 * 1024
 
@@ -103,17 +102,6 @@ def _parsed(text: str) -> Any:
     except RecursionError:
         return {"$json": text}
     return {"$json": text} if is_too_deep(data, text) else data
-
-
-def is_too_deep(data: Any, text: str) -> bool:
-    """Whether the data, which was parsed from the text, is nested over `MAX_DEPTH` deep."""
-    if text.count("[") + text.count("{") <= MAX_DEPTH:
-        return False
-    level = [data]
-    for _ in range(MAX_DEPTH):
-        members = (each.values() if type(each) is dict else each for each in level if type(each) in _NESTING)
-        level = [member for each in members for member in each if type(member) in _NESTING]
-    return bool(level)
 
 
 async def shown(payloads: Payloads, show: Callable[[Values], _Shown], *, whole: bool = False) -> _Shown:

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from functools import cache
 from typing import Any, TypeVar, get_args
 
@@ -36,7 +37,11 @@ async def page(
 
 
 def failure(error: Failure, values: Values) -> shapes.Failure:
-    data: shapes.Failure = values.data(error.as_value())
+    """An input is read by itself, so that a failure keeps its shape however deeply that is nested."""
+    data: shapes.Failure = values.data(replace(error, input=None, cause=None).as_value())
+    data["input"] = values.data(error.input)
+    if error.cause:
+        data["details"]["cause"] = failure(error.cause, values)
     return data
 
 

@@ -11,9 +11,10 @@ from pydantic import ValidationError
 from ..core.attempts import Fail
 from ..core.errors import CorruptLogError, UnreachableError
 from ..core.failure import Effect, Failure
+from ..core.nesting import is_too_deep
 from .expressions import EvaluationError, ExpressionError
 from .interface import NodeError
-from .jsontext import decode, encoder, simpler, to_text
+from .jsontext import TooDeepError, decode, encoder, simpler, to_text
 from .scrubber import Scrubber
 
 _MESSAGE_CHARACTERS = 2000
@@ -21,6 +22,7 @@ _CODE_CHARACTERS = 200
 _DETAIL_CHARACTERS = 4000
 _DETAILS_CHARACTERS = 8000
 _SEARCHED_CHARACTERS = 64 * 1024
+_DETAIL_DEPTH = 50
 _FRAMES = 6
 
 
@@ -41,6 +43,11 @@ def classified(error: BaseException) -> NodeError:
         f"{Path(frame.f_code.co_filename).name}, line {line}, in {frame.f_code.co_name}"
         for frame, line in traceback.walk_tb(error.__traceback__)
     ]
+    if isinstance(error, TooDeepError | RecursionError):
+        message = "the data is nested too deeply, or the node's code calls itself without end"
+        return NodeError(
+            "data", "TOO_DEEP", message, effect="unknown", details={"traceback": frames[-_FRAMES:]}
+        )
     if isinstance(error, ValidationError):
         # Its own text quotes the input with the middle cut out, which would hide a secret from a search.
         problems = (f"{'.'.join(map(str, each['loc']))}: {each['msg']}" for each in error.errors()[:5])
@@ -94,8 +101,10 @@ def plain_details(details: Any) -> dict[str, Any]:
     plain = {}
     for name, part in (details if isinstance(details, Mapping) else {"details": details}).items():
         try:
-            plain[str(name)] = decode(_lenient_text(part))
-        except NodeError:
+            data = decode(text := _lenient_text(part))
+            # A far side's answer may be in here, and nothing catches an error in reporting a failure.
+            plain[str(name)] = text if is_too_deep(data, text, _DETAIL_DEPTH) else data
+        except (NodeError, TooDeepError):
             plain[str(name)] = f"a {type(part).__name__} that cannot be written as JSON"
     return plain
 

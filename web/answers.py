@@ -12,6 +12,7 @@ from starlette.responses import Response
 from typing_extensions import TypedDict  # pydantic reads typing's own only from Python 3.12
 
 from ..core.errors import CorruptLogError, RefusedError, UnreachableError
+from ..core.nesting import MAX_DEPTH
 from ..nodes.compiler import DefinitionError
 
 PROBLEM_TYPE = "application/problem+json"
@@ -79,6 +80,8 @@ def problem_for(error: Exception) -> ProblemError:
             return ProblemError(500, "corrupt-log", str(error))
         case RequestValidationError():
             return _invalid(error)
+        case HTTPException(__cause__=RecursionError()):
+            return ProblemError(400, "malformed", f"The body is nested more than {MAX_DEPTH} deep.")
         case HTTPException():
             code = HTTPStatus(error.status_code).phrase.lower().replace(" ", "-")
             return ProblemError(error.status_code, code, error.detail, error.headers)

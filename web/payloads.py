@@ -12,7 +12,7 @@ from urllib.parse import parse_qsl
 
 from starlette.types import Scope
 
-from ..client.values import MAX_DEPTH, is_too_deep
+from ..core.nesting import MAX_DEPTH, is_too_deep
 from ..nodes.jsontext import decode
 from .answers import ProblemError
 
@@ -21,7 +21,7 @@ MAX_FIELDS = 10_000
 _WORD_BREAK = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|[^A-Za-z0-9]+")
 _CREDENTIAL = re.compile(
     r"authori[sz]ation|authentic|cookie|credential|passw|passphrase|secret|signature|token"
-    r"|(api|access|private|subscription|functions|license|app|client)-?key"
+    r"|(api|access|private|subscription|functions|license|app|client|hook|shared|signing)-?key"
     r"|(^|-)(auth|bearer|hmac|jwt|oidc|otp|pwd|sig|session|sessionid)(-|$)|^(x-)?(key|pass)$"
 )
 # Browsers and proxies put a whole address in these, with whatever its query holds.

@@ -175,7 +175,7 @@ BAD_REQUESTS = {
     "no selection": ("POST", "incomplete/discard", {"json": {}}, 422, "`ids`"),
     "mistyped selection": ("POST", "missed/discard", {"json": {"filter": {"flow": "a"}}}, 422, "flow"),
     "broken JSON": ("POST", "runs", {"content": "{", "headers": JSON}, 400, "not JSON"),
-    "deep JSON": ("POST", "runs", {"content": "[" * 100_000, "headers": JSON}, 400, "body"),
+    "deep JSON": ("POST", "runs", {"content": "[" * 100_000, "headers": JSON}, 400, "200 deep"),
     "NaN": ("POST", "runs", {"content": '{"workflow":"a","input":NaN}', "headers": JSON}, 422, "NaN"),
     "a form": ("POST", "runs", {"data": {"workflow": "a"}}, 415, "application/json"),
     "large input": ("POST", "runs", {"json": {"workflow": "a", "input": "x" * 11_000_000}}, 413, "10 MB"),

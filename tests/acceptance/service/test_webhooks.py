@@ -58,6 +58,7 @@ def test_a_webhook_whose_secret_is_not_set_starts_nothing(any_api):
 def test_a_payload_holds_no_credentials(any_api):
     any_api.deploy(GUARDED + ECHO)
     names = ["Cookie", "X-Api-Key", "X-Gitlab-Token", "Stripe-Signature", "X-Shopify-Hmac-Sha256", "X-Auth"]
+    names += ["X-Webhook-Key", "X-Shared-Key"]
     headers = dict.fromkeys(names, "hush") | bearer(HOOK_SECRET)
     headers |= {"Referer": "https://shop.example/cart?token=hush", "X-Author": "ann", "Idempotency-Key": "k"}
     query = "tag=a&tag=b&author=ann&sortKey=day&access_token=hush&apiKey=hush&key=hush&sig=hush&password=hush"

@@ -169,9 +169,38 @@ async def test_racing_resumes_execute_once(client, define, server):
     assert [request.json() for request in server.requests("/orders")] == [1, 2, 2, 3]
 
 
-async def test_a_deeply_nested_value_is_shown_as_text(client, define):
-    text = "[" * 400 + "]" * 400
-    run = await finished(client, define(echo("flat")), json.loads(text))
+def nested(depth):
+    return "[" * depth + "]" * depth
+
+
+def nested_reply(status, depth):
+    return Reply(status, nested(depth), {"Content-Type": "application/json"})
+
+
+async def test_a_deeply_nested_value_is_shown_as_text_and_its_failure_keeps_its_shape(client, define, server):
+    get = node("get", "http-request", {"url": server.route("/deep", nested_reply(200, 400))})
+    run = await finished(
+        client, define(get, echo("${{ input.body }}"), node("no", "throw", {"message": "no"}))
+    )
+    assert (run["reason"]["message"], run["reason"]["input"]) == ("no", {"$json": nested(400)})
     page = await client.runs.history(run["id"])
-    assert page["items"][0]["payload"] == {"$json": text}
     assert json.loads(TypeAdapter(shapes.Page[shapes.Event]).dump_json(page)) == page
+
+
+async def test_an_input_that_is_nested_too_deeply_is_refused(client, define):
+    assert (await finished(client, define(echo("flat")), json.loads(nested(200))))["status"] == "succeeded"
+    with refused("bad-input", "more than 200 deep"):
+        await client.runs.start(define(echo("flat")), json.loads(nested(201)))
+
+
+async def test_a_deeply_nested_error_body_fails_its_step_and_not_the_engine(client, define, server):
+    url = server.route("/deep", nested_reply(400, 600))
+    reason = (await finished(client, define(node("get", "http-request", {"url": url}))))["reason"]
+    assert (reason["code"], reason["attempts"], reason["details"]["body"]) == ("HTTP_400", 1, nested(600))
+
+
+async def test_data_too_deep_for_a_step_fails_it_without_retries(client, define, server):
+    get = node("get", "http-request", {"url": server.route("/deep", nested_reply(200, 600))})
+    reason = (await finished(client, define(get, post(server.route("/orders", Reply())))))["reason"]
+    assert (reason["kind"], reason["code"], reason["effect"]) == ("data", "TOO_DEEP", "none")
+    assert (reason["node"], reason["attempts"], server.requests("/orders")) == ("push", 1, [])
