@@ -59,10 +59,9 @@ def repeats(run: Run, roots: Mapping[int, bool], fallout: Fallout, skipped: Step
     again = [(step, roots[step.id]) for step in reopened]
     again += [(step, True) for step in fallout if step.node.id in following or step.status not in CLOSED]
     for step, afresh in again:
-        if step is skipped:
-            continue
-        if reason := repeat(step, afresh=afresh):
+        if step is not skipped and (reason := repeat(step, afresh=afresh)):
             return reason
+        # Skipping a loop forgets its bundles too, so no later resume would know what they have done.
         if afresh and step.loop is not None and (spent := step.loop.freed_spent & following):
             return f"step '{min(spent)}' runs once, and has already run for bundles of loop '{step.node.id}'"
     return None
