@@ -136,6 +136,9 @@ def once_only_work_is_not_repeated(simulation):
         chains = before, places.chain(run, step)
         if earlier.event.stream != run and any(_taken_from_its_parent(replay, chain) for chain in chains):
             continue
+        # Undoing the step that called a child undoes the child, also what is done in it afterwards.
+        if earlier.event.stream != run and any(undos[each] for each in before[1:]):
+            continue
         excuses = [undo for each in before for undo in undos[each]]
         for each, _ in places.chain(run, step):
             excuses += [entry for entry in replay.of(e.RunResumed, each) if entry.body.force]
