@@ -1,4 +1,4 @@
-"""Sessions without state: a cookie signed with the token that opened it.
+"""A session is a cookie signed with the token that opened it.
 
 So every process with the same tokens honours it, and withdrawing a token ends its sessions.
 """
@@ -12,7 +12,8 @@ from dataclasses import dataclass
 from ...client.settings import Token
 
 COOKIE = "mulligan_session"
-LIFETIME_SECONDS = 7 * 86_400
+LIFETIME_SECONDS = 12 * 3600
+"""A shift. It is short because only the process that took a sign-out knows of it."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,6 +28,10 @@ class Session:
     @property
     def csrf(self) -> str:
         return self._signature("csrf")
+
+    @property
+    def expired(self) -> bool:
+        return int(self.claim.partition("-")[0]) <= time.time()
 
     @property
     def can_act(self) -> bool:
@@ -48,6 +53,6 @@ def begin(tokens: Sequence[Token], secret: str) -> Session | None:
 def find(tokens: Sequence[Token], cookie: str) -> Session | None:
     claim = cookie.partition(".")[0]
     for session in (Session(token, claim) for token in tokens):
-        if same(cookie, session.cookie) and int(claim.partition("-")[0]) > time.time():
+        if same(cookie, session.cookie) and not session.expired:
             return session
     return None

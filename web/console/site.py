@@ -54,9 +54,11 @@ _LOCAL_PATH = re.compile(r"/(?![/\\])[!-~]*")
 
 def console_app(client: Client, tokens: Sequence[Token]) -> Starlette:
     shared = Shared(client, Jobs(), {})
+    signed_out: set[sessions.Session] = set()
 
     def session_of(request: Request) -> sessions.Session | None:
-        return sessions.find(tokens, request.cookies.get(sessions.COOKIE, ""))
+        session = sessions.find(tokens, request.cookies.get(sessions.COOKIE, ""))
+        return None if session in signed_out else session
 
     def guarded(handler: Handler, *, acts: bool) -> Callable[[Request], Awaitable[Response]]:
         async def endpoint(request: Request) -> Response:
@@ -100,6 +102,8 @@ def console_app(client: Client, tokens: Sequence[Token]) -> Starlette:
         response = go("/login")
         if session := session_of(request):
             _check_csrf((await form_of(request, _SMALL_FORM_BYTES)).get("csrf", ""), session)
+            signed_out.difference_update([each for each in signed_out if each.expired])
+            signed_out.add(session)
             response.delete_cookie(sessions.COOKIE)
         return response
 

@@ -31,6 +31,9 @@ def test_signing_in_leads_to_the_page_that_was_asked_for_and_signing_out_ends_it
     expect(page).to_have_url("/login")
     page.goto("/")
     expect(page.get_by_label("Token")).to_be_visible()
+    page.context.add_cookies([cookie])
+    page.goto("/")
+    expect(page).to_have_url("/login?next=%2F")
 
 
 @pytest.mark.parametrize(
