@@ -74,7 +74,13 @@ SELECT seq, data FROM events WHERE {late_event} AND step IS NULL AND type = 'Run
 ORDER BY 1 DESC LIMIT :limit
 
 -- name: left_behind
+-- A deferred edit names the dropped step, but is for the one that replaces it.
 SELECT node, {step_state}, port, count(*) FROM steps
 WHERE run = :run AND node IN :nodes AND phase = 'main' AND state IN ('failed', 'cancelled', 'undone', 'running')
-    AND last_seq < :resumed
+    AND CASE
+        WHEN last_seq < :resumed THEN TRUE
+        WHEN (SELECT e.type FROM events e WHERE e.stream = :run AND e.seq = steps.last_seq) = 'EditDeferred' THEN NOT EXISTS (
+            SELECT 1 FROM events e WHERE e.stream = :run AND e.seq > :resumed AND e.seq < steps.last_seq AND e.step = steps.step
+        )
+    END
 GROUP BY 1, 2, 3

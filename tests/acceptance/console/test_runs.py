@@ -59,6 +59,16 @@ def test_the_end_of_an_error_route_is_no_longer_red_once_the_run_is_resumed(site
     expect_nodes(page, parse="routed", stop="failed")
 
 
+def test_a_failure_that_was_edited_after_a_rollback_leaves_the_graph(site, page, shop):
+    page.goto(f"/runs/{failed_saga(site, shop)}/resume")
+    page.get_by_label("Input of ship").fill('"corrected"')
+    press(page, "Resume")
+    expect_run(page, "succeeded")
+    expect_nodes(page, pay="succeeded", ship="succeeded")
+    page.locator("#node-ship").click()
+    expect(page.locator("#value-input")).to_contain_text("corrected")
+
+
 def test_the_slider_replays_the_graph_to_any_event(site, page, shop):
     run = failed_saga(site, shop)
     seqs = {event["type"]: event["seq"] for event in site.events(run)}
