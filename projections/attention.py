@@ -60,7 +60,10 @@ class Attention:
         return Backlog(*(await self._database.fetch(statement("backlog")))[0])
 
     async def unanswered_failures(self, since: Instant, limit: int) -> tuple[list[str], int]:
-        """The newest failed runs that nobody has retried, and how many there are in all."""
+        """The newest failed runs that nobody has retried, and how many there are in all.
+
+        The workflows take turns, so one that fails all night does not hide another.
+        """
         rows = await self._database.fetch(statement("unanswered_failures", since=since, limit=limit))
         return [row[0] for row in rows], rows[0][1] if rows else 0
 

@@ -12,7 +12,9 @@ r.status <> 'succeeded' AND r.status = 'failed' AND r.created_at >= :since
 
 -- name: unanswered_failures
 SELECT r.id, (SELECT count(*) FROM runs r WHERE {unanswered_failure})
-FROM runs r WHERE {unanswered_failure} ORDER BY r.created_at DESC LIMIT :limit
+FROM runs r WHERE {unanswered_failure}
+ORDER BY row_number() OVER (PARTITION BY r.workflow || '' ORDER BY r.created_at DESC), r.created_at DESC
+LIMIT :limit
 
 -- name: first_run_at
 SELECT min(created_at) FROM runs

@@ -30,6 +30,15 @@ async def test_a_failed_run_is_answered_by_its_retry(bench):
     assert await bench.read.attention.unanswered_failures(START, 1) == (["third"], 2)
 
 
+async def test_a_workflow_that_keeps_failing_does_not_hide_an_older_failure_of_another(bench):
+    bench.add("nightly", started(), finished("failed", error=DOWN), workflow="billing")
+    for run in ("first", "second", "third"):
+        bench.add(run, started(), finished("failed", error=DOWN))
+    await bench.project()
+
+    assert await bench.read.attention.unanswered_failures(START, 2) == (["third", "nightly"], 4)
+
+
 async def test_a_run_with_an_open_record_is_explained_by_that_before_a_handled_error(bench):
     ignored, parked = StepEvents(1), StepEvents(2)
     for run in ("handled", "parked"):
