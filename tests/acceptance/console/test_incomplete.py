@@ -56,6 +56,17 @@ def test_a_bulk_resume_previews_shows_progress_and_leaves_an_unknown_effect_alon
 
 
 @embedded_only
+def test_a_bulk_resume_ends_with_why_a_record_failed_again(site, page, shop):
+    url = shop.route("/book", Reply(409), Reply(422, {"error": "No such warehouse"}))
+    run = parked_import(site, url, [{"order": "B-9"}])
+    page.goto(f"/incomplete/resume?all=1&run={run}")
+    press(page, "Resume 1")
+    expect(page.get_by_role("heading", level=1)).to_have_text("Partly done")
+    expect(page.locator(".items li")).to_contain_text("B-9")
+    expect(page.locator(".items li")).to_contain_text("No such warehouse")
+
+
+@embedded_only
 def test_only_the_records_that_were_previewed_are_discarded(site, page, shop):
     url = shop.route("/book", Reply(422))
     parked_import(site, url, [{"order": "C-1"}, {"order": "C-2"}, {"order": "C-3"}])

@@ -46,7 +46,9 @@ async def progress(visit: Visit) -> Response:
     job = visit.shared.jobs.get(visit.subject)
     if job is None and "x-seen" in visit.request.headers:
         return unchanged()  # behind a load balancer, the next poll may reach its process
-    return await visit.page("job.html", job=job)
+    left = IncompleteFilter(ids=tuple(record["id"] for record in job.left) if job else ())
+    still_open = await visit.projections.incomplete.page(left, limit=len(left.ids or ()) + 1)
+    return await visit.page("job.html", job=job, still_open={each.id: each for each in still_open.items})
 
 
 def _selection(visit: Visit) -> IncompleteFilter:
