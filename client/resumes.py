@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, TypeVar
 
 from ..core.commands import Resume, ResumeRun, RunOrder
-from ..core.decision import Decision, Moment
+from ..core.decision import Decision, Moment, Wake
 from ..core.errors import RefusedError
 from ..core.plan import Plan
 from ..core.run import guards
@@ -14,7 +14,7 @@ from ..core.run.tasks import task_for
 from ..core.values import Inline, Value
 from ..log.interface import Payloads
 from ..projections.runs import Run as RunRow
-from . import definitions, inputs
+from . import children, definitions, inputs
 from .definitions import Definition
 from .filters import now
 from .session import Session
@@ -82,13 +82,31 @@ class Correction:
             item=edits.get("item"),
             output=edits.get("output"),
         )
+        if not order.force and children.calls_workflows(plan):
+            await _refuse_second_children(store, order, plan)
         # An earlier pass may have changed the revision without reopening every step.
         changed = "input" in edits or "item" in edits or plan.revision != run.revision or run.passes > 1
         if order.force or not changed or not _has_keys(plan):
             return order
-        keeps_bundles = isinstance(order, ResumeRun) and order.from_node is not None
-        state = await store.histories().run(run.id, keeps_bundles=keeps_bundles)
-        return replace(order, keys=await _keys(state, order, plan, store.payloads))
+        return replace(order, keys=await _keys(await _folded(store, order), order, plan, store.payloads))
+
+
+async def _folded(store: Store, order: Resume) -> Run:
+    keeps_bundles = isinstance(order, ResumeRun) and order.from_node is not None
+    return await store.histories().run(order.run, keeps_bundles=keeps_bundles)
+
+
+async def _refuse_second_children(store: Store, order: Resume, plan: Plan) -> None:
+    if not (refusals := await children.spent_since(store, order.run)):
+        return
+    run = await store.histories().run(order.run, keeps_bundles=True)
+    callers = [step for step in run.steps.values() if step.id in refusals and step.child and not step.undone]
+    rehearse(run, replace(order, force=True), plan)
+    while run.reopening:
+        decide_run(run, Wake(), Moment(now(), 0.0, {}), Decision())
+    for step in callers:
+        if step.status == "dropped" or step.child is None:
+            raise refusals[step.id]
 
 
 async def sendable(order: _Resume, payloads: Payloads) -> _Resume:

@@ -7,6 +7,7 @@ from ..core.run.guards import spent_nodes
 from ..core.run.state import Run
 from ..projections.paging import every
 from ..projections.runs import RunFilter
+from . import children
 from .session import new_id
 from .store import Store
 
@@ -28,6 +29,10 @@ async def retry_order(
         undone |= other.undone_keys
         if relative in own_retries and not force:
             _refuse_repeats(other, run)
+            if children.calls_workflows(other.plan):
+                for step, refusal in (await children.spent_since(store, relative)).items():
+                    if step not in other.steps or not other.steps[step].undone:
+                        raise refusal
     start, new_run = state.start, new_id()
     keys = tuple(sorted(undone, key=lambda each: (each.node, each.phase, each.key)))
     if start.deployed:
@@ -62,12 +67,8 @@ async def retry_order(
 
 def _refuse_repeats(other: Run, retried: str) -> None:
     where = f"run {retried}" if other.id == retried else f"{other.id}, an earlier retry of this run"
-    if nodes := spent_nodes(other):
-        cause = f"has run, or may have, in {where}"
-    elif not other.finished:
-        nodes = [node.id for node in other.plan.nodes.values() if not node.action.repeatable]
-        cause = f"may yet run in {where}"
-    if nodes:
+    cause = f"has run, or may have, in {where}" if spent_nodes(other) else f"may yet run in {where}"
+    if nodes := children.once_only_work(other):
         raise RefusedError(
             f"A retry would repeat {', '.join(map(repr, nodes))}, which runs once and {cause}. "
             "Resume that run to go on from where it stopped, or use --force to retry all the same.",

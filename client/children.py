@@ -1,0 +1,41 @@
+"""What child runs have done behind their parent's back.
+
+A parent knows how its child ended, but is not told when a person resumes that child directly. So before a
+step is given a new child, the old one is looked at again.
+"""
+
+from ..core.errors import RefusedError
+from ..core.plan import Plan
+from ..core.run.guards import spent_nodes
+from ..core.run.state import Run
+from ..projections.paging import every
+from ..projections.runs import RunFilter
+from .store import Store
+
+
+def calls_workflows(plan: Plan) -> bool:
+    return any(node.action.slug == "run-workflow" for node in plan.nodes.values())
+
+
+def once_only_work(run: Run) -> list[str]:
+    """The nodes that run once, and have run, may have, or may yet."""
+    if run.finished:
+        return spent_nodes(run)
+    return spent_nodes(run) or [node.id for node in run.plan.nodes.values() if not node.action.repeatable]
+
+
+async def spent_since(store: Store, run: str) -> dict[int, RefusedError]:
+    """By the parent's step: why its child, or a run below that, must not be done over."""
+    refusals = {}
+    family: list[tuple[str, int | None]] = [(run, None)]
+    for member, top_step in family:
+        async for child in every(store.projections.runs.page, RunFilter(parent=member)):
+            step = top_step or child.parent_step or 0
+            family.append((child.id, step))
+            if child.passes > 1 and (nodes := once_only_work(await store.histories().run(child.id))):
+                refusals[step] = RefusedError(
+                    f"Child run {child.id} has been resumed, and its step {nodes[0]!r} runs once. "
+                    "A new child would repeat it; use --force to do that all the same.",
+                    "needs-force",
+                )
+    return refusals
