@@ -14,6 +14,8 @@ from .engine.supervisor import HANDOVER_SECONDS
 
 _CALL_SECONDS = 2.0
 _ASK_AGAIN_SECONDS = 0.1
+# The last comes from a connection that has had the server's notice of shutdown and is not closed yet.
+_FAILURES = (OSError, asyncpg.PostgresError, asyncpg.InterfaceError, asyncpg.InternalClientError)
 
 
 class Handover:
@@ -38,7 +40,7 @@ class Handover:
     async def _call(self, function: str, partition: int) -> bool | None:
         """None if Postgres did not answer."""
         async with self._one_at_a_time:
-            with suppress(OSError, asyncpg.PostgresError, asyncpg.InterfaceError):
+            with suppress(*_FAILURES):
                 async with asyncio.timeout(_CALL_SECONDS):
                     if self._connection is None or self._connection.is_closed():
                         self._connection = await asyncpg.connect(self._url)
