@@ -8,7 +8,7 @@ from typer import Option
 from ..client import Client
 from ..client.analytics import Format
 from ..client.audit_shapes import FailureCause, NodeStatistics, WorkflowStatistics
-from ..client.narration import duration, narrate
+from ..client.narration import counted, duration, narrate
 from ..core.errors import RefusedError
 from . import options, story, views
 from .audit import percentages
@@ -125,8 +125,8 @@ def export(
         if as_json:
             print_json(added)
         elif added["events"]:
-            files = views.counted(len(added["files"]), "file")
-            out.line(f"Added {views.counted(added['events'], 'event')} to {added['out']}, in {files}.")
+            files = counted(len(added["files"]), "file")
+            out.line(f"Added {counted(added['events'], 'event')} to {added['out']}, in {files}.")
         else:
             out.line(f"{added['out']} is up to date.")
 

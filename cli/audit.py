@@ -11,12 +11,12 @@ from typer import Option, Typer
 
 from ..client import Client
 from ..client.audit_shapes import Finding, Verification
+from ..client.narration import counted
 from ..core.errors import RefusedError
 from .exits import Exit
 from .invocation import perform
 from .options import AsJson, RunId
 from .terminal import Part, messages, out, print_json, progress, suggest
-from .views import counted
 
 _CHECKPOINTS_LIMIT_BYTES = 10 * 1024 * 1024
 

@@ -8,6 +8,7 @@ from typer import Argument, Option, Typer
 
 from ..client import Client, every
 from ..client.filters import IncompleteFilter, RunFilter
+from ..client.narration import counted
 from ..client.pages import chunks
 from ..client.shapes import RecordResult, RecordsReport
 from ..core.errors import RefusedError
@@ -246,7 +247,7 @@ def _print_report(report: RecordsReport, verb: str, as_json: bool) -> None:
     if not records:
         messages.line(_NONE)
         return
-    summary = f"{views.counted(report['accepted'], 'record')} {'would be ' if report['dryRun'] else ''}{verb}"
+    summary = f"{counted(report['accepted'], 'record')} {'would be ' if report['dryRun'] else ''}{verb}"
     if report["skipped"]:
         summary += f", {report['skipped']:,} left alone"
     if verb == "resumed" and not report["dryRun"]:

@@ -7,6 +7,7 @@ from typer import Argument, Option, Typer
 
 from ..client import Client, every
 from ..client.filters import MissedFilter
+from ..client.narration import counted
 from ..client.shapes import MissedReport
 from ..core.events import MissedReason
 from . import options, views
@@ -135,7 +136,7 @@ def _print_report(report: MissedReport, verb: str, as_json: bool) -> None:
     elif report["missed"]:
         Table(*views.MISSED_HEADERS).print(map(views.missed_row, report["missed"]))
     messages.lines([(each["skipped"], "yellow")] for each in report["missed"] if each["skipped"])
-    firings = views.counted(report["firings"], "firing")
+    firings = counted(report["firings"], "firing")
     messages.line(
         f"{firings} {'would be ' if report['dryRun'] else ''}{verb}." if report["missed"] else _NONE
     )

@@ -9,7 +9,7 @@ from typer import Argument, Option
 
 from ..client import Client
 from ..client.filters import RunFilter
-from ..client.narration import describe_failure, narrate
+from ..client.narration import counted, describe_failure, narrate
 from ..client.replay_shapes import Difference, RunThen, StepThen, Trial
 from ..core.errors import RefusedError
 from . import options, story, views
@@ -116,7 +116,7 @@ def _print_trial(trial: Trial) -> None:
         + (f"does not apply: {each['refusal']}" if each["refusal"] else "is repeated")
         for each in trial["orders"]
     )
-    assumed = f"{views.counted(trial['assumedAnswers'], 'changed request')} got the old request's answer"
+    assumed = f"{counted(trial['assumedAnswers'], 'changed request')} got the old request's answer"
     print_fields(
         [
             ("Run", trial["id"]),
@@ -133,7 +133,7 @@ def _print_trial(trial: Trial) -> None:
     for difference in trial["differences"]:
         out.lines([[(_place(difference), "bold"), f" {_summary(difference)}"], *_changes(difference)])
     if more := trial["differenceCount"] - len(trial["differences"]):
-        out.line(f"… and {views.counted(more, 'more difference')}.")
+        out.line(f"… and {counted(more, 'more difference')}.")
     if stop := trial["stopped"]:
         out.line(
             ("Stopped", "bold yellow"),
@@ -211,12 +211,12 @@ async def _try_on_many(
     with progress() as line:
         async for trial in client.replay.trials(definition, only, limit=limit, assume_same_answers=assuming):
             outcomes[_verdict(trial)] += 1
-            line.show(f"Replayed {views.counted(outcomes.total(), 'run')}")
+            line.show(f"Replayed {counted(outcomes.total(), 'run')}")
             print_json(trial) if as_json else rows.append(_trial_row(trial))
     if rows:
         Table(*_TRIAL_HEADERS).print(rows)
     summary = ", ".join(f"{count:,} {verdict}" for verdict, count in outcomes.most_common())
-    messages.line(f"{views.counted(outcomes.total(), 'run')}: {summary}." if outcomes else "No runs.")
+    messages.line(f"{counted(outcomes.total(), 'run')}: {summary}." if outcomes else "No runs.")
 
 
 def _verdict(trial: Trial) -> str:

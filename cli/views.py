@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from datetime import datetime
 
-from ..client.narration import duration
+from ..client.narration import counted, duration
 from ..client.shapes import Attempt, Cause, Failure, Incomplete, IncompleteDetail, Missed, Run, Step, Workflow
 from .tables import Row, print_fields, status, value_lines
 from .terminal import Part, json_text, out, print_json, suggest
@@ -26,10 +26,6 @@ def short(identifier: str | None) -> str:
 def moment(text: str | None) -> str:
     """In UTC, like every time that a command prints or reads."""
     return f"{text[:10]} {text[11:19]}Z" if text else ""
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def bundle(positions: Sequence[int]) -> str:

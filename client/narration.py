@@ -35,6 +35,10 @@ def duration(seconds: float) -> str:
     return f"{round(seconds / 3600, 1):g} h" if seconds < 172_800 else f"{round(seconds / 86_400, 1):g} days"
 
 
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
 def describe_failure(error: dict[str, Any]) -> str:
     """A failure on one line: its message, then its kind and code."""
     message = " ".join(error["message"].split())
@@ -46,10 +50,6 @@ def describe_failure(error: dict[str, Any]) -> str:
 def _step(event: _Event) -> str:
     place = f"{event['node']}{''.join(f'[{position}]' for position in event['bundle'])}"
     return place if event["phase"] == "main" else f"{event['phase']} of {place}"
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def _by(event: _Event) -> str:
@@ -83,9 +83,9 @@ def _run_finished(event: _Event) -> Sentence:
     if event["error"] and status == "failed":
         text += f" at {event['error']['node']}: {describe_failure(event['error'])}"
     if event["handledErrors"]:
-        text += f"; {_count(event['handledErrors'], 'handled error')}"
+        text += f"; {counted(event['handledErrors'], 'handled error')}"
     if event["incomplete"]:
-        text += f"; {_count(event['incomplete'], 'incomplete execution')}"
+        text += f"; {counted(event['incomplete'], 'incomplete execution')}"
     if event["inconsistent"]:
         nodes = dict.fromkeys(each["node"] for each in event["inconsistent"])
         text += f"; inconsistent, check the work of {', '.join(nodes)}"
@@ -152,12 +152,12 @@ def _discarded(event: _Event) -> Sentence:
 
 def _rollback_started(event: _Event) -> Sentence:
     whose = {"run": "", "staged": " of staged work", "discarded": " of discarded work"}[event["scope"]]
-    return Sentence(f"Rollback{whose} began, with {_count(event['steps'], 'step')} to undo", "warn")
+    return Sentence(f"Rollback{whose} began, with {counted(event['steps'], 'step')} to undo", "warn")
 
 
 def _loop_finished(event: _Event) -> Sentence:
     tallies = [f"{event[name]:,} {name}" for name in ("succeeded", "failed", "parked") if event[name]]
-    text = f"{_step(event)} finished {_count(event['total'], 'bundle')}{': ' if tallies else ''}"
+    text = f"{_step(event)} finished {counted(event['total'], 'bundle')}{': ' if tallies else ''}"
     return Sentence(text + ", ".join(tallies), "warn" if event["failed"] or event["parked"] else "good")
 
 
@@ -176,7 +176,7 @@ def _run_missed(event: _Event) -> Sentence:
     if event["count"] > 1:
         when = f"from {_time(event['scheduledAt'])} to {_time(event['through'])}"
     return Sentence(
-        f"Trigger {event['trigger']} missed {_count(event['count'], 'run')} {when}: {why}", "warn"
+        f"Trigger {event['trigger']} missed {counted(event['count'], 'run')} {when}: {why}", "warn"
     )
 
 
@@ -192,7 +192,7 @@ def _detail(template: str) -> Callable[[_Event], Sentence]:
 _SENTENCES: dict[str, Callable[[_Event], Sentence]] = {
     "RunStarted": _run_started,
     "UndoneKeysInherited": lambda e: Sentence(
-        f"Took over {_count(len(e['keys']), 'undone idempotency key')} from earlier runs", routine=True
+        f"Took over {counted(len(e['keys']), 'undone idempotency key')} from earlier runs", routine=True
     ),
     "RunAdmitted": lambda e: Sentence("The run has its turn"),
     "CancelRequested": lambda e: Sentence(
@@ -200,7 +200,7 @@ _SENTENCES: dict[str, Callable[[_Event], Sentence]] = {
     ),
     "RollbackStarted": _rollback_started,
     "CommitStarted": lambda e: Sentence(
-        f"Commit began, with {_count(e['steps'], 'step')} to confirm", routine=not e["steps"]
+        f"Commit began, with {counted(e['steps'], 'step')} to confirm", routine=not e["steps"]
     ),
     "RunFinished": _run_finished,
     "RunResumed": _run_resumed,
@@ -219,7 +219,7 @@ _SENTENCES: dict[str, Callable[[_Event], Sentence]] = {
     "ChildOverdue": _about_step("{0} has timed out, so its child run is cancelled", "bad"),
     "ChildReturned": _child_returned,
     "LoopStarted": lambda e: Sentence(
-        f"{_step(e)} takes up {_count(e['bundles'], 'bundle')}, {e['concurrency']} at a time"
+        f"{_step(e)} takes up {counted(e['bundles'], 'bundle')}, {e['concurrency']} at a time"
     ),
     "BundleStarted": _about_step("{0} started bundle {index}", routine=True),
     "BundleFinished": _about_step("{0} finished bundle {index}: {status}", routine=True),

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from ..consumers.replay.comparison import Difference, Ending, Request
 from ..consumers.replay.snapshot import SeenStep, Snapshot
-from ..core.clock import rfc3339
+from ..core.clock import optional_rfc3339, rfc3339
 from ..core.failure import Failure
 from ..projections.steps import plain_status
 from . import replay_shapes as shapes
@@ -68,7 +68,7 @@ def _step(seen: SeenStep, values: Values) -> shapes.StepThen:
         "error": _failure(step.error, values),
         "state": state,
         "phase": step.phase,
-        "dueAt": views.time_of(step.due_at if state in ("retrying", "waiting", "parked") else None),
+        "dueAt": optional_rfc3339(step.due_at if state in ("retrying", "waiting", "parked") else None),
     }
 
 

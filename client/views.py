@@ -7,7 +7,7 @@ from functools import cache
 from typing import Any, TypeVar, get_args
 
 from ..core import events as e
-from ..core.clock import Instant, rfc3339
+from ..core.clock import optional_rfc3339, rfc3339
 from ..core.failure import Failure
 from ..core.ids import is_run
 from ..core.values import Value
@@ -19,10 +19,6 @@ from .values import Values, shown
 
 _Row = TypeVar("_Row")
 _Convert = Callable[[Any, Values], Any]
-
-
-def time_of(instant: Instant | None) -> str | None:
-    return None if instant is None else rfc3339(instant)
 
 
 async def page(
@@ -62,11 +58,11 @@ def run(row: runs.Run, values: Values) -> shapes.Run:
         "passes": row.passes,
         "retryOf": row.retry_of,
         "startedAt": rfc3339(row.started_at),
-        "finishedAt": time_of(row.finished_at),
+        "finishedAt": optional_rfc3339(row.finished_at),
         "outputs": outputs(row.outputs, values),
         "label": row.label,
         "trigger": row.trigger,
-        "scheduledAt": time_of(row.scheduled_at),
+        "scheduledAt": optional_rfc3339(row.scheduled_at),
         "parent": row.parent,
         "deployed": row.deployed,
         "inconsistent": [
@@ -91,8 +87,8 @@ def step(row: steps.Step, values: Values) -> shapes.Step:
         "label": row.label,
         "child": row.child,
         "startedAt": rfc3339(row.started_at),
-        "finishedAt": time_of(row.finished_at),
-        "dueAt": time_of(row.due_at),
+        "finishedAt": optional_rfc3339(row.finished_at),
+        "dueAt": optional_rfc3339(row.due_at),
     }
 
 
@@ -109,14 +105,14 @@ def record(row: incomplete.Incomplete, values: Values) -> shapes.Incomplete:
         "item": values.data(row.item),
         "config": values.data(row.config),
         "attempts": row.attempts,
-        "nextAttemptAt": time_of(row.next_attempt_at),
+        "nextAttemptAt": optional_rfc3339(row.next_attempt_at),
         "step": row.step,
         "phase": row.phase,
         "labels": list(row.labels),
         "needsForce": row.needs_force,
         "runStatus": row.run_status,
         "parkedAt": rfc3339(row.parked_at),
-        "closedAt": time_of(row.closed_at),
+        "closedAt": optional_rfc3339(row.closed_at),
     }
 
 

@@ -4,7 +4,7 @@ import json
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from ..core.clock import rfc3339
+from ..core.clock import optional_rfc3339, rfc3339
 from ..core.commands import Deploy, SetActive
 from ..core.errors import RefusedError
 from ..core.plan import Plan, Schedule
@@ -18,7 +18,6 @@ from .session import new_id
 from .shapes import Deactivation, Trigger, Workflow, WorkflowDetail
 from .store import Store
 from .tasks import for_each
-from .views import time_of
 
 if TYPE_CHECKING:
     from ..nodes.compiler import Compiled
@@ -123,7 +122,7 @@ def _view(row: WorkflowRow, plan: Plan) -> Workflow:
         "active": row.active,
         "consecutiveErrors": row.consecutive_errors,
         "deployedAt": rfc3339(row.deployed_at),
-        "lastSucceededAt": time_of(row.last_succeeded_at),
+        "lastSucceededAt": optional_rfc3339(row.last_succeeded_at),
         "deactivation": deactivation,
         "triggers": triggers_of(plan),
     }

@@ -25,3 +25,7 @@ def to_instant(moment: datetime) -> Instant:
 
 def rfc3339(instant: Instant) -> str:
     return to_datetime(instant).isoformat(timespec="microseconds").replace("+00:00", "Z")
+
+
+def optional_rfc3339(instant: Instant | None) -> str | None:
+    return None if instant is None else rfc3339(instant)

@@ -5,7 +5,7 @@ from functools import lru_cache
 from typing import Any
 
 from ..core.attempts import Task
-from ..core.clock import Instant, rfc3339
+from ..core.clock import optional_rfc3339
 from ..core.values import Value
 from .concealment import conceal
 from .data import read
@@ -43,10 +43,6 @@ class _Outputs(Mapping[str, Any]):
 @lru_cache(maxsize=256)
 def _variables(of_plan: str, of_run: str) -> dict[str, Any]:
     return {**decode(of_plan), **decode(of_run)}
-
-
-def _time(instant: Instant | None) -> str | None:
-    return None if instant is None else rfc3339(instant)
 
 
 class Scope:
@@ -108,7 +104,7 @@ class Scope:
             names[name] = {
                 "id": task.run,
                 "workflow": task.plan.workflow,
-                "startedAt": _time(task.started_at),
-                "scheduledAt": _time(task.scheduled_at),
-                "lastSucceededAt": _time(task.last_succeeded_at),
+                "startedAt": optional_rfc3339(task.started_at),
+                "scheduledAt": optional_rfc3339(task.scheduled_at),
+                "lastSucceededAt": optional_rfc3339(task.last_succeeded_at),
             }

@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 from typing import Any
 
+from ..interface import VALUE_LIMIT_BYTES
 from .errors import EvaluationError, LongEvaluationError
 
-VALUE_LIMIT_BYTES = 64 * 1024 * 1024
 ELEMENT_BYTES = 8
 
 # A unit of fuel pays for one element visited, or for `CHARACTERS_PER_FUEL` characters read or made.
