@@ -4,8 +4,8 @@ from itertools import pairwise
 import pytest
 
 from mulligan.client import Client, Service, Settings
-from tests.integration.client.helpers import eventually
 from tests.support.http_server import HttpServer
+from tests.support.waiting import eventually
 
 
 @pytest.fixture

@@ -1,4 +1,3 @@
-import asyncio
 from contextlib import contextmanager
 
 import pytest
@@ -24,13 +23,6 @@ def each(**config):
 
 async def finished(client, *arguments, **options):
     return await client.runs.wait((await client.runs.start(*arguments, **options))["id"])
-
-
-async def eventually(look):
-    async with asyncio.timeout(60):
-        while not (found := await look()):
-            await asyncio.sleep(0.05)
-    return found
 
 
 @contextmanager

@@ -2,8 +2,9 @@ import threading
 
 from mulligan.client import every, incomplete
 from mulligan.client.filters import IncompleteFilter
-from tests.integration.client.helpers import each, eventually, finished, post, refused
+from tests.integration.client.helpers import each, finished, post, refused
 from tests.support.http_server import Reply
+from tests.support.waiting import eventually
 
 
 def shop(server, statuses):

@@ -9,7 +9,8 @@ from mulligan.consumers.projector import Projector
 from mulligan.core.errors import UnreachableError
 from mulligan.nodes.compiler import DefinitionError
 from mulligan.projections.store import Projections
-from tests.integration.client.helpers import echo, eventually, finished, node, refused
+from tests.integration.client.helpers import echo, finished, node, refused
+from tests.support.waiting import eventually
 
 HOOK = [{"id": "in", "type": "webhook", "public": True, "mode": "sync"}]
 

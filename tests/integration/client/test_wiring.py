@@ -10,8 +10,9 @@ from aiokafka.admin import AIOKafkaAdminClient
 from mulligan.client import Client, Service, session
 from mulligan.core.errors import UnreachableError
 from scripts.services import Postgres, scratch_folder
-from tests.integration.client.helpers import echo, eventually, finished, node, post, refused
+from tests.integration.client.helpers import echo, finished, node, post, refused
 from tests.support.http_server import Reply, closed_port
+from tests.support.waiting import eventually
 
 RUN_AND_WAIT = """
 import asyncio, sys

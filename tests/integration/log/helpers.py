@@ -41,12 +41,6 @@ async def assert_nothing_for(lease):
         await asyncio.wait_for(lease.receive(0), 0.15)
 
 
-async def eventually(condition):
-    async with asyncio.timeout(60):
-        while not await condition():
-            await asyncio.sleep(0.05)
-
-
 @asynccontextmanager
 async def member(log, group="engines"):
     """Yields the queue of the assignments that it hears of."""

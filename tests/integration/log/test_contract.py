@@ -11,13 +11,13 @@ from tests.integration.log.helpers import (
     assert_nothing_for,
     batches,
     consuming,
-    eventually,
     letter,
     member,
     received,
     record,
     stored,
 )
+from tests.support.waiting import eventually
 
 
 @pytest.fixture(params=["embedded", "kafka"])

@@ -16,13 +16,13 @@ from mulligan.log.payloads import open_payloads
 from tests.integration.log.helpers import (
     batches,
     consuming,
-    eventually,
     letter,
     member,
     received,
     record,
     stored,
 )
+from tests.support.waiting import eventually
 
 
 @pytest.fixture

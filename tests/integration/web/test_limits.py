@@ -13,6 +13,7 @@ from mulligan.web import bodies, connections, gate, webhooks
 from mulligan.web.api import streams
 from mulligan.web.server import listen, serving, url_of
 from tests.support.api import OPERATOR, bearer, problem
+from tests.support.waiting import eventually
 
 DEFINITION = """
 name: orders
@@ -54,13 +55,6 @@ async def begin(http):
         writer.close()
 
 
-async def until(look):
-    async with asyncio.timeout(60):
-        while not (found := await look()):
-            await asyncio.sleep(0.02)
-    return found
-
-
 async def runs(http):
     return (await http.get("/api/v1/runs")).json()["items"]
 
@@ -68,7 +62,7 @@ async def runs(http):
 async def test_too_many_webhooks_in_flight_get_429_until_one_is_answered(http, monkeypatch):
     monkeypatch.setattr(webhooks, "MAX_REQUESTS", 1)
     calling = asyncio.create_task(http.post("/hooks/orders/call"))
-    [run] = await until(lambda: runs(http))
+    [run] = await eventually(lambda: runs(http))
     refused = await http.post("/hooks/orders/in")
     problem(refused, 429, "overloaded")
     assert refused.headers["retry-after"] == "1"
@@ -91,7 +85,7 @@ async def test_a_full_api_says_429_and_has_room_once_a_reader_leaves(http, monke
     async with http.stream("GET", "/api/v1/events"):
         problem(await http.get(f"/api/v1/{path}"), 429, "overloaded")
         assert (await http.get("/healthz")).status_code == 200
-    await until(admitted)
+    await eventually(admitted)
 
 
 async def test_large_bodies_share_one_allowance_of_memory(http, begin, monkeypatch):
@@ -101,10 +95,10 @@ async def test_large_bodies_share_one_allowance_of_memory(http, begin, monkeypat
     async def gets(status):
         return (await http.post("/hooks/orders/in", content=b"x" * 50_000)).status_code == status
 
-    await until(lambda: gets(429))
+    await eventually(lambda: gets(429))
     assert (await http.post("/hooks/orders/in", json={"small": True})).status_code == 202
     writer.close()
-    await until(lambda: gets(202))
+    await eventually(lambda: gets(202))
 
 
 async def test_a_body_that_stalls_gets_408_and_starts_nothing(http, begin, monkeypatch):

@@ -7,14 +7,9 @@ import pytest
 
 from mulligan.nodes import Context, node
 from tests.support.nodes import NodeBench, run_node
+from tests.support.waiting import eventually
 
 from .sample_nodes import Anything, work
-
-
-async def eventually(condition):
-    async with asyncio.timeout(30):
-        while not condition():
-            await asyncio.sleep(0.01)
 
 
 def gone(pid):
