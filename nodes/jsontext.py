@@ -1,6 +1,6 @@
 """Python data as JSON text, and back.
 
-The standard library does the work: msgspec writes NaN as null, and cannot read or write a lone surrogate.
+The standard library does the work: it can refuse NaN, and it reads and writes a lone surrogate.
 """
 
 import json
