@@ -123,5 +123,5 @@ async def tidy(work: Awaitable[object]) -> None:
 
 
 def missing_extra(extra: str) -> NodeError:
-    message = f"{extra}:// locations need the `{extra}` extra: pip install 'mulligan[{extra}]'"
+    message = f"{extra}:// locations need the `{extra}` extra: in Mulligan's clone, pip install '.[{extra}]'"
     return NodeError("config", "EXTRA_MISSING", message)

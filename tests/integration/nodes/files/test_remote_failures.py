@@ -239,7 +239,7 @@ async def test_a_missing_extra_is_named(monkeypatch, extra, library):
     monkeypatch.delitem(sys.modules, f"mulligan.nodes.storage.{extra}", raising=False)
     result = await run_node("read-file", {"path": f"{extra}://127.0.0.1/a"})
     assert result.error.kind == "config"
-    assert f"mulligan[{extra}]" in result.error.message
+    assert f"pip install '.[{extra}]'" in result.error.message
 
 
 async def test_a_move_that_the_server_cannot_rename_is_a_copy_and_a_delete(tmp_path):
