@@ -27,6 +27,7 @@ from .spill import Spill, Spilled
 from .verdicts import add_verdict
 
 _EVENTS_PER_WRITE = 4000
+_PLANS_KEPT = 256
 _MAY_HOLD_A_KEY = re.compile(rb"/[0-9a-f]{64}")
 # What `fold` raises for an event that no decision could have led to.
 _MISFITS = (CorruptLogError, LookupError, AssertionError, AttributeError, TypeError, ValueError)
@@ -49,6 +50,8 @@ class StreamAudit:
     async def run(self, progress: Callable[[int], None]) -> None:
         for stream, records in groupby(self._spill.by_stream(), attrgetter("stream")):
             self.streams += 1
+            if len(self._histories.plans) > _PLANS_KEPT:
+                self._histories.plans.clear()
             if finding := await self._stream(stream, records, progress):
                 self._findings.add(finding)
         await self._write()

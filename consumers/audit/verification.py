@@ -89,7 +89,7 @@ class _Audit:
     async def run(
         self, spill: Spill, payloads: Payloads, fresh: Database, against: Sequence[Digest], gapless: bool
     ) -> None:
-        result, findings = self.result, self._findings
+        result = self.result
         # In this order: all that had been projected by then must be in the log.
         projected = await self._projected()
         ends = await self._log.ends()
@@ -98,11 +98,12 @@ class _Audit:
             if not await self._read(spill, partition, ends, running):
                 return
         result.digest = tuple(running.mark for running in hashes)
-        streams = StreamAudit(spill, payloads, fresh, findings)
+        streams = StreamAudit(spill, payloads, fresh, self._findings)
         await streams.run(lambda done: self._report(1, done, result.events))
         result.streams, result.payloads = streams.streams, streams.payloads
         if projected is not None:
             await self._compare(fresh, ends, projected)
+        findings = self._findings
         for finding in filter(None, (running.finish() for running in hashes)):
             findings.add(finding)
         if gapless and self._gap and not any(each.kind == "missing" for each in findings.listed()):
@@ -145,7 +146,21 @@ class _Audit:
         return Finding("missing", f"Nothing further was checked. {error}", None, None, partition, offset)
 
     async def _compare(self, fresh: Database, ends: dict[int, int], projected: dict[int, int]) -> None:
-        findings, result = self._findings, self.result
+        if self._findings:
+            await self._compare_once(fresh, ends, projected, self._findings)
+            return
+        found = Findings()
+        await self._compare_once(fresh, ends, projected, found)
+        if {finding.kind for finding in found.listed()} == {"projection"}:
+            # A rebuild may have swapped in tables that had yet to catch up. A wrong row stays wrong.
+            found = Findings()
+            await self._compare_once(fresh, ends, projected, found)
+        self._findings = self.result.findings = found
+
+    async def _compare_once(
+        self, fresh: Database, ends: dict[int, int], projected: dict[int, int], findings: Findings
+    ) -> None:
+        result = self.result
         tables = TableAudit(self._log, self._projections.database, fresh, findings, ends, projected)
         refusal = None
         if not findings:  # a log that is in doubt must not get into the projections

@@ -12,7 +12,7 @@ from hypothesis.stateful import run_state_machine_as_test
 
 from mulligan.client import Client, Settings
 from mulligan.client.store import open_store
-from mulligan.consumers.audit.tables import STREAM_OF
+from mulligan.consumers.audit.tables import STREAM_OF, TableAudit
 from mulligan.consumers.audit.verification import verify
 from mulligan.core import events as e
 from mulligan.core.errors import CorruptLogError, RefusedError
@@ -254,6 +254,22 @@ async def test_a_wrong_row_is_named_and_a_rebuild_mends_it(site, sql, words):
     assert await site.findings() == []
 
 
+@pytest.mark.parametrize("stage", ["events", "rows"])
+async def test_tables_that_are_replaced_during_the_comparison_raise_no_alarm(embedded, monkeypatch, stage):
+    await embedded.fill(RECORDS)
+    compare = getattr(TableAudit, stage)
+
+    async def after_a_swap(*arguments):
+        monkeypatch.undo()
+        async with embedded.store.projections.database.replacement():
+            pass  # tables that are behind the old ones, as a rebuild's are until they have caught up
+        await compare(*arguments)
+
+    monkeypatch.setattr(TableAudit, stage, after_a_swap)
+    assert await embedded.findings() == []
+    assert getattr(TableAudit, stage) is compare
+
+
 @pytest.mark.parametrize("harm", [Path.unlink, lambda path: path.write_bytes(path.read_bytes() + b" ")])
 async def test_every_stored_value_is_checked_the_pages_of_row_sets_too(embedded, harm):
     history = history_with("UndoneKeysInherited")
@@ -343,3 +359,9 @@ async def test_a_run_that_goes_on_during_the_audit_raises_no_alarm(site):
 
     found = await verify(Growing(), store.payloads, store.projections)
     assert (found.findings.listed(), found.events, found.moved_on) == ([], cut, 2)
+
+
+async def test_a_plan_that_the_audit_has_let_go_of_is_read_again(embedded, monkeypatch):
+    monkeypatch.setattr("mulligan.consumers.audit.streams._PLANS_KEPT", 0)
+    await embedded.fill([*RECORDS, *another_run("other")])
+    assert await embedded.findings() == []
