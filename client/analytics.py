@@ -107,7 +107,7 @@ class Analytics(Operations):
         """Add to the folder the events that it does not hold yet."""
         from ..consumers.export.folder import export
 
-        folder, log = Path(out).expanduser(), (await self._session.open()).log
+        folder, log = Path(out).expanduser(), (await self._existing_store()).log
         view = partial(views.event, values=_References())
         added = await export(log, folder, format, view, progress=progress)
         return {"format": format, "out": str(folder), "events": added.events, "files": added.files}

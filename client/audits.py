@@ -1,12 +1,10 @@
 """Checking the log, taking a digest of it, reporting on a run, and making the projections again."""
 
 from ..core.clock import rfc3339
-from ..core.errors import RefusedError
 from ..core.ids import is_run
 from .audit_shapes import Checkpoint, Rebuilt, Verification
 from .filters import now
 from .operations import Operations, Progress, run_row
-from .store import Store, exists
 
 
 class Audits(Operations):
@@ -66,10 +64,3 @@ class Audits(Operations):
 
         store = await self._existing_store()
         return {"events": await rebuild(store.log, store.projections, progress)}
-
-    async def _existing_store(self) -> Store:
-        """In the wrong folder, an audit of an empty log would pass."""
-        if not exists(self._session.settings):
-            home = self._session.settings.home
-            raise RefusedError(f"There is no log in {home}. MULLIGAN_HOME says where it is.", "not-found")
-        return await self._session.open()

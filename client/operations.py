@@ -6,7 +6,7 @@ from ..core.errors import RefusedError
 from ..projections.runs import Run as RunRow
 from ..projections.workflows import Workflow as WorkflowRow
 from .session import Session
-from .store import Store
+from .store import Store, exists
 
 Progress = Callable[[int, int], None]
 """Hears how many are done, and of how many."""
@@ -16,6 +16,13 @@ class Operations:
     def __init__(self, session: Session, actor: str) -> None:
         self._session = session
         self._actor = actor
+
+    async def _existing_store(self) -> Store:
+        """In the wrong folder, an audit of an empty log would pass, and an export be up to date."""
+        if not exists(self._session.settings):
+            home = self._session.settings.home
+            raise RefusedError(f"There is no log in {home}. MULLIGAN_HOME says where it is.", "not-found")
+        return await self._session.open()
 
 
 async def run_row(store: Store, prefix: str) -> RunRow:

@@ -9,6 +9,7 @@ import duckdb
 import pyarrow.parquet
 import pytest
 
+from mulligan.client import Client, Settings
 from mulligan.consumers.export.folder import export
 from mulligan.core.errors import RefusedError
 from mulligan.core.events import EVENT_TYPES
@@ -147,3 +148,10 @@ async def test_a_stream_goes_on_from_its_position(site):
     assert (first, second, (await download(end))[1]) == (keys_of(RECORDS), keys_of(another_run("other")), [])
     with pytest.raises(RefusedError, match="position"):
         await download(f"9{end}")
+
+
+async def test_where_there_is_no_log_an_export_is_not_up_to_date(tmp_path):
+    async with Client(Settings(home=tmp_path / "elsewhere")) as client:
+        with pytest.raises(RefusedError, match="There is no log"):
+            await client.analytics.export(tmp_path / "out", "jsonl")
+    assert not (tmp_path / "out").exists()
