@@ -7,10 +7,10 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from ..client.inputs import INPUT_LIMIT_BYTES
 from ..client.shapes import Edit
 from ..core.clock import Instant
 from ..core.errors import RefusedError
+from ..core.values import INPUT_LIMIT_BYTES
 
 _JSON = "JSON|@FILE"
 

@@ -8,10 +8,9 @@ from typing import Any
 from ..core.errors import RefusedError
 from ..core.nesting import MAX_DEPTH, is_too_deep
 from ..core.plan import Plan
-from ..core.values import INLINE_LIMIT_BYTES, Inline, Value, bounded, weight
+from ..core.values import INLINE_LIMIT_BYTES, INPUT_LIMIT_BYTES, Inline, Value, bounded, weight
 from ..log.interface import Payloads
 
-INPUT_LIMIT_BYTES = 10 * 1024 * 1024
 _REASON_CHARACTERS = 2000
 
 _KINDS = {bool: "true or false", int: "a number", float: "a number", list: "a list", dict: "an object"}

@@ -11,6 +11,8 @@ from hashlib import sha256
 from typing import Any
 
 INLINE_LIMIT_BYTES = 64 * 1024
+INPUT_LIMIT_BYTES = 10 * 1024 * 1024
+"""Of a run's payload."""
 _REFERENCE_BYTES = 128
 
 

@@ -13,7 +13,7 @@ from ..core.attempts import Call, Direct, Emit, Fail, FanOut, Outcome, Sleep, Ta
 from ..core.clock import Instant, to_datetime, to_instant
 from ..core.errors import UnreachableError
 from ..core.failure import Effect
-from ..core.values import NULL, Stored, Value, references, weight
+from ..core.values import INPUT_LIMIT_BYTES, NULL, Stored, Value, references, weight
 from ..log.interface import Payloads
 from .concealment import Scrubbers, seal, unseal, without_passwords
 from .configs import Blueprint, truth, url_or_value
@@ -26,7 +26,6 @@ from .rowsets import RowSetWriter
 from .scope import Scope
 from .secrets import Secrets
 
-_RUN_INPUT_LIMIT_BYTES = 10 * 1024 * 1024
 _UNREAD = object()
 
 _logger = logging.getLogger(__name__)
@@ -208,6 +207,6 @@ class Attempt:
     def _run_input(self, data: Any) -> Value:
         value = self._value(data)
         stored_bytes = sum(part.size for part in references(value) if isinstance(part, Stored))
-        if max(weight(value), stored_bytes) > _RUN_INPUT_LIMIT_BYTES:
+        if max(weight(value), stored_bytes) > INPUT_LIMIT_BYTES:
             raise NodeError("data", "INPUT_TOO_LARGE", "the input is larger than 10 MB, the limit for a run")
         return store(value, self.run_id, self.reader)

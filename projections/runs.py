@@ -4,7 +4,7 @@ from collections.abc import Collection
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from ..core.clock import SECOND, Instant
+from ..core.clock import Instant
 from ..core.events import Inconsistency, RunFinished, RunStatus
 from ..core.failure import Failure
 from ..core.values import Inline, Value
@@ -76,17 +76,6 @@ class RunCount:
     workflow: str
     status: RunStatus
     runs: int
-    with_handled_errors: int
-
-
-@dataclass(frozen=True, slots=True)
-class Outcome:
-    """The runs that were created in the interval that begins `at`, and have this status now."""
-
-    at: Instant
-    status: RunStatus
-    runs: int
-    with_handled_errors: int
 
 
 ALL_RUNS = RunFilter()
@@ -121,12 +110,6 @@ class Runs:
     async def counts(self, only: RunFilter = ALL_RUNS) -> list[RunCount]:
         rows = await self._database.fetch(statement("run_counts", **only.parameters()))
         return [RunCount(*row) for row in rows]
-
-    async def outcomes(self, only: RunFilter, interval_seconds: int) -> list[Outcome]:
-        """Oldest first, in intervals counted from `only.since`. Empty ones are left out."""
-        origin, width = only.since or 0, interval_seconds * SECOND
-        query = statement("run_outcomes", **only.parameters(), origin=origin, width=width)
-        return [Outcome(origin + row[0] * width, *row[1:]) for row in await self._database.fetch(query)]
 
 
 def _run(row: Row) -> Run:

@@ -8,10 +8,10 @@ import structlog
 from starlette.requests import ClientDisconnect
 from starlette.types import Receive, Scope, Send
 
-from ..client.inputs import INPUT_LIMIT_BYTES
 from ..client.service import Service
 from ..core.errors import MulliganError, RefusedError
 from ..core.plan import Webhook
+from ..core.values import INPUT_LIMIT_BYTES
 from ..nodes.interface import NodeError
 from ..nodes.jsontext import decode, to_text
 from .answers import ProblemError, json_bytes, problem_for

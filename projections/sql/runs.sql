@@ -39,11 +39,6 @@ ORDER BY r.created_at DESC, r.log_offset DESC, r.id DESC
 SELECT id, status FROM runs WHERE id IN :ids
 
 -- name: run_counts
-SELECT r.workflow, r.status, count(*), count(*) FILTER (WHERE r.handled_errors > 0)
+SELECT r.workflow, r.status, count(*)
 FROM runs r WHERE TRUE {run_filter}
 GROUP BY r.workflow, r.status ORDER BY r.workflow, r.status
-
--- name: run_outcomes
-SELECT (r.created_at - :origin) / :width, r.status, count(*), count(*) FILTER (WHERE r.handled_errors > 0)
-FROM runs r WHERE TRUE {run_filter}
-GROUP BY 1, 2 ORDER BY 1, 2

@@ -4,9 +4,9 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
+from ...client.narration import counted
 from ...core.plan import ERROR, ITEM, Plan
 from ...projections.steps import BundleTally, NodeCount
-from .formats import counted
 from .layout import Drawing, Wire, lay_out
 from .states import look, urgency
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ...client import views
-from ...client.narration import duration
+from ...client.narration import counted, duration
 from ...client.shapes import Attempt
 from ...client.values import shown
 from ...core import events as e
@@ -14,7 +14,6 @@ from ...core.values import Value
 from ...projections.moments import STATE_AFTER
 from ...projections.steps import Step
 from . import payloads
-from .formats import counted
 from .payloads import Payload
 from .visit import Visit
 

@@ -8,7 +8,7 @@ from typing import Any
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from starlette.responses import HTMLResponse, Response
 
-from ...client.narration import duration
+from ...client.narration import counted, duration
 from . import formats, payloads, states
 
 _FOLDER = Path(__file__).parent
@@ -52,7 +52,7 @@ def _environment() -> Environment:
     environment.filters.update(
         time=formats.time_tag,
         number=formats.number,
-        counted=formats.counted,
+        counted=counted,
         clipped=formats.clipped,
         sentence=formats.sentence,
         answer=formats.answer,

@@ -12,10 +12,10 @@ from starlette.requests import Request
 from starlette.responses import RedirectResponse, Response
 
 from ...client import Client
-from ...client.inputs import INPUT_LIMIT_BYTES
 from ...client.store import Store
 from ...core.errors import MulliganError, RefusedError, UnreachableError
 from ...core.plan import Plan
+from ...core.values import INPUT_LIMIT_BYTES
 from ...projections.runs import Run
 from ...projections.store import Projections
 from .formats import address

@@ -1,12 +1,11 @@
 import pytest
 
 from mulligan.core import events as e
-from mulligan.core.clock import SECOND
 from mulligan.core.errors import RefusedError
 from mulligan.core.ids import receipt_stream
 from mulligan.core.values import Inline
 from mulligan.projections.paging import every
-from mulligan.projections.runs import Outcome, RunCount, RunFilter
+from mulligan.projections.runs import RunCount, RunFilter
 from tests.integration.projections.bench import DOWN, START, StepEvents, finished, resumed, started
 
 
@@ -62,12 +61,8 @@ async def test_each_filter_picks_its_runs_newest_first(bench):
         assert await found(bench, **conditions) == list(runs), conditions
     assert await bench.read.runs.statuses(["a", "c", "x"]) == {"a": "succeeded", "c": "failed"}
     assert await bench.read.runs.counts(RunFilter(workflow="orders")) == [
-        RunCount("orders", "succeeded", 1, 1),
-        RunCount("orders", "warning", 1, 0),
-    ]
-    assert await bench.read.runs.outcomes(RunFilter(since=START + 2 * SECOND), 5) == [
-        Outcome(START + 2 * SECOND, "warning", 1, 0),
-        Outcome(START + 7 * SECOND, "failed", 1, 0),
+        RunCount("orders", "succeeded", 1),
+        RunCount("orders", "warning", 1),
     ]
     assert await bench.read.workflows.names() == ["orders", "stock"]
 
