@@ -11,9 +11,12 @@ r.status <> 'succeeded' AND r.status = 'failed' AND r.created_at >= :since
     AND NOT EXISTS (SELECT 1 FROM runs retry WHERE retry.retry_of = r.id)
 
 -- name: unanswered_failures
-SELECT r.id, (SELECT count(*) FROM runs r WHERE {unanswered_failure})
-FROM runs r WHERE {unanswered_failure}
-ORDER BY row_number() OVER (PARTITION BY r.workflow || '' ORDER BY r.created_at DESC), r.created_at DESC
+-- The inner limit bounds the sort, on a night when everything has failed.
+SELECT id, (SELECT count(*) FROM runs r WHERE {unanswered_failure})
+FROM (
+    SELECT r.id, r.workflow, r.created_at FROM runs r WHERE {unanswered_failure} ORDER BY r.created_at DESC LIMIT 10000
+) newest
+ORDER BY row_number() OVER (PARTITION BY workflow ORDER BY created_at DESC), created_at DESC
 LIMIT :limit
 
 -- name: first_run_at

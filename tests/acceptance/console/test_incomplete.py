@@ -56,6 +56,16 @@ def test_a_bulk_resume_previews_shows_progress_and_leaves_an_unknown_effect_alon
 
 
 @embedded_only
+def test_the_overview_counts_the_causes_that_it_has_no_room_for(site, page, shop):
+    url = shop.route("/book", *map(Reply, (400, 402, 404, 405, 409, 410, 422)))
+    run = parked_import(site, url, [{"order": f"D-{number}"} for number in range(7)])
+    page.goto("/")
+    expect(page.locator("#parked li")).to_have_count(6)
+    expect(page.locator("#parked footer")).to_contain_text("more cause")
+    site("incomplete", "discard", "--all", "--run", run)  # the other tests share the overview
+
+
+@embedded_only
 def test_a_bulk_resume_ends_with_why_a_record_failed_again(site, page, shop):
     url = shop.route("/book", Reply(409), Reply(422, {"error": "No such warehouse"}))
     run = parked_import(site, url, [{"order": "B-9"}])
