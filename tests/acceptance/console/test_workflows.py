@@ -3,6 +3,7 @@ from playwright.sync_api import expect
 
 from tests.acceptance.console.conftest import embedded_only
 from tests.acceptance.console.scenes import expect_run, follow, press
+from tests.support.command import eventually
 
 HOOKED = """
 triggers:
@@ -10,6 +11,22 @@ triggers:
   - {id: yearly, type: schedule, cron: "0 0 1 7 *"}
 nodes: [{id: echo, nodeSlug: set, config: {value: ["${{ input }}", "${{ vars.size }}"]}}]
 """
+
+
+def test_sending_the_form_to_start_missed_runs_twice_starts_no_more(site, page):
+    site("deploy", site.workflow(HOOKED, size=1))
+    site("deactivate", site.name)
+    for order in ("first", "second"):
+        httpx.post(f"{site.url}/hooks/{site.name}/hook", json=order, trust_env=False).raise_for_status()
+    eventually(lambda: len(site.list("missed", "list", "--workflow-name", site.name)) == 2)
+    page.goto(f"/missed/start?all=1&workflow={site.name}")
+    form = page.get_by_label("How many to start").evaluate(
+        "field => Object.fromEntries(new FormData(field.form))"
+    )
+    first, second = (page.request.post("/missed/start", form=form | {"limit": "1"}) for _ in range(2))
+    assert first.ok
+    assert "dealt with in the meantime" in second.text()
+    assert len(site.list("missed", "list", "--workflow-name", site.name)) == 1
 
 
 def test_a_missed_run_is_started_with_its_payload_and_another_is_discarded(site, page):

@@ -164,7 +164,7 @@ async def test_a_handshake_that_hangs_ends_before_the_timeout_with_no_effect(mon
     [
         Reply(drop=True),
         Reply(body=b"half", headers={"Content-Length": "100"}, close=True),
-        Reply(body=gzip.compress(b"whole")[:-6], headers=GZIP),
+        Reply(body=gzip.compress(b"whole", mtime=0)[:-6], headers=GZIP),
     ],
 )
 async def test_an_answer_that_breaks_off_has_an_unknown_effect_and_is_not_asked_again(server, reply):
@@ -210,7 +210,7 @@ async def test_a_proxy_is_used_except_for_loopback(server, other, monkeypatch):
         (b'\xef\xbb\xbf{"a": 1}', {"Content-Type": "application/problem+json"}, {"a": 1}),
         (b'{"a": 1}', {"Content-Type": "text/plain"}, '{"a": 1}'),
         (b"", JSON, None),
-        (gzip.compress(b"[1,") + gzip.compress(b"2]"), JSON | GZIP, [1, 2]),
+        (gzip.compress(b"[1,", mtime=0) + gzip.compress(b"2]", mtime=0), JSON | GZIP, [1, 2]),
         (zlib.compress(b"abc"), {"Content-Encoding": "deflate"}, "abc"),
     ],
 )

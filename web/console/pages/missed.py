@@ -1,5 +1,6 @@
 """Missed runs: the list, and starting or discarding them."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import get_args
 
@@ -8,7 +9,7 @@ from starlette.responses import Response
 from ....client.filters import MissedFilter, check_words
 from ....client.missed import LONGEST_RANGE
 from ....core.errors import MulliganError, RefusedError
-from ....projections.missed import MissedStatus
+from ....projections.missed import Missed, MissedStatus
 from ..visit import Visit, go
 
 _SAMPLE = 8
@@ -34,7 +35,7 @@ async def start(visit: Visit) -> Response:
         if not 1 <= (limit := visit.number("limit") or 0) <= LONGEST_RANGE:
             raise RefusedError(f"Start from 1 to {LONGEST_RANGE:,} runs at a time.", "bad-limit")
         report = await visit.client.missed.start(
-            _selection(visit), limit=limit, reason=visit.text("reason"), detach=True
+            await _previewed(visit), limit=limit, reason=visit.text("reason"), detach=True
         )
         if not report["runs"]:
             raise RefusedError("Nothing was started: these have been dealt with in the meantime.", "closed")
@@ -61,16 +62,32 @@ def _selection(visit: Visit) -> MissedFilter:
     return only if visit.text("all") else replace(only, ids=tuple(visit.fields.getlist("id")))
 
 
+async def _previewed(visit: Visit) -> MissedFilter:
+    """The selection, unless its oldest firing has gone since the preview, as when a form is sent twice."""
+    only = _selection(visit)
+    if _oldest((await visit.projections.missed.page(only, limit=1)).items) != visit.text("oldest"):
+        raise RefusedError(
+            "Some of these have been dealt with in the meantime. This is what is left.", "stale"
+        )
+    return only
+
+
+def _oldest(missed: Sequence[Missed]) -> str:
+    return f"{missed[0].id}:{missed[0].count}" if missed else ""
+
+
 async def _ask(visit: Visit, verb: str, refusal: MulliganError | None = None) -> Response:
     only = _selection(visit)
     groups = await visit.projections.attention.missed_groups(only)
     deployed = await visit.projections.workflows.deployed()
+    sample = await visit.projections.missed.page(only, limit=_SAMPLE)
     return await visit.page(
         "missed_action.html",
         refusal,
         verb=verb,
         query={"workflow": only.workflow, **({"all": 1} if only.ids is None else {"id": only.ids})},
-        sample=await visit.projections.missed.page(only, limit=_SAMPLE),
+        sample=sample,
+        oldest=_oldest(sample.items),
         firings=sum(group.firings for group in groups),
         entries=sum(group.entries for group in groups),
         inactive=sorted({w.name for w in deployed if not w.active} & {group.workflow for group in groups}),
