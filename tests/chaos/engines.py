@@ -35,6 +35,8 @@ class Engine:
                 stdout=DEVNULL,
                 stderr=PIPE,
                 limit=2**24,
+                # In our process group, a frozen engine is hung up on when the shell that began the run exits.
+                start_new_session=True,
             )
             try:
                 last = await self._listen(process.stderr)
