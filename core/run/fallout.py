@@ -70,12 +70,14 @@ def _given_up(step: Step) -> bool:
 
 def rolled_back(step: Step) -> bool:
     """Whether its bundle has work that was undone and is not to be done again, so nothing may build on it."""
-    return any(
-        (other.entry is not None and other.entry.for_good and other.entry.taken)
-        or (other.undone and _given_up(other))
-        for frame in step.frame.outwards()
-        for other in frame.steps.values()
-    )
+    for frame in step.frame.outwards():
+        # What a given-up bundle did in its inner loops is given up with it.
+        for each in frame.inwards() if frame.discarded and frame.loop else (frame,):
+            for other in each.steps.values():
+                for_good = other.entry is not None and other.entry.for_good and other.entry.taken
+                if for_good or (other.undone and _given_up(other)):
+                    return True
+    return False
 
 
 def resume_roots(run: Run, from_node: str | None) -> tuple[dict[int, bool], Fallout]:

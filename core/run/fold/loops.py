@@ -53,10 +53,15 @@ def _bundle_finished(run: Run, step: Step, body: e.BundleFinished, event: e.Even
     if body.previous is not None:
         loop.tally[body.previous] -= 1
         loop.results.pop(body.index, None)
-    if loop.page.collect in frame.outputs and frame not in run.doomed:
+    if loop.page.collect in frame.outputs and not _taken_back(run, frame):
         loop.results[body.index] = frame.outputs[loop.page.collect]
     tree.free_if_done(run, frame)
     run.touched += (step, step.frame)
+
+
+def _taken_back(run: Run, frame: Frame) -> bool:
+    """Whether the bundle was discarded, and its work is undone or about to be."""
+    return frame.discarded and (frame in run.doomed or any(step.undone for step in frame.steps.values()))
 
 
 @step_event(e.PageRequested)
