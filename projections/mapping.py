@@ -52,7 +52,8 @@ def project(changes: Changes, logged: Logged) -> None:
                 "started_at?": event.at,
                 "first_seq?": event.seq,
             }
-        row["last_seq"] = event.seq
+        if kind is not e.EditDeferred:  # which changes a later step, not this one
+            row["last_seq"] = event.seq
         if rule := step_rule(kind):
             rule(changes, event, body, row)
         if isinstance(body, e.AttemptEnded):

@@ -21,7 +21,7 @@ CANCEL_CHILD_AGAIN_SECONDS = 2
 
 def start_attempt(decider: Decider, step: Step, prepared: StartAttempt) -> None:
     key = step.key
-    if key is None and prepared.key is not None:
+    if prepared.key is not None and (key is None or unused_key(decider.run, step, key) != key):
         key = unused_key(decider.run, step, prepared.key)
     timeout_seconds = step.action.timeout_seconds
     label = prepared.label if step.frame.label is None else None

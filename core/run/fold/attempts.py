@@ -13,7 +13,7 @@ def _attempt_started(run: Run, step: Step, body: e.AttemptStarted, event: e.Even
     step.attempts = body.attempt
     step.tries += 1
     step.began_at, step.due_at, step.config = event.at, None, body.config
-    if body.idempotency_key is not None and step.key is None:
+    if body.idempotency_key not in (None, step.key):
         step.key, step.key_revision = body.idempotency_key, run.plan.revision
     if body.label is not None:
         step.frame.label = body.label

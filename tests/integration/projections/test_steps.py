@@ -47,6 +47,7 @@ async def test_a_step_shows_as_undone_until_it_runs_again(bench):
         work, undo = StepEvents(1), StepEvents(2, phase="undo")
         bench.add(run, started(), work.begin(), work.succeed(), e.UndoRequested(*undo.where, 1), undo.begin())
         bench.add(run, undo.fail() if run == "stuck" else undo.succeed(port=None))
+    bench.add("undone", e.EditDeferred(*work.where, NULL, None, None, None))
     bench.add("redone", work.reopen(restart=True), work.begin(2), work.succeed(2))
     await bench.project()
     states = [(await bench.read.steps.get(run, 1)).state for run in ("undone", "redone", "stuck")]
