@@ -1,6 +1,7 @@
 """The projections in one Postgres schema. TLS is set in the URL, as for psql: `?sslmode=verify-full`."""
 
 import asyncio
+import json
 import re
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Sequence
 from contextlib import asynccontextmanager, contextmanager, suppress
@@ -267,8 +268,20 @@ async def _execute(connection: _Connection, statement: Statement) -> Sequence[Ro
 async def _insert(connection: _Connection, rows: Rows) -> None:
     if rows.table == "events" and len(rows.rows) >= _COPY_FROM_ROWS:
         await connection.copy_records_to_table(rows.table, records=rows.rows, columns=rows.columns)
-    else:
+    elif rows.table == "events":
         await connection.execute(_unnesting(rows.table, rows.columns), *zip(*rows.rows, strict=True))
+    else:
+        # asyncpg asks of each element of an array whether it is an array too, which costs far more than this.
+        await connection.execute(
+            _unpacking(rows.table, rows.columns), json.dumps(rows.rows, ensure_ascii=False)
+        )
+
+
+@cache
+def _unpacking(table: str, columns: tuple[str, ...]) -> str:
+    types = (tables()[table].types[bare(column)] for column in columns)
+    cells = ", ".join(f"(cells ->> {number})::{name}" for number, name in enumerate(types))
+    return insertion(table, columns, f"SELECT {cells} FROM jsonb_array_elements($1::jsonb) AS cells")
 
 
 @cache

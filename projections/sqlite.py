@@ -10,7 +10,7 @@ import time
 from collections.abc import AsyncIterator, Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager, closing, contextmanager, suppress
-from functools import cache
+from functools import cache, lru_cache
 from itertools import chain
 from pathlib import Path
 from typing import TypeVar
@@ -23,7 +23,8 @@ from .statements import LIST_PARAMETER, Statement
 FILE_NAME = "projections.sqlite"
 _BUSY_SECONDS = 60.0
 _ON_LOOP_SECONDS = 0.025
-_ROWS_AT_ONCE = 512
+_ROWS_AT_ONCE = 256
+_CACHED_STATEMENTS = 128
 _POLL_SECONDS = (0.005, 0.1)
 
 _Result = TypeVar("_Result")
@@ -166,11 +167,16 @@ class SqliteDatabase(Database):
                 self._path.touch(0o600)
             inode = self._path.stat().st_ino
             connection = sqlite3.connect(
-                self._path, _BUSY_SECONDS, isolation_level=None, check_same_thread=False, cached_statements=48
+                self._path,
+                _BUSY_SECONDS,
+                isolation_level=None,
+                check_same_thread=False,
+                cached_statements=_CACHED_STATEMENTS,
             )
             try:
                 # A commit that a power cut takes back is made again from the log.
-                connection.executescript("PRAGMA synchronous = NORMAL; PRAGMA cache_size = -16000")
+                connection.execute("PRAGMA synchronous = NORMAL")
+                connection.executescript("PRAGMA cache_size = -16000; PRAGMA wal_autocheckpoint = 8000")
                 if not connection.execute("SELECT 1 FROM sqlite_schema LIMIT 1").fetchall():
                     connection.executescript(_definition())
             except BaseException:
@@ -224,8 +230,16 @@ def _execute(connection: sqlite3.Connection, statement: Statement) -> list[Row]:
 
 
 def _insert(connection: sqlite3.Connection, rows: Rows) -> None:
-    marks = f"({','.join('?' * len(rows.columns))})"
-    for start in range(0, len(rows.rows), _ROWS_AT_ONCE):
-        some = rows.rows[start : start + _ROWS_AT_ONCE]
-        sql = insertion(rows.table, rows.columns, f"VALUES {','.join([marks] * len(some))}")
-        connection.execute(sql, list(chain.from_iterable(some)))
+    start = 0
+    while start < len(rows.rows):
+        # Powers of two, so that few statements are ever compiled.
+        count = min(_ROWS_AT_ONCE, 1 << (len(rows.rows) - start).bit_length() - 1)
+        some = rows.rows[start : start + count]
+        connection.execute(_insertion(rows.table, rows.columns, count), list(chain.from_iterable(some)))
+        start += count
+
+
+@lru_cache(maxsize=_CACHED_STATEMENTS)
+def _insertion(table: str, columns: tuple[str, ...], count: int) -> str:
+    marks = f"({','.join('?' * len(columns))})"
+    return insertion(table, columns, f"VALUES {','.join([marks] * count)}")
