@@ -7,7 +7,8 @@ from mulligan.consumers import projector
 from mulligan.consumers.engine.owner import Owner
 from mulligan.core import decision, machine, triggers
 from mulligan.core import events as e
-from mulligan.core.run import failures, fold, progress
+from mulligan.core.run import failures, progress
+from mulligan.core.run.fold import attempts, registry
 from tests.simulation.broker import Broker
 
 
@@ -76,7 +77,7 @@ def deciding_changes_state_without_an_event():
 
 
 def confirming_work_that_was_undone():
-    settled = fold._settled
+    settled = attempts.settled
 
     def keeping_the_entry(run, step, done):
         settled(run, step, done)
@@ -85,17 +86,17 @@ def confirming_work_that_was_undone():
             step.entry.taken, run.ledger[step.entry] = False, None
             step.frame.pins += 1
 
-    return patch.object(fold, "_settled", keeping_the_entry)
+    return patch.object(attempts, "settled", keeping_the_entry)
 
 
 def a_bundle_counted_twice():
-    finished = fold._ON_STEP[e.BundleFinished]
+    finished = registry.ON_STEP[e.BundleFinished]
 
     def twice_if_failed(run, step, body, event):
         step.loop.tally["failed"] += body.status == "failed"
         finished(run, step, body, event)
 
-    return patch.dict(fold._ON_STEP, {e.BundleFinished: twice_if_failed})
+    return patch.dict(registry.ON_STEP, {e.BundleFinished: twice_if_failed})
 
 
 def dropping_an_overlapping_firing():
