@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 
 from ...core import machine
-from ...core.commands import Command, ResumeRun, StartRun
+from ...core.commands import CancelRun, Command, DiscardRecords, Resume, ResumeRun, StartRun
 from ...core.decision import Recover
 from ...core.errors import CorruptLogError, RefusedError, UnreachableError
 from ...core.events import CommandRejected, Event
@@ -14,6 +14,7 @@ from ...core.run.state import Run
 from ...core.workflow import Workflow
 from ...log.interface import Lease
 from ...schemas.codec import decode_command
+from ..histories import Folded
 from .held import Held
 from .journal import Pending
 from .owner import Owner
@@ -23,7 +24,7 @@ MAX_BACKLOG = 20_000
 """While this many runs wait to start a step, commands stay in the log."""
 
 _STREAMS_PER_LOAD = 500
-_COMMANDS_PER_TURN = 100
+_COMMANDS_PER_TURN = 50
 _MAX_OFFERS = 5000
 _OFFER_SECONDS = 2.0
 _LOOK_FOR_ORPHANS_SECONDS = 1.0
@@ -49,6 +50,7 @@ class Intake:
         self._lock = asyncio.Lock()
         self._offers: list[_Arrival] = []
         self._offered = asyncio.Event()
+        self._ahead: dict[str, Folded | None] = {}  # None while it is being folded
         self._unreadable: dict[str, str] = {}
         self._plans_kept = _SPARE_PLANS
 
@@ -67,7 +69,30 @@ class Intake:
                         "unreadable", self._lease.partition, delivery.position, delivery.data[:200]
                     )
                     arrivals.append(_Arrival(error, delivery.position, name=name))
+            await patiently("load long histories", self._fold_ahead, arrivals)
             await self._take(arrivals)
+            self._ahead.clear()
+
+    async def _fold_ahead(self, arrivals: Sequence[_Arrival]) -> None:
+        """A huge run takes seconds to fold, so that is done before the lock, while offers go on."""
+        orders = [a.command for a in arrivals if isinstance(a.command, Resume | DiscardRecords | CancelRun)]
+        absent = list(dict.fromkeys(order.run for order in orders if order.run not in self._owner.streams))
+        for first in range(0, len(absent), _STREAMS_PER_LOAD):
+            chunk = absent[first : first + _STREAMS_PER_LOAD]
+            try:
+                short = await self._archive.short_histories(chunk)
+                for run in chunk:
+                    if run not in short and run not in self._owner.streams:
+                        self._ahead[run] = None
+                        folded = await self._owner.histories.fold(run)
+                        if (
+                            run in self._ahead
+                        ):  # otherwise it has been loaded meanwhile, and may have moved on
+                            self._ahead[run] = folded
+            except UnreachableError:
+                raise
+            except Exception:
+                return  # loading meets the same error, and knows what to do with it
 
     async def offer(self, command: Command) -> bool:
         """Take a command that has not been through the log. After a False it may or may not take effect."""
@@ -107,7 +132,8 @@ class Intake:
                         await asyncio.sleep(_LOOK_FOR_ROOM_SECONDS)
                     self._deal_with(arrival, known)
                     if not count % _COMMANDS_PER_TURN:
-                        await asyncio.sleep(0)
+                        # A backlog in the log has nobody waiting on the line, so it yields to those who are.
+                        await (asyncio.sleep(0) if arrival.answer else owner.journal.flushed())
             finally:
                 self._unpin(pinned)
 
@@ -224,13 +250,14 @@ class Intake:
             for held in loaded:
                 if not self._is_held(held.stream):
                     owner.streams[held.stream] = held
+                    self._ahead.pop(held.stream, None)
                     _pin(held, pinned)
                     if machine.owing(held.state):
                         owner.signal(held, Recover())
 
     async def _load(self, stream: str, workflow: str, whole: Sequence[bytes] | None) -> Held | None:
         try:
-            folded = await self._owner.histories.fold(stream, whole=whole)
+            folded = self._ahead.pop(stream, None) or await self._owner.histories.fold(stream, whole=whole)
         except UnreachableError:
             raise
         except Exception as error:
