@@ -31,6 +31,8 @@ if TYPE_CHECKING:
 
 SYNC_SECONDS = 30.0
 
+_BURST = 16
+"""Beyond this many async firings at once, senders wait only for Kafka, and the engine follows."""
 _POLL_SECONDS = 0.25
 _QUIET_SECONDS = 2.0
 """A run that this process's engine has not ended by then may have moved to another, and is polled too."""
@@ -57,6 +59,8 @@ class Webhooks:
         self._secrets = Secrets(session.settings.secrets_folder)
         self._waits: dict[str, list[_Wait]] = {}
         self._poll_wanted = asyncio.Event()
+        self._firing = 0
+        self._embedded = session.settings.embedded
 
     async def find(self, workflow: str, trigger: str) -> Webhook:
         """The deployed webhook, or a refusal with the code `not-found`."""
@@ -72,7 +76,11 @@ class Webhooks:
     async def fire(self, workflow: str, trigger: str, payload: Any, key: str | None = None) -> str:
         """Return the run's id once the firing is durable. A `key` that was used before gives the same run."""
         run = _run_id(workflow, trigger, key)
-        await self._fire(workflow, trigger, payload, run)
+        self._firing += 1
+        try:
+            await self._fire(workflow, trigger, payload, run, offer=self._embedded or self._firing <= _BURST)
+        finally:
+            self._firing -= 1
         return run
 
     async def call(
@@ -89,7 +97,7 @@ class Webhooks:
         self._waits.setdefault(run, []).append(wait)
         deadline = loop.call_later(timeout_seconds, _settle, wait, _Ending("running"))
         try:
-            taken_here = await self._fire(workflow, trigger, payload, run)
+            taken_here = await self._fire(workflow, trigger, payload, run, offer=True)
             # The run of a repeated key may have ended long ago.
             if (key or not taken_here) and not wait.ending.done():
                 wait.polled_from = 0.0
@@ -103,7 +111,7 @@ class Webhooks:
         data = await shown(self._store.payloads, lambda values: views.outputs(outputs, values), whole=True)
         return {"id": run, "status": status, "outputs": data, "reason": _for_outsiders(error)}
 
-    async def _fire(self, workflow: str, trigger: str, payload: Any, run: str) -> bool:
+    async def _fire(self, workflow: str, trigger: str, payload: Any, run: str, *, offer: bool) -> bool:
         """Make the firing durable, and say whether this process's engine took it."""
         # The body has its own limit, and grows when it is written as JSON.
         value = inputs.inline(payload, "the request", VALUE_LIMIT_BYTES)
@@ -115,7 +123,8 @@ class Webhooks:
             payload=await inputs.stored(value, run, self._store.payloads),
         )
         # An engine on Kafka asks the database whether a firing is a repeat, and the log does not.
-        if self.engine is not None and not self.hooks.database_down and await self.engine.offer(fire):
+        engine = self.engine if offer and not self.hooks.database_down else None
+        if engine is not None and await engine.offer(fire):
             return True
         await self._store.log.send([letter_for(fire)])
         return False

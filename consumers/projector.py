@@ -22,6 +22,8 @@ _IDLE_SECONDS = 1.0
 _RETRY_SECONDS = (0.1, 2.0)
 _PATIENCE_SECONDS = 0.5
 _EVENTS_PER_TURN = 500
+_GATHER_SECONDS = 0.01
+"""After a small write, so that the commits of a quick run share the next instead of each having one."""
 
 
 class Projector:
@@ -186,6 +188,8 @@ class Projector:
                     positions = {each: checkpoints[each].next_offset for each in positions}
                     if not batches:
                         break
+                if until is None and sum(len(batch.records) for batch in batches) < _EVENTS_PER_TURN:
+                    await asyncio.sleep(_GATHER_SECONDS)
 
     async def _write(self, batches: list[Batch], positions: dict[int, int]) -> bool:
         """Project what the batches hold beyond `positions`, and move those. False if overtaken."""

@@ -10,7 +10,7 @@ from ..harness.bench import Backend, Bench
 from ..harness.errors import expect
 from ..harness.figures import Baseline, Figure, at_least_times, under
 from ..harness.installation import installed
-from ..harness.load import drive
+from ..harness.load import drive, seconds_of
 from ..harness.server import fresh_server, serving
 from ..harness.workloads import SHORT
 
@@ -48,12 +48,13 @@ async def webhooks(bench: Bench, backend: Backend) -> AsyncIterator[Figure]:
             health = await drive(ask, numbers, _CALLERS)
             async with server.sampled("webhooks"):
                 accepted = await drive(fire, numbers, _CALLERS)
-            await server.installation.projected(runs)
+            behind_seconds = await seconds_of(server.installation.projected(runs))
             bench.tally.check(numbers, [1])
         expect("The runs", await server.installation.statuses(), {"succeeded": len(runs)})
     target = at_least_times(1 / 3) if backend == "kafka" else None
     baseline = Baseline("`/healthz`", health.runs_per_second)
     yield Figure("accepted", accepted.runs_per_second, "requests/s", target, baseline)
+    yield Figure("accepted and run to the end", count / (accepted.seconds + behind_seconds), "runs/s")
 
 
 async def failover(bench: Bench, backend: Backend) -> AsyncIterator[Figure]:
