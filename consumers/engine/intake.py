@@ -307,6 +307,7 @@ class Intake:
         for first in range(0, len(orphans), _STREAMS_PER_LOAD):
             async with self._lock:
                 await self._take_over(orphans[first : first + _STREAMS_PER_LOAD])
+            await self._owner.journal.flushed()
 
     async def tend_for_ever(self) -> None:
         while True:
