@@ -9,7 +9,8 @@ from collections import OrderedDict
 from collections.abc import AsyncGenerator, Collection, Sequence
 
 from ..core.errors import CorruptLogError
-from ..log.interface import Batch
+from ..log.interface import Batch, CommitUnknownError
+from ..projections.checkpoints import read_checkpoints
 from ..projections.database import Row
 from ..projections.paging import PAGE_LIMIT
 from ..projections.statements import statement
@@ -19,6 +20,7 @@ from .projector import Projector
 
 _PENDING_STREAMS = 100_000
 _SHORT_EVENTS = 100
+_LOOKS_PER_CHECK = 10
 
 
 class IndexedArchive:
@@ -29,10 +31,13 @@ class IndexedArchive:
         self._pending: OrderedDict[str, int] = OrderedDict()
         self._floor = 0
         self._orphans_given = False
+        self._end = 0  # of the events that this lease knows of
+        self._passed_at: int | None = None
+        self._looks = 0
         self._turns: dict[str, float] = {}
 
     async def recover(self) -> int:
-        self._floor = (await self._projector.log.ends())[self._partition]
+        self._floor = self._end = (await self._projector.log.ends())[self._partition]
         while True:
             await self._catch_up(self._floor)
             checkpoint = (await self._projector.checkpoints())[self._partition]
@@ -40,6 +45,7 @@ class IndexedArchive:
                 return checkpoint.commands_position
 
     def committed(self, batch: Batch) -> None:
+        self._end = batch.next_offset
         pending = self._pending
         ends = {record.stream: offset for record, offset in zip(batch.records, batch.offsets, strict=True)}
         for stream in sorted(ends, key=ends.__getitem__):
@@ -54,7 +60,21 @@ class IndexedArchive:
                 self._orphans_given = True
                 return [stream for stream, _, _ in rows if stream is not None]
             await self._catch_up(self._floor)
+        self._looks += 1
+        if not self._looks % _LOOKS_PER_CHECK:
+            await self._check_for_other_writers()
         return ()
+
+    async def _check_for_other_writers(self) -> None:
+        """A stale engine can fence the rightful one, which would learn of that only from its next commit.
+
+        A commit of our own may be projected before it returns, so the sign must be there twice.
+        """
+        last = (await read_checkpoints(self._projector.projections.database))[self._partition].last_offset
+        passed_at = self._end if last is not None and last >= self._end else None
+        if passed_at is not None and passed_at == self._passed_at:
+            raise CommitUnknownError(f"Another engine has written to partition {self._partition}.")
+        self._passed_at = passed_at
 
     async def adopt(self, stream: str) -> bool:
         """The lease covers the whole partition."""

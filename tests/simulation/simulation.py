@@ -29,7 +29,7 @@ from tests.simulation.stores import Payloads, Server
 from tests.simulation.world import World
 
 _STORM_SECONDS = 30
-_SETTLE_SECONDS = 400
+_SETTLE_SECONDS = 2000  # a long line of runs that take turns needs this much
 
 # Limits that a small simulation would never reach. Each seed shrinks some of them.
 _SMALL_LIMITS = [

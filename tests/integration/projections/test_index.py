@@ -4,6 +4,7 @@ from mulligan.consumers import index
 from mulligan.consumers.index import IndexedArchive
 from mulligan.core import events as e
 from mulligan.core.errors import CorruptLogError
+from mulligan.log.interface import CommitUnknownError
 from mulligan.schemas.codec import decode_event
 from tests.integration.projections.bench import START, StepEvents, finished, started
 
@@ -118,3 +119,17 @@ async def test_turns_under_one_rate_limit_are_spaced(bench):
     archive = IndexedArchive(bench.projector, 0)
     waits = [await archive.turn(key, 1000) for key in ("a", "a", "b", "a")]
     assert waits == pytest.approx([0, 1000, 0, 2000], abs=100)
+
+
+async def test_an_idle_owner_learns_that_another_engine_has_written(bench, monkeypatch):
+    monkeypatch.setattr(index, "_LOOKS_PER_CHECK", 1)
+    bench.add("before", started())
+    await bench.commit()
+    archive = await recovered(bench)
+    for _ in range(3):
+        await archive.orphans()
+    bench.add("behind its back", started())
+    await bench.project()
+    await archive.orphans()
+    with pytest.raises(CommitUnknownError, match="Another engine has written"):
+        await archive.orphans()
