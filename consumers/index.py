@@ -21,6 +21,8 @@ from .projector import Projector
 _PENDING_STREAMS = 100_000
 _SHORT_EVENTS = 100
 _LOOKS_PER_CHECK = 10
+_MAX_REFILLS = 5
+"""The tables may be dropped again while they refill, so one empty answer does not prove a gap."""
 
 
 class IndexedArchive:
@@ -98,16 +100,16 @@ class IndexedArchive:
         last, first = await self._extent(stream, since_last, needed)
         seq = first - 1
         previous = b"" if first == 1 else None
-        refilled = False
+        refills = 0
         while seq < last:
             rows = await self._fetch(
                 "stored_events", stream=stream, after=seq, through=last, limit=PAGE_LIMIT
             )
             if not rows:
-                if refilled:
+                if refills == _MAX_REFILLS:
                     raise self._broken(stream, seq + 1)
                 await self._catch_up(needed)
-            refilled = not rows
+            refills = 0 if rows else refills + 1
             if page := [data for _, data in rows]:
                 previous = self._checked(stream, seq + 1, previous, page)
                 seq += len(page)
