@@ -85,6 +85,7 @@ def confirming_work_that_was_undone():
             step.entry.plan = replace(step.entry.plan, nodes={step.node.id: replace(step.node, undo=None)})
             step.entry.taken, run.ledger[step.entry] = False, None
             step.frame.pins += 1
+            step.entry.step.entry = None  # or reopening the step would release it
 
     return patch.object(attempts, "settled", keeping_the_entry)
 
