@@ -194,6 +194,9 @@ _SENTENCES: dict[str, Callable[[_Event], Sentence]] = {
     "UndoneKeysInherited": lambda e: Sentence(
         f"Took over {counted(len(e['keys']), 'undone idempotency key')} from earlier runs", routine=True
     ),
+    "ParentCalled": lambda e: Sentence(
+        f"Attempt {e['parentAttempt']} of its parent's step takes the run as it is", routine=True
+    ),
     "RunAdmitted": lambda e: Sentence("The run has its turn"),
     "CancelRequested": lambda e: Sentence(
         f"Cancel{' with rollback' if e['rollback'] else ''} requested{_by(e)}", "warn"

@@ -170,6 +170,13 @@ class RunResumed(Body):
     reason: str | None
 
 
+@dataclass(frozen=True, slots=True)
+class ParentCalled(Body):
+    """A further attempt of the parent's step takes this run as it is. No late copy of the call resumes it."""
+
+    parent_attempt: int
+
+
 # The steps of a run
 
 

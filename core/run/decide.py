@@ -183,19 +183,21 @@ def _called(decider: Decider, call: c.CallChild) -> None:
         return
     if attempt < run.parent_attempt:
         return  # a late letter: the parent has gone on to a further attempt
-    if not run.finished:
-        stop = run.stop
-        news = stop is None or (stop.gentle and not call.gentle) or stop.status == "succeeded"
-        if call.cancel and news and not run.in_phase:
-            decider.record(
-                e.CancelRequested(call.rollback, call.gentle, reopening.ENGINE, "its parent has stopped")
-            )
-    elif call.cancel or attempt == run.parent_attempt or not _may_continue(run, call.force):
+    if attempt > run.parent_attempt:
+        if run.finished and not call.cancel and _may_continue(run, call.force):
+            plan, why = reopening.automatic_plan(decider), f"attempt {attempt} of its parent's step"
+            reopening.begin_pass(decider, "run", why, plan, force=call.force, parent_attempt=attempt)
+            reopening.attend_to_all(decider)
+            return
+        decider.record(e.ParentCalled(attempt))
+    stop = run.stop
+    news = stop is None or (stop.gentle and not call.gentle) or stop.status == "succeeded"
+    if run.finished:
         ending.answer_parent(decider, attempt)
-    else:
-        plan, why = reopening.automatic_plan(decider), f"attempt {attempt} of its parent's step"
-        reopening.begin_pass(decider, "run", why, plan, force=call.force, parent_attempt=attempt)
-        reopening.attend_to_all(decider)
+    elif call.cancel and news and not run.in_phase:
+        decider.record(
+            e.CancelRequested(call.rollback, call.gentle, reopening.ENGINE, "its parent has stopped")
+        )
 
 
 def _may_continue(run: Run, force: bool) -> bool:

@@ -29,6 +29,11 @@ def _cancel_requested(run: Run, body: e.CancelRequested, event: e.Event) -> None
     run.touched += run.open.values()
 
 
+@run_event(e.ParentCalled)
+def _parent_called(run: Run, body: e.ParentCalled, event: e.Event) -> None:
+    run.parent_attempt = body.parent_attempt
+
+
 @run_event(e.RunFinished)
 def _finished(run: Run, body: e.RunFinished, event: e.Event) -> None:
     run.status, run.error, run.outputs = body.status, body.error, body.outputs

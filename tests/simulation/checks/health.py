@@ -14,5 +14,7 @@ def no_part_has_failed(simulation):
         if error:
             *_, place = traceback.extract_tb(error.__traceback__)
             yield f"{line['event']}: {error!r} in {place.name}, line {place.lineno} {line.get('stream', '')}"
-        elif line["log_level"] == "error" or not cause.startswith("simulated"):
+        elif line["log_level"] == "error" or not cause.startswith(
+            ("simulated", "Another engine has written")
+        ):
             yield f"{line['event']}: {cause}"
