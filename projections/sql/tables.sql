@@ -65,7 +65,7 @@ CREATE TABLE runs (
 CREATE INDEX runs_by_age ON runs (created_at, log_offset, id);
 CREATE INDEX runs_by_workflow ON runs (workflow, created_at, log_offset, id);
 CREATE INDEX runs_not_succeeded ON runs (status, created_at) WHERE status <> 'succeeded';
-CREATE INDEX runs_with_handled_errors ON runs (created_at) WHERE handled_errors > 0;
+CREATE INDEX runs_with_handled_errors ON runs (created_at, log_offset, id) WHERE handled_errors > 0;
 CREATE INDEX runs_by_parent ON runs (parent) WHERE parent IS NOT NULL;
 CREATE INDEX runs_by_original ON runs (retry_of) WHERE retry_of IS NOT NULL;
 
