@@ -31,7 +31,7 @@ class Hooks:
     async def find(self, workflow: str, trigger: str) -> Webhook:
         hook = None if workflow in self._outdated else self._known(workflow, trigger)
         if hook is None:
-            await self._refresh_now()
+            await self.refresh_now()
             if workflow in self._outdated:
                 raise UnreachableError(f"The workflow {workflow} is just being deployed. Try again.")
             hook = self._known(workflow, trigger)
@@ -43,7 +43,7 @@ class Hooks:
         entry = self._deployed.get(workflow)
         return entry[1].get(trigger) if entry else None
 
-    async def _refresh_now(self) -> None:
+    async def refresh_now(self) -> None:
         """However many requests wait for it, one look at the database serves them all."""
         wanted_at = time.monotonic()
         try:

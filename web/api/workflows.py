@@ -1,13 +1,15 @@
 """Definitions and deployed workflows, and the reference that their authors need."""
 
 import asyncio
+from contextlib import suppress
 from dataclasses import asdict
 from typing import Any
 
-from fastapi import APIRouter
+from fastapi import APIRouter, Request
 from pydantic import Field
 
 from ...client.shapes import Page, Validation, Workflow, WorkflowDetail
+from ...core.errors import MulliganError
 from ...nodes.compiler import Compiled, DefinitionError, Problem, workflow_schema
 from ...nodes.reference import describe_catalog, describe_node
 from ..answers import Json
@@ -47,7 +49,7 @@ async def list_workflows(client: Reading) -> Json:
 
 
 @router.post("/workflows", response_model=Page[Workflow])
-async def deploy(client: Acting, order: Deploy) -> Json:
+async def deploy(request: Request, client: Acting, order: Deploy) -> Json:
     """Nothing is deployed unless every definition is sound."""
     definitions: list[Compiled] = []
     problems: list[Problem] = []
@@ -58,7 +60,11 @@ async def deploy(client: Acting, order: Deploy) -> Json:
             problems += error.problems
     if problems:
         raise DefinitionError(problems)
-    return Json({"items": await client.workflows.deploy(definitions, reason=order.reason), "cursor": None})
+    deployed = await client.workflows.deploy(definitions, reason=order.reason)
+    # The caller's next request may be to a webhook, which must already be the new one.
+    with suppress(MulliganError):
+        await request.app.state.service.webhooks.hooks.refresh_now()
+    return Json({"items": deployed, "cursor": None})
 
 
 @router.get("/workflows/{name}", response_model=WorkflowDetail)
