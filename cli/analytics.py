@@ -11,12 +11,10 @@ from ..client.audit_shapes import FailureCause, NodeStatistics, WorkflowStatisti
 from ..client.narration import counted, duration, narrate
 from ..core.errors import RefusedError
 from . import options, story, views
-from .audit import percentages
-from .inspection import Node
 from .invocation import perform
-from .options import AsJson, Limit, Since, WorkflowName
+from .options import AsJson, Limit, Node, OfRun, Since, WorkflowName
 from .tables import Row, Table
-from .terminal import Part, messages, out, print_json
+from .terminal import Part, messages, out, percentages, print_json
 
 _WORKFLOW_HEADERS = (
     "workflow",
@@ -135,11 +133,9 @@ def export(
 
 def tail(
     workflow: WorkflowName = None,
-    run: Annotated[str | None, Option("--run", metavar="RUN", help="Only of this run.")] = None,
+    run: OfRun = None,
     node: Node = None,
-    kind: Annotated[
-        list[str] | None, Option("--type", metavar="TYPE", help="Only these event types.")
-    ] = None,
+    kind: options.EventTypes = None,
     from_start: Annotated[bool, Option("--from-start", help="Begin with the log's first event.")] = False,
     no_follow: Annotated[bool, Option("--no-follow", help="Print what the log holds, and end.")] = False,
     limit: Limit = None,

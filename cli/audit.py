@@ -2,8 +2,6 @@
 
 import json
 import os
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated
 
@@ -16,18 +14,11 @@ from ..core.errors import RefusedError
 from .exits import Exit
 from .invocation import perform
 from .options import AsJson, RunId
-from .terminal import Part, messages, out, print_json, progress, suggest
+from .terminal import Part, messages, out, percentages, print_json, suggest
 
 _CHECKPOINTS_LIMIT_BYTES = 10 * 1024 * 1024
 
 group = Typer(help="Check the log against itself and all that is made from it, or report on a run.")
-
-
-@contextmanager
-def percentages(doing: str) -> Iterator[Callable[[int, int], None]]:
-    with progress() as line:
-        line.show(doing)
-        yield lambda done, total: line.show(f"{doing}: {min(100, 100 * done // max(total, 1))} %")
 
 
 @group.command()

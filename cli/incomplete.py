@@ -16,15 +16,26 @@ from . import options, views
 from .execution import compiled, resume_run
 from .exits import Exit
 from .invocation import perform
-from .options import All, AsJson, Detach, DryRun, Force, Label, Limit, Reason, Since, WorkflowName
+from .options import (
+    All,
+    AsJson,
+    Detach,
+    DryRun,
+    Force,
+    Label,
+    Limit,
+    Node,
+    OfRun,
+    Reason,
+    Since,
+    WorkflowName,
+)
 from .tables import Row, Table, print_all, print_list, status
 from .terminal import messages, out, print_json, progress, suggest
 
 group = Typer(help="Steps that failed and were parked, while the rest of their run went on.")
 
 Ids = Annotated[list[str] | None, Argument(metavar="ID", help="Records' ids, or unique prefixes of them.")]
-OfRun = Annotated[str | None, Option("--run", metavar="RUN", help="Only of this run.")]
-Node = Annotated[str | None, Option("--node", metavar="NODE", help="Only of this node.")]
 Kind = Annotated[
     str | None, Option("--kind", metavar="KIND", help="Only this kind of failure, such as auth.")
 ]

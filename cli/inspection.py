@@ -11,12 +11,9 @@ from ..client.narration import narrate
 from ..client.shapes import Event
 from . import options, story, views
 from .invocation import perform
-from .options import AsJson, Label, Limit, RunId, Since, WorkflowName
+from .options import AsJson, Label, Limit, Node, RunId, Since, Statuses, WorkflowName
 from .tables import print_list
 from .terminal import Part, json_text, messages, out, print_json
-
-Statuses = Annotated[list[str] | None, Option("--status", metavar="STATUS", help="Only these, with commas.")]
-Node = Annotated[str | None, Option("--node", metavar="NODE", help="Only of this node.")]
 
 _RUNS_ON_A_TERMINAL = 50
 _NOTE_CHARACTERS_ON_A_TERMINAL = 600
@@ -27,8 +24,8 @@ def runs(
     status: Statuses = None,
     since: Since = None,
     label: Label = None,
-    handled_errors: Annotated[bool, Option("--handled-errors", help="Only with a handled error.")] = False,
-    incomplete: Annotated[bool, Option("--incomplete", help="Only with an open record.")] = False,
+    handled_errors: options.HandledErrors = False,
+    incomplete: options.Incomplete = False,
     limit: Limit = None,
     as_json: AsJson = False,
 ) -> None:
@@ -83,9 +80,7 @@ def history(
     run: RunId,
     everything: Annotated[bool, Option("--all", help="Routine events too, as --json always has.")] = False,
     node: Node = None,
-    kind: Annotated[
-        list[str] | None, Option("--type", metavar="TYPE", help="Only these event types.")
-    ] = None,
+    kind: options.EventTypes = None,
     limit: Limit = None,
     as_json: AsJson = False,
 ) -> None:

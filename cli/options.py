@@ -22,6 +22,12 @@ Label = Annotated[str | None, Option(metavar="TEXT", help="Only with this label,
 WorkflowName = Annotated[
     str | None, Option("--workflow", "--workflow-name", metavar="NAME", help="Only of this workflow.")
 ]
+OfRun = Annotated[str | None, Option("--run", metavar="RUN", help="Only of this run.")]
+Node = Annotated[str | None, Option("--node", metavar="NODE", help="Only of this node.")]
+Statuses = Annotated[list[str] | None, Option("--status", metavar="STATUS", help="Only these, with commas.")]
+EventTypes = Annotated[list[str] | None, Option("--type", metavar="TYPE", help="Only these event types.")]
+HandledErrors = Annotated[bool, Option("--handled-errors", help="Only with a handled error.")]
+Incomplete = Annotated[bool, Option("--incomplete", help="Only with an open record.")]
 Reason = Annotated[str | None, Option(metavar="TEXT", help="Why, for the history.")]
 Detach = Annotated[bool, Option("--detach", help="Print it at once, without following it.")]
 DryRun = Annotated[bool, Option("--dry-run", help="Print what would be taken, and change nothing.")]

@@ -13,9 +13,8 @@ from ..client.narration import counted, describe_failure, narrate
 from ..client.replay_shapes import Difference, RunThen, StepThen, Trial
 from ..core.errors import RefusedError
 from . import options, story, views
-from .inspection import Statuses
 from .invocation import perform
-from .options import AsJson, Label, Limit, Since, WorkflowName
+from .options import AsJson, Label, Limit, Since, Statuses, WorkflowName
 from .tables import Row, Table, print_fields, status, value_lines
 from .terminal import Part, json_text, messages, out, print_json, progress, suggest
 
@@ -39,8 +38,8 @@ def replay(
     statuses: Statuses = None,
     since: Since = None,
     label: Label = None,
-    handled_errors: Annotated[bool, Option("--handled-errors", help="Only with a handled error.")] = False,
-    incomplete: Annotated[bool, Option("--incomplete", help="Only with an open record.")] = False,
+    handled_errors: options.HandledErrors = False,
+    incomplete: options.Incomplete = False,
     limit: Limit = None,
     as_json: AsJson = False,
 ) -> None:

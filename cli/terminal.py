@@ -9,7 +9,7 @@ import json
 import re
 import sys
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, TextIO
@@ -143,3 +143,10 @@ def progress() -> Iterator[Progress]:
     spinner = Spinner("dots", style="cyan")
     with Live(spinner, console=messages.console, transient=True, refresh_per_second=8):
         yield Progress(spinner)
+
+
+@contextmanager
+def percentages(doing: str) -> Iterator[Callable[[int, int], None]]:
+    with progress() as line:
+        line.show(doing)
+        yield lambda done, total: line.show(f"{doing}: {min(100, 100 * done // max(total, 1))} %")
