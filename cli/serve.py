@@ -7,7 +7,7 @@ import secrets
 import signal
 import socket
 import sys
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import redirect_stdout, suppress
 from typing import Annotated
 
@@ -39,14 +39,8 @@ def serve(
     run_service(Service(roles=options.words([roles])), host, port, as_json)
 
 
-def run_service(
-    service: Service,
-    host: str,
-    port: int,
-    as_json: bool = False,
-    prepare: Callable[[], Awaitable[None]] | None = None,
-) -> None:
-    """Serve until a signal. `prepare` runs once the service has started, before its address is printed."""
+def run_service(service: Service, host: str, port: int, as_json: bool) -> None:
+    """Serve until a signal."""
     tokens = service.settings.tokens
     made = None
     if not any(token.role == "operator" for token in tokens):
@@ -56,11 +50,9 @@ def run_service(
     _allow_open_files()
     out = sys.stdout
 
-    async def started() -> None:
+    def started() -> None:
         gc.freeze()
         gc.set_threshold(*_GC_THRESHOLDS)
-        if prepare is not None:
-            await prepare()
         url, roles = url_of(listener), sorted(service.roles)
         structlog.get_logger().info("serving", url=url, roles=roles, embedded=service.settings.embedded)
         # The token goes to standard output alone, and so not where the log is collected.
@@ -79,11 +71,11 @@ def run_service(
 
 
 async def _serve(
-    service: Service, tokens: Sequence[Token], listener: socket.socket, started: Callable[[], Awaitable[None]]
+    service: Service, tokens: Sequence[Token], listener: socket.socket, started: Callable[[], None]
 ) -> None:
     async def work() -> None:
         async with service, serving(service, tokens, listener):
-            await started()
+            started()
             await service.watch()
 
     loop, working = asyncio.get_running_loop(), asyncio.create_task(work())
