@@ -11,6 +11,9 @@ from ..core.plan import Plan
 from ..core.values import INLINE_LIMIT_BYTES, INPUT_LIMIT_BYTES, Inline, Value, bounded, weight
 from ..log.interface import Payloads
 
+BODY_LIMIT_BYTES = 32 * 1024 * 1024
+"""The most that a server reads of a request, and so the most that a remote client sends."""
+
 _REASON_CHARACTERS = 2000
 
 _KINDS = {bool: "true or false", int: "a number", float: "a number", list: "a list", dict: "an object"}

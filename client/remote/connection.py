@@ -10,14 +10,13 @@ import httpx
 
 from ...core.errors import CorruptLogError, MulliganError, RefusedError, UnreachableError
 from ...nodes.compiler import DefinitionError, Problem
-from ..inputs import inline
+from ..inputs import BODY_LIMIT_BYTES, inline
 from ..shapes import Event, Page
 from .wire import Filter, conditions
 
 RECONNECT_SECONDS = 30.0
 """How long a wait or a stream outlasts its server, which may be restarting."""
 
-_BODY_LIMIT_BYTES = 32 * 1024 * 1024
 _PAUSE_SECONDS = 0.5
 _READING = httpx.Timeout(60.0, connect=10.0)
 # A bulk order answers when its runs have ended.
@@ -57,7 +56,7 @@ class Connection:
 
     async def post(self, path: str, **body: Any) -> Any:
         """Never repeated: an order whose answer was lost may have taken effect."""
-        content = inline(_given(body), "the request", _BODY_LIMIT_BYTES).json.encode()
+        content = inline(_given(body), "the request", BODY_LIMIT_BYTES).json.encode()
         headers = {"Content-Type": "application/json"}
         with self._explained():
             return _data(await self._http.post(path, content=content, headers=headers, timeout=_ORDERING))
