@@ -15,7 +15,7 @@ from .values import Values
 
 if TYPE_CHECKING:
     from ..consumers.replay.recording import Recording
-    from ..consumers.replay.trial import Verdict
+    from ..consumers.replay.verdict import Verdict
 
 _ABSENT = object()
 

@@ -88,7 +88,8 @@ class Replays(Operations):
 
     async def _trial(self, store: Store, run: str, plan: "Plan", assuming: bool) -> Trial | None:
         from ..consumers.replay.recording import Recording
-        from ..consumers.replay.trial import Overlay, try_definition
+        from ..consumers.replay.sandbox import Overlay
+        from ..consumers.replay.trial import try_definition
         from .replay_views import trial
 
         recording, payloads = await Recording.of(store.histories(), run), Overlay(store.payloads)

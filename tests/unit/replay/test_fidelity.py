@@ -8,8 +8,9 @@ from hypothesis import HealthCheck, Phase, settings
 from hypothesis.stateful import run_state_machine_as_test
 
 from mulligan.consumers.replay.recording import Recording
+from mulligan.consumers.replay.sandbox import Overlay
 from mulligan.consumers.replay.snapshot import snapshot
-from mulligan.consumers.replay.trial import Overlay, try_definition
+from mulligan.consumers.replay.trial import try_definition
 from mulligan.core import events as e
 from mulligan.core.ids import is_run
 from tests.histories.stories import stories

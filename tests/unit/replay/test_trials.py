@@ -5,8 +5,9 @@ import asyncio
 from mulligan.client.replay_views import run_then, trial
 from mulligan.client.values import LISTED_BYTES, Values
 from mulligan.consumers.replay.recording import Recording
+from mulligan.consumers.replay.sandbox import Overlay
 from mulligan.consumers.replay.snapshot import LISTED_STEPS, snapshot
-from mulligan.consumers.replay.trial import Overlay, try_definition
+from mulligan.consumers.replay.trial import try_definition
 from mulligan.core import commands as c
 from mulligan.core.attempts import Emit, Fail, TimedOut
 from mulligan.core.failure import Failure
