@@ -10,7 +10,7 @@ from typer import Argument, Option
 from ..client import Client
 from ..client.filters import RunFilter
 from ..client.narration import counted, describe_failure, narrate
-from ..client.replay_shapes import Difference, RunThen, StepThen, Trial
+from ..client.replay_shapes import Difference, RunThen, StepThen, Trial, Unanswered
 from ..core.errors import RefusedError
 from . import options, story, views
 from .invocation import perform
@@ -134,28 +134,38 @@ def _print_trial(trial: Trial) -> None:
     if more := trial["differenceCount"] - len(trial["differences"]):
         out.line(f"… and {counted(more, 'more difference')}.")
     if stop := trial["stopped"]:
-        out.line(
-            ("Stopped", "bold yellow"),
-            f" at attempt {stop['attempt']} of {_place(stop)}, which has no recorded answer: {stop['why']}.",
+        _print_stop(trial, stop)
+
+
+def _print_stop(trial: Trial, stop: Unanswered) -> None:
+    out.line(
+        ("Stopped", "bold yellow"),
+        f" at attempt {stop['attempt']} of {_place(stop)}, which has no recorded answer: {stop['why']}.",
+    )
+    last = trial["differences"][-1] if trial["differences"] else None
+    changed = last and last["kind"] == "request" and _place(last) == _place(stop)
+    may_assume = changed and not trial["assumedAnswers"]
+    if stop["request"] and not may_assume:
+        out.lines(["  ", line] for line in value_lines(stop["request"]["config"]))
+    errors = counted(trial["handledErrors"], "handled error")
+    records = counted(trial["incomplete"], "incomplete execution")
+    out.line("At that point the run is ", status(stop["status"]), f", with {errors} and {records}.")
+    if stop["stopping"]:
+        reason = f": {describe_failure(dict(stop['reason']))}" if stop["reason"] else ""
+        out.line("It is already on its way to end as ", status(stop["stopping"]), f"{reason}.")
+    if may_assume:
+        suggest(
+            "To go on with the old answer",
+            f"replay {trial['id'][: views.SHORT_ID]} --with FILE --assume-same-answers",
         )
-        last = trial["differences"][-1] if trial["differences"] else None
-        if (
-            last
-            and last["kind"] == "request"
-            and _place(last) == _place(stop)
-            and not trial["assumedAnswers"]
-        ):
-            suggest(
-                "To go on with the old answer", f"replay {trial['id'][:12]} --with FILE --assume-same-answers"
-            )
-        elif stop["request"]:
-            out.lines(["  ", line] for line in value_lines(stop["request"]["config"]))
 
 
 def _outcome(trial: Trial) -> Part:
-    if trial["status"] is None:
-        return ", then ".join([*trial["passes"], "unknown"]), "yellow"
-    return status(trial["status"]) if len(trial["passes"]) == 1 else ", then ".join(trial["passes"])
+    if stop := trial["stopped"]:
+        return ", then ".join([*trial["passes"], f"unknown (stopped at {_place(stop)})"]), "yellow"
+    if trial["status"] and len(trial["passes"]) == 1:
+        return status(trial["status"])
+    return ", then ".join(trial["passes"])
 
 
 def _place(about: Mapping[str, Any]) -> str:

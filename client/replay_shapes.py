@@ -82,7 +82,11 @@ class Difference(TypedDict):
 
 
 class Unanswered(TypedDict):
-    """The attempt that a replay stopped at, with the request that it would send."""
+    """The attempt that a replay stopped at, with the request that it would send.
+
+    `status` is the run's at that point. If it was already on its way to an end, as during a rollback,
+    `stopping` is the status that it was heading for and `reason` the failure behind that.
+    """
 
     node: str
     bundle: list[int]
@@ -90,6 +94,9 @@ class Unanswered(TypedDict):
     attempt: int
     request: dict[str, Any] | None
     why: str
+    status: RunStatus
+    stopping: RunStatus | None
+    reason: Failure | None
 
 
 class RepeatedOrder(TypedDict):

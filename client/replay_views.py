@@ -7,6 +7,7 @@ from ..consumers.replay.comparison import Difference, Ending, Request
 from ..consumers.replay.snapshot import SeenStep, Snapshot
 from ..core.clock import optional_rfc3339, rfc3339
 from ..core.failure import Failure
+from ..core.run.state import Run
 from ..projections.steps import plain_status
 from . import replay_shapes as shapes
 from . import views
@@ -15,7 +16,7 @@ from .values import Values
 
 if TYPE_CHECKING:
     from ..consumers.replay.recording import Recording
-    from ..consumers.replay.verdict import Verdict
+    from ..consumers.replay.verdict import Unanswered, Verdict
 
 _ABSENT = object()
 
@@ -92,16 +93,7 @@ def trial(recording: "Recording", verdict: "Verdict", values: Values) -> shapes.
         "recordedStatus": recording.run.status,
         "recordedPasses": recording.statuses,
         "same": not stop and not verdict.difference_count and verdict.statuses == recording.statuses,
-        "stopped": None
-        if stop is None
-        else {
-            "node": stop.place.node,
-            "bundle": list(stop.place.bundle),
-            "phase": stop.place.phase,
-            "attempt": stop.attempt,
-            "request": _side(stop.request, values),
-            "why": stop.why,
-        },
+        "stopped": _stopped(stop, run, values) if stop else None,
         "differences": [_difference(each, values) for each in verdict.differences],
         "differenceCount": verdict.difference_count,
         "assumedAnswers": verdict.assumed,
@@ -115,6 +107,20 @@ def trial(recording: "Recording", verdict: "Verdict", values: Values) -> shapes.
             }
             for each in verdict.orders
         ],
+    }
+
+
+def _stopped(stop: "Unanswered", run: Run, values: Values) -> shapes.Unanswered:
+    return {
+        "node": stop.place.node,
+        "bundle": list(stop.place.bundle),
+        "phase": stop.place.phase,
+        "attempt": stop.attempt,
+        "request": _side(stop.request, values),
+        "why": stop.why,
+        "status": run.status,
+        "stopping": run.stop.status if run.stop else None,
+        "reason": _failure(run.stop.error if run.stop else None, values),
     }
 
 

@@ -40,7 +40,9 @@ def test_a_changed_request_is_shown_and_stops_the_replay(week):
     changed = week.changed("/${{ item }}", "/v2/${{ item }}")
     result = week.mulligan("replay", week.refused, "--with", changed)
     assert '/gone" → "' in result.out
+    assert "unknown (stopped at push[0])" in result.out
     assert "no recorded answer" in result.out
+    assert "At that point the run is running, with 0 handled errors" in result.out
     assert "--assume-same-answers" in result.err
     assert (
         week.mulligan.json("replay", week.refused, "--with", changed, "--assume-same-answers")["status"]

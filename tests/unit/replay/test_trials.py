@@ -86,6 +86,15 @@ def test_a_request_that_was_never_sent_stops_the_trial():
     found = tried(story, {"a": None, "b": {"config": {"id": "${{ input.id }}"}}}, "a > b")
     assert (found["status"], found["same"], found["differences"]) == (None, False, [])
     assert (found["stopped"]["node"], found["stopped"]["request"]["config"]) == ("b", {"id": 1})
+    assert [found["stopped"][key] for key in ("status", "stopping", "reason")] == ["running", None, None]
+
+
+def test_a_trial_that_stops_in_a_rollback_says_that_the_run_is_failing():
+    story = run({"a": None, "b": None}, "a > b", OK, BAD)
+    undo = {"nodeSlug": "http-request", "config": {"method": "DELETE", "url": "https://shop.example/a"}}
+    stop = tried(story, {"a": {"undo": undo}, "b": None}, "a > b")["stopped"]
+    assert (stop["node"], stop["phase"], stop["status"]) == ("a", "undo", "running")
+    assert (stop["stopping"], stop["reason"]["code"]) == ("failed", "HTTP_422")
 
 
 def test_a_changed_request_gets_the_old_answer_only_if_that_is_assumed():
