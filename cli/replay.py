@@ -9,7 +9,7 @@ from typer import Argument, Option
 
 from ..client import Client
 from ..client.filters import RunFilter
-from ..client.narration import counted, describe_failure, narrate
+from ..client.narration import counted, describe_failure, narrate, step_name
 from ..client.replay_shapes import Difference, RunThen, StepThen, Trial, Unanswered
 from ..core.errors import RefusedError
 from . import options, story, views
@@ -169,8 +169,7 @@ def _outcome(trial: Trial) -> Part:
 
 
 def _place(about: Mapping[str, Any]) -> str:
-    place = about["node"] + "".join(f"[{position}]" for position in about["bundle"])
-    return f"{place}" if about["phase"] == "main" else f"{about['phase']} of {place}"
+    return step_name(about["node"], about["bundle"], about["phase"])
 
 
 def _ending(side: Mapping[str, Any]) -> str:

@@ -3,7 +3,7 @@
 Sentences quote users' data. Whoever shows them must show them as text.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any, Literal, NamedTuple
 
 Tone = Literal["good", "bad", "warn", "plain"]
@@ -47,9 +47,14 @@ def describe_failure(error: dict[str, Any]) -> str:
     return f"{message} ({error['kind']}, {error['code']})"
 
 
+def step_name(node: str, bundle: Iterable[int], phase: str) -> str:
+    """Such as `push[2][0]`, or `undo of push[2]`."""
+    name = node + "".join(f"[{position}]" for position in bundle)
+    return name if phase == "main" else f"{phase} of {name}"
+
+
 def _step(event: _Event) -> str:
-    place = f"{event['node']}{''.join(f'[{position}]' for position in event['bundle'])}"
-    return place if event["phase"] == "main" else f"{event['phase']} of {place}"
+    return step_name(event["node"], event["bundle"], event["phase"])
 
 
 def _by(event: _Event) -> str:

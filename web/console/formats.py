@@ -8,7 +8,7 @@ from urllib.parse import quote, urlencode
 from markupsafe import Markup
 
 from ...client.filters import now
-from ...client.narration import duration
+from ...client.narration import duration, step_name
 from ...core.clock import SECOND, Instant, rfc3339
 from ...core.failure import Failure
 
@@ -73,5 +73,4 @@ def answer(failure: Failure) -> str:
 
 
 def place(step: _Placed) -> str:
-    name = step.node + "".join(f"[{position}]" for position in step.bundle)
-    return name if step.phase == "main" else f"{step.phase} of {name}"
+    return step_name(step.node, step.bundle, step.phase)

@@ -15,16 +15,9 @@ from ...projections.moments import STATE_AFTER
 from ...projections.steps import Step
 from . import payloads
 from .payloads import Payload
+from .states import ENDINGS
 from .visit import Visit
 
-ENDINGS = {
-    None: "running",
-    "AttemptSucceeded": "succeeded",
-    "AttemptFailed": "failed",
-    "AttemptTimedOut": "timed-out",
-    "AttemptLost": "lost",
-    "AttemptCancelled": "cancelled",
-}
 _EVENTS = 60
 _AFTER_FAILURE = {
     "rollback": "Fail the run, and roll back",
@@ -81,7 +74,7 @@ async def inspect(visit: Visit, run: str, step: Step, through: int | None = None
         loaded["details"] = Payload(payloads.pretty(payloads.parsed(error.details, "details")))
     node = (await visit.plan(events[starts[-1] if starts else -1].revision or "")).nodes.get(step.node)
     settings = settings_of(node, step.phase) if node else []
-    with_states = [(attempt, ENDINGS[attempt["ending"]]) for attempt in attempts]
+    with_states = [(each, ENDINGS[each["ending"]] if each["ending"] else "running") for each in attempts]
     return Inspection(step, state, with_states, declined, error, record, loaded, settings)
 
 

@@ -2,6 +2,15 @@
 
 from typing import NamedTuple
 
+ENDINGS = {
+    "AttemptSucceeded": "succeeded",
+    "AttemptFailed": "failed",
+    "AttemptTimedOut": "timed-out",
+    "AttemptLost": "lost",
+    "AttemptCancelled": "cancelled",
+}
+"""The state of an attempt, by the type of the event that ended it."""
+
 
 class Look(NamedTuple):
     word: str

@@ -9,18 +9,12 @@ from ...client.narration import duration
 from ...core.clock import SECOND, Instant
 from ...projections.moments import STATE_AFTER, Mark
 from ...projections.steps import Step
+from .states import ENDINGS
 
 MARKS_OF_A_STEP = 150
 
 _OPENINGS = {"AttemptStarted": "running", "RetryScheduled": "backoff", "LoopStarted": "loop"}
 _OPENINGS |= dict.fromkeys(("WaitStarted", "ChildRequested"), "wait")
-_ENDINGS = {
-    "AttemptSucceeded": "succeeded",
-    "AttemptFailed": "failed",
-    "AttemptTimedOut": "timed-out",
-    "AttemptLost": "lost",
-    "AttemptCancelled": "cancelled",
-}
 _WAITS = {"backoff": "Backoff", "wait": "Waiting", "loop": "Running its bundles", "more": "Further attempts"}
 _FOLDED_SHARE = 0.06
 
@@ -62,7 +56,7 @@ class Timeline:
         by_step = {step: list(own) for step, own in groupby(marks, lambda mark: mark.step)}
         self.lanes = [_lane(step, by_step.get(step.id, []), end, through) for step in steps]
         bars = sorted((bar for lane in self.lanes for bar in lane.bars), key=lambda bar: bar.began_at)
-        self.setbacks = [mark.seq for mark in marks if _ENDINGS.get(mark.type, "succeeded") != "succeeded"]
+        self.setbacks = [mark.seq for mark in marks if ENDINGS.get(mark.type, "succeeded") != "succeeded"]
         self._knots: list[tuple[Instant, float]] = [(bars[0].began_at if bars else end, 0.0)]
         self.folds: list[tuple[float, float, str]] = []
         self._scale(bars)
@@ -123,7 +117,7 @@ def _lane(step: Step, marks: Sequence[Mark], end: Instant, through: int | None) 
         if current is not None:
             current.ended_at = max(mark.at, current.began_at)
             if current.kind == "running":
-                current.kind = _ENDINGS.get(mark.type, "succeeded")
+                current.kind = ENDINGS.get(mark.type, "succeeded")
         current = None
         if kind := _OPENINGS.get(mark.type):
             current = Bar(kind, mark.attempt, mark.seq, mark.at, max(mark.at, step.finished_at or end))
