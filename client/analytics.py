@@ -1,7 +1,6 @@
 """The log for other programs: statistics, exports, and events as they come."""
 
 import asyncio
-import re
 from collections.abc import AsyncGenerator, Collection
 from contextlib import AbstractAsyncContextManager, aclosing
 from functools import partial
@@ -19,13 +18,13 @@ from . import views
 from .audit_shapes import Export, Statistics
 from .filters import check_limit, check_words
 from .operations import Operations, Progress
+from .positions import offsets_of, position_text
 from .shapes import Event
 from .store import exists
 from .values import Values, shown
 
 Format = Literal["parquet", "jsonl"]
 
-_POSITION = re.compile(r"[0-9]{1,18}(\.[0-9]{1,18})*")
 _LOOK_FOR_A_LOG_SECONDS = 0.25
 
 
@@ -122,13 +121,11 @@ class Analytics(Operations):
         await asyncio.to_thread(check_format, format)
         log = (await self._session.open()).log
         ends = dict(sorted((await log.ends()).items()))
-        starts = dict.fromkeys(ends, 0)
-        if after is not None:
-            starts = dict(enumerate(map(int, after.split(".")))) if _POSITION.fullmatch(after) else {}
-            if starts.keys() != ends.keys() or any(starts[each] > end for each, end in ends.items()):
-                raise RefusedError("The position is not one that an export of this log gave.", "bad-cursor")
+        starts = dict.fromkeys(ends, 0) if after is None else offsets_of(after, ends)
+        if starts is None:
+            raise RefusedError("The position is not one that an export of this log gave.", "bad-cursor")
         view = partial(views.event, values=_References())
-        return ".".join(map(str, ends.values())), stream(log, starts, ends, format, view)
+        return position_text(ends), stream(log, starts, ends, format, view)
 
     async def tail(
         self,

@@ -14,6 +14,7 @@ from starlette.types import Receive, Scope, Send
 from ...client import views
 from ...client.client import Client
 from ...client.filters import check_words
+from ...client.positions import offsets_of, position_text
 from ...client.shapes import Event
 from ...client.store import Store
 from ...client.values import shown
@@ -30,7 +31,6 @@ READER_SECONDS = 30.0
 """A reader that takes nothing for this long is dropped. It loses nothing, as it can resume."""
 
 _EVENTS_PER_TURN = 100
-_POSITIONS = re.compile(r"[0-9]{1,18}(\.[0-9]{1,18})*")
 _STREAM: dict[int | str, dict[str, Any]] = {200: {"content": {"text/event-stream": {}}}}
 
 router = APIRouter(tags=["streams"])
@@ -113,24 +113,24 @@ async def follow_log(
     store = await client.store(caught_up=query.run is not None)
     if query.run is not None:
         query.run = await store.projections.runs.resolve(query.run)
-    ends = [end for _, end in sorted((await store.log.ends()).items())]
-    positions = [0] * len(ends) if query.from_start else ends
+    ends = dict(await store.log.ends())
+    positions: dict[int, int] | None = dict.fromkeys(ends, 0) if query.from_start else ends
     if last_event_id:
-        positions = list(map(int, last_event_id.split("."))) if _POSITIONS.fullmatch(last_event_id) else []
-        if len(positions) != len(ends) or any(at > end for at, end in zip(positions, ends, strict=True)):
-            raise _bad_id()
+        positions = offsets_of(last_event_id, ends)
+    if positions is None:
+        raise _bad_id()
     return EventStream(_log_frames(store, positions, query))
 
 
-async def _log_frames(store: Store, positions: list[int], only: LogQuery) -> AsyncGenerator[bytes, None]:
+async def _log_frames(store: Store, positions: dict[int, int], only: LogQuery) -> AsyncGenerator[bytes, None]:
     def place() -> bytes:
-        return b"id: %b\n" % ".".join(map(str, positions)).encode()
+        return b"id: %b\n" % position_text(positions).encode()
 
     # A message with no data moves the reader's place, so a resume neither skips nor searches much again.
     yield place() + b"\n"
     loop = asyncio.get_running_loop()
     placed_at = loop.time()
-    async with aclosing(store.log.read(dict(enumerate(positions)))) as batches:
+    async with aclosing(store.log.read(dict(positions))) as batches:
         async for batch in batches:
             for count, (offset, record) in enumerate(zip(batch.offsets, batch.records, strict=True), 1):
                 positions[batch.partition] = offset + 1
