@@ -7,6 +7,9 @@ from ..projections.paging import PAGE_LIMIT
 from .filters import check_limit
 from .shapes import Item, Page
 
+TRIALS_AT_ONCE = 20
+"""A page of trials is short, since each one replays a whole run."""
+
 
 async def every(
     fetch: Callable[..., Awaitable[Page[Item]]], *arguments: Any, limit: int | None = None, **options: Any

@@ -9,7 +9,7 @@ from ..projections.runs import ALL_RUNS, RunFilter
 from . import definitions
 from .definitions import Definition
 from .operations import Operations, run_row
-from .pages import every
+from .pages import TRIALS_AT_ONCE, every
 from .replay_shapes import RunThen, Trial
 from .runs import Runs
 from .shapes import Page
@@ -20,7 +20,6 @@ if TYPE_CHECKING:
     from ..core.plan import Plan
 
 _ENDED = ("succeeded", "warning", "failed", "cancelled")
-_TRIALS_AT_ONCE = 20
 
 
 class Replays(Operations):
@@ -64,7 +63,7 @@ class Replays(Operations):
 
         def fetch(limit: int, cursor: str | None) -> Awaitable[Page[Trial]]:
             options: dict[str, Any] = {"cursor": cursor, "assume_same_answers": assume_same_answers}
-            return self.trial_page(compiled, only, limit=min(limit, _TRIALS_AT_ONCE), **options)
+            return self.trial_page(compiled, only, limit=min(limit, TRIALS_AT_ONCE), **options)
 
         async for trial in every(fetch, limit=limit):
             yield trial
@@ -74,7 +73,7 @@ class Replays(Operations):
         definition: Definition,
         only: RunFilter = ALL_RUNS,
         *,
-        limit: int = _TRIALS_AT_ONCE,
+        limit: int = TRIALS_AT_ONCE,
         cursor: str | None = None,
         assume_same_answers: bool = False,
     ) -> Page[Trial]:

@@ -6,12 +6,11 @@ from typing import BinaryIO, Literal, cast
 from ...core.clock import Instant, rfc3339
 from ...projections.runs import ALL_RUNS, RunFilter
 from ..audit_shapes import Checkpoint, Rebuilt, Statistics, Verification
-from ..filters import check_limit
+from ..pages import TRIALS_AT_ONCE, every
 from ..replay_shapes import RunThen, Trial
+from ..shapes import Page
 from .connection import Operations
 from .wire import Definition, conditions, segment, source_of
-
-_TRIALS_AT_ONCE = 20
 
 
 class Audits(Operations):
@@ -54,21 +53,19 @@ class Replays(Operations):
         assume_same_answers: bool = False,
     ) -> AsyncGenerator[Trial, None]:
         """A trial of each of the workflow's runs that match and have ended, newest first."""
-        check_limit(limit)
-        source, cursor = await source_of(definition), None
-        while limit != 0 and only.ids != ():
-            page = await self._connection.post(
-                "replay",
-                definition=source,
-                assumeSameAnswers=assume_same_answers,
-                runs=conditions(only)
-                | {"limit": min(limit or _TRIALS_AT_ONCE, _TRIALS_AT_ONCE), "cursor": cursor},
+        source = await source_of(definition)
+
+        async def fetch(limit: int, cursor: str | None) -> Page[Trial]:
+            if only.ids == ():  # a server reads an empty list as no filter
+                return {"items": [], "cursor": None}
+            runs = conditions(only) | {"limit": min(limit, TRIALS_AT_ONCE), "cursor": cursor}
+            page: Page[Trial] = await self._connection.post(
+                "replay", definition=source, assumeSameAnswers=assume_same_answers, runs=runs
             )
-            for trial in page["items"]:
-                yield trial
-            if (cursor := page["cursor"]) is None:
-                return
-            limit = limit and limit - len(page["items"])
+            return page
+
+        async for trial in every(fetch, limit=limit):
+            yield trial
 
 
 class Analytics(Operations):
