@@ -13,7 +13,7 @@ from ..invocation import perform
 from ..options import AsJson
 from ..terminal import messages, suggest
 from ..views import print_run
-from .shop import open_shop
+from .shop import Shop
 from .story import bad_night, next_morning
 
 
@@ -35,7 +35,7 @@ def demo(
         serve_demo(port, as_json)
         return
 
-    with TemporaryDirectory(prefix="mulligan-demo-") as home, open_shop() as shop:
+    with TemporaryDirectory(prefix="mulligan-demo-") as home, Shop() as shop:
 
         async def work(client: Client) -> Exit:
             run = await next_morning(client, await bad_night(client, shop))

@@ -3,11 +3,9 @@
 import json
 import random
 import secrets
-import threading
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any
+
+from ..loopback import JsonHandler, LoopbackServer
 
 _TYPOS = {4: "2O095", 17: "8O331"}
 _ORDERS = [
@@ -36,16 +34,14 @@ _OUTAGES = {
 _STALL_SECONDS = 30
 
 
-class Services(ThreadingHTTPServer):
+class Services(LoopbackServer):
     """The paths in `troubled` misbehave, each in its own way. A bad postcode is refused at any time."""
 
     request_queue_size = 64
 
     def __init__(self) -> None:
-        super().__init__(("127.0.0.1", 0), _Handler)
-        self.url = f"http://127.0.0.1:{self.server_port}"
+        super().__init__(_Handler)
         self.troubled: set[str] = set()
-        self.closing = threading.Event()
         self._hiccups = [(503, "Try again later"), (429, "Too many requests")]
 
     def answer(self, path: str, body: Any) -> tuple[int, Any]:
@@ -70,30 +66,12 @@ def _objection(path: str, body: Any) -> tuple[int, str] | None:
     return None
 
 
-@contextmanager
-def open_services() -> Iterator[Services]:
-    with Services() as services:
-        threading.Thread(target=services.serve_forever, args=(0.05,), daemon=True).start()
-        try:
-            yield services
-        finally:
-            services.closing.set()
-            services.shutdown()
-
-
-class _Handler(BaseHTTPRequestHandler):
+class _Handler(JsonHandler):
     server: Services
 
     def do_GET(self) -> None:
         content = self.rfile.read(int(self.headers.get("Content-Length", 0)))
         is_json = self.headers.get_content_type() == "application/json"
-        status, data = self.server.answer(self.path, json.loads(content) if is_json else None)
-        answer = json.dumps(data).encode()
-        with suppress(ConnectionError):
-            self.send_response_only(status)
-            self.send_header("Content-Type", "application/json")
-            self.send_header("Content-Length", str(len(answer)))
-            self.end_headers()
-            self.wfile.write(answer)
+        self.answer(*self.server.answer(self.path, json.loads(content) if is_json else None))
 
     do_POST = do_PUT = do_DELETE = do_GET
