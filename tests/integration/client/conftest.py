@@ -4,8 +4,10 @@ from itertools import pairwise
 import pytest
 
 from mulligan.client import Client, Service, Settings
-from tests.support.http_server import HttpServer
+from tests.support.far_sides import server
 from tests.support.waiting import eventually
+
+__all__ = ["server"]
 
 
 @pytest.fixture
@@ -49,12 +51,6 @@ async def client(settings):
     else:
         async with Service(settings, drain_seconds=1), Client(settings, "ada") as own:
             yield own
-
-
-@pytest.fixture
-def server():
-    with HttpServer() as running:
-        yield running
 
 
 @pytest.fixture
