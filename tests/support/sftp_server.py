@@ -48,10 +48,6 @@ class SftpServer:
         with (home / ".ssh" / "known_hosts").open("a") as file:
             file.write(f"[127.0.0.1]:{self.port} {self.host_key}\n")
 
-    def drop_connections(self):
-        for connection in list(self._connections):
-            self._loop.call_soon_threadsafe(connection.abort)
-
     def __enter__(self):
         self.root.mkdir(parents=True, exist_ok=True)
         self._thread.start()
