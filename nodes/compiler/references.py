@@ -176,7 +176,7 @@ class References:
                 suggest(key, _FIELDS[name], "it has"),
             )
         elif name == "vars" and key not in self._variables and not guarded:
-            hint = did_you_mean(key, self._variables) or "declare it under `vars`, or pass it with --var"
+            hint = did_you_mean(key, self._variables) or "declare it under `vars`"
             self._report.warning(place, f"{site.subject}: the variable {quoted(key)} is not declared", hint)
         elif name == "nodes" and key not in self._ids:
             self._report.error(
