@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from .clock import Instant
+from .construction import build_quickly
 from .events import Gate, Parent, RunMissed, RunStatus, UndoneKey
 from .failure import Failure
 from .ids import missed_stream, revision_stream, workflow_stream
@@ -297,3 +298,4 @@ COMMAND_TYPES: dict[str, type[Command]] = {
         RecordMissed,
     )
 }
+build_quickly(*COMMAND_TYPES.values())

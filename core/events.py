@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from .clock import Instant
+from .construction import build_quickly
 from .failure import Failure
 from .plan import Directive, Plan
 from .values import Items, Value
@@ -615,3 +616,4 @@ def _leaves(base: type[Body]) -> list[type[Body]]:
 
 
 EVENT_TYPES: dict[str, type[Body]] = {kind.__name__: kind for kind in _leaves(Body)}
+build_quickly(Event, *EVENT_TYPES.values())

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Literal
 
+from .construction import build_quickly
 from .values import NULL, Fields, Inline, Value, joined, literal
 
 Kind = Literal[
@@ -47,3 +48,6 @@ class Failure:
         plain = ("kind", "code", "message", "status", "effect", "node", "attempts")
         fields = {name: literal(getattr(self, name)) for name in plain}
         return joined(Fields({**fields, "input": self.input or NULL, "details": details}))
+
+
+build_quickly(Failure)

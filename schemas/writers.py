@@ -4,121 +4,136 @@ Every event passes here, and making dicts for fastavro to inspect costs several 
 A property test holds these bytes equal to fastavro's.
 """
 
-from collections.abc import Callable, Iterator
-from functools import lru_cache
+from collections.abc import Callable, Iterable
+from functools import cache
 from struct import Struct
 from typing import Any
 
 from ..core.events import Event
 from ..core.ids import is_run
 from .avro import ENVELOPE, PREVIOUS_HASH, RUN
-from .shapes import Array, Either, Map, Part, Scalar, Shape, members
+from .shapes import Array, Either, Map, Member, Part, Scalar, Shape, members
 
-_TABLE_SIZE = 1024
+_KEPT = 8192
+_KEPT_BYTES = 80
+
+
+class _Encodings(dict[Any, bytes]):
+    """Ids, names, counts and times recur from one event to the next, so the short ones are looked up."""
+
+    def __init__(self, encode: Callable[[Any], bytes]) -> None:
+        self._encode = encode
+
+    def __missing__(self, value: Any) -> bytes:
+        data = self._encode(value)
+        if len(data) <= _KEPT_BYTES:
+            if len(self) >= _KEPT:
+                self.clear()
+            self[value] = data
+        return data
 
 
 def _long(number: int) -> bytes:
+    """Zigzag, then base 128: lowest digit first, with the high bit set on all but the last."""
     if not -(1 << 63) <= number < 1 << 63:
         raise OverflowError(f"{number} does not fit in 64 bits")
     number = (number << 1) ^ (number >> 63)
-    if number < 1 << 14:
-        return _digits(number)
-    # Times that are close together share all but their last two digits.
-    return bytes((number & 0x7F | 0x80, number >> 7 & 0x7F | 0x80)) + _digits(number >> 14)
-
-
-@lru_cache(maxsize=256)
-def _digits(number: int) -> bytes:
-    """In base 128, lowest first, with the high bit set on all but the last."""
-    out = bytearray()
+    digits = []
     while number > 0x7F:
-        out.append(number & 0x7F | 0x80)
+        digits.append(number & 0x7F | 0x80)
         number >>= 7
-    out.append(number)
-    return bytes(out)
+    return bytes((*digits, number))
 
 
-# What the compiled code can name, besides the classes of its parts.
+def _string(text: str) -> bytes:
+    # UTF-8 has no lone surrogates. Escaped, one still means the same in JSON text.
+    data = text.encode("utf-8", "backslashreplace")
+    return _longs[len(data)] + data
+
+
+def _run(stream: str) -> bytes:
+    return b"\2" + _strings[stream] if is_run(stream) else b"\0"
+
+
+def _block(items: list[bytes]) -> bytes:
+    return b"".join((_longs[len(items)], *items, b"\0"))
+
+
+def _misfit(value: object) -> bytes:
+    raise TypeError(f"{type(value)} is not in the schema")
+
+
+_longs, _strings = _Encodings(_long), _Encodings(_string)
+
+# What the compiled code can name. The classes of parts, and their writers, join as they are needed.
 _scope: dict[str, Any] = {
-    "long": _long,
-    "SMALL": tuple(map(_long, range(_TABLE_SIZE))),
+    "longs": _longs,
+    "strings": _strings,
+    "runs": _Encodings(_run),
+    "string": _string,
     "double": Struct("<d").pack,
-    "is_run": is_run,
+    "join": b"".join,
+    "block": _block,
+    "misfit": _misfit,
 }
 
 
 def event_writer(kind: type, header: bytes) -> Callable[[Event, bytes], bytes]:
     """A function from an event with this kind of body, and the hash before it, to its stored bytes."""
-    sources = {RUN: "event.stream if is_run(event.stream) else None", PREVIOUS_HASH: "previous"}
-    fields = [(member.shape, sources.get(member, f"event.{member.attribute}")) for member in ENVELOPE]
-    fields += [(member.shape, f"body.{member.attribute}") for member in members(kind)]
-    return _compile("event, previous", ["body = event.body"], fields, header)
+    special = {RUN: "runs[event.stream]", PREVIOUS_HASH: "longs[len(previous)], previous"}
+    envelope = [special.get(member) or _field(member, "event") for member in ENVELOPE]
+    own = [_field(member, "event.body") for member in members(kind)]
+    return _compile("event, previous", [repr(header), *envelope, *own])
 
 
 def command_writer(kind: type, header: bytes) -> Callable[[Any], bytes]:
-    fields = [(member.shape, f"command.{member.attribute}") for member in members(kind)]
-    return _compile("command", [], fields, header)
+    return _compile("command", [repr(header), *(_field(member, "command") for member in members(kind))])
 
 
-def _compile(
-    parameters: str, opening: list[str], fields: list[tuple[Shape, str]], header: bytes
-) -> Callable[..., bytes]:
-    parts: list[type] = []
-    body = [*opening, f"out = bytearray({header!r})", *_fields(fields, parts), "return bytes(out)"]
-    lines = [f"def write({parameters}):", *_indented(body)]
-    for kind in parts:  # grows as parts turn out to have parts
-        own = [(member.shape, f"part.{member.attribute}") for member in members(kind)]
-        lines += [f"def write_{kind.__name__}(out, part):", *_indented(list(_fields(own, parts)))]
-    scope = _scope | {kind.__name__: kind for kind in parts}
-    exec("\n".join(lines), scope)
-    writer: Callable[..., bytes] = scope["write"]
+def _compile(parameters: str, pieces: Iterable[str]) -> Callable[..., bytes]:
+    writer: Callable[..., bytes] = eval(f"lambda {parameters}: join(({', '.join(pieces)},))", _scope)
     return writer
 
 
-def _fields(fields: list[tuple[Shape, str]], parts: list[type]) -> Iterator[str]:
-    for shape, source in fields:
-        yield f"value = {source}"
-        yield from _statements(shape, "value", parts)
+@cache
+def _part_writer(kind: type) -> str:
+    """The name of its writer, which is compiled at its first call, since parts recur."""
+    name = f"write_{kind.__name__}"
+
+    def first(part: object) -> bytes:
+        writer = _scope[name] = _compile("part", (_field(member, "part") for member in members(kind)))
+        return writer(part)
+
+    _scope[kind.__name__], _scope[name] = kind, first
+    return name
 
 
-def _statements(shape: Shape, name: str, parts: list[type]) -> list[str]:
-    """Code that appends the variable `name` to `out`."""
+def _field(member: Member, owner: str) -> str:
+    return _expression(member.shape, f"{owner}.{member.attribute}", member.attribute == "json")
+
+
+def _expression(shape: Shape, source: str, is_data: bool = False) -> str:
+    """Code that gives the bytes of `source`. Users' data seldom recurs."""
     match shape:
         case Scalar("string"):
-            # UTF-8 has no lone surrogates. Escaped, one still means the same in JSON text.
-            text = f"text = {name}.encode('utf-8', 'backslashreplace')"
-            return [text, *_statements(Scalar("bytes"), "text", parts)]
-        case Scalar("bytes"):
-            return [*_size(name), f"out += {name}"]
+            return f"string({source})" if is_data else f"strings[{source}]"
         case Scalar("long"):
-            return [f"out += SMALL[{name}] if 0 <= {name} < {_TABLE_SIZE} else long({name})"]
+            return f"longs[{source}]"
         case Scalar("double"):
-            return [f"out += double({name})"]
-        case Scalar():
-            return [f"out.append(1 if {name} else 0)"]
-        case Array(item) | Map(item):
-            each = f"{name}_item"
-            loop, block = f"for {each} in {name}:", _statements(item, each, parts)
-            if isinstance(shape, Map):
-                loop = f"for key, {each} in {name}.items():"
-                block = _statements(Scalar("string"), "key", parts) + block
-            return [f"if {name}:", *_indented([*_size(name), loop, *_indented(block)]), "out.append(0)"]
+            return f"double({source})"
+        case Scalar("boolean"):
+            return rf"(b'\1' if {source} else b'\0')"
+        case Array(item):
+            return rf"(block([{_expression(item, 'item')} for item in {source}]) if {source} else b'\0')"
+        case Map(item):
+            pairs = f"[strings[key] + {_expression(item, 'item')} for key, item in {source}.items()]"
+            return rf"(block({pairs}) if {source} else b'\0')"
         case Part(kind):
-            if kind not in parts:
-                parts.append(kind)
-            return [f"write_{kind.__name__}(out, {name})"]
+            return f"{_part_writer(kind)}({source})"
         case Either(branches, nullable):
-            lines = [f"if {name} is None:", "    out.append(0)"] if nullable else []
+            cases = [rf"b'\0' if {source} is None"] if nullable else []
             for position, branch in enumerate(branches, start=nullable):
-                test = f"type({name}) is {branch.kind.__name__}" if isinstance(branch, Part) else "True"
-                block = [f"out += {_long(position)!r}", *_statements(branch, name, parts)]
-                lines += [f"{'elif' if lines else 'if'} {test}:", *_indented(block)]
-            return [*lines, "else:", f"    raise TypeError(f'{{type({name})}} is not in the schema')"]
-
-
-def _size(name: str) -> list[str]:
-    return [f"size = len({name})", f"out += SMALL[size] if size < {_TABLE_SIZE} else long(size)"]
-
-
-def _indented(lines: list[str]) -> list[str]:
-    return [f"    {line}" for line in lines]
+                test = f"type({source}) is {branch.kind.__name__}" if isinstance(branch, Part) else "True"
+                cases.append(f"{_long(position)!r} + {_expression(branch, source)} if {test}")
+            return f"({' else '.join(cases)} else misfit({source}))"
+    raise TypeError(f"{shape} has no writer")

@@ -2,17 +2,18 @@
 
 import asyncio
 from collections import deque
-from collections.abc import Callable, Coroutine, Iterable
-from typing import Any
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 
 from ...core.attempts import Outcome, Task, TimedOut
 from ...core.decision import EndAttempt, Evaluate, Execute, Prepare, Signal, StartAttempt, Substitute
 from ...core.run.state import Run, Step
 from ...core.run.tasks import may_start, task_for
 from ...log.interface import Archive
-from ...nodes.runner import Prepared, Runner
+from ...nodes.runner import Runner
+from .chores import Chores
 from .held import Attempt, Held
-from .patience import patiently
+from .patience import LOOK_FOR_ROOM_SECONDS, patiently
 
 MAX_ATTEMPTS = 4000
 """In flight at once in a partition."""
@@ -20,7 +21,8 @@ MAX_ATTEMPTS_OF_A_RUN = 1000
 MAX_STARTS_OF_A_RUN = 100
 """In one commit. Every run waits for the commit, so a huge one must not make it long."""
 
-_LOOK_FOR_ROOM_SECONDS = 0.02
+_WAVE = 64
+"""So many steps go through each stage together, which keeps that stage's code in the processor's caches."""
 
 
 class Dispatcher:
@@ -28,17 +30,19 @@ class Dispatcher:
         self,
         runner: Runner,
         archive: Archive,
-        signal: Callable[[Held, Signal], None],
-        spawn: Callable[[Coroutine[Any, Any, None]], asyncio.Task[None]],
+        signal_each: Callable[[Iterable[tuple[Held, Signal]]], None],
+        chores: Chores,
     ) -> None:
         self._runner = runner
         self._archive = archive
-        self._signal = signal
-        self._spawn = spawn
+        self._signal_each = signal_each
+        self._chores = chores
         self._line: deque[Held] = deque()
         self._resting: list[Held] = []  # those that have had their share of the commit
         self._commit = 0
         self._paced: dict[tuple[str, str], deque[tuple[Held, Prepare]]] = {}
+        self._launched: list[tuple[Attempt, Execute, asyncio.Task[None]]] = []
+        self._ended: list[tuple[Attempt, Outcome]] = []
         self.in_flight = 0
         self.stopping = False
 
@@ -73,28 +77,34 @@ class Dispatcher:
     def can_start(self) -> bool:
         return bool(self._line) and self.in_flight < MAX_ATTEMPTS and not self.stopping
 
-    def start_next(self) -> None:
-        held = self._line.popleft()
-        held.in_line = False
-        if not held.ready:
-            return
-        ready = held.ready.popleft()
-        if not held.ready:
-            held.ready = None
-        if found := _startable(held, ready):
-            run, step = found
-            held.starts = held.starts + 1 if held.starts_in == self._commit else 1
-            held.starts_in = self._commit
-            if step.node.per_second is None or step.phase != "main":
-                self._start(held, run, step)
-            else:
-                self._pace((held.workflow, step.node.id), held, ready)
-        self._line_up(held)
+    def start_some(self) -> None:
+        """Start a step of each of the next runs in line. No run gets two, as the one may decide the other."""
+        line, starting = self._line, []
+        turns = [line.popleft() for _ in range(min(len(line), _WAVE, MAX_ATTEMPTS - self.in_flight))]
+        for held in turns:
+            if not held.ready:
+                continue
+            ready = held.ready.popleft()
+            if not held.ready:
+                held.ready = None
+            if found := _startable(held, ready):
+                run, step = found
+                held.starts = held.starts + 1 if held.starts_in == self._commit else 1
+                held.starts_in = self._commit
+                if step.node.per_second is None or step.phase != "main":
+                    starting.append(self._claim(held, run, step))
+                else:
+                    self._pace((held.workflow, step.node.id), held, ready)
+        self._start(starting)
+        for held in turns:
+            held.in_line = False
+            if held.ready:
+                self._line_up(held)
 
     def _pace(self, node: tuple[str, str], held: Held, ready: Prepare) -> None:
         if node not in self._paced:
             self._paced[node] = deque()
-            self._spawn(self._give_turns(node))
+            self._chores.spawn(self._give_turns(node))
         self._paced[node].append((held, ready))
 
     async def _give_turns(self, node: tuple[str, str]) -> None:
@@ -105,108 +115,150 @@ class Dispatcher:
             if not (found := _startable(held, ready)):
                 continue
             while self.in_flight >= MAX_ATTEMPTS:
-                await asyncio.sleep(_LOOK_FOR_ROOM_SECONDS)
+                await asyncio.sleep(LOOK_FOR_ROOM_SECONDS)
             interval_seconds = 1 / (found[1].node.per_second or 1)
             await asyncio.sleep(
                 await patiently("book a turn", self._archive.turn, "/".join(node), interval_seconds)
             )
             if (found := _startable(held, ready)) and not self.stopping:
-                self._start(held, *found)
+                self._start([self._claim(held, *found)])
         del self._paced[node]
 
-    def _start(self, held: Held, run: Run, step: Step) -> None:
-        self.abort(held, step.id)
-        task = task_for(run, step)
-        attempt = held.attempts[step.id] = Attempt(step.id)
+    def _claim(self, held: Held, run: Run, step: Step) -> tuple[Attempt, Task]:
+        if step.id in held.attempts:
+            self.abort(held, step.id)
+        attempt = held.attempts[step.id] = Attempt(held, step.id, step.ticket)
         self.in_flight += 1
-        prepared = None if self._runner.needs_worker(task) else self._runner.prepare_now(task)
-        if prepared is None:
-            attempt.task = self._spawn(self._prepare(held, attempt, step.ticket, task))
-        else:
-            self._begin(held, attempt, step.ticket, prepared)
+        return attempt, task_for(run, step)
 
-    async def _prepare(self, held: Held, attempt: Attempt, ticket: int, task: Task) -> None:
+    def _start(self, starting: Iterable[tuple[Attempt, Task]]) -> None:
+        runner, prepared = self._runner, []
+        for attempt, task in starting:
+            attempt.prepared = None if runner.needs_worker(task) else runner.prepare_now(task)
+            if attempt.prepared is None:
+                attempt.task = self._chores.spawn(self._prepare(attempt, task))
+            else:
+                prepared.append(attempt)
+        self._begin(prepared)
+
+    async def _prepare(self, attempt: Attempt, task: Task) -> None:
         prepared = None
         if self._runner.needs_worker(task):
             # Before the attempt starts, so that the wait can neither time out nor leave a step in doubt.
             attempt.has_worker_place = await self._runner.worker_places.acquire()
             prepared = self._runner.prepare_now(task)
-        prepared = prepared or await self._runner.prepare(task)
+        attempt.prepared = prepared or await self._runner.prepare(task)
         attempt.task = None
-        self._begin(held, attempt, ticket, prepared)
+        self._begin([attempt])
 
-    def _begin(self, held: Held, attempt: Attempt, ticket: int, prepared: Prepared) -> None:
-        attempt.prepared = prepared
-        start = StartAttempt(
-            attempt.step, ticket, prepared.config, prepared.key, prepared.label, prepared.outcome
+    def _begin(self, attempts: Sequence[Attempt]) -> None:
+        self._signal_each(
+            [
+                (each.held, StartAttempt(each.step, each.ticket, its.config, its.key, its.label, its.outcome))
+                for each in attempts
+                if (its := each.prepared) is not None
+            ]
         )
-        self._signal(held, start)
-        step = held.state.steps.get(attempt.step) if isinstance(held.state, Run) else None
-        if step is None or step.status != "running":
-            self._forget(held, attempt)
+        for attempt in attempts:
+            run = attempt.held.state
+            step = run.steps.get(attempt.step) if type(run) is Run else None
+            if step is None or step.status != "running":
+                self._forget(attempt)
 
     # The attempt itself
 
-    def execute(self, held: Held, attempt: Attempt, order: Execute) -> None:
+    def execute(self, attempt: Attempt, order: Execute) -> None:
         """`AttemptStarted` is durable now."""
-        if held.attempts.get(attempt.step) is attempt:
-            loop = asyncio.get_running_loop()
-            attempt.deadline = loop.call_later(order.timeout_seconds, self._time_out, held, attempt, order)
-            attempt.task = self._spawn(self._execute(held, attempt, order))
+        if attempt.held.attempts.get(attempt.step) is attempt:
+            attempt.ticket = order.ticket
+            task = attempt.task = self._chores.loop.create_task(self._execute(attempt, order))
+            self._launched.append((attempt, order, task))
 
-    async def _execute(self, held: Held, attempt: Attempt, order: Execute) -> None:
+    def launched(self) -> None:
+        """Call after some `execute`. What it plans comes after the first turn of each of their tasks."""
+        if self._launched:
+            self._chores.soon(partial(self._watch, self._launched))
+            self._launched = []
+
+    def _watch(self, launched: Iterable[tuple[Attempt, Execute, asyncio.Task[None]]]) -> None:
+        """An attempt that has ended at once needs no deadline."""
+        for attempt, order, task in launched:
+            self._chores.watch(task)
+            if attempt.timed:
+                attempt.deadline = self._chores.loop.call_later(
+                    order.timeout_seconds, self._time_out, attempt
+                )
+        self._report()
+
+    async def _execute(self, attempt: Attempt, order: Execute) -> None:
         assert attempt.prepared is not None
-        assert attempt.deadline is not None
-        outcome = await self._runner.execute(attempt.prepared, order.key, attempt.deadline.cancel)
+        outcome = await self._runner.execute(attempt.prepared, order.key, attempt.stop_the_clock)
         attempt.task = None
-        self._end(held, attempt, order, outcome)
+        self._end(attempt, outcome)
 
-    def _time_out(self, held: Held, attempt: Attempt, order: Execute) -> None:
-        self._end(held, attempt, order, TimedOut())
+    def _time_out(self, attempt: Attempt) -> None:
+        if attempt.task is not None:
+            attempt.task.cancel()
+        attempt.task = None
+        self._end(attempt, TimedOut())
 
-    def _end(self, held: Held, attempt: Attempt, order: Execute, outcome: Outcome) -> None:
-        if self._forget(held, attempt):
-            self._signal(held, EndAttempt(attempt.step, order.ticket, outcome))
+    def _end(self, attempt: Attempt, outcome: Outcome) -> None:
+        attempt.stop_the_clock()
+        if not self._ended:
+            self._chores.soon(self._report)
+        self._ended.append((attempt, outcome))
+
+    def _report(self) -> None:
+        ended, self._ended = self._ended, []
+        for first in range(0, len(ended), _WAVE):
+            self._signal_each(
+                [
+                    (attempt.held, EndAttempt(attempt.step, attempt.ticket, outcome))
+                    for attempt, outcome in ended[first : first + _WAVE]
+                    if self._forget(attempt)
+                ]
+            )
 
     def abort(self, held: Held, step: int) -> None:
         if attempt := held.attempts.get(step):
-            self._forget(held, attempt)
+            self._forget(attempt)
 
     def stop_starting(self, streams: Iterable[Held]) -> None:
         """Steps that are only being prepared have no event yet, so the next owner simply starts them."""
         self.stopping = True
         for held in streams:
             for attempt in [attempt for attempt in held.attempts.values() if attempt.prepared is None]:
-                self._forget(held, attempt)
+                self._forget(attempt)
 
     def abandon(self, held: Held) -> None:
         held.ready = None
         for attempt in list(held.attempts.values()):
-            self._forget(held, attempt)
+            self._forget(attempt)
 
-    def _forget(self, held: Held, attempt: Attempt) -> bool:
+    def _forget(self, attempt: Attempt) -> bool:
+        held = attempt.held
         if held.attempts.get(attempt.step) is not attempt:
             return False
         del held.attempts[attempt.step]
         self.in_flight -= 1
-        if attempt.deadline is not None:
-            attempt.deadline.cancel()
+        attempt.stop_the_clock()
         if attempt.task is not None:
             attempt.task.cancel()
         if attempt.has_worker_place:
             self._runner.worker_places.release()
-        self._line_up(held)
+        if held.ready:
+            self._line_up(held)
         return True
 
     def evaluate(self, held: Held, order: Evaluate) -> None:
         assert isinstance(held.state, Run)
         step = held.state.steps.get(order.step)
         if step is not None and step.ticket == order.ticket:
-            self._spawn(self._substitute(held, order, task_for(held.state, step)))
+            self._chores.spawn(self._substitute(held, order, task_for(held.state, step)))
 
     async def _substitute(self, held: Held, order: Evaluate, task: Task) -> None:
         outcome = await self._runner.substitute(task, order.template)
-        self._signal(held, Substitute(order.step, order.ticket, outcome))
+        self._signal_each([(held, Substitute(order.step, order.ticket, outcome))])
 
 
 def _startable(held: Held, ready: Prepare) -> tuple[Run, Step] | None:

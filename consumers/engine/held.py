@@ -13,11 +13,19 @@ from ...nodes.runner import Prepared
 class Attempt:
     """An attempt, from its preparation until its ending."""
 
+    held: "Held"
     step: int
+    ticket: int
     prepared: Prepared | None = None
     task: asyncio.Task[None] | None = None
     deadline: asyncio.TimerHandle | None = None
+    timed: bool = True  # until its node has answered
     has_worker_place: bool = False
+
+    def stop_the_clock(self) -> None:
+        self.timed = False
+        if self.deadline is not None:
+            self.deadline.cancel()
 
 
 @dataclass(slots=True, eq=False)

@@ -18,7 +18,7 @@ from ..histories import Folded
 from .held import Held
 from .journal import Pending
 from .owner import Owner
-from .patience import logger, patiently
+from .patience import LOOK_FOR_ROOM_SECONDS, logger, patiently
 
 MAX_BACKLOG = 20_000
 """While this many runs wait to start a step, commands stay in the log."""
@@ -28,7 +28,6 @@ _COMMANDS_PER_TURN = 50
 _MAX_OFFERS = 5000
 _OFFER_SECONDS = 2.0
 _LOOK_FOR_ORPHANS_SECONDS = 1.0
-_LOOK_FOR_ROOM_SECONDS = 0.02
 _RELOAD_HARMED_EVERY = 10
 _SPARE_PLANS = 200
 
@@ -129,7 +128,7 @@ class Intake:
                 known = await patiently("look up runs", self._fetch, arrivals, pinned)
                 for count, arrival in enumerate(arrivals, 1):
                     while owner.journal.congested or owner.dispatcher.backlog > MAX_BACKLOG:
-                        await asyncio.sleep(_LOOK_FOR_ROOM_SECONDS)
+                        await asyncio.sleep(LOOK_FOR_ROOM_SECONDS)
                     self._deal_with(arrival, known)
                     if not count % _COMMANDS_PER_TURN:
                         # A backlog in the log has nobody waiting on the line, so it yields to those who are.

@@ -2,9 +2,8 @@
 
 import asyncio
 from collections import deque
-from collections.abc import Coroutine
+from collections.abc import Iterable
 from functools import partial
-from typing import Any
 
 from ...core import decision as d
 from ...core import machine
@@ -18,6 +17,7 @@ from ...log.interface import COMMIT_LIMIT_BYTES, COMMIT_TARGET_BYTES, Archive, B
 from ...schemas.codec import digest, encode_event
 from ..histories import Histories
 from ..letters import letter_for
+from .chores import Chores
 from .dispatcher import Dispatcher
 from .held import Held
 from .journal import Journal, Pending
@@ -39,43 +39,75 @@ class Owner:
         self.streams: dict[str, Held] = {}
         self.harmed: set[str] = set()  # streams to load again, after an error in deciding
         self.posted: set[bytes] = set()  # letters of ours that we may have to take ourselves
+        self.chores = Chores()
         self.journal = Journal(lease, parts.payloads)
-        self.dispatcher = Dispatcher(parts.runner, archive, self.signal, self.spawn)
+        self.dispatcher = Dispatcher(parts.runner, archive, self.signal_each, self.chores)
         self.timers = Timers(parts.clock, self._nudge)
-        self.tasks: set[asyncio.Task[None]] = set()
         self.sending = 0
-        self.crashed: asyncio.Future[None] = asyncio.get_running_loop().create_future()
         self._serving_since = parts.clock() if parts.serving else None
         self._outbox: list[Letter] = []
         self._decided = 0
         self._nudged = False
-        self._closed = False
 
     # Deciding
 
     def signal(self, held: Held, signal: d.Signal) -> None:
-        if not held.gone and not self._closed:
-            self.apply(held, signal)
+        self.signal_each([(held, signal)])
 
-    def apply(self, held: Held, request: Command | d.Signal, pending: Pending | None = None) -> None:
-        """Decide, along with all that the decision tells other streams. It all goes into one commit."""
-        pending = pending or self.journal.open()
-        told = self._decide(held, request, pending)
+    def signal_each(self, signals: Iterable[tuple[Held, d.Signal]]) -> None:
+        """The same as one after the other, but with the deciding in one loop and the writing in the next.
+
+        The processor runs two short loops about twice as fast as one long one.
+        """
+        decided: list[tuple[Held, d.Signal, d.Decision | Exception]] = []
+        moments: dict[str, d.Moment] = {}
+
+        def carry_out() -> None:
+            for held, signal, decision in decided:
+                if not held.gone:
+                    self._carry_out(held, signal, decision, self.journal.open())
+            decided.clear()
+            moments.clear()
+
+        for held, signal in signals:
+            if held.gone or self.chores.closed:
+                continue
+            if (moment := moments.get(held.workflow)) is None:
+                moment = moments[held.workflow] = self._moment(held.workflow)
+            moment.random = self.parts.random()
+            decision = _decide(held, signal, moment)
+            decided.append((held, signal, decision))
+            # What it tells others, they must hear before they decide anything more.
+            if isinstance(decision, Exception) or d.Tell in map(type, decision.effects):
+                carry_out()
+        carry_out()
+        self._nudge()
+
+    def apply(self, held: Held, command: Command, pending: Pending) -> None:
+        self._carry_out(held, command, _decide(held, command, self._moment(held.workflow)), pending)
+        self._nudge()
+
+    def _carry_out(
+        self, held: Held, request: Command | d.Signal, decision: d.Decision | Exception, pending: Pending
+    ) -> None:
+        """The decision goes into one commit with all that it tells other streams."""
+        told = self._enact(held, request, decision, pending)
         while told:
             command = told.popleft()
             target = self.streams.get(command.stream)
             # A stream that was asked for and found empty may be on its way out. A letter could be lost.
             absent = target is None or (target.released and not target.digest)
-            if absent and isinstance(command, StartRun | RecordMissed):
+            if absent and isinstance(command, (StartRun, RecordMissed)):
                 target = self.streams[command.stream] = Held(command.stream, command.workflow)
             if target is None or target.released or target.gone:
                 letter = letter_for(command)
                 pending.commit.letters.append(letter)
                 self._post(letter)
-            elif more := self._decide(target, command, pending):
+                continue
+            decision = _decide(target, command, self._moment(target.workflow))
+            if more := self._enact(target, command, decision, pending):
                 # Depth first, so that a run has its seat before the next firing looks.
                 told.extendleft(reversed(more))
-        self._nudge()
 
     def _moment(self, workflow: str) -> d.Moment:
         parts, own = self.parts, self.streams.get(workflow_stream(workflow))
@@ -86,10 +118,14 @@ class Owner:
                 moment.seated = own.state.seated
         return moment
 
-    def _decide(self, held: Held, request: Command | d.Signal, pending: Pending) -> deque[Command] | None:
+    def _enact(
+        self, held: Held, request: Command | d.Signal, decision: d.Decision | Exception, pending: Pending
+    ) -> deque[Command] | None:
+        """Write the events and see to the effects, but for the commands to other streams, which it returns."""
         self.journal.note(held, pending)
         try:
-            held.state, decision = machine.decide(held.state, request, self._moment(held.workflow))
+            if isinstance(decision, Exception):
+                raise decision
             if decision.events:
                 self._write(held, decision, pending)
         except Exception as error:
@@ -99,8 +135,8 @@ class Owner:
             self.histories.plans[held.state.revision] = held.state
         told = None
         for effect in decision.effects:
-            if isinstance(effect, d.Tell):
-                told = told or deque[Command]()
+            if type(effect) is d.Tell:
+                told = told or deque()
                 told.append(effect.command)
             else:
                 self._act(held, effect, pending)
@@ -108,9 +144,9 @@ class Owner:
 
     def _write(self, held: Held | None, decision: d.Decision, pending: Pending) -> None:
         records, size = [], 0
-        last = held.digest if held else b""
+        stream, last = (held.stream, held.digest) if held else (None, b"")
         for event in decision.events:
-            if held is not None and event.stream == held.stream:
+            if event.stream == stream:
                 data = encode_event(event, last)
                 last = digest(data)
             else:
@@ -125,7 +161,8 @@ class Owner:
             held.digest = last
         pending.commit.records += records
         pending.events += decision.events
-        pending.payloads.update(decision.payloads)
+        if decision.payloads:
+            pending.payloads.update(decision.payloads)
         pending.size += size
         self._decided += len(records)
 
@@ -153,7 +190,7 @@ class Owner:
         if isinstance(effect, d.Prepare):
             dispatcher.enqueue(held, effect)
         elif isinstance(effect, d.Execute):
-            pending.then.append(partial(dispatcher.execute, held, held.attempts[effect.step], effect))
+            pending.then.append(partial(dispatcher.execute, held.attempts[effect.step], effect))
         elif isinstance(effect, d.Timer):
             self.timers.set(held, effect)
         elif isinstance(effect, d.Abort):
@@ -175,31 +212,13 @@ class Owner:
         finally:
             self.sending -= 1
 
-    def spawn(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
-        task = asyncio.get_running_loop().create_task(work)
-        self.tasks.add(task)
-        task.add_done_callback(self._task_done)
-        return task
-
-    def _task_done(self, task: asyncio.Task[None]) -> None:
-        self.tasks.discard(task)
-        if not task.cancelled() and (error := task.exception()):
-            self._crash(error)
-
-    def _crash(self, error: BaseException) -> None:
-        if not self.crashed.done() and not self._closed:
-            self.crashed.set_exception(error)
-
     def _nudge(self) -> None:
         if not self._nudged:
             self._nudged = True
-            asyncio.get_running_loop().call_soon(self._turn)
+            self.chores.soon(self._turn)
 
     def _turn(self) -> None:
-        try:
-            self._pump()
-        except Exception as error:
-            self._crash(error)
+        self._pump()
         self._nudged = False
         if not self.journal.congested and not self.dispatcher.stopping:
             self.timers.arm()
@@ -212,13 +231,13 @@ class Owner:
         """Fire what is due and start what is ready, for a bounded while."""
         if self.journal.congested or self.dispatcher.stopping:
             return
-        for held, wake in self.timers.due(_TIMERS_PER_TURN):
-            self.signal(held, wake)
+        if due := self.timers.due(_TIMERS_PER_TURN):
+            self.signal_each(due)
         limit, dispatcher = self._decided + _EVENTS_PER_TURN, self.dispatcher
         for _ in range(_EVENTS_PER_TURN):
             if not dispatcher.can_start or self._decided >= limit or self.journal.congested:
                 return
-            dispatcher.start_next()
+            dispatcher.start_some()
 
     # Committing
 
@@ -249,9 +268,10 @@ class Owner:
                 self.evict(held)
         for action in pending.then:
             action()
+        self.dispatcher.launched()
         if self._outbox:
             self.sending += 1
-            self.spawn(self._send(self._outbox[:]))
+            self.chores.spawn(self._send(self._outbox[:]))
             self._outbox.clear()
         if batch is not None and self.parts.on_commit is not None:
             self.parts.on_commit(batch, pending.events)
@@ -270,10 +290,16 @@ class Owner:
 
     def close(self) -> list[asyncio.Task[None]]:
         """Stop everything at once, and give the tasks that have yet to end."""
-        self._closed = self.dispatcher.stopping = True
+        self.dispatcher.stopping = True
         self.timers.close()
         for held in self.streams.values():
             self._let_go(held)
-        for task in self.tasks:
-            task.cancel()
-        return list(self.tasks)
+        return self.chores.close()
+
+
+def _decide(held: Held, request: Command | d.Signal, moment: d.Moment) -> d.Decision | Exception:
+    try:
+        held.state, decision = machine.decide(held.state, request, moment)
+    except Exception as error:
+        return error
+    return decision

@@ -12,6 +12,8 @@ Result = TypeVar("Result")
 
 _LONGEST_PAUSE_SECONDS = 2.0
 
+LOOK_FOR_ROOM_SECONDS = 0.02
+
 logger = structlog.get_logger("mulligan.engine")
 
 

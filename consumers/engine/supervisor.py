@@ -135,11 +135,12 @@ class Engine:
                 return
             owner = Owner(self._parts, lease, archive)
             intake = Intake(owner, lease)
-            owner.spawn(owner.commit_for_ever())
+            owner.chores.spawn(owner.commit_for_ever())
             work = intake.tend_for_ever(), intake.receive_for_ever(position), intake.take_offers_for_ever()
-            tenure.owner, tenure.intake, tenure.takers = owner, intake, list(map(owner.spawn, work))
+            tenure.owner, tenure.intake = owner, intake
+            tenure.takers = list(map(owner.chores.spawn, work))
             tenure.recovered.set()
-            await owner.crashed
+            await owner.chores.crashed
         finally:
             tenure.owner = tenure.intake = None
             tenure.recovered.clear()

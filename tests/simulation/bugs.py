@@ -18,7 +18,7 @@ def acting_before_the_commit():
     def hastily(owner, held, effect, pending):
         act(owner, held, effect, pending)
         if isinstance(effect, decision.Execute):
-            owner.spawn(call(pending.then.pop()))
+            owner.chores.spawn(call(pending.then.pop()))
 
     async def call(action):
         action()

@@ -1,0 +1,50 @@
+"""The tasks and callbacks of one owner. An error in any of them ends the owner, and with it all the rest."""
+
+import asyncio
+from collections.abc import Callable, Coroutine
+from typing import Any
+
+
+class Chores:
+    def __init__(self) -> None:
+        self.loop = asyncio.get_running_loop()
+        self.crashed: asyncio.Future[None] = self.loop.create_future()
+        self.closed = False
+        self._tasks: set[asyncio.Task[None]] = set()
+
+    def spawn(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
+        task = self.loop.create_task(work)
+        self.watch(task)
+        return task
+
+    def watch(self, task: asyncio.Task[None]) -> None:
+        if task.done():
+            self._task_done(task)
+        else:
+            self._tasks.add(task)
+            task.add_done_callback(self._task_done)
+
+    def soon(self, work: Callable[[], None]) -> None:
+        self.loop.call_soon(self._call, work)
+
+    def _call(self, work: Callable[[], None]) -> None:
+        try:
+            work()
+        except Exception as error:
+            self._crash(error)
+
+    def _task_done(self, task: asyncio.Task[None]) -> None:
+        self._tasks.discard(task)
+        if not task.cancelled() and (error := task.exception()):
+            self._crash(error)
+
+    def _crash(self, error: BaseException) -> None:
+        if not self.crashed.done() and not self.closed:
+            self.crashed.set_exception(error)
+
+    def close(self) -> list[asyncio.Task[None]]:
+        """Cancel the tasks, and give those that have yet to end."""
+        self.closed = True
+        for task in self._tasks:
+            task.cancel()
+        return list(self._tasks)
