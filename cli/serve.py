@@ -27,6 +27,8 @@ from .terminal import json_text, messages
 _OPEN_FILES = 65_536
 # With Python's own thresholds, the collector walks all live runs over and over while they pile up.
 _GC_THRESHOLDS = (50_000, 20, 20)
+# SQLite's threads wait this long for the busy event loop, several times in each statement.
+_SWITCH_SECONDS = 0.0005
 
 
 def serve(
@@ -53,6 +55,7 @@ def run_service(service: Service, host: str, port: int, as_json: bool) -> None:
     def started() -> None:
         gc.freeze()
         gc.set_threshold(*_GC_THRESHOLDS)
+        sys.setswitchinterval(_SWITCH_SECONDS)
         url, roles = url_of(listener), sorted(service.roles)
         structlog.get_logger().info("serving", url=url, roles=roles, embedded=service.settings.embedded)
         # The token goes to standard output alone, and so not where the log is collected.

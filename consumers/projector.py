@@ -21,7 +21,8 @@ from .recent import RecentEvents
 _IDLE_SECONDS = 1.0
 _RETRY_SECONDS = (0.1, 2.0)
 _PATIENCE_SECONDS = 0.5
-_EVENTS_PER_TURN = 500
+_DECODED_PER_TURN = 500
+_SMALL_WRITE_EVENTS = 500
 _GATHER_SECONDS = 0.01
 """After a small write, so that the commits of a quick run share the next instead of each having one."""
 
@@ -188,7 +189,7 @@ class Projector:
                     positions = {each: checkpoints[each].next_offset for each in positions}
                     if not batches:
                         break
-                if until is None and sum(len(batch.records) for batch in batches) < _EVENTS_PER_TURN:
+                if until is None and sum(len(batch.records) for batch in batches) < _SMALL_WRITE_EVENTS:
                     await asyncio.sleep(_GATHER_SECONDS)
 
     async def _write(self, batches: list[Batch], positions: dict[int, int]) -> bool:
@@ -221,19 +222,23 @@ class Projector:
         self, batches: list[Batch], changes: Changes, events: list[Logged]
     ) -> CorruptLogError | None:
         """At an undecodable event, cut the batches short before it and return the error."""
+        decoded = 0
         for number, batch in enumerate(batches):
             partition = batch.partition
-            for count, (offset, record) in enumerate(zip(batch.offsets, batch.records, strict=True)):
-                data = record.data
+            known = zip(batch.offsets, batch.records, self._recent.take(batch), strict=True)
+            for count, (offset, (_, _, _, data), kept) in enumerate(known):
                 try:
-                    event = self._recent.take(partition, offset, data) or decode_at(partition, offset, data)
+                    event = kept or decode_at(partition, offset, data)
                 except CorruptLogError as error:
                     batches[number:] = [
                         Batch(partition, batch.records[:count], batch.offsets[:count], offset, None)
                     ]
                     return error
-                events.append(Logged(event, partition, offset, data))
-                project(changes, events[-1])
-                if len(events) % _EVENTS_PER_TURN == 0:
+                logged = Logged(event, partition, offset, data)
+                events.append(logged)
+                project(changes, logged)
+                # An event that is at hand takes a sixth of the time. Yielding for those, a projector
+                # would get too few turns beside a busy engine.
+                if kept is None and (decoded := decoded + 1) % _DECODED_PER_TURN == 0:
                     await asyncio.sleep(0)
         return None

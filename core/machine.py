@@ -36,7 +36,7 @@ def fold(state: State, event: e.Event, plans: Mapping[str, Plan], *, keeps_bundl
         return body.plan
     elif isinstance(state, Missed) or isinstance(body, e.RunMissed):
         return missed.apply(state if isinstance(state, Missed) else None, event)
-    elif not isinstance(body, e.CommandAccepted | e.CommandRejected):
+    elif not isinstance(body, (e.CommandAccepted, e.CommandRejected)):
         state = state if isinstance(state, Workflow) else Workflow(event.workflow)
         workflow.apply(state, event, plans)
     return state
@@ -56,21 +56,21 @@ def decide(state: State, request: c.Command | Signal, moment: Moment) -> tuple[S
     except RefusedError as refusal:
         assert not decision.events
         return state, rejection(request, refusal, moment)
-    if isinstance(request, c.Order) and not isinstance(request, c.StartRun | c.Fire):
+    if isinstance(request, c.Order) and not isinstance(request, (c.StartRun, c.Fire)):
         accepted = e.CommandAccepted(request.id, type(request).__name__, decision.skipped)
         decision.events.append(_receipt(request, accepted, moment))
     return state, decision
 
 
 def _obey(state: State, command: c.Command, moment: Moment, decision: Decision) -> State:
-    if isinstance(command, c.RunOrder | c.RunMessage | c.Fire) and not is_run(command.run):
+    if isinstance(command, (c.RunOrder, c.RunMessage, c.Fire)) and not is_run(command.run):
         raise RefusedError(f"'{command.run}' is not the id of a run")
     revision = revision_named(command)
     if revision is not None and revision not in moment.plans:
         raise RefusedError(f"revision {revision} has not been recorded", "not-found")
-    if isinstance(command, c.RunOrder | c.RunMessage):
+    if isinstance(command, (c.RunOrder, c.RunMessage)):
         return decide_run(state if isinstance(state, Run) else None, command, moment, decision)
-    if isinstance(command, c.MissedOrder | c.RecordMissed):
+    if isinstance(command, (c.MissedOrder, c.RecordMissed)):
         return missed.decide_missed(state if isinstance(state, Missed) else None, command, moment, decision)
     if isinstance(command, c.RecordRevision):
         plan, body = command.plan, e.RevisionRecorded(command.source, command.plan)
@@ -96,9 +96,7 @@ def rejection(command: c.Command, refusal: RefusedError, moment: Moment) -> Deci
 
 
 def revision_named(command: c.Command) -> str | None:
-    return (
-        command.revision if isinstance(command, c.StartRun | c.Resume | c.Deploy | c.RecordMissed) else None
-    )
+    return command.revision if isinstance(command, (c.StartRun, c.Resume, c.Deploy, c.RecordMissed)) else None
 
 
 def traces(command: c.Command) -> tuple[str, ...]:
@@ -113,11 +111,11 @@ def traces(command: c.Command) -> tuple[str, ...]:
 
 def revision_of(state: State) -> str | None:
     """The revision that deciding for the stream may need."""
-    if isinstance(state, Run | Workflow):
+    if isinstance(state, (Run, Workflow)):
         return state.plan.revision if state.plan else None
     return state.revision if state else None
 
 
 def owing(state: State) -> bool:
     """Whether the stream will move again without being asked, and so needs an engine."""
-    return isinstance(state, Run | Workflow) and state.owing
+    return isinstance(state, (Run, Workflow)) and state.owing

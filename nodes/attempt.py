@@ -27,6 +27,7 @@ from .scope import Scope
 from .secrets import Secrets
 
 _UNREAD = object()
+_ORDERS = (Bundles, Pause, Child, Settle, OnPort)
 
 _logger = logging.getLogger(__name__)
 
@@ -171,6 +172,8 @@ class Attempt:
         return text if self.from_history else self.scope.scrubber.json(text)
 
     def outcome(self, answer: Any) -> Outcome:
+        if not isinstance(answer, _ORDERS):
+            return Emit(self.packed(answer), self.blueprint.declared.main_port)
         match answer:
             case Bundles(items, concurrency, batch_size, collect, wait_for_parked, memo):
                 if isinstance(items, str | bytes) or not isinstance(items, Sequence):
@@ -191,7 +194,6 @@ class Attempt:
                     message = f"the node answered on the port {port!r}, but its ports are: {ports}"
                     raise NodeError("config", "UNKNOWN_PORT", message)
                 return Emit(self.packed(output), port)
-        return Emit(self.packed(answer), self.blueprint.declared.main_port)
 
     def failure(self, error: BaseException, effect: Effect | None = None) -> Fail:
         scrubber = self.scope.scrubber

@@ -26,13 +26,15 @@ def resolver(
     if kind in ("deferred", "literal"):
         return lambda scope: (raw, raw)
     if template.members is not None:
+        fixed = {name: raw[name] for name in template.members}
         members = [
             (name, resolver(part, raw[name], declared, (*path, name)))
             for name, part in template.members.items()
+            if not part.constant
         ]
 
         def resolve_members(scope: Scope) -> tuple[Any, Any]:
-            real, shown = {}, {}
+            real, shown = fixed.copy(), fixed.copy()
             for name, resolve in members:
                 real[name], shown[name] = resolve(scope)
             return real, shown

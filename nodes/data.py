@@ -30,6 +30,7 @@ __all__ = ["decode", "encode", "load", "pack", "stored_keys"]
 _SHARED_FROM_BYTES = 2048
 _PARSED_GROWTH = 6
 _SMALL_ROWS_BYTES = 4 * 1024 * 1024
+_SCALARS = frozenset({str, int, float, bool, type(None)})
 
 
 def load(value: Value, payloads: Payloads) -> Any:
@@ -189,12 +190,10 @@ def with_lists(data: Any, reader: Reader) -> Any:
 
     def listed(part: Any) -> Any:
         nonlocal room_bytes
-        if part is None or isinstance(part, str | int | float):
-            return part
-        if isinstance(part, dict | Mapping):
-            return {name: listed(member) for name, member in part.items()}
-        if isinstance(part, list | tuple):
-            return [listed(element) for element in part]
+        if isinstance(part, (dict, Mapping)):
+            return {name: each if type(each) in _SCALARS else listed(each) for name, each in part.items()}
+        if isinstance(part, (list, tuple)):
+            return [each if type(each) in _SCALARS else listed(each) for each in part]
         if not isinstance(part, RowSet):
             return part
         if reader.quick and part.size_bytes > _SMALL_ROWS_BYTES // 4:

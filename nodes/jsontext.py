@@ -5,6 +5,7 @@ The standard library does the work: it can refuse NaN, and it reads and writes a
 
 import json
 from collections.abc import Callable, Iterator, Mapping
+from json.encoder import c_make_encoder, encode_basestring  # type: ignore[attr-defined]
 from typing import Any, NoReturn
 
 from pydantic import BaseModel
@@ -33,13 +34,12 @@ def simpler(thing: object) -> Any:
 
 def encoder(default: Callable[[Any], Any] = simpler) -> Callable[[Any], str]:
     """A function that gives compact JSON text, which is always valid UTF-8, or raises a `data` failure."""
-    dumps = json.JSONEncoder(
-        ensure_ascii=False, allow_nan=False, check_circular=False, separators=(",", ":"), default=default
-    ).encode
+    # `JSONEncoder` would make this anew for each value. The flags: sort keys, skip keys, allow NaN.
+    pieces = c_make_encoder(None, default, encode_basestring, None, ":", ",", False, False, False)
 
     def text_of(data: Any) -> str:
         try:
-            text = repr(data) if type(data) is int else dumps(data)
+            text = repr(data) if type(data) is int else "".join(pieces(data, 0))
         except RecursionError:
             raise not_json("it is nested too deeply") from None
         except (TypeError, ValueError) as error:

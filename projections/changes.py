@@ -12,6 +12,8 @@ Columns = dict[str, Any]
 class Changes:
     def __init__(self) -> None:
         self.events: list[tuple[Any, ...]] = []
+        self.failures: list[tuple[Any, ...]] = []  # events too, with the three columns of an error
+        self.endings: defaultdict[tuple[Any, ...], int] = defaultdict(int)
         self.rows: defaultdict[str, dict[tuple[Any, ...], Columns]] = defaultdict(dict)
         self._unresolved: set[str] = set()
         self._undos: defaultdict[str, list[int]] = defaultdict(list)
@@ -36,8 +38,10 @@ class Changes:
         work: list[Statement | Rows] = []
         if self._unresolved:  # before the rows, which hold only later changes to these records
             work.append(statement("unresolve_records", ids=self._unresolved))
-        if self.events:
-            work.append(Rows("events", tuple(tables()["events"].types), self.events))
+        for events in filter(None, (self.events, self.failures)):
+            work.append(Rows("events", tuple(tables()["events"].types)[: len(events[0])], events))
+        if counts := [(*key, count) for key, count in self.endings.items()]:
+            work.append(Rows("endings", (*tables()["endings"].key, f"attempts{ADDED}"), counts))
         for table, rows in self.rows.items():
             alike: defaultdict[tuple[str, ...], list[tuple[Any, ...]]] = defaultdict(list)
             for key, columns in rows.items():

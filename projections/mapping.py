@@ -3,13 +3,15 @@
 A column whose name ends in `?` keeps the first value that it is given.
 """
 
+from dataclasses import fields
+from functools import cache
 from typing import Any, NamedTuple
 
 from ..core import events as e
 from ..core.events import Event
-from .changes import Changes, add, assign
+from .changes import Changes, assign
 from .statistics import DAY
-from .step_mapping import step_rule
+from .step_mapping import StepRule, step_rule
 from .steps import bundle_text
 from .text import optional, storable
 
@@ -20,7 +22,6 @@ _OUTCOMES: dict[type, str] = {
     e.AttemptLost: "lost",
     e.AttemptCancelled: "cancelled",
 }
-_NO_ERROR = (None, None, None, None)
 
 
 class Logged(NamedTuple):
@@ -36,50 +37,47 @@ def project(changes: Changes, logged: Logged) -> None:
     event, partition, offset, data = logged
     body: Any = event.body
     kind: type = type(body)
+    name, of_step, rule, has_attempt, has_error, outcome = _traits(kind)
     stream, workflow = storable(event.stream), storable(event.workflow)
-    step = attempt = seconds = None
-    error = getattr(body, "error", None)
-    node, *cause = map(optional, (error.node, error.kind, error.code, error.message)) if error else _NO_ERROR
-    if isinstance(body, e.StepEvent):
-        step, node, attempt = body.step, storable(body.node), getattr(body, "attempt", None)
+    step = node = attempt = seconds = None
+    if of_step:
+        step, node, attempt = body.step, storable(body.node), body.attempt if has_attempt else None
         steps = changes.rows["steps"]
         row = steps.get((stream, step))
         if row is None:
             row = steps[stream, step] = {
                 "node": node,
-                "bundle": bundle_text(body.bundle),
+                "bundle": bundle_text(body.bundle) if body.bundle else "",
                 "phase": storable(body.phase),
                 "started_at?": event.at,
                 "first_seq?": event.seq,
             }
         if kind is not e.EditDeferred:  # which changes a later step, not this one
             row["last_seq"] = event.seq
-        if rule := step_rule(kind):
+        if rule:
             rule(changes, event, body, row)
-        if isinstance(body, e.AttemptEnded):
+        if outcome:
             seconds = body.duration_seconds
-            add(changes.row("endings", workflow, node, event.at // DAY, _OUTCOMES[kind]), "attempts", 1)
-        elif isinstance(body, e.RetryScheduled):
+            changes.endings[workflow, node, event.at // DAY, outcome] += 1
+        elif kind is e.RetryScheduled:
             seconds = body.delay_seconds
     else:
         _run_or_workflow(changes, logged, stream, workflow)
-    changes.events.append(
-        (
-            stream,
-            event.seq,
-            partition,
-            offset,
-            kind.__name__,
-            event.at,
-            workflow,
-            step,
-            node,
-            attempt,
-            seconds,
-            *cause,
-            data,
-        )
-    )
+    error = body.error if has_error else None
+    if error and not of_step:
+        node = optional(error.node)
+    cells = stream, event.seq, partition, offset, name, event.at, workflow, step, node, attempt, seconds, data
+    if error:
+        changes.failures.append((*cells, *map(optional, (error.kind, error.code, error.message))))
+    else:
+        changes.events.append(cells)
+
+
+@cache
+def _traits(kind: type) -> tuple[str, bool, StepRule | None, bool, bool, str | None]:
+    own = {each.name for each in fields(kind)}
+    of_step = issubclass(kind, e.StepEvent)
+    return kind.__name__, of_step, step_rule(kind), "attempt" in own, "error" in own, _OUTCOMES.get(kind)
 
 
 def _run_or_workflow(changes: Changes, logged: Logged, stream: str, workflow: str) -> None:

@@ -23,7 +23,7 @@ from .statements import LIST_PARAMETER, Statement
 FILE_NAME = "projections.sqlite"
 _BUSY_SECONDS = 60.0
 _ON_LOOP_SECONDS = 0.025
-_ROWS_AT_ONCE = 256
+_ROWS_AT_ONCE = 1024
 _CACHED_STATEMENTS = 128
 _POLL_SECONDS = (0.005, 0.1)
 

@@ -1,14 +1,13 @@
 """What the events of a step do to its row, its loop's tallies and its incomplete execution."""
 
 from collections.abc import Callable
-from functools import cache
 from typing import Any
 
 from ..core import events as e
 from ..core.events import Event
 from ..core.ids import record_id
 from .changes import Changes, Columns, add, assign
-from .text import optional, storable
+from .text import storable
 
 _SETTLED: dict[type, tuple[str, str | None]] = {
     e.StepFailed: ("failed", None),
@@ -18,30 +17,34 @@ _SETTLED: dict[type, tuple[str, str | None]] = {
     e.StepParked: ("parked", None),
 }
 
-_StepRule = Callable[[Changes, Event, Any, Columns], None]
-_STEP_RULES: dict[type, _StepRule] = {}
+StepRule = Callable[[Changes, Event, Any, Columns], None]
+_STEP_RULES: dict[type, StepRule] = {}
 
 
-def _on(*kinds: type) -> Callable[[_StepRule], _StepRule]:
-    def register(rule: _StepRule) -> _StepRule:
+def _on(*kinds: type) -> Callable[[StepRule], StepRule]:
+    def register(rule: StepRule) -> StepRule:
         _STEP_RULES.update(dict.fromkeys(kinds, rule))
         return rule
 
     return register
 
 
-@cache
-def step_rule(kind: type) -> _StepRule | None:
+def step_rule(kind: type) -> StepRule | None:
     return next((_STEP_RULES[base] for base in kind.__mro__ if base in _STEP_RULES), None)
 
 
 def _open(row: Columns, state: str, due_at: int | None = None) -> None:
-    row.update(state=state, port=None, output_seq=None, finished_at=None, due_at=due_at)
+    row["state"] = state
+    row["port"] = row["output_seq"] = row["finished_at"] = None
+    row["due_at"] = due_at
 
 
 def _end(row: Columns, event: Event, state: str, port: str | None = None, *, output: bool = False) -> None:
-    output_seq = event.seq if output else None
-    row.update(state=state, port=optional(port), output_seq=output_seq, finished_at=event.at, due_at=None)
+    row["state"] = state
+    row["port"] = port and storable(port)
+    row["output_seq"] = event.seq if output else None
+    row["finished_at"] = event.at
+    row["due_at"] = None
 
 
 def _label(changes: Changes, run: str, label: str, record: str = "") -> None:

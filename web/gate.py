@@ -8,11 +8,11 @@ import structlog
 from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from ..client.inputs import BODY_LIMIT_BYTES
 from .answers import ProblemError, problem_for
 from .auth import Tokens
-from .bodies import MEGABYTE, Body, Memory
+from .bodies import Body, Memory
 
-BODY_LIMIT_BYTES = 32 * MEGABYTE
 MAX_REQUESTS = 1000
 
 _logger = structlog.get_logger()

@@ -18,6 +18,8 @@ GRACE_SECONDS = 5.0
 """How long a stop waits for sync webhooks and API calls before it answers them as they stand."""
 
 _BACKLOG = 4096
+_DOORS = 32
+"""libuv accepts one connection for each descriptor in a turn of the loop, and a busy engine's turns are long."""
 _KEEP_ALIVE_SECONDS = 75  # longer than the usual load balancer's, which then never reuses a closed connection
 _CLOSE_SECONDS = 15
 
@@ -65,7 +67,7 @@ async def serving(service: Service, tokens: Sequence[Token], listener: socket.so
         timeout_graceful_shutdown=_CLOSE_SECONDS,
     )
     server = _Server(config)
-    answering = asyncio.create_task(server.serve([listener]))
+    answering = asyncio.create_task(server.serve([listener, *(listener.dup() for _ in range(_DOORS - 1))]))
     try:
         yield
     finally:

@@ -121,7 +121,7 @@ class Owner:
     def _enact(
         self, held: Held, request: Command | d.Signal, decision: d.Decision | Exception, pending: Pending
     ) -> deque[Command] | None:
-        """Write the events and see to the effects, but for the commands to other streams, which it returns."""
+        """Write the events and see to the effects. The commands to other streams are returned."""
         self.journal.note(held, pending)
         try:
             if isinstance(decision, Exception):

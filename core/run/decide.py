@@ -46,7 +46,7 @@ def decide_run(
 
 
 def _is_order(request: c.Command | Signal) -> bool:
-    return isinstance(request, c.Command | Recover)
+    return isinstance(request, (c.Command, Recover))
 
 
 def _plan_completion(decider: Decider) -> None:

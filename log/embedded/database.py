@@ -1,8 +1,8 @@
 """The SQLite file: opening it, transactions, and noticing that it has changed.
 
-Statements run on the event loop, each bounded in size, and only COMMIT, which waits for the disk, runs in a
-thread. `sqlite3` gives up the GIL several times in each statement and again for each row, and a thread beside
-a busy loop waits 5 ms each time to get it back. For the same reason rows travel many to a statement.
+Statements run on the event loop, each bounded in size. Only the insertion of events and COMMIT, which waits
+for the disk, run in a thread. `sqlite3` gives up the GIL several times in each statement and again for each
+row, and a thread beside a busy loop waits each time to get it back. So rows travel many to a statement.
 """
 
 import asyncio
@@ -58,7 +58,7 @@ def insert(connection: sqlite3.Connection, target: str, rows: Sequence[Sequence[
     start = 0
     while start < len(rows):
         # Powers of two, so that few statements are ever compiled.
-        count = min(512, 1 << (len(rows) - start).bit_length() - 1)
+        count = min(1024, 1 << (len(rows) - start).bit_length() - 1)
         marks = ",".join([f"({','.join('?' * len(rows[0]))})"] * count)
         values = list(chain.from_iterable(rows[start : start + count]))
         connection.execute(f"INSERT INTO {target} VALUES {marks}", values)
@@ -145,12 +145,13 @@ class Database:
         work: Callable[[sqlite3.Connection], T],
         *,
         durable: bool = True,
+        bulk: Callable[[sqlite3.Connection, T], None] | None = None,
         committed: Callable[[T], None] | None = None,
     ) -> T:
         """Run `work` in a transaction. Once it has run, cancelling does not stop the commit.
 
-        What is not `durable` outlasts the process but perhaps not a power cut. `committed` is called before
-        any waiter hears of the change.
+        What is not `durable` outlasts the process but perhaps not a power cut. `bulk` follows `work`, in the
+        thread. `committed` is called before any waiter hears of the change.
         """
 
         def finish(future: asyncio.Future[None]) -> None:
@@ -165,7 +166,9 @@ class Database:
             try:
                 await self._begin(durable)
                 result = work(self._writer)
-                commit = asyncio.get_running_loop().run_in_executor(self._committer, self._commit)
+                commit = asyncio.get_running_loop().run_in_executor(
+                    self._committer, self._commit, bulk, result
+                )
             except BaseException:
                 self._writing.release()
                 self._writer.rollback()
@@ -191,10 +194,12 @@ class Database:
                     raise
             await asyncio.sleep(0.001 if waited < 1 else 0.01)
 
-    def _commit(self) -> None:
+    def _commit(self, bulk: Callable[[sqlite3.Connection, T], None] | None, result: T) -> None:
         try:
+            if bulk is not None:
+                bulk(self._writer, result)
             self._writer.execute("COMMIT")
-        except sqlite3.Error:
+        except BaseException:
             self._writer.rollback()
             raise
 

@@ -48,6 +48,12 @@ def post(connection: sqlite3.Connection, letters: Sequence[Letter], sender: str)
     insert(connection, "commands (stream, data, taker, sender)", rows)
 
 
+def _append(connection: sqlite3.Connection, batch: Batch | None) -> None:
+    if batch is not None:
+        rows = [(at, *record) for at, record in zip(batch.offsets, batch.records, strict=True)]
+        insert(connection, "events", rows)
+
+
 def _assign(connection: sqlite3.Connection, streams: Collection[str], owner: str) -> None:
     if streams:
         connection.execute(
@@ -137,7 +143,9 @@ class EmbeddedLease:
         try:
             check_commit(commit)
             check_letters(commit.letters)
-            return await self._database.write(partial(self._apply, commit), committed=self._tail.add)
+            return await self._database.write(
+                partial(self._apply, commit), bulk=_append, committed=self._tail.add
+            )
         except MulliganError as error:
             self._failure = str(error)
             raise CommitUnknownError(self._failure) from error
@@ -159,7 +167,6 @@ class EmbeddedLease:
             return None
         start = end_of(connection)
         offsets = range(start, start + len(commit.records))
-        insert(connection, "events", [(at, *record) for at, record in enumerate(commit.records, start)])
         return Batch(0, commit.records, offsets, offsets.stop, None)
 
     def _claims_after(self, commit: Commit) -> dict[str, str]:

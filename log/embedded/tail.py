@@ -3,6 +3,7 @@
 from ..interface import Batch, Record
 
 _CAPACITY_BYTES = 8 * 1024 * 1024
+_AT_ONCE = 2000
 _RECORD_OVERHEAD_BYTES = 200
 
 
@@ -22,9 +23,14 @@ class Tail:
             self._bytes -= self._batches.pop(next(iter(self._batches)))[1]
 
     def since(self, start: int) -> Batch | None:
-        """The unbroken series of commits that begins at this offset, as one batch."""
+        """Some commits from this offset on, as one batch. A page of the file may have ended inside one."""
         records: list[Record] = []
-        while kept := self._batches.get(start + len(records)):
+        if (
+            start not in self._batches
+            and (first := next((at for at in reversed(self._batches) if at < start), None)) is not None
+        ):
+            records += self._batches[first][0].records[start - first :]
+        while len(records) < _AT_ONCE and (kept := self._batches.get(start + len(records))):
             records += kept[0].records
         end = start + len(records)
         return Batch(0, records, range(start, end), end, None) if records else None

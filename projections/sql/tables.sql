@@ -30,10 +30,10 @@ CREATE TABLE events (
     node TEXT,
     attempt BIGINT,
     seconds DOUBLE PRECISION,
+    data BLOB,
     error_kind TEXT,
     error_code TEXT,
     error_message TEXT,
-    data BLOB,
     PRIMARY KEY (stream, seq)
 );
 -- Finds a step's events in a long history. A short one is scanned, so that most events cost no second index.

@@ -60,7 +60,7 @@ def a_projection_that_skips_an_event():
     def replace_rows(changes):
         """The event itself is stored, so only the comparison with the fold can notice."""
         scratch = type(changes)()
-        scratch.events = changes.events
+        scratch.failures = changes.failures
         return scratch
 
     return patch.object(projector, "project", forgetfully)

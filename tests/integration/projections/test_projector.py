@@ -123,10 +123,20 @@ async def test_a_remembered_event_is_projected_without_being_decoded(bench):
 
 def test_only_the_latest_events_are_remembered_and_only_for_their_own_bytes():
     recent, event = RecentEvents(limit_bytes=3500), sample(e.RunStarted)
-    recent.add(Batch(0, [Record("r", 1, "RunStarted", b"x" * 1000)] * 3, [0, 1, 2], 3, None), [event] * 3)
-    assert recent.take(0, 0, b"x" * 1000) is None
-    assert recent.take(0, 1, b"other") is None
-    assert recent.take(0, 2, b"x" * 1000) is event
+    record = Record("r", 1, "RunStarted", b"x" * 1000)
+    for offset in range(3):
+        recent.add(Batch(0, [record], [offset], offset + 1, None), [event])
+    read = [record, record._replace(data=b"other"), record, record]
+    assert recent.take(Batch(0, read, range(4), 4, None)) == [None, None, event, None]
+
+
+def test_a_remembered_commit_is_found_however_the_reader_cuts_it():
+    recent, events = RecentEvents(), [replace(sample(e.RunStarted), seq=seq) for seq in range(5)]
+    records = [Record("r", seq, "RunStarted", b"%d" % seq) for seq in range(5)]
+    recent.add(Batch(0, records[:3], range(3), 3, None), events[:3])
+    recent.add(Batch(0, records[3:], range(4, 6), 6, None), events[3:])
+    assert recent.take(Batch(0, records[1:2], [1], 2, None)) == events[1:2]
+    assert recent.take(Batch(0, records[2:], [2, 4, 5], 7, None)) == events[2:]
 
 
 async def test_a_write_by_another_process_wakes_a_waiter(bench):

@@ -103,6 +103,7 @@ def projections_equal_a_rebuild(simulation):
     for entry in _projected(simulation):
         project(changes, Logged(entry.event, entry.partition, entry.offset, entry.data))
     changes.events.clear()
+    changes.failures.clear()
     Client(simulation.world, fresh).write_now([], changes.work())
     for table in sorted(tables().keys() - {"checkpoints", "events"}):
         query = f"SELECT * FROM {table}"
