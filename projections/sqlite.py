@@ -11,11 +11,11 @@ from collections.abc import AsyncIterator, Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager, closing, contextmanager, suppress
 from functools import cache, lru_cache
-from itertools import chain
 from pathlib import Path
 from typing import TypeVar
 
 from ..core.errors import CorruptLogError, MulliganError, RefusedError, UnreachableError
+from ..log.embedded.bulk import bulk_values
 from .database import Database, OvertakenError, Row
 from .layout import LAYOUT, LAYOUT_TABLE, Rows, check_layout, insertion, script
 from .statements import LIST_PARAMETER, Statement
@@ -23,7 +23,6 @@ from .statements import LIST_PARAMETER, Statement
 FILE_NAME = "projections.sqlite"
 _BUSY_SECONDS = 60.0
 _ON_LOOP_SECONDS = 0.025
-_ROWS_AT_ONCE = 1024
 _CACHED_STATEMENTS = 128
 _POLL_SECONDS = (0.005, 0.1)
 
@@ -230,16 +229,8 @@ def _execute(connection: sqlite3.Connection, statement: Statement) -> list[Row]:
 
 
 def _insert(connection: sqlite3.Connection, rows: Rows) -> None:
-    start = 0
-    while start < len(rows.rows):
-        # Powers of two, so that few statements are ever compiled.
-        count = min(_ROWS_AT_ONCE, 1 << (len(rows.rows) - start).bit_length() - 1)
-        some = rows.rows[start : start + count]
-        connection.execute(_insertion(rows.table, rows.columns, count), list(chain.from_iterable(some)))
-        start += count
+    for source, values in bulk_values(rows.rows):
+        connection.execute(_insertion(rows.table, rows.columns, source), values)
 
 
-@lru_cache(maxsize=_CACHED_STATEMENTS)
-def _insertion(table: str, columns: tuple[str, ...], count: int) -> str:
-    marks = f"({','.join('?' * len(columns))})"
-    return insertion(table, columns, f"VALUES {','.join([marks] * count)}")
+_insertion = lru_cache(maxsize=_CACHED_STATEMENTS)(insertion)

@@ -41,7 +41,8 @@ class Dispatcher:
         self._resting: list[Held] = []  # those that have had their share of the commit
         self._commit = 0
         self._paced: dict[tuple[str, str], deque[tuple[Held, Prepare]]] = {}
-        self._launched: list[tuple[Attempt, Execute, asyncio.Task[None]]] = []
+        self.durable: deque[tuple[Attempt, Execute]] = deque()  # and not yet launched
+        self._launching = False
         self._ended: list[tuple[Attempt, Outcome]] = []
         self.in_flight = 0
         self.stopping = False
@@ -168,20 +169,27 @@ class Dispatcher:
     # The attempt itself
 
     def execute(self, attempt: Attempt, order: Execute) -> None:
-        """`AttemptStarted` is durable now."""
-        if attempt.held.attempts.get(attempt.step) is attempt:
-            attempt.ticket = order.ticket
-            task = attempt.task = self._chores.loop.create_task(self._execute(attempt, order))
-            self._launched.append((attempt, order, task))
+        """`AttemptStarted` is durable now. `launch` must follow."""
+        self.durable.append((attempt, order))
 
-    def launched(self) -> None:
-        """Call after some `execute`. What it plans comes after the first turn of each of their tasks."""
-        if self._launched:
-            self._chores.soon(partial(self._watch, self._launched))
-            self._launched = []
+    def launch(self) -> None:
+        """Execute a wave of the durable attempts, and further waves as the event loop has room."""
+        if self.durable and not self._launching:
+            self._launching = True
+            self._launch_wave()
+
+    def _launch_wave(self) -> None:
+        launched = []
+        for _ in range(min(len(self.durable), _WAVE)):
+            attempt, order = self.durable.popleft()
+            if attempt.held.attempts.get(attempt.step) is attempt:
+                attempt.ticket = order.ticket
+                task = attempt.task = self._chores.loop.create_task(self._execute(attempt, order))
+                launched.append((attempt, order, task))
+        self._chores.soon(partial(self._watch, launched))
 
     def _watch(self, launched: Iterable[tuple[Attempt, Execute, asyncio.Task[None]]]) -> None:
-        """An attempt that has ended at once needs no deadline."""
+        """Each task has had its first turn by now. One that has ended at once needs no deadline."""
         for attempt, order, task in launched:
             self._chores.watch(task)
             if attempt.timed:
@@ -189,6 +197,9 @@ class Dispatcher:
                     order.timeout_seconds, self._time_out, attempt
                 )
         self._report()
+        self._launching = bool(self.durable)
+        if self._launching:
+            self._chores.after_others(self._launch_wave)
 
     async def _execute(self, attempt: Attempt, order: Execute) -> None:
         assert attempt.prepared is not None

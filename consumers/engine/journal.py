@@ -5,7 +5,7 @@ Deciding goes on while a commit is in flight. What must wait for durability is k
 
 import asyncio
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 
 from ...core.events import Event
@@ -63,15 +63,14 @@ class Journal:
 
     async def run(
         self,
-        top_up: Callable[[], None],
+        gather: Callable[[Pending], Awaitable[None]],
         seal: Callable[[Pending], None],
         committed: Callable[[Pending, Batch | None], None],
     ) -> None:
         """Commit for ever, or until the outcome of a commit is unknown."""
         while True:
             await self._work.wait()
-            # A step's ending and the start of the next one share a commit.
-            top_up()
+            await gather(self._queue[0])
             pending = self._queue.popleft()
             if not self._queue:
                 self._work.clear()

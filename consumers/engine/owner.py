@@ -242,7 +242,14 @@ class Owner:
     # Committing
 
     async def commit_for_ever(self) -> None:
-        await self.journal.run(self._pump, self._seal, self._committed)
+        await self.journal.run(self._gather, self._seal, self._committed)
+
+    async def _gather(self, pending: Pending) -> None:
+        """Under load a commit takes about half of the attempts, so that the other half executes meanwhile."""
+        while len(self.dispatcher.durable) > len(pending.then) and not self.journal.congested:
+            await asyncio.sleep(0)
+        # A step's ending and the start of the next one share a commit.
+        self._pump()
 
     def _wanted(self, held: Held) -> bool:
         if held.stream.startswith(workflow_stream("")):
@@ -268,7 +275,7 @@ class Owner:
                 self.evict(held)
         for action in pending.then:
             action()
-        self.dispatcher.launched()
+        self.dispatcher.launch()
         if self._outbox:
             self.sending += 1
             self.chores.spawn(self._send(self._outbox[:]))

@@ -13,13 +13,13 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
-from itertools import chain
 from pathlib import Path
 from typing import Any, TypeVar
 
 from ...core.errors import CorruptLogError, MulliganError, RefusedError, UnreachableError
 from ..disk import make_folder, sync_folder
 from ..limits import PAGE_COUNT
+from .bulk import bulk_values
 
 T = TypeVar("T")
 Parameters = Mapping[str, object]
@@ -55,14 +55,8 @@ def page(
 
 
 def insert(connection: sqlite3.Connection, target: str, rows: Sequence[Sequence[object]]) -> None:
-    start = 0
-    while start < len(rows):
-        # Powers of two, so that few statements are ever compiled.
-        count = min(1024, 1 << (len(rows) - start).bit_length() - 1)
-        marks = ",".join([f"({','.join('?' * len(rows[0]))})"] * count)
-        values = list(chain.from_iterable(rows[start : start + count]))
-        connection.execute(f"INSERT INTO {target} VALUES {marks}", values)
-        start += count
+    for source, values in bulk_values(rows):
+        connection.execute(f"INSERT INTO {target} {source}", values)
 
 
 class Database:

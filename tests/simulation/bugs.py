@@ -18,10 +18,11 @@ def acting_before_the_commit():
     def hastily(owner, held, effect, pending):
         act(owner, held, effect, pending)
         if isinstance(effect, decision.Execute):
-            owner.chores.spawn(call(pending.then.pop()))
+            owner.chores.spawn(call(pending.then.pop(), owner.dispatcher.launch))
 
-    async def call(action):
-        action()
+    async def call(*actions):
+        for action in actions:
+            action()
 
     return patch.object(Owner, "_act", hastily)
 
