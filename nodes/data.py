@@ -186,21 +186,23 @@ def to_items(elements: Sequence[Any], run: str, reader: Reader, clean: Callable[
 
 def with_lists(data: Any, reader: Reader) -> Any:
     """A copy of the data, with small row sets as plain lists so that a node can use a batch like any list."""
-    room_bytes = _SMALL_ROWS_BYTES
+    return _listed(data, reader, [_SMALL_ROWS_BYTES])
 
-    def listed(part: Any) -> Any:
-        nonlocal room_bytes
-        if isinstance(part, (dict, Mapping)):
-            return {name: each if type(each) in _SCALARS else listed(each) for name, each in part.items()}
-        if isinstance(part, (list, tuple)):
-            return [each if type(each) in _SCALARS else listed(each) for each in part]
-        if not isinstance(part, RowSet):
-            return part
-        if reader.quick and part.size_bytes > _SMALL_ROWS_BYTES // 4:
-            raise WouldBlock
-        if part.size_bytes > room_bytes:
-            return part
-        room_bytes -= part.size_bytes
-        return list(part)
 
-    return listed(data)
+def _listed(part: Any, reader: Reader, room_bytes: list[int]) -> Any:
+    if isinstance(part, (dict, Mapping)):
+        members = dict(part)
+        for name, member in members.items():
+            if type(member) not in _SCALARS:
+                members[name] = _listed(member, reader, room_bytes)
+        return members
+    if isinstance(part, (list, tuple)):
+        return [each if type(each) in _SCALARS else _listed(each, reader, room_bytes) for each in part]
+    if not isinstance(part, RowSet):
+        return part
+    if reader.quick and part.size_bytes > _SMALL_ROWS_BYTES // 4:
+        raise WouldBlock
+    if part.size_bytes > room_bytes[0]:
+        return part
+    room_bytes[0] -= part.size_bytes
+    return list(part)

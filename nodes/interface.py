@@ -294,8 +294,11 @@ class NodeType:
 
     def validate(self, config: Any) -> BaseModel:
         """The config as its model, or pydantic's `ValidationError`. Unknown keys need `extra="allow"`."""
-        lenient = self.config.model_config.get("extra") == "allow"
-        return self.config.model_validate(config, extra=None if lenient else "forbid")
+        return self.config.model_validate(config, extra=self._extra)
+
+    @cached_property
+    def _extra(self) -> Literal["forbid"] | None:
+        return None if self.config.model_config.get("extra") == "allow" else "forbid"
 
 
 def _marks(

@@ -23,10 +23,11 @@ _HTTPX_CALLERS = (1, 16)
 
 
 async def _timed(bench: Bench, workload: Workload, driver: Driver, in_flight: int) -> Timing:
-    """After a fifth as many runs to warm up."""
+    """After a fifth as many runs to warm up, and at least as many as open every connection."""
     runs = bench.sized(workload.runs, least=_WARMING_SHARE)
-    for numbers in (bench.tally.reserve(runs // _WARMING_SHARE), bench.tally.reserve(runs)):
-        timing = await driver(numbers, 1 if workload.one_at_a_time else in_flight)
+    in_flight = 1 if workload.one_at_a_time else min(in_flight, runs)
+    for numbers in (bench.tally.reserve(max(runs // _WARMING_SHARE, in_flight)), bench.tally.reserve(runs)):
+        timing = await driver(numbers, in_flight)
         bench.tally.check(numbers, workload.executions)
     return timing
 

@@ -28,6 +28,7 @@ from .timers import Timers
 _EVENTS_PER_TURN = 600
 """After deciding this many, the event loop gets a turn."""
 _TIMERS_PER_TURN = 100
+_WORKFLOW = workflow_stream("")
 _LARGEST_DECISION_BYTES = (COMMIT_LIMIT_BYTES - COMMIT_TARGET_BYTES) // 2
 
 
@@ -64,8 +65,10 @@ class Owner:
 
         def carry_out() -> None:
             for held, signal, decision in decided:
-                if not held.gone:
-                    self._carry_out(held, signal, decision, self.journal.open())
+                if not held.gone and (
+                    told := self._enact(held, signal, decision, pending := self.journal.open())
+                ):
+                    self._tell(told, pending)
             decided.clear()
             moments.clear()
 
@@ -84,14 +87,12 @@ class Owner:
         self._nudge()
 
     def apply(self, held: Held, command: Command, pending: Pending) -> None:
-        self._carry_out(held, command, _decide(held, command, self._moment(held.workflow)), pending)
+        if told := self._enact(held, command, _decide(held, command, self._moment(held.workflow)), pending):
+            self._tell(told, pending)
         self._nudge()
 
-    def _carry_out(
-        self, held: Held, request: Command | d.Signal, decision: d.Decision | Exception, pending: Pending
-    ) -> None:
-        """The decision goes into one commit with all that it tells other streams."""
-        told = self._enact(held, request, decision, pending)
+    def _tell(self, told: deque[Command], pending: Pending) -> None:
+        """What a decision tells other streams goes into the same commit."""
         while told:
             command = told.popleft()
             target = self.streams.get(command.stream)
@@ -252,7 +253,7 @@ class Owner:
         self._pump()
 
     def _wanted(self, held: Held) -> bool:
-        if held.stream.startswith(workflow_stream("")):
+        if held.stream.startswith(_WORKFLOW):
             return self.parts.serving
         return machine.owing(held.state)
 

@@ -8,20 +8,23 @@ from .state import CLOSED, IN_FLIGHT, Entry, Frame, Origin, Run, Step, StepStatu
 
 
 def set_status(run: Run, step: Step, status: StepStatus) -> None:
-    run.in_flight += (status in IN_FLIGHT) - (step.status in IN_FLIGHT)
+    if status in IN_FLIGHT:
+        run.in_flight += 1
+    if step.status in IN_FLIGHT:
+        run.in_flight -= 1
     step.status = status
     step.ticket += 1
-    closed = status in CLOSED
-    if closed or status == "parked":
+    siblings = step.frame.open if step.phase == "main" else run.settling
+    if status in CLOSED:
+        run.open.pop(step.id, None)
+        siblings.pop(step.id, None)
+        return
+    siblings[step.id] = step
+    if status == "parked":
         run.open.pop(step.id, None)
     else:
         run.open[step.id] = step
         run.touched.append(step)
-    siblings = step.frame.open if step.phase == "main" else run.settling
-    if closed:
-        siblings.pop(step.id, None)
-    else:
-        siblings[step.id] = step
 
 
 def add_step(run: Run, step: Step) -> Step:
