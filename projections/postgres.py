@@ -1,7 +1,6 @@
 """The projections in one Postgres schema. TLS is set in the URL, as for psql: `?sslmode=verify-full`."""
 
 import asyncio
-import json
 import re
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Sequence
 from contextlib import asynccontextmanager, contextmanager, suppress
@@ -11,6 +10,7 @@ from typing import Any, TypeVar
 from urllib.parse import urlsplit
 
 import asyncpg
+from pydantic_core import to_json
 
 from ..core.errors import CorruptLogError, MulliganError, RefusedError, UnreachableError
 from .database import Database, OvertakenError, Row
@@ -272,9 +272,7 @@ async def _insert(connection: _Connection, rows: Rows) -> None:
         await connection.execute(_unnesting(rows.table, rows.columns), *zip(*rows.rows, strict=True))
     else:
         # asyncpg asks of each element of an array whether it is an array too, which costs far more than this.
-        await connection.execute(
-            _unpacking(rows.table, rows.columns), json.dumps(rows.rows, ensure_ascii=False)
-        )
+        await connection.execute(_unpacking(rows.table, rows.columns), to_json(rows.rows).decode())
 
 
 @cache

@@ -24,7 +24,7 @@ FILE_NAME = "projections.sqlite"
 _BUSY_SECONDS = 60.0
 _ON_LOOP_SECONDS = 0.025
 _CACHED_STATEMENTS = 128
-_POLL_SECONDS = (0.005, 0.1)
+_POLL_SECONDS = (0.01, 0.1)
 
 _Result = TypeVar("_Result")
 

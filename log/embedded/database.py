@@ -27,7 +27,7 @@ Parameters = Mapping[str, object]
 FORMAT_VERSION = 1
 LOCK_WAIT_SECONDS = 30.0
 _PAGE_BYTES = 4 * 1024 * 1024
-_FASTEST_POLL_SECONDS = 0.002
+_FASTEST_POLL_SECONDS = 0.01
 _SLOWEST_POLL_SECONDS = 0.05
 
 
@@ -139,13 +139,15 @@ class Database:
         work: Callable[[sqlite3.Connection], T],
         *,
         durable: bool = True,
+        urgent: bool = True,
         bulk: Callable[[sqlite3.Connection, T], None] | None = None,
         committed: Callable[[T], None] | None = None,
     ) -> T:
         """Run `work` in a transaction. Once it has run, cancelling does not stop the commit.
 
         What is not `durable` outlasts the process but perhaps not a power cut. `bulk` follows `work`, in the
-        thread. `committed` is called before any waiter hears of the change.
+        thread. `committed` is called before any waiter hears of the change. Of one that is not `urgent` they
+        hear at the next poll, so that the commits of a quick run wake them once.
         """
 
         def finish(future: asyncio.Future[None]) -> None:
@@ -153,7 +155,8 @@ class Database:
             if future.exception() is None:
                 if committed is not None:
                     committed(result)
-                self._announce()
+                if urgent or self._poll_seconds() > _FASTEST_POLL_SECONDS:
+                    self._announce()
 
         await self._writing.acquire()
         try:
@@ -211,9 +214,11 @@ class Database:
 
     def _plan_poll(self) -> None:
         if self._poll is None and self._waiters:
-            quiet_seconds = time.monotonic() - self._changed_at
-            delay = min(max(quiet_seconds / 10, _FASTEST_POLL_SECONDS), _SLOWEST_POLL_SECONDS)
-            self._poll = asyncio.get_running_loop().call_later(delay, self._look)
+            self._poll = asyncio.get_running_loop().call_later(self._poll_seconds(), self._look)
+
+    def _poll_seconds(self) -> float:
+        quiet_seconds = time.monotonic() - self._changed_at
+        return min(max(quiet_seconds / 10, _FASTEST_POLL_SECONDS), _SLOWEST_POLL_SECONDS)
 
     def _look(self) -> None:
         self._poll = None
@@ -232,6 +237,9 @@ class Database:
         for waiter in self._waiters:
             waiter.set_result(None)
         self._waiters.clear()
+        if self._poll is not None:  # it may be a slow one
+            self._poll.cancel()
+            self._poll = None
 
     async def settled(self) -> None:
         """Wait for the writes that have been asked for."""
@@ -240,8 +248,6 @@ class Database:
 
     async def close(self) -> None:
         async with self._writing:
-            if self._poll is not None:
-                self._poll.cancel()
             self._committer.shutdown()
             self._connections.close()
             self._announce()

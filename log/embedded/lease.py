@@ -144,7 +144,10 @@ class EmbeddedLease:
             check_commit(commit)
             check_letters(commit.letters)
             return await self._database.write(
-                partial(self._apply, commit), bulk=_append, committed=self._tail.add
+                partial(self._apply, commit),
+                urgent=bool(commit.letters),
+                bulk=_append,
+                committed=self._tail.add,
             )
         except MulliganError as error:
             self._failure = str(error)

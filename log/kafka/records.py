@@ -1,6 +1,7 @@
 """How an event sits in a Kafka record: the stream is its key, and the rest is in headers, as text."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 
 from aiokafka import ConsumerRecord
 from aiokafka.producer.message_accumulator import BatchBuilder
@@ -27,18 +28,18 @@ def batch_of(partition: int, fetched: Sequence[ConsumerRecord], next_offset: int
     position = None
     for each in fetched:
         headers = dict(each.headers)
-        records.append(
-            Record(
-                (each.key or b"").decode(errors="replace"),
-                _number(headers.get("seq")) or 0,
-                (headers.get("type") or b"").decode(errors="replace"),
-                each.value or b"",
-            )
-        )
+        seq = _number(headers.get("seq")) or 0
+        records.append(Record(_text(each.key), seq, _text(headers.get("type")), each.value or b""))
         if _POSITION in headers and (noted := _number(headers[_POSITION])) is not None:
             position = noted
     return Batch(partition, records, [each.offset for each in fetched], next_offset, position)
 
 
+@lru_cache(maxsize=4096)
+def _text(data: bytes | None) -> str:
+    return (data or b"").decode(errors="replace")
+
+
+@lru_cache(maxsize=256)
 def _number(text: bytes | None) -> int | None:
     return int(text) if text and len(text) < 19 and text.isdigit() else None
