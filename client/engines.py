@@ -55,14 +55,13 @@ class RunningEngine:
         on_commit: Callable[[Batch, Sequence[Event]], None],
         clock: Callable[[], Instant] = wall_clock,
     ) -> None:
-        self._runner = _HeldRunner(catalog, store.payloads, Secrets(settings.secrets_folder), clock)
+        kind = Runner if serving else _HeldRunner
+        self._runner = kind(catalog, store.payloads, Secrets(settings.secrets_folder), clock=clock)
         self._handover: Handover | None = None
         if settings.database:
             from ..consumers import handover
 
             self._handover = handover.Handover(settings.database, settings.namespace)
-        if serving:
-            self.release()
         self.engine = Engine(
             store.log,
             self._runner,
@@ -76,7 +75,8 @@ class RunningEngine:
         self.task = asyncio.create_task(self.engine.run())
 
     def release(self) -> None:
-        self._runner.released.set()
+        if isinstance(self._runner, _HeldRunner):
+            self._runner.released.set()
 
     async def close(self, drain_seconds: float = DRAIN_SECONDS) -> None:
         try:

@@ -1,9 +1,10 @@
 """The bounds that both logs enforce."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from operator import attrgetter
 
 from ..core.errors import RefusedError
-from .interface import COMMIT_LIMIT_BYTES, Commit, CommitUnknownError, Letter
+from .interface import COMMIT_LIMIT_BYTES, Commit, CommitUnknownError, Letter, Record
 
 PAGE_COUNT = 1000
 """The most commands in one delivery, and the most events in one page of a history."""
@@ -16,6 +17,10 @@ def check_letters(letters: Sequence[Letter]) -> None:
         raise RefusedError(f"A command may not be larger than {_LIMIT}.", "too-large")
 
 
+def size_bytes(records: Iterable[Record]) -> int:
+    return sum(map(len, map(attrgetter("data"), records)))
+
+
 def check_commit(commit: Commit) -> None:
-    if sum(len(record.data) for record in commit.records) > COMMIT_LIMIT_BYTES:
+    if size_bytes(commit.records) > COMMIT_LIMIT_BYTES:
         raise CommitUnknownError(f"A commit may not be larger than {_LIMIT}.")

@@ -146,6 +146,8 @@ def store(value: Value, run: str, reader: Reader) -> Value:
     """The value in a form that fits in an event."""
     if type(value) is not Inline:
         value = joined(value)
+    elif len(value.json) <= INLINE_LIMIT_BYTES // 4:  # no character takes more than four bytes
+        return value
     size_bytes = weight(value)
     if size_bytes <= INLINE_LIMIT_BYTES:
         return value

@@ -145,7 +145,9 @@ class Runner:
         task, scope, reader = attempt.task, attempt.scope, attempt.reader
         prepared = Prepared(label=None if task.label is None else _label(attempt, task.label))
         try:
-            declared = self._declared(task.action)
+            declared = self._catalog.get(task.action.slug)
+            if declared is None or declared.version != task.action.version:
+                raise _mismatch(task.action, declared)
             attempt.blueprint = blueprint(declared, task.action.config)
             data, shown = attempt.blueprint.resolve(scope)
             prepared.config = attempt.recorded(shown)
@@ -189,19 +191,6 @@ class Runner:
         except _FAULTS as error:
             return attempt.failure(error, "none")
 
-    def _declared(self, action: Action) -> NodeType:
-        declared = self._catalog.get(action.slug)
-        if declared is None:
-            message = f"the node {action.slug} is not installed where the engine runs; see MULLIGAN_NODES"
-            raise NodeError("config", "UNKNOWN_NODE", message)
-        if declared.version != action.version:
-            message = (
-                f"the workflow was written for version {action.version} of {action.slug}, "
-                f"but the engine has version {declared.version}"
-            )
-            raise NodeError("config", "NODE_VERSION", message)
-        return declared
-
     def _worker_pool(self) -> "Workers":
         if self._workers is None:
             from .workers import Workers
@@ -215,6 +204,17 @@ class Runner:
         except asyncio.CancelledError:
             attempt.writes.abandoned = True
             raise
+
+
+def _mismatch(action: Action, declared: NodeType | None) -> NodeError:
+    if declared is None:
+        message = f"the node {action.slug} is not installed where the engine runs; see MULLIGAN_NODES"
+        return NodeError("config", "UNKNOWN_NODE", message)
+    message = (
+        f"the workflow was written for version {action.version} of {action.slug}, "
+        f"but the engine has version {declared.version}"
+    )
+    return NodeError("config", "NODE_VERSION", message)
 
 
 def _label(attempt: Attempt, source: str) -> str | None:

@@ -11,6 +11,7 @@ from typing import Any
 
 from ..core.events import Event
 from ..core.ids import is_run
+from ..core.values import Inline
 from .avro import ENVELOPE, PREVIOUS_HASH, RUN
 from .shapes import Array, Either, Map, Member, Part, Scalar, Shape, members
 
@@ -75,6 +76,7 @@ _scope: dict[str, Any] = {
     "join": b"".join,
     "block": _block,
     "misfit": _misfit,
+    "Inline": Inline,
 }
 
 
@@ -109,14 +111,14 @@ def _part_writer(kind: type) -> str:
 
 
 def _field(member: Member, owner: str) -> str:
-    return _expression(member.shape, f"{owner}.{member.attribute}", member.attribute == "json")
+    return _expression(member.shape, f"{owner}.{member.attribute}")
 
 
-def _expression(shape: Shape, source: str, is_data: bool = False) -> str:
-    """Code that gives the bytes of `source`. Users' data seldom recurs."""
+def _expression(shape: Shape, source: str) -> str:
+    """Code that gives the bytes of `source`."""
     match shape:
         case Scalar("string"):
-            return f"string({source})" if is_data else f"strings[{source}]"
+            return f"strings[{source}]"
         case Scalar("long"):
             return f"longs[{source}]"
         case Scalar("double"):
@@ -128,6 +130,8 @@ def _expression(shape: Shape, source: str, is_data: bool = False) -> str:
         case Map(item):
             pairs = f"[strings[key] + {_expression(item, 'item')} for key, item in {source}.items()]"
             return rf"(block({pairs}) if {source} else b'\0')"
+        case Part(kind) if kind is Inline:  # users' data, which seldom recurs
+            return f"string({source}.json)"
         case Part(kind):
             return f"{_part_writer(kind)}({source})"
         case Either(branches, nullable):

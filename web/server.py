@@ -19,7 +19,7 @@ GRACE_SECONDS = 5.0
 
 _BACKLOG = 4096
 _DOORS = 32
-"""libuv accepts one connection for each descriptor in a turn of the loop, and a busy engine's turns are long."""
+"""In a turn of the loop libuv accepts one connection for each descriptor, which a busy engine makes slow."""
 _KEEP_ALIVE_SECONDS = 75  # longer than the usual load balancer's, which then never reuses a closed connection
 _CLOSE_SECONDS = 15
 
@@ -67,7 +67,8 @@ async def serving(service: Service, tokens: Sequence[Token], listener: socket.so
         timeout_graceful_shutdown=_CLOSE_SECONDS,
     )
     server = _Server(config)
-    answering = asyncio.create_task(server.serve([listener, *(listener.dup() for _ in range(_DOORS - 1))]))
+    doors = [listener, *(listener.dup() for _ in range(_DOORS - 1))]
+    answering = asyncio.create_task(server.serve(doors))
     try:
         yield
     finally:

@@ -24,7 +24,8 @@ from .processes import PATIENCE_SECONDS, spawned, until
 
 EXECUTABLE = Path(sys.executable).with_name("mulligan")
 
-_RUNS_A_LOOK = 100
+_FIRST_LOOK = 20  # runs; it is repeated while the server still works
+_FURTHER_LOOKS = 1000
 
 
 @dataclass(frozen=True, slots=True)
@@ -86,11 +87,11 @@ class Installation:
         pending = list(runs)
 
         async def look() -> bool:
-            while last := pending[-_RUNS_A_LOOK:]:
+            while last := pending[-(_FIRST_LOOK if len(pending) == len(runs) else _FURTHER_LOOKS) :]:
                 statuses = await self.store.projections.runs.statuses(last)
                 if len(statuses) < len(last) or (ended and {"queued", "running"} & set(statuses.values())):
                     return False
-                del pending[-_RUNS_A_LOOK:]
+                del pending[-len(last) :]
             return True
 
         await until(look, "the projections to catch up")

@@ -31,6 +31,7 @@ async def drive(call: Callable[[int], Awaitable[object]], numbers: Iterable[int]
     async with asyncio.TaskGroup() as callers:
         for _ in range(in_flight):
             callers.create_task(caller())
+            await asyncio.sleep(0)  # or no request is sent until all have been prepared
     return Timing(time.perf_counter() - began, latencies)
 
 

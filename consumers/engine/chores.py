@@ -20,17 +20,14 @@ class Chores:
         return task
 
     def watch(self, task: asyncio.Task[None]) -> None:
-        if task.done():
-            self._task_done(task)
-        else:
-            self._tasks.add(task)
-            task.add_done_callback(self._task_done)
+        self._tasks.add(task)
+        task.add_done_callback(self._task_done)
 
     def soon(self, work: Callable[[], None]) -> None:
         self.loop.call_soon(self._call, work)
 
     def after_others(self, work: Callable[[], None], turns: int = _TURNS_FOR_OTHERS) -> None:
-        """For more of a long job. An answer from Kafka or Postgres takes several turns to reach its caller."""
+        """For more of a long job. An answer from Kafka or Postgres reaches its caller in several turns."""
         if turns:
             self.loop.call_soon(self.after_others, work, turns - 1)
         else:

@@ -41,7 +41,7 @@ class Dispatcher:
         self._resting: list[Held] = []  # those that have had their share of the commit
         self._commit = 0
         self._paced: dict[tuple[str, str], deque[tuple[Held, Prepare]]] = {}
-        self.durable: deque[tuple[Attempt, Execute]] = deque()  # and not yet launched
+        self._durable: deque[tuple[Attempt, Execute]] = deque()  # and not yet launched
         self._launching = False
         self._ended: list[tuple[Attempt, Outcome]] = []
         self.in_flight = 0
@@ -168,20 +168,21 @@ class Dispatcher:
 
     # The attempt itself
 
-    def execute(self, attempt: Attempt, order: Execute) -> None:
-        """`AttemptStarted` is durable now. `launch` must follow."""
-        self.durable.append((attempt, order))
+    @property
+    def unlaunched(self) -> int:
+        return len(self._durable)
 
-    def launch(self) -> None:
-        """Execute a wave of the durable attempts, and further waves as the event loop has room."""
-        if self.durable and not self._launching:
+    def execute(self, attempts: Iterable[tuple[Attempt, Execute]]) -> None:
+        """Their starts are durable now. One wave goes at once, and more as the event loop has room."""
+        self._durable += attempts
+        if self._durable and not self._launching:
             self._launching = True
             self._launch_wave()
 
     def _launch_wave(self) -> None:
         launched = []
-        for _ in range(min(len(self.durable), _WAVE)):
-            attempt, order = self.durable.popleft()
+        for _ in range(min(len(self._durable), _WAVE)):
+            attempt, order = self._durable.popleft()
             if attempt.held.attempts.get(attempt.step) is attempt:
                 attempt.ticket = order.ticket
                 task = attempt.task = self._chores.loop.create_task(self._execute(attempt, order))
@@ -191,13 +192,14 @@ class Dispatcher:
     def _watch(self, launched: Iterable[tuple[Attempt, Execute, asyncio.Task[None]]]) -> None:
         """Each task has had its first turn by now. One that has ended at once needs no deadline."""
         for attempt, order, task in launched:
-            self._chores.watch(task)
+            if not task.done() or task.cancelled() or task.exception():
+                self._chores.watch(task)
             if attempt.timed:
                 attempt.deadline = self._chores.loop.call_later(
                     order.timeout_seconds, self._time_out, attempt
                 )
         self._report()
-        self._launching = bool(self.durable)
+        self._launching = bool(self._durable)
         if self._launching:
             self._chores.after_others(self._launch_wave)
 

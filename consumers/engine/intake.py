@@ -140,7 +140,7 @@ class Intake:
         for held in pinned:
             held.pins -= 1
             if not held.gone:
-                self._owner.journal.note(held, self._owner.journal.open())
+                self._owner.journal.open().note(held)
 
     async def _fetch(self, arrivals: Sequence[_Arrival], pinned: list[Held]) -> set[str]:
         """Load what the commands need, and return those of their traces that exist."""

@@ -1,6 +1,6 @@
 """Gathers the decisions of many runs into few commits, and makes them durable in order.
 
-Deciding goes on while a commit is in flight. What must wait for durability is kept in `Pending.then`.
+Deciding goes on while a commit is in flight. What must wait for durability is kept in its `Pending`.
 """
 
 import asyncio
@@ -8,9 +8,10 @@ from collections import deque
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 
+from ...core.decision import Execute
 from ...core.events import Event
 from ...log.interface import COMMIT_TARGET_BYTES, Batch, Commit, Lease, Payloads
-from .held import Held
+from .held import Attempt, Held
 from .patience import patiently
 
 
@@ -21,8 +22,13 @@ class Pending:
     events: list[Event] = field(default_factory=list)
     payloads: dict[str, bytes] = field(default_factory=dict)
     streams: set[Held] = field(default_factory=set)
+    attempts: list[tuple[Attempt, Execute]] = field(default_factory=list)
     then: list[Callable[[], object]] = field(default_factory=list)
     size: int = 0
+
+    def note(self, held: Held) -> None:
+        self.streams.add(held)
+        held.last_commit = self.number
 
 
 class Journal:
@@ -42,10 +48,6 @@ class Journal:
             self._queue.append(Pending(self._count))
             self._work.set()
         return self._queue[-1]
-
-    def note(self, held: Held, pending: Pending) -> None:
-        pending.streams.add(held)
-        held.last_commit = pending.number
 
     @property
     def congested(self) -> bool:

@@ -123,7 +123,7 @@ class Owner:
         self, held: Held, request: Command | d.Signal, decision: d.Decision | Exception, pending: Pending
     ) -> deque[Command] | None:
         """Write the events and see to the effects. The commands to other streams are returned."""
-        self.journal.note(held, pending)
+        pending.note(held)
         try:
             if isinstance(decision, Exception):
                 raise decision
@@ -134,7 +134,7 @@ class Owner:
             return None
         if type(held.state) is Plan:
             self.histories.plans[held.state.revision] = held.state
-        told = None
+        told: deque[Command] | None = None
         for effect in decision.effects:
             if type(effect) is d.Tell:
                 told = told or deque()
@@ -188,10 +188,10 @@ class Owner:
 
     def _act(self, held: Held, effect: d.Effect, pending: Pending) -> None:
         dispatcher = self.dispatcher
-        if isinstance(effect, d.Prepare):
+        if type(effect) is d.Prepare:
             dispatcher.enqueue(held, effect)
-        elif isinstance(effect, d.Execute):
-            pending.then.append(partial(dispatcher.execute, held.attempts[effect.step], effect))
+        elif type(effect) is d.Execute:
+            pending.attempts.append((held.attempts[effect.step], effect))
         elif isinstance(effect, d.Timer):
             self.timers.set(held, effect)
         elif isinstance(effect, d.Abort):
@@ -247,7 +247,7 @@ class Owner:
 
     async def _gather(self, pending: Pending) -> None:
         """Under load a commit takes about half of the attempts, so that the other half executes meanwhile."""
-        while len(self.dispatcher.durable) > len(pending.then) and not self.journal.congested:
+        while self.dispatcher.unlaunched > len(pending.attempts) and not self.journal.congested:
             await asyncio.sleep(0)
         # A step's ending and the start of the next one share a commit.
         self._pump()
@@ -276,7 +276,7 @@ class Owner:
                 self.evict(held)
         for action in pending.then:
             action()
-        self.dispatcher.launch()
+        self.dispatcher.execute(pending.attempts)
         if self._outbox:
             self.sending += 1
             self.chores.spawn(self._send(self._outbox[:]))

@@ -35,7 +35,9 @@ def decide_run(
         return _begin(request, moment, decision)
     decider = Decider(run, moment, decision)
     scheduled = len(run.completions)
-    if isinstance(request, c.Command):
+    if isinstance(request, (StartAttempt, EndAttempt)):
+        _hear_of_attempt(decider, request)
+    elif isinstance(request, c.Command):
         _obey(decider, request)
     else:
         _hear(decider, request)
@@ -128,7 +130,17 @@ def _obey(decider: Decider, command: c.Command) -> None:
             orders.discard_records(decider, command)
 
 
-def _hear(decider: Decider, signal: Signal) -> None:
+def _hear_of_attempt(decider: Decider, signal: StartAttempt | EndAttempt) -> None:
+    step = decider.run.steps.get(signal.step)
+    if step is None or step.ticket != signal.ticket:
+        return
+    if isinstance(signal, EndAttempt):
+        steps.end_attempt(decider, step, signal.outcome)
+    elif may_start(decider.run, step):
+        steps.start_attempt(decider, step, signal)
+
+
+def _hear(decider: Decider, signal: Recover | Wake | Substitute) -> None:
     run = decider.run
     if isinstance(signal, Recover):
         for lost in [step for step in run.open.values() if step.status == "running"]:
@@ -152,13 +164,7 @@ def _hear(decider: Decider, signal: Signal) -> None:
             steps.end_attempt(decider, step, Emit(decider.fitted(step.input), step.node.main_port))
         elif step.ticket == signal.ticket or step.loop is not None:
             decider.agenda.append(step)
-    elif step.ticket != signal.ticket:
-        return
-    elif isinstance(signal, EndAttempt):
-        steps.end_attempt(decider, step, signal.outcome)
-    elif isinstance(signal, StartAttempt) and may_start(run, step):
-        steps.start_attempt(decider, step, signal)
-    elif isinstance(signal, Substitute):
+    elif step.ticket == signal.ticket:
         failures.substitute(decider, step, signal.outcome)
 
 

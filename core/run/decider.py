@@ -25,12 +25,12 @@ class Decider:
 
     def record(self, body: Body, plan: Plan | None = None) -> None:
         run = self.run
-        revision = (plan or run.plan).revision
-        passes = run.passes + (type(body) is RunResumed)
-        event = Event(run.id, run.seq + 1, self.moment.now, run.plan.workflow, revision, passes, body)
+        plan = plan or run.plan
+        passes = run.passes + 1 if type(body) is RunResumed else run.passes
+        event = Event(run.id, run.seq + 1, self.moment.now, run.plan.workflow, plan.revision, passes, body)
         fold.apply(run, event, self.moment.plans)
         self.decision.events.append(event)
-        self.agenda.extend(run.touched)
+        self.agenda += run.touched
 
     @property
     def exhausted(self) -> bool:

@@ -41,7 +41,9 @@ def start_attempt(decider: Decider, step: Step, prepared: StartAttempt) -> None:
 
 
 def _ending(decider: Decider, step: Step) -> tuple[int, str, tuple[int, ...], e.Phase, int, float]:
-    return *step.where, step.attempts, max(0, decider.moment.now - step.began_at) / SECOND
+    now = decider.moment.now
+    seconds = (now - step.began_at) / SECOND if now > step.began_at else 0.0
+    return step.id, step.node.id, step.frame.bundle, step.phase, step.attempts, seconds
 
 
 def end_attempt(decider: Decider, step: Step, outcome: Outcome) -> None:

@@ -77,7 +77,7 @@ class EmbeddedLog:
         try:
             while position < end:
                 seen = self._database.changes
-                batch = (self._tail.since(position) if following else None) or self._page(position, end)
+                batch = (await self._own(position) if following else None) or self._page(position, end)
                 if batch is not None:
                     position = batch.next_offset
                     yield batch
@@ -88,6 +88,13 @@ class EmbeddedLog:
                     raise CorruptLogError(f"The log {self._database.path} ends at {position}, before {end}.")
         finally:
             self._tail.followers -= following
+
+    async def _own(self, start: int) -> Batch | None:
+        if (batch := self._tail.since(start)) is not None:
+            return batch
+        # A commit of this process is in the file a little before it is in the tail.
+        await self._database.settled()
+        return self._tail.since(start)
 
     def _page(self, start: int, end: int) -> Batch | None:
         bounds = {"start": start, "end": end}

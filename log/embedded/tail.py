@@ -1,6 +1,7 @@
 """The latest commits of this process, which its own followers then need not read back from the file."""
 
 from ..interface import Batch, Record
+from ..limits import size_bytes
 
 _CAPACITY_BYTES = 8 * 1024 * 1024
 _AT_ONCE = 2000
@@ -16,7 +17,7 @@ class Tail:
     def add(self, batch: Batch | None) -> None:
         if batch is None or not self.followers:
             return
-        size = sum(len(record.data) + _RECORD_OVERHEAD_BYTES for record in batch.records)
+        size = size_bytes(batch.records) + len(batch.records) * _RECORD_OVERHEAD_BYTES
         self._batches[batch.offsets[0]] = batch, size
         self._bytes += size
         while self._bytes > _CAPACITY_BYTES:

@@ -32,6 +32,8 @@ _NAMED_BY_ARGUMENT = {
 }
 _signature = cache(inspect.signature)
 
+_DATA = frozenset({dict, list, str, int, float})
+
 
 def static_path(node: nodes.Node) -> Path | None:
     """The name and keys of an expression such as `input.rows[0]['a b']`."""
@@ -125,7 +127,7 @@ class Builder:
                 value = (
                     value[key] if type(value) is dict and key in value else member(scope, value, key, where)
                 )
-            return dict(value) if whole and type(value) is not dict and isinstance(value, Mapping) else value
+            return dict(value) if whole and type(value) not in _DATA and isinstance(value, Mapping) else value
 
         return read
 

@@ -1,6 +1,7 @@
 """Bugs to plant in the product, to show that the judges can find one. Each is a patch and what it breaks."""
 
 from dataclasses import replace
+from functools import partial
 from unittest.mock import patch
 
 from mulligan.consumers import projector
@@ -18,11 +19,7 @@ def acting_before_the_commit():
     def hastily(owner, held, effect, pending):
         act(owner, held, effect, pending)
         if isinstance(effect, decision.Execute):
-            owner.chores.spawn(call(pending.then.pop(), owner.dispatcher.launch))
-
-    async def call(*actions):
-        for action in actions:
-            action()
+            owner.chores.soon(partial(owner.dispatcher.execute, [pending.attempts.pop()]))
 
     return patch.object(Owner, "_act", hastily)
 
