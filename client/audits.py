@@ -2,8 +2,8 @@
 
 from ..core.clock import rfc3339
 from ..core.ids import is_run
+from ..log.clock import wall_clock
 from .audit_shapes import Checkpoint, Rebuilt, Verification
-from .filters import now
 from .operations import Operations, Progress, run_row
 
 
@@ -47,7 +47,7 @@ class Audits(Operations):
         """A digest of all events so far, to keep elsewhere and give to `verify` later."""
         from ..consumers.audit.digests import digest_text, take_digest
 
-        at = now()
+        at = wall_clock()
         digest, events = await take_digest((await self._existing_store()).log, progress)
         return {"checkpoint": digest_text(digest), "events": events, "at": rfc3339(at)}
 

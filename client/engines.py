@@ -6,11 +6,11 @@ from functools import partial
 from typing import TYPE_CHECKING, cast
 
 from ..consumers.engine import Engine
-from ..consumers.engine.parts import wall_clock
 from ..consumers.index import IndexedArchive
 from ..core.attempts import Task
 from ..core.clock import Instant
 from ..core.events import Event
+from ..log.clock import wall_clock
 from ..log.interface import Archive, Batch, Lease, Payloads
 from ..nodes.catalog import Catalog
 from ..nodes.runner import Prepared, Runner

@@ -1,12 +1,12 @@
 """What lists are filtered by. A word that could match nothing is refused, lest it read as "all is well"."""
 
 import re
-import time
 from collections.abc import Collection, Iterable
 from datetime import UTC, datetime
 
 from ..core.clock import SECOND, Instant, to_instant
 from ..core.errors import RefusedError
+from ..log.clock import wall_clock
 from ..projections.incomplete import IncompleteFilter
 from ..projections.missed import MissedFilter
 from ..projections.runs import RunFilter
@@ -18,16 +18,12 @@ _UNIT_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
 _AMOUNT = re.compile(r"([0-9]{1,9}(?:\.[0-9]+)?) ?([smhdw]) ?")
 
 
-def now() -> Instant:
-    return time.time_ns() // 1000
-
-
 def instant_of(text: str) -> Instant:
     """A while ago, such as `2h` or `1d12h`, or a date or a time, which is in UTC unless it has an offset."""
     text = text.strip()
     if text and not _AMOUNT.sub("", text):
         seconds = sum(float(amount) * _UNIT_SECONDS[unit] for amount, unit in _AMOUNT.findall(text))
-        return max(0, now() - round(seconds * SECOND))
+        return max(0, wall_clock() - round(seconds * SECOND))
     try:
         moment = datetime.fromisoformat(text.upper())
     except ValueError:

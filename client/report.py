@@ -16,10 +16,10 @@ from ..core.events import Event
 from ..core.machine import State
 from ..core.plan import Node, Plan
 from ..core.run.reopening import ENGINE
+from ..log.clock import wall_clock
 from ..projections.runs import Run as RunRow
 from ..projections.steps import Step, StepFilter
 from . import views
-from .filters import now
 from .narration import duration, narrate
 from .store import Store
 from .values import Values
@@ -130,7 +130,7 @@ async def report(store: Store, row: RunRow) -> str:
             steps_left_out=sum(count.steps for count in counts) - len(steps),
             last_seq=folded.seq,
             last_hash=folded.digest.hex(),
-            made_at=rfc3339(now()),
+            made_at=rfc3339(wall_clock()),
             text_of=_Texts(),
         )
         return page.encode(errors="backslashreplace").decode().replace("\0", "\N{SYMBOL FOR NULL}")

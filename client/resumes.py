@@ -12,11 +12,11 @@ from ..core.run.decide import decide_run
 from ..core.run.state import Run, Step
 from ..core.run.tasks import task_for
 from ..core.values import Inline, Value
+from ..log.clock import wall_clock
 from ..log.interface import Payloads
 from ..projections.runs import Run as RunRow
 from . import children, definitions, inputs
 from .definitions import Definition
-from .filters import now
 from .session import Session
 from .shapes import Edit
 from .store import Store
@@ -31,7 +31,7 @@ def rehearse(run: Run, order: RunOrder, plan: Plan | None = None) -> tuple[Decis
     """Decide as the engine would, on a run that has been folded here. That changes `run` and nothing else."""
     decision, plans = Decision(), {each.revision: each for each in (run.plan, plan or run.plan)}
     try:
-        decide_run(run, order, Moment(now(), 0.0, plans), decision)
+        decide_run(run, order, Moment(wall_clock(), 0.0, plans), decision)
     except RefusedError as refusal:
         return decision, refusal
     return decision, None
@@ -103,7 +103,7 @@ async def _refuse_second_children(store: Store, order: Resume, plan: Plan) -> No
     callers = [step for step in run.steps.values() if step.id in refusals and step.child and not step.undone]
     rehearse(run, replace(order, force=True), plan)
     while run.reopening:
-        decide_run(run, Wake(), Moment(now(), 0.0, {}), Decision())
+        decide_run(run, Wake(), Moment(wall_clock(), 0.0, {}), Decision())
     for step in callers:
         if step.status == "dropped" or step.child is None:
             raise refusals[step.id]

@@ -8,6 +8,7 @@ from typing import Any, get_args
 
 from ..core.commands import CancelRun, Fire, ResumeRun, StartRun
 from ..core.events import EVENT_TYPES, RunStatus
+from ..log.clock import wall_clock
 from ..projections.incomplete import IncompleteFilter
 from ..projections.paging import PAGE_LIMIT, every
 from ..projections.runs import ALL_RUNS, RunFilter
@@ -15,7 +16,7 @@ from ..projections.runs import Run as RunRow
 from ..projections.steps import ALL_STEPS, StepFilter, StepState
 from . import definitions, inputs, views
 from .definitions import Definition
-from .filters import check_words, now
+from .filters import check_words
 from .operations import Operations, ended, run_row, workflow_row
 from .resumes import Correction, sendable
 from .retries import retry_order
@@ -126,7 +127,7 @@ class Runs(Operations):
 
         Embedded, this continues it if its process has died.
         """
-        store, asked_at = await self._session.store(), now()
+        store, asked_at = await self._session.store(), wall_clock()
         run = await store.projections.runs.resolve(run)
 
         async def look() -> RunRow | None:

@@ -5,10 +5,10 @@ from collections.abc import Awaitable, Callable, Collection, Coroutine, Sequence
 from contextlib import AsyncExitStack, suppress
 from typing import Any, Self
 
-from ..consumers.engine.parts import wall_clock
 from ..core.clock import Instant
 from ..core.errors import MulliganError, RefusedError
 from ..core.events import Event
+from ..log.clock import wall_clock
 from ..log.interface import Batch
 from .client import Client
 from .engines import DRAIN_SECONDS, RunningEngine

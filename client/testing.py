@@ -16,12 +16,12 @@ from ..core.errors import RefusedError
 from ..core.events import RunStatus
 from ..core.plan import Plan
 from ..core.run.state import Run, Step
+from ..log.clock import wall_clock
 from ..nodes.catalog import Catalog
 from ..nodes.compiler import compile_file, compile_source
 from ..nodes.interface import Context, NodeType
 from ..nodes.secrets import PREFIX, Secrets
 from . import inputs, views
-from .filters import now
 from .narration import narrate
 from .session import new_id
 from .shapes import Event, Failure
@@ -95,7 +95,7 @@ async def run_workflow(
             return task
         return replace(task, action=replace(task.action, slug=stand_ins[name].slug))
 
-    run, began_at = new_id(), to_instant(started_at.astimezone()) if started_at else now()
+    run, began_at = new_id(), to_instant(started_at.astimezone()) if started_at else wall_clock()
     start = StartRun(
         id=run,
         workflow=plan.workflow,

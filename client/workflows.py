@@ -9,10 +9,10 @@ from ..core.commands import Deploy, SetActive
 from ..core.errors import RefusedError
 from ..core.plan import Plan, Schedule
 from ..core.schedule import next_firing
+from ..log.clock import wall_clock
 from ..projections.workflows import Workflow as WorkflowRow
 from . import definitions, inputs
 from .definitions import Definition
-from .filters import now
 from .operations import Operations, workflow_row
 from .session import new_id
 from .shapes import Deactivation, Trigger, Workflow, WorkflowDetail
@@ -154,7 +154,7 @@ def triggers_of(plan: Plan) -> list[Trigger]:
 
 
 def _next_firings(schedule: Schedule) -> list[str]:
-    instants = [now()]
+    instants = [wall_clock()]
     while len(instants) <= _NEXT_FIRINGS and (due := next_firing(schedule, instants[-1])) is not None:
         instants.append(due)
     return [rfc3339(instant) for instant in instants[1:]]

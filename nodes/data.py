@@ -25,8 +25,6 @@ from .jsontext import decode, encoder, simpler, to_text
 from .reader import Reader, WouldBlock
 from .rowsets import RowSet, RowSetWriter, page_keys
 
-__all__ = ["decode", "encode", "load", "pack", "stored_keys"]
-
 _SHARED_FROM_BYTES = 2048
 _PARSED_GROWTH = 6
 _SMALL_ROWS_BYTES = 4 * 1024 * 1024

@@ -1,7 +1,6 @@
 """The engine's one door to nodes: prepare an attempt without any side effect, and then execute it."""
 
 import asyncio
-import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
@@ -13,6 +12,7 @@ from ..core.attempts import Emit, Fail, Outcome, Task
 from ..core.clock import Instant
 from ..core.plan import OUT, Action
 from ..core.values import Inline, Value
+from ..log.clock import wall_clock
 from ..log.interface import Payloads
 from .attempt import Attempt, Facilities
 from .catalog import ALIASES, BUILT_IN, Catalog
@@ -50,10 +50,6 @@ class Prepared:
     work: tuple[Attempt, BaseModel, Any] | None = None  # the runner's own: context, model and its data
 
 
-def _system_clock() -> Instant:
-    return time.time_ns() // 1000
-
-
 class Runner:
     def __init__(
         self,
@@ -61,7 +57,7 @@ class Runner:
         payloads: Payloads,
         secrets: Secrets | None = None,
         *,
-        clock: Callable[[], Instant] = _system_clock,
+        clock: Callable[[], Instant] = wall_clock,
     ) -> None:
         secrets = secrets or Secrets()
         self._catalog = catalog

@@ -10,12 +10,13 @@ from itertools import product
 from typing import cast
 
 from mulligan.client import every
-from mulligan.client.filters import MissedFilter, RunFilter, now
+from mulligan.client.filters import MissedFilter, RunFilter
 from mulligan.client.shapes import Run
 from mulligan.client.tasks import stop
 from mulligan.consumers.engine import Engine
 from mulligan.consumers.index import IndexedArchive
 from mulligan.core.clock import SECOND
+from mulligan.log.clock import wall_clock
 from mulligan.log.interface import Archive, Lease
 from mulligan.nodes.catalog import load_catalog
 from mulligan.nodes.runner import Runner
@@ -86,7 +87,7 @@ async def _engine_of_last_year(installation: Installation) -> AsyncIterator[None
             return IndexedArchive(store.projector, lease.partition)
 
         runner = Runner(load_catalog(), store.payloads, Secrets())
-        stopped_clock = now() - _YEAR_SECONDS * SECOND
+        stopped_clock = wall_clock() - _YEAR_SECONDS * SECOND
         engine = Engine(store.log, runner, store.payloads, archive, True, clock=lambda: stopped_clock)
         task = asyncio.create_task(engine.run())
 

@@ -1,6 +1,5 @@
 """What an engine is made of, shared by the partitions that it owns."""
 
-import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
@@ -8,10 +7,6 @@ from ...core.clock import Instant
 from ...core.events import Event
 from ...log.interface import Batch, Log, Payloads
 from ...nodes.runner import Runner
-
-
-def wall_clock() -> Instant:
-    return time.time_ns() // 1000
 
 
 @dataclass(frozen=True, slots=True)

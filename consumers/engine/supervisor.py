@@ -10,11 +10,12 @@ from ...core.clock import Instant
 from ...core.commands import Command
 from ...core.errors import MulliganError, RefusedError
 from ...core.events import Event
+from ...log.clock import wall_clock
 from ...log.interface import Archive, Batch, Lease, Log, Payloads
 from ...nodes.runner import Runner
 from .intake import Intake
 from .owner import Owner
-from .parts import Parts, wall_clock
+from .parts import Parts
 from .patience import logger
 
 HANDOVER_SECONDS = 20.0

@@ -13,8 +13,8 @@ from pydantic import AfterValidator, BaseModel, Field, ValidationError
 from referencing import Registry
 from referencing.exceptions import Unresolvable
 
-from ..data import decode
 from ..interface import Config, Context, NodeError, Url, node
+from ..jsontext import decode
 from .http.addresses import parse_url
 from .http.config import Headers, HeaderText, RequestConfig
 from .http.exchange import Exchange

@@ -4,8 +4,9 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from ...client.filters import check_words, now
+from ...client.filters import check_words
 from ...core.clock import SECOND, Instant, rfc3339
+from ...log.clock import wall_clock
 from ...projections.store import Projections
 
 PERIODS = {"1h": (60, 60), "24h": (48, 1800), "7d": (56, 3 * 3600), "30d": (60, 12 * 3600)}
@@ -35,10 +36,10 @@ async def chart_of(projections: Projections, period: str | None, workflow: str |
     check_words("period", [period], PERIODS)
     if period is None:
         first = await projections.attention.first_run_at()
-        period = "1h" if first is not None and now() - first < 3000 * SECOND else "24h"
+        period = "1h" if first is not None and wall_clock() - first < 3000 * SECOND else "24h"
     count, seconds = PERIODS[period]
     width = seconds * SECOND
-    since: Instant = (now() // width + 1 - count) * width
+    since: Instant = (wall_clock() // width + 1 - count) * width
     found = await projections.attention.volume(since, seconds, workflow)
     intervals = [found.get(index, Counter()) for index in range(count)]
     ceiling = _round_above(max(interval.total() for interval in intervals))

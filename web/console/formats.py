@@ -7,10 +7,10 @@ from urllib.parse import quote, urlencode
 
 from markupsafe import Markup
 
-from ...client.filters import now
 from ...client.narration import duration, step_name
 from ...core.clock import SECOND, Instant, rfc3339
 from ...core.failure import Failure
+from ...log.clock import wall_clock
 
 # Refusals and histories are worded for the command line, and the console has a control for each flag.
 _FOR_FLAGS = {
@@ -44,7 +44,7 @@ def time_tag(moment: Instant | str, form: str = "relative") -> Markup:
 
 
 def lasted(started_at: Instant, finished_at: Instant | None) -> str:
-    return duration(max(0, (finished_at or now()) - started_at) / SECOND)
+    return duration(max(0, (finished_at or wall_clock()) - started_at) / SECOND)
 
 
 def number(count: int) -> str:

@@ -13,7 +13,7 @@ from ...client.values import shown
 from ...core.errors import RefusedError
 from ...core.values import Value, references
 from ...log.interface import Payloads
-from ...nodes.data import decode
+from ...nodes.jsontext import decode
 
 _SHOWN_CHARACTERS = 20_000
 _TOKEN = re.compile(

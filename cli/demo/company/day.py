@@ -6,9 +6,10 @@ from importlib.resources import files
 from itertools import count
 
 from ....client import Client, Service, Settings
-from ....client.filters import RunFilter, now
+from ....client.filters import RunFilter
 from ....core.clock import SECOND, Instant, to_datetime
 from ....core.ids import firing_id
+from ....log.clock import wall_clock
 from ....nodes.compiler import Compiled
 from .services import Services
 
@@ -36,15 +37,15 @@ class _Clock:
         self.set(at)
 
     def set(self, at: Instant) -> None:
-        self._behind = now() - at
+        self._behind = wall_clock() - at
 
     def __call__(self) -> Instant:
-        return now() - self._behind
+        return wall_clock() - self._behind
 
 
 async def live_through(settings: Settings, services: Services, progress: Callable[[int, int], None]) -> None:
     """Afterwards every service is well again, so that what failed can be resumed."""
-    first = ((now() - 60 * SECOND) // _HALF_HOUR - _TURNS + 1) * _HALF_HOUR
+    first = ((wall_clock() - 60 * SECOND) // _HALF_HOUR - _TURNS + 1) * _HALF_HOUR
     clock, numbers = _Clock(first - _HALF_HOUR // 2), count(7001)
     async with Service(settings, clock=clock) as service:
         client = service.client.acting_as("demo")

@@ -8,8 +8,8 @@ from typing import Any
 
 import httpx
 
-from ...data import decode
 from ...interface import VALUE_LIMIT_BYTES, NodeError, too_large
+from ...jsontext import decode
 from .addresses import shown
 
 _PIECE_BYTES = 256 * 1024

@@ -15,8 +15,9 @@ from typing import Any
 import asyncpg
 from asyncpg.types import Type
 
-from ...data import decode, encode
+from ...data import encode
 from ...interface import NodeError
+from ...jsontext import decode
 
 _ISO_DATE = re.compile(r"\s*(\d{4}-\d\d-\d\d|-?infinity)")
 _DATES = ("date", "timestamp", "timestamptz")

@@ -1,6 +1,6 @@
 import asyncio
 import sqlite3
-from contextlib import closing
+from contextlib import aclosing, closing
 
 import pytest
 
@@ -215,3 +215,25 @@ async def test_a_file_that_is_no_log_is_named_and_left_alone(tmp_path):
     with pytest.raises(RefusedError, match="is not a folder"):
         await EmbeddedLog.open(tmp_path / "log.sqlite")
     assert (tmp_path / "log.sqlite").read_text() == "notes " * 100
+
+
+@pytest.mark.parametrize("count", [1, 3, 17, 1024, 1025, 2500])
+async def test_a_commit_of_any_size_stores_its_records_and_no_padding(log, command, count):
+    records = [record("a", seq, b"%d" % seq) for seq in range(1, count + 1)]
+    await command.commit(Commit(records))
+    assert await stored(log) == records
+
+
+async def test_a_follower_gets_each_event_once_from_its_own_commits_and_those_of_others(log, command, server):
+    expected, heard = [], []
+    async with aclosing(log.read({0: 0})) as following:
+        first = asyncio.ensure_future(anext(following))
+        # Pages of the file end inside these commits.
+        for number, lease in enumerate([command, server, command, command, server, command]):
+            records = [record(f"run{number}", seq) for seq in range(1, 701)]
+            await lease.commit(Commit(records))
+            expected += records
+        heard += (await first).records
+        while len(heard) < len(expected):
+            heard += (await anext(following)).records
+    assert heard == expected

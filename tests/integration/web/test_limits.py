@@ -2,9 +2,12 @@
 
 import asyncio
 import json
+import socket
+from contextlib import ExitStack
 
 import httpx
 import pytest
+import uvloop
 
 from mulligan.client import Service, Settings
 from mulligan.client.settings import Token
@@ -136,3 +139,25 @@ async def test_a_slow_metric_is_not_asked_for_again_at_each_scrape(http, monkeyp
     for _ in range(3):
         assert "mulligan_missed_runs" in (await http.get("/metrics")).text
     assert len(counted) == 1
+
+
+async def test_a_burst_of_connections_is_let_in_within_a_few_turns_of_the_loop(tmp_path, monkeypatch):
+    """uvloop takes one from a descriptor in each turn, where asyncio's own loop takes all."""
+    accepted = []
+    monkeypatch.setattr(connections.Connection, "_await_request", lambda self: accepted.append(self))
+
+    async def turns_to_accept(count):
+        with listen("127.0.0.1", 0) as listener, ExitStack() as callers:
+            async with Service(Settings(home=tmp_path)) as service, serving(service, [], listener):
+                async with httpx.AsyncClient(trust_env=False) as client:
+                    await client.get(f"{url_of(listener)}/healthz")
+                accepted.clear()
+                for _ in range(count):
+                    callers.enter_context(socket.create_connection(listener.getsockname()))
+                for turn in range(10 * count):
+                    if len(accepted) >= count:
+                        return turn
+                    await asyncio.sleep(0)
+        return None
+
+    assert await asyncio.to_thread(uvloop.run, turns_to_accept(100)) < 25

@@ -21,7 +21,7 @@ from mulligan.core.errors import RefusedError
 )
 def test_since_takes_durations_and_times(text, time, monkeypatch):
     noon = filters.instant_of("2025-03-10T12:00:00Z")
-    monkeypatch.setattr(filters, "now", lambda: noon)
+    monkeypatch.setattr(filters, "wall_clock", lambda: noon)
     assert rfc3339(filters.instant_of(text))[:19] == time
 
 

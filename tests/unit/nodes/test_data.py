@@ -9,7 +9,8 @@ from pydantic import BaseModel
 from mulligan.core.values import Fields, Inline, Row, Rows, Stored, weight
 from mulligan.log.payloads import MemoryPayloads
 from mulligan.nodes import NodeError
-from mulligan.nodes.data import decode, encode, load, pack, stored_keys
+from mulligan.nodes.data import encode, load, pack, stored_keys
+from mulligan.nodes.jsontext import decode
 from mulligan.nodes.reader import Cache, Reader
 from mulligan.nodes.rowsets import RowSet, RowSetWriter
 from tests.support.nodes import RUN

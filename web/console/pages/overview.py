@@ -4,9 +4,10 @@ from dataclasses import dataclass
 
 from starlette.responses import Response
 
-from ....client.filters import RunFilter, now
+from ....client.filters import RunFilter
 from ....core.clock import SECOND
 from ....core.failure import Failure
+from ....log.clock import wall_clock
 from ....projections.runs import Run
 from ..chart import PERIODS, chart_of
 from ..visit import Visit
@@ -26,7 +27,7 @@ class Alike:
 
 
 async def show(visit: Visit) -> Response:
-    projections, since = visit.projections, now() - _WINDOW_DAYS * 86_400 * SECOND
+    projections, since = visit.projections, wall_clock() - _WINDOW_DAYS * 86_400 * SECOND
     ids, failed_count = await projections.attention.unanswered_failures(since, _RUNS_LOOKED_AT)
     failed = (await projections.runs.page(RunFilter(ids=tuple(ids)), limit=_RUNS_LOOKED_AT)).items
     green = RunFilter(statuses=("succeeded",), handled_errors=True, since=since)

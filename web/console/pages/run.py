@@ -6,7 +6,7 @@ from typing import Any
 from starlette.responses import Response
 
 from ....client import views
-from ....client.filters import IncompleteFilter, RunFilter, StepFilter, check_words, now
+from ....client.filters import IncompleteFilter, RunFilter, StepFilter, check_words
 from ....client.narration import Sentence, narrate
 from ....client.operations import run_row
 from ....client.values import Values
@@ -14,6 +14,7 @@ from ....core.errors import RefusedError
 from ....core.events import Event, RunStarted, StepEvent
 from ....core.plan import Plan
 from ....core.values import Fields, Inline, Value
+from ....log.clock import wall_clock
 from ....projections.runs import Run
 from ....projections.steps import NodeCount, Step
 from .. import payloads
@@ -99,7 +100,7 @@ async def _timeline(visit: Visit, run: Run, last_seq: int, through: int | None) 
     only = StepFilter(node=visit.text("of"), troubled=which == "troubled")
     page = await visit.projections.steps.page(run.id, only, limit=_LANES, cursor=visit.text("cursor"))
     marks = await visit.projections.moments.marks(run.id, [step.id for step in page.items], MARKS_OF_A_STEP)
-    timeline = Timeline(page.items, marks, run.finished_at or now(), through)
+    timeline = Timeline(page.items, marks, run.finished_at or wall_clock(), through)
     return {"timeline": timeline, "shown_steps": only, "page": page}
 
 

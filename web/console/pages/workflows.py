@@ -5,11 +5,12 @@ from collections import Counter, defaultdict
 
 from starlette.responses import Response
 
-from ....client.filters import RunFilter, now
+from ....client.filters import RunFilter
 from ....client.operations import workflow_row
 from ....client.workflows import triggers_of
 from ....core.clock import SECOND
 from ....core.errors import MulliganError, RefusedError
+from ....log.clock import wall_clock
 from .. import payloads
 from ..chart import PERIODS, chart_of
 from ..graph import Face, Graph, drawing_of
@@ -50,7 +51,9 @@ async def show(visit: Visit) -> Response:
     if plan.workflow != name:
         raise RefusedError(f"That revision is of the workflow {plan.workflow}.", "not-found")
     endings: defaultdict[str, Counter[str]] = defaultdict(Counter)
-    for count in await projections.statistics.attempt_counts(name, now() - _RATE_DAYS * 86_400 * SECOND):
+    for count in await projections.statistics.attempt_counts(
+        name, wall_clock() - _RATE_DAYS * 86_400 * SECOND
+    ):
         endings[count.node][count.outcome] += count.attempts
     failures = {node: own["failed"] + own["timed-out"] + own["lost"] for node, own in endings.items()}
     rates = {node: failures[node] / endings[node].total() for node in plan.nodes if node in failures}
