@@ -135,8 +135,12 @@ class TableAudit:
 
             async def next_live() -> tuple[Any, ...] | None:
                 row = await anext(theirs, None)
-                if row is not None and table == "events" and isinstance(row[-1], bytes):
-                    return *row[:-1], digest(row[-1])
+                if (
+                    row is not None
+                    and table == "events"
+                    and isinstance(row[at := names.index("data")], bytes)
+                ):
+                    return *row[:at], digest(row[at]), *row[at + 1 :]
                 return row
 
             fresh, live = await anext(ours, None), await next_live()

@@ -4,8 +4,6 @@ import asyncio
 from collections.abc import Callable, Coroutine
 from typing import Any
 
-_TURNS_FOR_OTHERS = 8
-
 
 class Chores:
     def __init__(self) -> None:
@@ -25,13 +23,6 @@ class Chores:
 
     def soon(self, work: Callable[[], None]) -> None:
         self.loop.call_soon(self._call, work)
-
-    def after_others(self, work: Callable[[], None], turns: int = _TURNS_FOR_OTHERS) -> None:
-        """For more of a long job. An answer from Kafka or Postgres reaches its caller in several turns."""
-        if turns:
-            self.loop.call_soon(self.after_others, work, turns - 1)
-        else:
-            self._call(work)
 
     def _call(self, work: Callable[[], None]) -> None:
         try:

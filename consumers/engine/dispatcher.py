@@ -1,18 +1,18 @@
-"""Starts the steps that are ready, a run at a time in turn, and sees their attempts to an end."""
+"""Starts the steps that are ready, a run at a time in turn, and reports how their attempts end."""
 
 import asyncio
 from collections import deque
 from collections.abc import Callable, Iterable, Sequence
-from functools import partial
 
-from ...core.attempts import Outcome, Task, TimedOut
-from ...core.decision import EndAttempt, Evaluate, Execute, Prepare, Signal, StartAttempt, Substitute
+from ...core.attempts import Outcome, Task
+from ...core.decision import EndAttempt, Evaluate, Prepare, Signal, StartAttempt, Substitute
 from ...core.run.state import Run, Step
 from ...core.run.tasks import may_start, task_for
 from ...log.interface import Archive
 from ...nodes.runner import Runner
 from .chores import Chores
 from .held import Attempt, Held
+from .launcher import WAVE, Launcher
 from .patience import LOOK_FOR_ROOM_SECONDS, patiently
 
 MAX_ATTEMPTS = 4000
@@ -20,9 +20,6 @@ MAX_ATTEMPTS = 4000
 MAX_ATTEMPTS_OF_A_RUN = 1000
 MAX_STARTS_OF_A_RUN = 100
 """In one commit. Every run waits for the commit, so a huge one must not make it long."""
-
-_WAVE = 64
-"""So many steps go through each stage together, which keeps that stage's code in the processor's caches."""
 
 
 class Dispatcher:
@@ -41,9 +38,7 @@ class Dispatcher:
         self._resting: list[Held] = []  # those that have had their share of the commit
         self._commit = 0
         self._paced: dict[tuple[str, str], deque[tuple[Held, Prepare]]] = {}
-        self._durable: deque[tuple[Attempt, Execute]] = deque()  # and not yet launched
-        self._launching = False
-        self._ended: list[tuple[Attempt, Outcome]] = []
+        self.launcher = Launcher(runner, chores, self._end)
         self.in_flight = 0
         self.stopping = False
 
@@ -81,7 +76,7 @@ class Dispatcher:
     def start_some(self) -> None:
         """Start a step of each of the next runs in line. No run gets two, as the one may decide the other."""
         line, starting = self._line, []
-        turns = [line.popleft() for _ in range(min(len(line), _WAVE, MAX_ATTEMPTS - self.in_flight))]
+        turns = [line.popleft() for _ in range(min(len(line), WAVE, MAX_ATTEMPTS - self.in_flight))]
         for held in turns:
             if not held.ready:
                 continue
@@ -122,7 +117,9 @@ class Dispatcher:
                 await patiently("book a turn", self._archive.turn, "/".join(node), interval_seconds)
             )
             if (found := _startable(held, ready)) and not self.stopping:
-                self._start([self._claim(held, *found)])
+                attempt, task = self._claim(held, *found)
+                attempt.paced = True
+                self._start([(attempt, task)])
         del self._paced[node]
 
     def _claim(self, held: Held, run: Run, step: Step) -> tuple[Attempt, Task]:
@@ -166,71 +163,16 @@ class Dispatcher:
             if step is None or step.status != "running":
                 self._forget(attempt)
 
-    # The attempt itself
+    # After an attempt
 
-    @property
-    def unlaunched(self) -> int:
-        return len(self._durable)
-
-    def execute(self, attempts: Iterable[tuple[Attempt, Execute]]) -> None:
-        """Their starts are durable now. One wave goes at once, and more as the event loop has room."""
-        self._durable += attempts
-        if self._durable and not self._launching:
-            self._launching = True
-            self._launch_wave()
-
-    def _launch_wave(self) -> None:
-        launched = []
-        for _ in range(min(len(self._durable), _WAVE)):
-            attempt, order = self._durable.popleft()
-            if attempt.held.attempts.get(attempt.step) is attempt:
-                attempt.ticket = order.ticket
-                task = attempt.task = self._chores.loop.create_task(self._execute(attempt, order))
-                launched.append((attempt, order, task))
-        self._chores.soon(partial(self._watch, launched))
-
-    def _watch(self, launched: Iterable[tuple[Attempt, Execute, asyncio.Task[None]]]) -> None:
-        """Each task has had its first turn by now. One that has ended at once needs no deadline."""
-        for attempt, order, task in launched:
-            if not task.done() or task.cancelled() or task.exception():
-                self._chores.watch(task)
-            if attempt.timed:
-                attempt.deadline = self._chores.loop.call_later(
-                    order.timeout_seconds, self._time_out, attempt
-                )
-        self._report()
-        self._launching = bool(self._durable)
-        if self._launching:
-            self._chores.after_others(self._launch_wave)
-
-    async def _execute(self, attempt: Attempt, order: Execute) -> None:
-        assert attempt.prepared is not None
-        outcome = await self._runner.execute(attempt.prepared, order.key, attempt.stop_the_clock)
-        attempt.task = None
-        self._end(attempt, outcome)
-
-    def _time_out(self, attempt: Attempt) -> None:
-        if attempt.task is not None:
-            attempt.task.cancel()
-        attempt.task = None
-        self._end(attempt, TimedOut())
-
-    def _end(self, attempt: Attempt, outcome: Outcome) -> None:
-        attempt.stop_the_clock()
-        if not self._ended:
-            self._chores.soon(self._report)
-        self._ended.append((attempt, outcome))
-
-    def _report(self) -> None:
-        ended, self._ended = self._ended, []
-        for first in range(0, len(ended), _WAVE):
-            self._signal_each(
-                [
-                    (attempt.held, EndAttempt(attempt.step, attempt.ticket, outcome))
-                    for attempt, outcome in ended[first : first + _WAVE]
-                    if self._forget(attempt)
-                ]
-            )
+    def _end(self, ended: Iterable[tuple[Attempt, Outcome]]) -> None:
+        self._signal_each(
+            [
+                (attempt.held, EndAttempt(attempt.step, attempt.ticket, outcome))
+                for attempt, outcome in ended
+                if self._forget(attempt)
+            ]
+        )
 
     def abort(self, held: Held, step: int) -> None:
         if attempt := held.attempts.get(step):

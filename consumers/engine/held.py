@@ -1,7 +1,8 @@
-"""A stream while the engine has it in memory."""
+"""A stream and its attempts, while the engine has them in memory."""
 
 import asyncio
 from collections import deque
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from ...core.decision import Prepare
@@ -18,14 +19,30 @@ class Attempt:
     ticket: int
     prepared: Prepared | None = None
     task: asyncio.Task[None] | None = None
-    deadline: asyncio.TimerHandle | None = None
-    timed: bool = True  # until its node has answered
+    deadline: "Deadline | None" = None  # until its node has answered
+    paced: bool = False  # by a rate limit
     has_worker_place: bool = False
 
     def stop_the_clock(self) -> None:
-        self.timed = False
-        if self.deadline is not None:
-            self.deadline.cancel()
+        if (deadline := self.deadline) is not None:
+            self.deadline = None
+            del deadline.attempts[self]
+            if not deadline.attempts:
+                deadline.timer.cancel()
+
+
+class Deadline:
+    """One timer for the attempts that begin together and have the same timeout."""
+
+    __slots__ = ("attempts", "timer")
+
+    def __init__(self, seconds: float, time_out: Callable[[Attempt], None]) -> None:
+        self.attempts: dict[Attempt, None] = {}
+        self.timer = asyncio.get_running_loop().call_later(seconds, self._pass, time_out)
+
+    def _pass(self, time_out: Callable[[Attempt], None]) -> None:
+        for attempt in list(self.attempts):
+            time_out(attempt)
 
 
 @dataclass(slots=True, eq=False)

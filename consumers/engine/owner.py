@@ -28,6 +28,9 @@ from .timers import Timers
 _EVENTS_PER_TURN = 600
 """After deciding this many, the event loop gets a turn."""
 _TIMERS_PER_TURN = 100
+_GATHER_SECONDS = 0.05
+_AT_ONCE = frozenset({d.Tell, d.Evaluate})
+"""Effects that read or change state, and so cannot wait while more is decided."""
 _WORKFLOW = workflow_stream("")
 _LARGEST_DECISION_BYTES = (COMMIT_LIMIT_BYTES - COMMIT_TARGET_BYTES) // 2
 
@@ -80,8 +83,7 @@ class Owner:
             moment.random = self.parts.random()
             decision = _decide(held, signal, moment)
             decided.append((held, signal, decision))
-            # What it tells others, they must hear before they decide anything more.
-            if isinstance(decision, Exception) or d.Tell in map(type, decision.effects):
+            if isinstance(decision, Exception) or not _AT_ONCE.isdisjoint(map(type, decision.effects)):
                 carry_out()
         carry_out()
         self._nudge()
@@ -247,7 +249,9 @@ class Owner:
 
     async def _gather(self, pending: Pending) -> None:
         """Under load a commit takes about half of the attempts, so that the other half executes meanwhile."""
-        while self.dispatcher.unlaunched > len(pending.attempts) and not self.journal.congested:
+        launcher, clock = self.dispatcher.launcher, self.chores.loop.time
+        deadline = clock() + _GATHER_SECONDS
+        while launcher.backlog > len(pending.attempts) and clock() < deadline and not self.journal.congested:
             await asyncio.sleep(0)
         # A step's ending and the start of the next one share a commit.
         self._pump()
@@ -276,7 +280,7 @@ class Owner:
                 self.evict(held)
         for action in pending.then:
             action()
-        self.dispatcher.execute(pending.attempts)
+        self.dispatcher.launcher.execute(pending.attempts)
         if self._outbox:
             self.sending += 1
             self.chores.spawn(self._send(self._outbox[:]))

@@ -18,6 +18,7 @@ CREATE TABLE checkpoints (
 );
 
 -- `seconds` is the duration of an ended attempt, or the delay of a retry.
+-- The columns of an error come last, so that the rows of other events can leave them out.
 CREATE TABLE events (
     stream TEXT,
     seq BIGINT,

@@ -19,7 +19,7 @@ def acting_before_the_commit():
     def hastily(owner, held, effect, pending):
         act(owner, held, effect, pending)
         if isinstance(effect, decision.Execute):
-            owner.chores.soon(partial(owner.dispatcher.execute, [pending.attempts.pop()]))
+            owner.chores.soon(partial(owner.dispatcher.launcher.execute, [pending.attempts.pop()]))
 
     return patch.object(Owner, "_act", hastily)
 

@@ -11,7 +11,7 @@ from unittest.mock import patch
 from structlog.testing import capture_logs
 
 from mulligan.consumers import index
-from mulligan.consumers.engine import dispatcher, intake, journal
+from mulligan.consumers.engine import dispatcher, intake, journal, launcher
 from mulligan.core import machine, triggers
 from mulligan.core.commands import RunOrder
 from mulligan.core.decision import Signal
@@ -37,6 +37,7 @@ _SMALL_LIMITS = [
     (triggers, "_EVENTS_PER_SUMMARY", 4),
     (journal, "COMMIT_TARGET_BYTES", 1500),
     (dispatcher, "MAX_ATTEMPTS_OF_A_RUN", 2),
+    (launcher, "WAVE", 1),
     (intake, "_STREAMS_PER_LOAD", 2),
     (intake, "_COMMANDS_PER_TURN", 1),
     (intake, "_SPARE_PLANS", 0),
