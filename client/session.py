@@ -41,7 +41,8 @@ _Found = TypeVar("_Found")
 
 
 def new_id() -> str:
-    return secrets.token_hex(ID_LENGTH // 2)
+    """Ids of the same second begin alike, so that runs in flight together share pages of the indexes."""
+    return f"{int(time.time()) % 256:02x}{secrets.token_hex(ID_LENGTH // 2 - 1)}"
 
 
 class Session:

@@ -46,9 +46,9 @@ def bare(column: str) -> str:
     return column.rstrip(ADDED + FIRST)
 
 
-def insertion(table: str, columns: tuple[str, ...], source: str) -> str:
+def insertion(table: str, columns: tuple[str, ...], source: str, verb: str = "INSERT") -> str:
     """SQL that inserts the rows of `source` and, in any table but that of events, changes those it finds."""
-    sql = f"INSERT INTO {table} AS old ({', '.join(map(bare, columns))}) {source}"
+    sql = f"{verb} INTO {table} AS old ({', '.join(map(bare, columns))}) {source}"
     if table == "events":
         return sql
     key = tables()[table].key

@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from ..core.errors import CorruptLogError, MulliganError, RefusedError, UnreachableError
-from ..log.embedded.bulk import bulk_values
+from ..log.embedded.bulk import INSERT, bulk_values
 from .database import Database, OvertakenError, Row
 from .layout import LAYOUT, LAYOUT_TABLE, Rows, check_layout, insertion, script
 from .statements import LIST_PARAMETER, Statement
@@ -230,7 +230,7 @@ def _execute(connection: sqlite3.Connection, statement: Statement) -> list[Row]:
 
 def _insert(connection: sqlite3.Connection, rows: Rows) -> None:
     for source, values in bulk_values(rows.rows):
-        connection.execute(_insertion(rows.table, rows.columns, source), values)
+        connection.execute(_insertion(rows.table, rows.columns, source, INSERT), values)
 
 
 _insertion = lru_cache(maxsize=_CACHED_STATEMENTS)(insertion)

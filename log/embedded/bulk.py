@@ -4,6 +4,9 @@ from collections.abc import Iterator, Sequence
 from functools import cache
 from itertools import chain
 
+INSERT = "INSERT OR ROLLBACK"
+"""A plain INSERT of many rows first copies each page that it changes to a file, to be able to fail alone."""
+
 _SIZES = (1, 4, 16, 64, 256, 512, 1024)
 
 

@@ -19,7 +19,7 @@ from typing import Any, TypeVar
 from ...core.errors import CorruptLogError, MulliganError, RefusedError, UnreachableError
 from ..disk import make_folder, sync_folder
 from ..limits import PAGE_COUNT
-from .bulk import bulk_values
+from .bulk import INSERT, bulk_values
 
 T = TypeVar("T")
 Parameters = Mapping[str, object]
@@ -56,7 +56,7 @@ def page(
 
 def insert(connection: sqlite3.Connection, target: str, rows: Sequence[Sequence[object]]) -> None:
     for source, values in bulk_values(rows):
-        connection.execute(f"INSERT INTO {target} {source}", values)
+        connection.execute(f"{INSERT} INTO {target} {source}", values)
 
 
 class Database:
