@@ -18,6 +18,7 @@ WAVE = 64
 # reach its caller. For each pause that they make of it, the next wave is as large again.
 _PAUSE_TURNS = 8
 _PAUSE_SECONDS = 0.005
+_MOST_PAUSES = 8  # a wave holds the loop while the timeouts of all its attempts run
 
 Order = tuple[Attempt, Execute]
 
@@ -61,7 +62,7 @@ class Launcher:
         since = now if since is None else since
         pauses = int((now - since) / _PAUSE_SECONDS)
         if pauses or not turns:
-            self._launch_wave(WAVE * max(1, pauses))
+            self._launch_wave(WAVE * min(max(1, pauses), _MOST_PAUSES))
         else:
             self._chores.soon(partial(self._pause, since, turns - 1))
 

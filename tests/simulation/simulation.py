@@ -38,6 +38,7 @@ _SMALL_LIMITS = [
     (journal, "COMMIT_TARGET_BYTES", 1500),
     (dispatcher, "MAX_ATTEMPTS_OF_A_RUN", 2),
     (launcher, "WAVE", 1),
+    (dispatcher, "WAVE", 1),
     (intake, "_STREAMS_PER_LOAD", 2),
     (intake, "_COMMANDS_PER_TURN", 1),
     (intake, "_SPARE_PLANS", 0),

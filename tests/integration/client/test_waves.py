@@ -2,12 +2,15 @@
 
 import asyncio
 import time
+from collections import Counter
 from dataclasses import replace
 
 from mulligan.client import Client
+from mulligan.consumers.engine import launcher
 from mulligan.nodes import Config, Context
 from mulligan.nodes import node as declare
 from tests.integration.client.helpers import each, finished, node
+from tests.support.far_sides import cancel
 
 
 class Nap(Config):
@@ -43,3 +46,31 @@ async def test_of_attempts_that_share_a_deadline_only_the_late_ones_time_out(emb
     endings = ("AttemptSucceeded", "AttemptTimedOut")
     found = [(event["bundle"][0], event["type"]) for event in history["items"] if event["type"] in endings]
     assert sorted(found) == [(index, endings[index % 3 == 2]) for index in range(180)]
+
+
+loop_turns = Counter()
+
+
+@declare("waves:count")
+async def count(config: Config, context: Context):
+    loop_turns[loop_turns["now"]] += 1
+
+
+async def test_a_stalled_loop_does_not_launch_its_whole_backlog_at_once(embedded, define, monkeypatch):
+    monkeypatch.setattr(launcher, "WAVE", 4)
+    loop_turns.clear()
+
+    async def stall():
+        while True:
+            loop_turns["now"] += 1
+            if 2 <= len(loop_turns) <= 3:
+                time.sleep(0.2)
+            await asyncio.sleep(0)
+
+    async with Client(replace(embedded, nodes=(__name__,))) as client:
+        stalling = asyncio.create_task(stall())
+        await finished(client, define(each(concurrency=400), node("count", "waves:count")), [0] * 400)
+        await cancel(stalling)
+    del loop_turns["now"]
+    assert loop_turns.total() == 400
+    assert max(loop_turns.values()) <= 32
