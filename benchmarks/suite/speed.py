@@ -18,15 +18,14 @@ from ..harness.workloads import CHAIN, FLAKY, SHORT, Timing, Workload
 from ..peers.drivers import DBOS_ON_POSTGRES, DBOS_ON_SQLITE, PEERS, RESTATE, Driver
 
 _SPREAD = 8
-_WARMING_SHARE = 5
 _HTTPX_CALLERS = (1, 16)
 
 
 async def _timed(bench: Bench, workload: Workload, driver: Driver, in_flight: int) -> Timing:
-    """After a fifth as many runs to warm up, and at least as many as open every connection."""
-    runs = bench.sized(workload.runs, least=_WARMING_SHARE)
+    """After as many runs untimed, which warm the engine and open every connection."""
+    runs = bench.sized(workload.runs, least=5)
     in_flight = 1 if workload.one_at_a_time else min(in_flight, runs)
-    for numbers in (bench.tally.reserve(max(runs // _WARMING_SHARE, in_flight)), bench.tally.reserve(runs)):
+    for numbers in (bench.tally.reserve(runs), bench.tally.reserve(runs)):
         timing = await driver(numbers, in_flight)
         bench.tally.check(numbers, workload.executions)
     return timing
