@@ -17,6 +17,8 @@ RunStatus = Literal["queued", "running", "succeeded", "warning", "failed", "canc
 Phase = Literal["main", "undo", "confirm"]
 BundleStatus = Literal["succeeded", "failed", "parked"]
 MissedReason = Literal["downtime", "overlap", "inactive"]
+Scope = Literal["run", "staged", "discarded"]
+Why = Literal["exhausted", "kind", "runs-once", "expected", "stopping"]
 Gate = Literal["open", "watched", "trigger", "workflow"]
 """What a run waits for: nothing; nothing, but its schedule knows of it; its trigger's runs; all runs."""
 
@@ -133,7 +135,7 @@ class CancelRequested(Body):
 class RollbackStarted(Body):
     """Steps are undone, newest first: all that can be, only staged work, or work that is discarded."""
 
-    scope: Literal["run", "staged", "discarded"]
+    scope: Scope
     steps: int
 
 
@@ -263,7 +265,7 @@ class RetryDeclined(StepEvent):
     """After failed attempt `attempt`, the step is not tried again. `message` says why in a sentence."""
 
     attempt: int
-    why: Literal["exhausted", "kind", "runs-once", "expected", "stopping"]
+    why: Why
     message: str
 
 

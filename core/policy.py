@@ -1,11 +1,8 @@
 """Whether a failed attempt is tried again, and after how long."""
 
-from typing import Literal
-
 from .attempts import Fail
+from .events import Why
 from .plan import Action, AutoComplete, Retry, Strategy
-
-Why = Literal["exhausted", "kind", "runs-once", "expected", "stopping"]
 
 _LONGEST_COMPLETION_SECONDS = 366 * 86_400.0
 

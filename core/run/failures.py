@@ -15,7 +15,7 @@ from ..decision import Evaluate
 from ..failure import Failure
 from ..ids import record_id
 from ..plan import ERROR
-from ..policy import Why, completion_delay, reason_not_to_retry, retry_delay
+from ..policy import completion_delay, reason_not_to_retry, retry_delay
 from ..values import NULL, Inline, Value
 from .decider import Decider
 from .state import Step
@@ -63,7 +63,7 @@ def after_failure(decider: Decider, step: Step, fail: Fail) -> None:
     # Otherwise the step stays `failing` until its substitute has been evaluated.
 
 
-def _declined(decider: Decider, step: Step, fail: Fail, routed: bool) -> tuple[Why, str] | None:
+def _declined(decider: Decider, step: Step, fail: Fail, routed: bool) -> tuple[e.Why, str] | None:
     if routed:
         return "expected", "the node expects this failure, and its error port is wired"
     if declined := reason_not_to_retry(step.action, step.tries, fail):

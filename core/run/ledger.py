@@ -1,11 +1,9 @@
 """Which finished work a rollback or a commit phase takes, and which an open record holds back."""
 
 from collections.abc import Iterable
-from typing import Literal
 
+from ..events import Scope
 from .state import Entry, Loop, Run, Step
-
-Scope = Literal["run", "staged", "discarded"]
 
 
 class Lineage:
