@@ -2,6 +2,7 @@
 
 import argparse
 import json
+from collections.abc import Iterator
 from hashlib import sha256
 from pathlib import Path
 from typing import Any
@@ -13,6 +14,7 @@ from .avro import VERSION, schema
 from .glossary import describe
 from .reference import reference
 from .samples import sample_bytes
+from .shapes import Array, Either, Map, Part, Scalar, Shape, members
 
 FOLDER = f"schemas/{VERSION}"
 SAMPLES = f"{FOLDER}/samples.txt"
@@ -36,10 +38,31 @@ def digests(files: dict[str, str]) -> dict[str, str]:
     return found
 
 
+def words() -> dict[str, str]:
+    """The words of each field that has a fixed set, which an Avro `string` does not list."""
+    seen: set[type] = set()
+
+    def within(shape: Shape, field: str) -> Iterator[tuple[str, str]]:
+        match shape:
+            case Scalar(choices=choices) if choices:
+                yield f"words/{field}", ",".join(choices)
+            case Array(item) | Map(item):
+                yield from within(item, field)
+            case Either(branches):
+                for branch in branches:
+                    yield from within(branch, field)
+            case Part(kind) if kind not in seen:
+                seen.add(kind)
+                for member in members(kind):
+                    yield from within(member.shape, f"{kind.__name__}.{member.name}")
+
+    return dict(entry for kind in KINDS.values() for entry in within(Part(kind), ""))
+
+
 def check_released(root: Path, files: dict[str, str]) -> None:
     released = entries((root / RELEASED).read_text("utf-8")) if (root / RELEASED).exists() else {}
-    now = digests(files)
-    if changed := [name for name, digest in released.items() if now.get(name) != digest]:
+    now = {name: set(text.split(",")) for name, text in (digests(files) | words()).items()}
+    if changed := [name for name, text in released.items() if set(text.split(",")) - now.get(name, set())]:
         raise RefusedError(f"These schemas are released, and must not change or go: {', '.join(changed)}.")
 
 
@@ -49,7 +72,7 @@ def write(root: Path, *, freeze: bool = False) -> None:
     for stale in (root / FOLDER).rglob("*.avsc"):
         stale.unlink()
     if freeze:
-        files[RELEASED] = _listing(digests(files))
+        files[RELEASED] = _listing(digests(files) | words())
     for path, text in files.items():
         (root / path).parent.mkdir(parents=True, exist_ok=True)
         (root / path).write_text(text, "utf-8")

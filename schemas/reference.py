@@ -51,15 +51,18 @@ def decode(data: bytes) -> tuple[str, dict]:
 ## Rules of evolution
 
 1. A released schema never changes, apart from its `doc` strings, and neither does the way its events fold.
-2. Any other change is a new schema with a new fingerprint. Stored events are never rewritten, since each
-   event's hash covers the bytes of the one before.
+   A fixed set of words may gain words, so readers must allow for new ones. It never loses one.
+2. Any other change is a new schema, under a new name, beside the old one. Stored events are never
+   rewritten, since each event's hash covers the bytes of the one before.
 3. Every event begins with the envelope below, in this order.
 4. A reader that meets an unknown fingerprint, or bytes after a record, must stop. Mulligan's readers stop
    and name the partition and offset, so upgrade readers before engines.
+5. An engine rejects a command that it cannot read. So no release sends a command unless the release before
+   it can read that command, and the two can run side by side.
 
 `python -m mulligan.schemas.generator` writes the schemas, the samples and this page, and refuses to change
 what is released. With `--freeze` it lists every schema as released in `released.txt`, with a digest of the
-schema and its sample.
+schema and its sample, and the words of each field.
 
 Tests fail if these files differ from what the code generates, or from their digests. The schemas in
 `schemas/{VERSION}/commands/` are those of `NAMESPACE.commands`, which only Mulligan should write to.

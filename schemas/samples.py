@@ -37,7 +37,7 @@ class _Examples:
         number = next(self._numbers)
         match shape:
             case Scalar(choices=choices) if choices:
-                return choices[number % len(choices)]
+                return choices[0]  # which stays the same when words are added
             case Scalar(logical=logical) if logical:
                 return _AT + number
             case Scalar(primitive):

@@ -1,28 +1,30 @@
-"""Records whole histories of the present version, with the states that they must fold to for ever.
+"""Records whole histories, with the states that they must fold to for ever, and an embedded store.
 
     python -m tests.histories.record
 
-It refuses once the version's schemas are released, so run it before they are frozen.
+It writes to `unreleased/`. A release renames that folder after itself, and it never changes again.
 """
 
+import asyncio
 import json
+import shutil
 import zlib
 from base64 import b64decode, b64encode
 from collections import defaultdict
 from pathlib import Path
 
 from mulligan.log.interface import Record
-from mulligan.schemas.avro import VERSION
-from mulligan.schemas.generator import RELEASED
+from tests.histories.home import record_home
 from tests.histories.states import meanings
 from tests.support.stored import records_of
 
 FOLDER = Path(__file__).parent
+UNRELEASED = FOLDER / "unreleased"
 
 
 def recorded():
-    """Each history of every version, with its `title`, `records`, `digests`, `states` and `payloads`."""
-    for path in sorted(FOLDER.glob("v*/*.json")):
+    """Each history of every release, with its `title`, `records`, `digests`, `states` and `payloads`."""
+    for path in sorted(FOLDER.glob("*/*.json")):
         for history in json.loads(path.read_text()):
             lines = [line.split() for line in history.pop("events")]
             history["records"] = [
@@ -37,8 +39,6 @@ def recorded():
 def main():
     from tests.histories.stories import stories
 
-    if (FOLDER.parents[1] / RELEASED).exists():
-        raise SystemExit(f"The histories of {VERSION} are released, and must not change.")
     topics = defaultdict(list)
     for topic, title, story in stories():
         digests, states = meanings(story.events)
@@ -50,10 +50,11 @@ def main():
             key: b64encode(zlib.compress(data)).decode() for key, data in story.payloads.contents.items()
         }
         topics[topic].append(_formatted(title, events, states, payloads))
-    for stale in (FOLDER / VERSION).glob("*.json"):
-        stale.unlink()
+    shutil.rmtree(UNRELEASED, ignore_errors=True)
+    UNRELEASED.mkdir()
+    asyncio.run(record_home(UNRELEASED / "home"))
     for topic, histories in topics.items():
-        (FOLDER / VERSION / f"{topic}.json").write_text("[\n" + ",\n".join(histories) + "\n]\n")
+        (UNRELEASED / f"{topic}.json").write_text("[\n" + ",\n".join(histories) + "\n]\n")
 
 
 def _formatted(title, events, states, payloads):

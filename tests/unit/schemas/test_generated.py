@@ -37,6 +37,7 @@ def test_the_committed_sample_bytes_decode_to_the_samples():
 
 
 def test_no_released_schema_has_been_edited():
+    assert "RunStarted" in entries((ROOT / generator.RELEASED).read_text())
     check_released(ROOT, committed())
 
 
@@ -73,6 +74,18 @@ def test_the_generator_writes_nothing_over_a_frozen_schema(tmp_path, monkeypatch
     with pytest.raises(RefusedError, match="RunAdmitted"):
         generator.write(tmp_path)
     assert committed(tmp_path) == before
+
+
+def test_a_frozen_set_of_words_may_grow_but_not_shrink(tmp_path):
+    generator.write(tmp_path, freeze=True)
+    path, line = tmp_path / generator.RELEASED, "words/Failure.effect none,unknown\n"
+    listing = path.read_text()
+    assert line in listing
+    path.write_text(listing.replace(line, "words/Failure.effect none\n"))
+    check_released(tmp_path, generated())
+    path.write_text(listing.replace(line, "words/Failure.effect none,unknown,done\n"))
+    with pytest.raises(RefusedError, match=r"Failure\.effect"):
+        check_released(tmp_path, generated())
 
 
 def test_a_field_must_be_described():
