@@ -4,17 +4,27 @@ from functools import cache
 from importlib.metadata import version
 from typing import Any
 
-from fastapi import APIRouter
+from fastapi import APIRouter, Depends, Request
 from fastapi.openapi.utils import get_openapi
 from pydantic import TypeAdapter
 
-from ..answers import PROBLEM_TYPE, Json, Problem
+from ..answers import PROBLEM_TYPE, Json, Problem, ProblemError
 from . import audits, queues, runs, streams, workflows
 
 _PROBLEM = {"content": {PROBLEM_TYPE: {"schema": {"$ref": "#/components/schemas/Problem"}}}}
 
+
+async def _refuse_unread_query(request: Request) -> None:
+    """Or `?dryRun=true` would be dropped, and its order carried out. A route's own model refuses the rest."""
+    if request.query_params and not request.scope["route"].dependant.query_params:
+        name = next(iter(request.query_params))[:200]
+        hint = " Its options go in the JSON body." if request.method == "POST" else ""
+        raise ProblemError(422, "bad-request", f"query.{name}: This request takes no parameters.{hint}")
+
+
 router = APIRouter(
     prefix="/api/v1",
+    dependencies=[Depends(_refuse_unread_query)],
     responses={
         "4XX": {"description": "The request is refused, and nothing has changed.", **_PROBLEM},
         503: {"description": "A service is unreachable, or the server is stopping.", **_PROBLEM},
