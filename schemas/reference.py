@@ -51,14 +51,14 @@ def decode(data: bytes) -> tuple[str, dict]:
 ## Rules of evolution
 
 1. A released schema never changes, apart from its `doc` strings, and neither does the way its events fold.
-   A fixed set of words may gain words, so readers must allow for new ones. It never loses one.
+   A fixed set of words may gain words at its end, so readers must allow for new ones. It never loses one.
 2. Any other change is a new schema, under a new name, beside the old one. Stored events are never
    rewritten, since each event's hash covers the bytes of the one before.
 3. Every event begins with the envelope below, in this order.
 4. A reader that meets an unknown fingerprint, or bytes after a record, must stop. Mulligan's readers stop
-   and name the partition and offset, so upgrade readers before engines.
-5. An engine rejects a command that it cannot read. So no release sends a command unless the release before
-   it can read that command, and the two can run side by side.
+   and name the partition and offset, so upgrade your own readers before the engines.
+5. No release writes an event, a command or a word that the release before it cannot read, so that the two
+   can run side by side.
 
 `python -m mulligan.schemas.generator` writes the schemas, the samples and this page, and refuses to change
 what is released. With `--freeze` it lists every schema as released in `released.txt`, with a digest of the

@@ -25,7 +25,7 @@ def sample_bytes(kind: type) -> bytes:
 
 
 class _Examples:
-    """Gives each field a value of its own, so that two fields that swap places are noticed."""
+    """Gives each field a value of its own, so that a swap is noticed. One with fixed words has the first."""
 
     def __init__(self) -> None:
         self._numbers = count(1)

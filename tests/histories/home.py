@@ -7,6 +7,8 @@ from tempfile import TemporaryDirectory
 
 from mulligan.client import Client, Service, Settings
 from mulligan.client.filters import RunFilter
+from mulligan.core.clock import after
+from mulligan.log.clock import wall_clock
 from tests.support.waiting import eventually
 
 # Two steps park for want of a secret. One has a nested value as its input, and the other a row of a row set.
@@ -47,6 +49,10 @@ async def runs_of(client, workflow):
     return (await client.runs.list(RunFilter(workflow=workflow)))["items"]
 
 
+async def _is_asleep(client, run):
+    return any(event["type"] == "WaitStarted" for event in (await client.runs.history(run))["items"])
+
+
 async def record_home(stem):
     """Writes STEM.zip, with no projections. `facts.json` in it has the ids and a checkpoint."""
     with TemporaryDirectory() as folder:
@@ -60,7 +66,9 @@ async def record_home(stem):
             facts = {"parked": await service.webhooks.fire("orders", "in", {"body": BODY}, "order 1")}
             [alert] = await eventually(lambda: runs_of(client, "watcher"))
             await client.runs.wait(alert["id"])
-            facts["asleep"] = await service.webhooks.fire("nap", "in", {"body": 5})
+            facts["asleep"] = await service.webhooks.fire("nap", "in", {"body": 86_400})
+            await eventually(lambda: _is_asleep(client, facts["asleep"]))
+            facts["awakeAt"] = after(wall_clock(), 86_400)
         async with Service(settings, ["web"]) as service:
             facts["sent"] = await service.webhooks.fire("nap", "in", {"body": 0})
         async with Client(settings) as client:

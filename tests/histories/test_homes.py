@@ -8,6 +8,7 @@ import pytest
 from mulligan.client import Service, Settings
 from mulligan.client.filters import IncompleteFilter
 from mulligan.core.ids import child_id, firing_id, missed_id
+from mulligan.log.clock import wall_clock
 from tests.histories.home import BODY, runs_of
 from tests.histories.record import FOLDER
 from tests.support.waiting import eventually
@@ -24,7 +25,8 @@ async def test_a_stored_home_goes_on_with_its_work_and_repeats_none(archive, tmp
     shutil.unpack_archive(archive, tmp_path)
     facts = json.loads((tmp_path / "facts.json").read_text())
     monkeypatch.setenv("MULLIGAN_SECRET_READY", "at last")
-    async with Service(Settings(home=tmp_path)) as service:
+    shift = facts["awakeAt"] - wall_clock()
+    async with Service(Settings(home=tmp_path), clock=lambda: wall_clock() + shift) as service:
         client = service.client
 
         async def naps_are_over():
