@@ -25,7 +25,7 @@ def sample_bytes(kind: type) -> bytes:
 
 
 class _Examples:
-    """Gives each field a value of its own, so that two fields that swap places are noticed."""
+    """Gives each field a value of its own, so that a swap is noticed. One with fixed words has the first."""
 
     def __init__(self) -> None:
         self._numbers = count(1)
@@ -37,7 +37,7 @@ class _Examples:
         number = next(self._numbers)
         match shape:
             case Scalar(choices=choices) if choices:
-                return choices[number % len(choices)]
+                return choices[0]  # which stays the same when words are added
             case Scalar(logical=logical) if logical:
                 return _AT + number
             case Scalar(primitive):
