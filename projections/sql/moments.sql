@@ -47,6 +47,7 @@ GROUP BY node, port
 
 -- name: unsettled_counts
 -- The other steps that had begun, by the type of their last event, and whether an undo had followed it.
+-- Events are looked up one by one: Postgres expects many such steps, and for a join would read the whole run.
 WITH early AS MATERIALIZED (
     SELECT step, max(seq) AS seq FROM events WHERE {early_event} AND {sets_state} GROUP BY step
 ), undos AS MATERIALIZED (
@@ -61,10 +62,13 @@ WITH early AS MATERIALIZED (
     FROM steps s LEFT JOIN early ON early.step = s.step
     WHERE s.run = :run AND s.node IN :nodes AND s.phase IN :phases AND s.state IN :states
         AND s.last_seq > :through AND s.first_seq <= :through
+), typed AS MATERIALIZED (
+    SELECT *, (SELECT type FROM events e WHERE e.stream = :run AND e.seq = unsettled.seq) AS type FROM unsettled
 )
-SELECT u.node, u.phase, e.type, CASE WHEN e.type = 'StepCancelled' THEN e.data END,
+SELECT u.node, u.phase, u.type,
+    CASE WHEN u.type = 'StepCancelled' THEN (SELECT data FROM events e WHERE e.stream = :run AND e.seq = u.seq) END,
     coalesce(undos.seq, 0) > u.seq, count(*)
-FROM unsettled u LEFT JOIN events e ON e.stream = :run AND e.seq = u.seq LEFT JOIN undos ON undos.target = u.step
+FROM typed u LEFT JOIN undos ON undos.target = u.step
 GROUP BY 1, 2, 3, 4, 5
 
 -- name: resumes
