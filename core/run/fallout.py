@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from .state import CLOSED, Run, Step
+from .state import CLOSED, Frame, Loop, Run, Step
 
 
 class BundlesNeededError(Exception):
@@ -78,6 +78,26 @@ def rolled_back(step: Step) -> bool:
                 if for_good or (other.undone and _given_up(other)):
                     return True
     return False
+
+
+def withdrawn(frame: Frame) -> bool:
+    """Whether the bundle was discarded and has work that was undone, in whichever order."""
+    return frame.discarded and any(step.undone for each in frame.inwards() for step in each.steps.values())
+
+
+def withdrawn_results(loop: Loop) -> set[int]:
+    """The bundles that were collected before they were withdrawn."""
+    return {index for index, frame in loop.frames.items() if index in loop.results and withdrawn(frame)}
+
+
+def outdated_loop(run: Run, roots: dict[int, bool], fallout: Fallout) -> Step | None:
+    """A loop whose `done` passed on a result that is now withdrawn, and would not fire again."""
+    for step in run.steps.values():
+        if step.loop is None or step.status != "succeeded" or not withdrawn_results(step.loop):
+            continue
+        if not (step.id in roots or step.id in fallout.loops or step in fallout or _given_up(step)):
+            return step
+    return None
 
 
 def resume_roots(run: Run, from_node: str | None) -> tuple[dict[int, bool], Fallout]:

@@ -6,6 +6,7 @@ from ..graph import merges_after_success
 from ..values import Elements, Fields, literal
 from . import ending, failures, reopening, steps
 from .decider import Decider
+from .fallout import withdrawn_results
 from .state import CLOSED, Frame, Loop, Run, Step
 from .tasks import may_start
 
@@ -73,7 +74,9 @@ def _turn(decider: Decider, loop: Loop) -> None:
     tally = loop.tally
     counts = loop.total, tally["succeeded"], tally["failed"], tally["parked"]
     fields = dict(zip(("total", "succeeded", "failed", "parked"), map(literal, counts), strict=True))
-    results = Elements(tuple(loop.results[index] for index in sorted(loop.results)))
+    results = Elements(
+        tuple(loop.results[index] for index in sorted(loop.results.keys() - withdrawn_results(loop)))
+    )
     decider.record(
         e.LoopFinished(*step.where, *counts, decider.fitted(Fields({**fields, "results": results})))
     )

@@ -6,6 +6,7 @@ from ... import events as e
 from ...plan import DONE, ITEM
 from ...values import Fields, batch, element
 from .. import tree
+from ..fallout import withdrawn, withdrawn_results
 from ..state import Frame, Loop, Run, Step
 from .registry import step_event
 
@@ -53,15 +54,10 @@ def _bundle_finished(run: Run, step: Step, body: e.BundleFinished, event: e.Even
     if body.previous is not None:
         loop.tally[body.previous] -= 1
         loop.results.pop(body.index, None)
-    if loop.page.collect in frame.outputs and not _taken_back(run, frame):
+    if loop.page.collect in frame.outputs and not (frame in run.doomed or withdrawn(frame)):
         loop.results[body.index] = frame.outputs[loop.page.collect]
     tree.free_if_done(run, frame)
     run.touched += (step, step.frame)
-
-
-def _taken_back(run: Run, frame: Frame) -> bool:
-    """Whether the bundle was discarded, and its work is undone or about to be."""
-    return frame.discarded and (frame in run.doomed or any(step.undone for step in frame.steps.values()))
 
 
 @step_event(e.PageRequested)
@@ -72,6 +68,9 @@ def _page_requested(run: Run, step: Step, body: e.PageRequested, event: e.Event)
 
 @step_event(e.LoopFinished)
 def _loop_finished(run: Run, step: Step, body: e.LoopFinished, event: e.Event) -> None:
+    assert step.loop is not None
+    for index in withdrawn_results(step.loop):
+        del step.loop.results[index]
     tree.emit(run, step, "succeeded", DONE, body.output)
 
 
