@@ -11,7 +11,7 @@ from mulligan.core.events import EVENT_TYPES
 from tests.simulation.bugs import BUGS
 from tests.simulation.simulation import simulate
 
-SEEDS = range(60)
+SEEDS = range(150)
 
 
 @pytest.fixture(scope="module")
