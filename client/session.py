@@ -12,10 +12,12 @@ from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, TypeVar
 
 from ..consumers.letters import letter_for
+from ..core.clock import SECOND
 from ..core.commands import Fire, Order, StartRun
 from ..core.errors import MulliganError, RefusedError, UnreachableError
 from ..core.events import Body, CommandRejected
 from ..core.ids import ID_LENGTH, receipt_stream
+from ..log.clock import wall_clock
 from .settings import Settings
 from .store import Store, exists, open_store
 from .tasks import stop
@@ -42,7 +44,7 @@ _Found = TypeVar("_Found")
 
 def new_id() -> str:
     """Ids of the same second begin alike, so that runs in flight together share pages of the indexes."""
-    return f"{int(time.time()) % 256:02x}{secrets.token_hex(ID_LENGTH // 2 - 1)}"
+    return f"{wall_clock() // SECOND % 256:02x}{secrets.token_hex(ID_LENGTH // 2 - 1)}"
 
 
 class Session:
