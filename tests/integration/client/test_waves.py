@@ -2,7 +2,6 @@
 
 import asyncio
 import time
-from collections import Counter
 from dataclasses import replace
 
 from mulligan.client import Client
@@ -48,29 +47,30 @@ async def test_of_attempts_that_share_a_deadline_only_the_late_ones_time_out(emb
     assert sorted(found) == [(index, endings[index % 3 == 2]) for index in range(180)]
 
 
-loop_turns = Counter()
+executions_by_turn = []
 
 
 @declare("waves:count")
 async def count(config: Config, context: Context):
-    loop_turns[loop_turns["now"]] += 1
+    executions_by_turn[-1] += 1
 
 
 async def test_a_stalled_loop_does_not_launch_its_whole_backlog_at_once(embedded, define, monkeypatch):
     monkeypatch.setattr(launcher, "WAVE", 4)
-    loop_turns.clear()
+    executions_by_turn.clear()
 
     async def stall():
+        waves = 0
         while True:
-            loop_turns["now"] += 1
-            if 2 <= len(loop_turns) <= 3:
+            executions_by_turn.append(0)
+            if waves in (1, 2):
                 time.sleep(0.2)
             await asyncio.sleep(0)
+            waves += executions_by_turn[-1] > 0
 
     async with Client(replace(embedded, nodes=(__name__,))) as client:
         stalling = asyncio.create_task(stall())
         await finished(client, define(each(concurrency=400), node("count", "waves:count")), [0] * 400)
         await cancel(stalling)
-    del loop_turns["now"]
-    assert loop_turns.total() == 400
-    assert max(loop_turns.values()) <= 32
+    assert sum(executions_by_turn) == 400
+    assert max(executions_by_turn) <= 32
