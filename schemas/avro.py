@@ -7,7 +7,7 @@ from ..core.commands import Command
 from ..core.events import Event
 from .shapes import Array, Either, Map, Member, Part, Scalar, Shape, members
 
-VERSION = "v1"
+VERSIONS = ("v1", "v2")
 Describe = Callable[[type, Member | None], str]
 """Gives the `doc` of a record's field or, with none, of the record."""
 
@@ -18,24 +18,26 @@ ENVELOPE = (_STREAM, RUN, *_REST, PREVIOUS_HASH)
 """The fields that every event begins with."""
 
 
-def part_name(kind: type) -> str:
-    return f"mulligan.{VERSION}.parts.{kind.__name__}"
+def part_name(kind: type, version: str) -> str:
+    return f"mulligan.{version}.parts.{kind.__name__}"
 
 
-def schema(kind: type, describe: Describe | None = None) -> dict[str, Any]:
+def schema(kind: type, version: str, describe: Describe | None = None) -> dict[str, Any]:
     """The schema of an event's body class, or of a command class."""
     own = {member.name for member in members(kind)}
+    definitions = _Definitions(version, describe)
     if issubclass(kind, Command):
-        return _Definitions(describe).record(f"mulligan.{VERSION}.commands.{kind.__name__}", kind, ())
+        return definitions.record(f"mulligan.{version}.commands.{kind.__name__}", kind, ())
     if taken := {member.name for member in ENVELOPE} & own:
         raise TypeError(f"{kind.__name__} repeats a field of the envelope: {', '.join(sorted(taken))}")
-    return _Definitions(describe).record(f"mulligan.{VERSION}.{kind.__name__}", kind, ENVELOPE)
+    return definitions.record(f"mulligan.{version}.{kind.__name__}", kind, ENVELOPE)
 
 
 class _Definitions:
     """Avro spells a record out where it first occurs, and names it afterwards."""
 
-    def __init__(self, describe: Describe | None) -> None:
+    def __init__(self, version: str, describe: Describe | None) -> None:
+        self._version = version
         self._describe = describe
         self._defined: set[type] = set()
 
@@ -63,6 +65,6 @@ class _Definitions:
                 return ["null"] * nullable + [self._type(branch) for branch in branches]
             case Part(kind):
                 if kind in self._defined:
-                    return part_name(kind)
+                    return part_name(kind, self._version)
                 self._defined.add(kind)
-                return self.record(part_name(kind), kind, ())
+                return self.record(part_name(kind, self._version), kind, ())

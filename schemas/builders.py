@@ -1,11 +1,15 @@
-"""Functions, compiled for each class, that build a dataclass from the record that fastavro read."""
+"""Functions, compiled for each class, that build a dataclass from the record that fastavro read.
+
+A field that an earlier schema lacks takes its default.
+"""
 
 from collections.abc import Callable
+from dataclasses import MISSING, fields
 from functools import cache
 from typing import Any
 
 from ..core.events import Event
-from .avro import part_name
+from .avro import VERSIONS, part_name
 from .shapes import Array, Either, Map, Part, Scalar, Shape, members
 
 
@@ -14,6 +18,9 @@ class _Parts(dict[str, Callable[[dict[str, Any]], Any]]):
 
     def __init__(self) -> None:
         self.kinds: dict[str, type] = {}
+
+    def expect(self, kind: type) -> None:
+        self.kinds.update((part_name(kind, version), kind) for version in VERSIONS)
 
     def __missing__(self, name: str) -> Callable[[dict[str, Any]], Any]:
         built = self[name] = builder(self.kinds[name])
@@ -33,17 +40,25 @@ def event_builder(kind: type) -> Callable[[dict[str, Any]], Event]:
 
 
 def _compile(expression: str, kind: type) -> Callable[[dict[str, Any]], Any]:
-    scope = {"Event": Event, "kind": kind, "parts": _parts}
+    scope = {"Event": Event, "kind": kind, "parts": _parts, "defaults": _defaults(kind)}
     built: Callable[[dict[str, Any]], Any] = eval(f"lambda record: {expression}", scope)
     return built
 
 
+def _defaults(kind: type) -> dict[str, Any]:
+    made = {each.name: each.default_factory() for each in fields(kind) if callable(each.default_factory)}
+    return made | {each.name: each.default for each in fields(kind) if each.default is not MISSING}
+
+
 def _arguments(kind: type, but: str | None = None) -> str:
-    return ", ".join(
-        f"{member.attribute}={_expression(member.shape, f'record[{member.name!r}]')}"
-        for member in members(kind)
-        if member.attribute != but
-    )
+    arguments, defaults = [], _defaults(kind)
+    for member in members(kind):
+        if member.attribute != but:
+            value = _expression(member.shape, f"record[{member.name!r}]")
+            if member.attribute in defaults:
+                value += f" if {member.name!r} in record else defaults[{member.attribute!r}]"
+            arguments.append(f"{member.attribute}={value}")
+    return ", ".join(arguments)
 
 
 def _expression(shape: Shape, source: str) -> str:
@@ -57,11 +72,12 @@ def _expression(shape: Shape, source: str) -> str:
         case Map(item):
             return f"{{key: {_expression(item, 'item')} for key, item in {source}.items()}}"
         case Part(kind):
-            _parts.kinds[part_name(kind)] = kind
-            return f"parts[{part_name(kind)!r}]({source})"
+            _parts.expect(kind)
+            return f"parts[{part_name(kind, VERSIONS[0])!r}]({source})"
         case Either(branches, nullable):
-            kinds = {part_name(branch.kind): branch.kind for branch in branches if isinstance(branch, Part)}
-            _parts.kinds.update(kinds)
+            kinds = [branch.kind for branch in branches if isinstance(branch, Part)]
+            for kind in kinds:
+                _parts.expect(kind)
             # A record in a union is read as its name and its fields.
             present = f"parts[{source}[0]]({source}[1])" if kinds else _expression(branches[0], source)
             return f"(None if {source} is None else {present})" if nullable else present

@@ -4,7 +4,7 @@ A schema is made when it is first needed, so importing this module costs little.
 """
 
 import json
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterator
 from functools import cache
 from hashlib import sha256
 from io import BytesIO
@@ -18,6 +18,7 @@ from ..core.errors import CorruptLogError
 from ..core.events import EVENT_TYPES, Body, Event
 from .avro import PREVIOUS_HASH, schema
 from .builders import builder, event_builder
+from .versions import earlier_schemas, version_of
 from .writers import command_writer, event_writer
 
 MARKER = b"\xc3\x01"
@@ -62,7 +63,7 @@ def read_link(data: bytes) -> Link:
     source = BytesIO(data)
     source.seek(HEADER_BYTES)
     try:
-        record: Any = schemaless_reader(source, _parsed(Body), None)
+        record: Any = schemaless_reader(source, _envelope(), None)
     except Exception as error:
         raise CorruptLogError("The envelope of an event is cut short or damaged") from error
     return Link(record["stream"], record["seq"], record[PREVIOUS_HASH.name])
@@ -82,18 +83,25 @@ def decode_command(data: bytes) -> Command:
 @cache
 def header(kind: type) -> bytes:
     """The bytes that every encoded event or command of this class begins with."""
-    return MARKER + bytes.fromhex(fingerprint(_canonical(kind), "CRC-64-AVRO"))
+    return _header(_present(kind))
 
 
-@cache
-def _canonical(kind: type) -> str:
-    return to_parsing_canonical_form(schema(kind))
+def _present(kind: type) -> dict[str, Any]:
+    return schema(kind, version_of(kind))
 
 
-@cache
-def _parsed(kind: type) -> Any:
+def _header(avro: dict[str, Any]) -> bytes:
+    return MARKER + bytes.fromhex(fingerprint(to_parsing_canonical_form(avro), "CRC-64-AVRO"))
+
+
+def _parsed(avro: dict[str, Any]) -> Any:
     # The canonical form has no logical types, so times stay the integers that the core uses.
-    return parse_schema(json.loads(_canonical(kind)))
+    return parse_schema(json.loads(to_parsing_canonical_form(avro)))
+
+
+@cache
+def _envelope() -> Any:
+    return _parsed(_present(Body))
 
 
 @cache
@@ -109,7 +117,7 @@ def _command_writer(kind: type) -> Callable[[Command], bytes]:
 class _Reader:
     """Reads any of a family of classes, which the header tells apart."""
 
-    def __init__(self, noun: str, kinds: Iterable[type], builder_for: Callable[[type], _Build]) -> None:
+    def __init__(self, noun: str, kinds: Collection[type], builder_for: Callable[[type], _Build]) -> None:
         self._noun = noun
         self._kinds = kinds
         self._builder_for = builder_for
@@ -130,14 +138,18 @@ class _Reader:
     def _learn(self, start: bytes) -> tuple[str, Any, _Build]:
         if len(start) < HEADER_BYTES or not start.startswith(MARKER):
             raise CorruptLogError(f"The record is no {self._noun}: it lacks Avro's single-object header")
-        kind = next((kind for kind in self._kinds if header(kind) == start), None)
-        if kind is None:
-            raise CorruptLogError(
-                f"The {self._noun} has the unknown schema fingerprint {start[len(MARKER) :].hex()}; "
-                "a newer version of Mulligan may have written it"
-            )
-        known = self._known[start] = (kind.__name__, _parsed(kind), self._builder_for(kind))
-        return known
+        for kind, avro in self._schemas_with(start):
+            known = self._known[start] = (kind.__name__, _parsed(avro), self._builder_for(kind))
+            return known
+        raise CorruptLogError(
+            f"The {self._noun} has the unknown schema fingerprint {start[len(MARKER) :].hex()}; "
+            "a newer version of Mulligan may have written it"
+        )
+
+    def _schemas_with(self, start: bytes) -> Iterator[tuple[type, dict[str, Any]]]:
+        yield from ((kind, _present(kind)) for kind in self._kinds if header(kind) == start)
+        for kind in self._kinds:
+            yield from ((kind, old) for old in earlier_schemas(kind).values() if _header(old) == start)
 
 
 _events = _Reader("event", EVENT_TYPES.values(), event_builder)

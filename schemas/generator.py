@@ -10,30 +10,39 @@ from typing import Any
 from ..core.commands import COMMAND_TYPES
 from ..core.errors import RefusedError
 from ..core.events import EVENT_TYPES
-from .avro import VERSION, schema
+from .avro import VERSIONS, schema
 from .glossary import describe
 from .reference import reference
 from .samples import sample_bytes
 from .shapes import Array, Either, Map, Part, Scalar, Shape, members
+from .versions import NEWEST, file_stem, version_of, without_docs
 
-FOLDER = f"schemas/{VERSION}"
-SAMPLES = f"{FOLDER}/samples.txt"
-RELEASED = f"{FOLDER}/released.txt"
-KINDS: dict[str, type] = {**EVENT_TYPES, **{f"commands/{name}": kind for name, kind in COMMAND_TYPES.items()}}
+FOLDER = f"schemas/{NEWEST}"
+SAMPLES, RELEASED = "samples.txt", "released.txt"
+KINDS: dict[str, type] = {file_stem(kind): kind for kind in (*EVENT_TYPES.values(), *COMMAND_TYPES.values())}
 
 
 def generated() -> dict[str, str]:
-    """The text of every generated file, by its path in the checkout."""
-    files = {f"{FOLDER}/{name}.avsc": _formatted(schema(kind, describe)) for name, kind in KINDS.items()}
-    files[SAMPLES] = _listing({name: sample_bytes(kind).hex() for name, kind in KINDS.items()})
+    """The text of every generated file, by its path in the checkout. Earlier versions stay as they are."""
+    kinds = {name: kind for name, kind in KINDS.items() if version_of(kind) == NEWEST}
+    files = {
+        f"{FOLDER}/{name}.avsc": _formatted(schema(kind, NEWEST, describe)) for name, kind in kinds.items()
+    }
+    files[f"{FOLDER}/{SAMPLES}"] = _listing({name: sample_bytes(kind).hex() for name, kind in kinds.items()})
     return files | {"docs/events.md": reference()}
 
 
-def digests(files: dict[str, str]) -> dict[str, str]:
+def committed(root: Path) -> dict[str, str]:
+    """The text of the files of every version, by their paths in the checkout."""
+    paths = [path for version in VERSIONS for path in (root / "schemas" / version).rglob("*.*")]
+    return {path.relative_to(root).as_posix(): path.read_text("utf-8") for path in paths}
+
+
+def digests(files: dict[str, str], folder: str) -> dict[str, str]:
     """For each schema, a digest of its sample and of all in it but its `doc` strings."""
     found = {}
-    for name, sample in entries(files[SAMPLES]).items():
-        bare = json.loads(files[f"{FOLDER}/{name}.avsc"], object_hook=_without_doc)
+    for name, sample in entries(files[f"{folder}/{SAMPLES}"]).items():
+        bare = without_docs(files[f"{folder}/{name}.avsc"])
         found[name] = sha256((json.dumps(bare, sort_keys=True) + sample).encode()).hexdigest()
     return found
 
@@ -59,20 +68,23 @@ def words() -> dict[str, str]:
     return dict(entry for kind in KINDS.values() for entry in within(Part(kind), ""))
 
 
-def check_released(root: Path, files: dict[str, str]) -> None:
-    released = entries((root / RELEASED).read_text("utf-8")) if (root / RELEASED).exists() else {}
-    now = {name: set(text.split(",")) for name, text in (digests(files) | words()).items()}
-    if changed := [name for name, text in released.items() if set(text.split(",")) - now.get(name, set())]:
-        raise RefusedError(f"These schemas are released, and must not change or go: {', '.join(changed)}.")
+def check_released(files: dict[str, str]) -> None:
+    for folder in (path.rpartition("/")[0] for path in files if path.endswith(RELEASED)):
+        released = entries(files[f"{folder}/{RELEASED}"]).items()
+        now = {name: set(text.split(",")) for name, text in (digests(files, folder) | words()).items()}
+        if changed := [name for name, text in released if set(text.split(",")) - now.get(name, set())]:
+            raise RefusedError(
+                f"These schemas are released, and must not change or go: {', '.join(changed)}."
+            )
 
 
 def write(root: Path, *, freeze: bool = False) -> None:
     files = generated()
-    check_released(root, files)
+    check_released(committed(root) | files)
     for stale in (root / FOLDER).rglob("*.avsc"):
         stale.unlink()
     if freeze:
-        files[RELEASED] = _listing(digests(files) | words())
+        files[f"{FOLDER}/{RELEASED}"] = _listing(digests(files, FOLDER) | words())
     for path, text in files.items():
         (root / path).parent.mkdir(parents=True, exist_ok=True)
         (root / path).write_text(text, "utf-8")
@@ -86,10 +98,6 @@ def _listing(texts: dict[str, str]) -> str:
     return "".join(f"{name} {text}\n" for name, text in sorted(texts.items()))
 
 
-def _without_doc(node: dict[str, Any]) -> dict[str, Any]:
-    return {key: part for key, part in node.items() if key != "doc"}
-
-
 def _formatted(record: dict[str, Any]) -> str:
     """A line for each field, so that a change to one is a small diff."""
     head = "".join(f'  "{key}": {json.dumps(part)},\n' for key, part in record.items() if key != "fields")
@@ -99,7 +107,7 @@ def _formatted(record: dict[str, Any]) -> str:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--freeze", action="store_true", help="list every schema as released")
+    parser.add_argument("--freeze", action="store_true", help="list the newest schemas as released")
     try:
         write(Path(__file__).resolve().parents[1], freeze=parser.parse_args().freeze)
     except (RefusedError, LookupError) as error:

@@ -5,10 +5,11 @@ from typing import get_args
 
 from ..core.events import EVENT_TYPES, Event, StepEvent
 from ..core.values import Value
-from .avro import ENVELOPE, VERSION
+from .avro import ENVELOPE
 from .codec import MARKER, header
 from .glossary import describe
 from .shapes import Array, Either, Map, Member, Part, Scalar, Shape, members
+from .versions import version_of
 
 _VALUES = get_args(Value)
 _VALUE_LINKS = ", ".join(f"[{kind.__name__}](#{kind.__name__.lower()})" for kind in _VALUES)
@@ -23,8 +24,9 @@ workflow and its runs are in order on one partition. A `read_committed` consumer
 ## Encoding
 
 An event is an Avro single object: the bytes `C3 01`, the CRC-64-AVRO fingerprint of its schema (8 bytes,
-little-endian), then the record. Each type has one flat, self-contained schema in `schemas/{VERSION}/`, and
-`samples.txt` there has the bytes of an example of each. A reader needs nothing of Mulligan:
+little-endian), then the record. Each schema is a flat, self-contained file. `schemas/v1/` has those of
+format version 1, and `schemas/v2/` those of the types that are new or have changed since. A log may hold
+both. `samples.txt` in each folder has the bytes of an example of each. A reader needs nothing of Mulligan:
 
 ```python
 import io, json, pathlib
@@ -32,7 +34,7 @@ from fastavro import schemaless_reader
 from fastavro.schema import fingerprint, to_parsing_canonical_form
 
 schemas = {{}}
-for path in pathlib.Path("schemas/{VERSION}").glob("*.avsc"):
+for path in pathlib.Path("schemas").glob("v*/*.avsc"):
     schema = json.loads(path.read_text("utf-8"))
     schemas[fingerprint(to_parsing_canonical_form(schema), "CRC-64-AVRO")] = schema
 
@@ -52,20 +54,24 @@ def decode(data: bytes) -> tuple[str, dict]:
 
 1. A released schema never changes, apart from its `doc` strings, and neither does the way its events fold.
    A fixed set of words may gain words at its end, so readers must allow for new ones. It never loses one.
-2. Any other change is a new schema, under a new name, beside the old one. Stored events are never
-   rewritten, since each event's hash covers the bytes of the one before.
+2. Any other change is a new schema in the newest version's folder, such as `mulligan.v2.RunStarted`. It may
+   add fields and kinds of value, and keeps all that the earlier one has. Stored events are never rewritten,
+   since each event's hash covers the bytes of the one before.
 3. Every event begins with the envelope below, in this order.
 4. A reader that meets an unknown fingerprint, or bytes after a record, must stop. Mulligan's readers stop
-   and name the partition and offset, so upgrade your own readers before the engines.
-5. No release writes an event, a command or a word that the release before it cannot read, so that the two
-   can run side by side.
+   and name the partition and offset.
+5. A release reads all that earlier ones wrote, and writes events that they cannot read, so two releases do
+   not run side by side. To [upgrade](operations.md#stopping-and-upgrading), update your own readers, stop
+   every process, and start the new ones. An old process that meets a new event stops without harm.
 
 `python -m mulligan.schemas.generator` writes the schemas, the samples and this page, and refuses to change
-what is released. With `--freeze` it lists every schema as released in `released.txt`, with a digest of the
-schema and its sample, and the words of each field.
+what is released. With `--freeze` it lists the newest schemas as released in `released.txt`, with a digest
+of the schema and its sample, and the words of each field.
 
 Tests fail if these files differ from what the code generates, or from their digests. The schemas in
-`schemas/{VERSION}/commands/` are those of `NAMESPACE.commands`, which only Mulligan should write to.
+the `commands/` folders are those of `NAMESPACE.commands`, which only Mulligan should write to.
+
+This page describes each type as it is written today.
 """
 
 
@@ -78,7 +84,7 @@ def reference() -> str:
     for name, kind in sorted(kinds.items()):
         about_step = issubclass(kind, StepEvent)
         own = members(kind)[len(members(StepEvent)) if about_step else 0 :]
-        facts = f"Fingerprint `{header(kind)[len(MARKER) :].hex()}`."
+        facts = f"In `{version_of(kind)}`, with the fingerprint `{header(kind)[len(MARKER) :].hex()}`."
         facts += " Has the [step fields](#step-fields)." if about_step else ""
         lines += [f"### {name}\n", f"{describe(kind, None)}\n", f"{facts}\n"]
         lines += [_table(kind, own, parts)] if own else []

@@ -1,7 +1,7 @@
 """Counts attempts and retries by workflow and node, straight from Kafka, with nothing of Mulligan.
 
     pip install confluent-kafka fastavro
-    python count_attempts.py localhost:9092 mulligan.events path/to/schemas/v1
+    python count_attempts.py localhost:9092 mulligan.events path/to/schemas
 
 It reads to the end of the topic and prints a line of JSON for each node.
 """
@@ -32,7 +32,7 @@ PATIENCE_SECONDS = 30
 def load_schemas(folder: Path) -> dict[bytes, tuple[str, Any]]:
     """Each event type and its schema, by the ten bytes that its events begin with."""
     schemas = {}
-    for path in folder.glob("*.avsc"):
+    for path in folder.rglob("*.avsc"):
         schema = json.loads(path.read_text("utf-8"))
         header = b"\xc3\x01" + bytes.fromhex(fingerprint(to_parsing_canonical_form(schema), "CRC-64-AVRO"))
         schemas[header] = path.stem, parse_schema(schema)

@@ -48,7 +48,7 @@ def test_a_consumer_with_nothing_of_mulligan_gets_the_counts_of_stats(week_on_ka
     week = week_on_kafka
     settings, script = week.mulligan.settings, ROOT / "examples/consumer/count_attempts.py"
     barred = f"import sys; sys.modules['mulligan'] = None; exec({script.read_text()!r})"
-    arguments = settings["MULLIGAN_KAFKA"], f"{settings['MULLIGAN_NAMESPACE']}.events", ROOT / "schemas/v1"
+    arguments = settings["MULLIGAN_KAFKA"], f"{settings['MULLIGAN_NAMESPACE']}.events", ROOT / "schemas"
     printed = subprocess.check_output([sys.executable, "-c", barred, *arguments], text=True, timeout=90)
     assert counts(map(json.loads, printed.splitlines())) == counts(week.mulligan.json("stats")["nodes"])
 

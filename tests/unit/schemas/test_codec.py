@@ -16,36 +16,38 @@ from mulligan.schemas import codec
 from mulligan.schemas.avro import part_name, schema
 from mulligan.schemas.samples import sample, sample_bytes
 from mulligan.schemas.shapes import Array, Either, Map, Part, members
+from mulligan.schemas.versions import version_of
 from tests.unit.schemas.strategies import draw_event, draw_part
 
 seeded = settings(max_examples=12, derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))
 
 
-def record_of(part):
-    return {each.name: plain(each.shape, getattr(part, each.attribute)) for each in members(type(part))}
+def record_of(part, version):
+    fields = members(type(part))
+    return {each.name: plain(each.shape, getattr(part, each.attribute), version) for each in fields}
 
 
-def plain(shape, value):
+def plain(shape, value, version):
     match shape:
         case _ if value is None:
             return None
         case Either((Part(), *_)):
-            return part_name(type(value)), record_of(value)
+            return part_name(type(value), version), record_of(value, version)
         case Either((inner,)):
-            return plain(inner, value)
+            return plain(inner, value, version)
         case Part():
-            return record_of(value)
+            return record_of(value, version)
         case Array(item):
-            return [plain(item, each) for each in value]
+            return [plain(item, each, version) for each in value]
         case Map(item):
-            return {key: plain(item, each) for key, each in value.items()}
+            return {key: plain(item, each, version) for key, each in value.items()}
     return value
 
 
 def written_by_fastavro(kind, record):
-    out = io.BytesIO()
-    schemaless_writer(out, parse_schema(schema(kind)), record, strict=True)
-    mark = fingerprint(to_parsing_canonical_form(schema(kind)), "CRC-64-AVRO")
+    out, avro = io.BytesIO(), schema(kind, version_of(kind))
+    schemaless_writer(out, parse_schema(avro), record, strict=True)
+    mark = fingerprint(to_parsing_canonical_form(avro), "CRC-64-AVRO")
     return b"\xc3\x01" + bytes.fromhex(mark) + out.getvalue()
 
 
@@ -54,7 +56,7 @@ def written_by_fastavro(kind, record):
 @given(st.data(), st.binary(max_size=32))
 def test_an_event_is_written_as_fastavro_writes_it_and_reads_back(kind, data, previous):
     event = draw_event(data.draw, kind)
-    record = record_of(event)
+    record = record_of(event, version_of(kind))
     record |= record.pop("body") | {"previousHash": previous}
     record["run"] = None if ":" in event.stream else event.stream
     encoded = codec.encode_event(event, previous)
@@ -69,7 +71,7 @@ def test_an_event_is_written_as_fastavro_writes_it_and_reads_back(kind, data, pr
 def test_a_command_is_written_as_fastavro_writes_it_and_reads_back(kind, data):
     command = draw_part(data.draw, kind)
     encoded = codec.encode_command(command)
-    assert encoded == written_by_fastavro(kind, record_of(command))
+    assert encoded == written_by_fastavro(kind, record_of(command, version_of(kind)))
     assert codec.decode_command(encoded) == command
 
 
