@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from ..core.errors import RefusedError
 from .statements import FOLDER, without_comments
 
-LAYOUT = 1
+LAYOUT = 2
 LAYOUT_TABLE = "mulligan_layout"
 ADDED, FIRST = "+", "?"
 """Marks after a column's name: the value is added to the row's, or is kept only if the row has none."""
