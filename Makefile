@@ -4,17 +4,22 @@ BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 TESTS ?=
 BENCH ?=
+PYTEST := $(BIN)/pytest --numprocesses auto --dist worksteal
 
-.PHONY: demo test bench lint lock
+.PHONY: demo check test bench lint lock
 
 # Run the bundled workflow against its own flaky service. Needs only Python.
 demo: .venv/product.stamp
 	$(BIN)/mulligan demo
 
+# Lint, types, and every test that needs no server or browser.
+check: lint
+	$(PYTEST) --without-servers $(TESTS)
+
 # Run the tests beside a throwaway Kafka and Postgres. Some of them: make test TESTS="tests/unit -x"
 test: .venv/development.stamp
 	$(BIN)/python -m scripts.browser
-	$(BIN)/python scripts/services.py run -- $(BIN)/pytest $(TESTS)
+	$(BIN)/python scripts/services.py run -- $(PYTEST) $(TESTS)
 
 # Measure speed and memory against the targets. Some of them: make bench BENCH="chain --backend embedded"
 bench: .venv/development.stamp

@@ -1,12 +1,25 @@
 import os
 import secrets
+import sys
 
 import pytest
 
+from tests.support.selection import WithoutServers, leave_out
 from tests.support.services import shared_services
 
 
-def pytest_configure():
+def pytest_addoption(parser):
+    parser.addoption(
+        "--without-servers", action="store_true", help="leave out what needs a server or browser"
+    )
+
+
+def pytest_configure(config):
+    if config.option.without_servers:
+        config.pluginmanager.register(WithoutServers())
+    # Compiling every module again would take most of the time of each process that a test starts.
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+    sys.dont_write_bytecode = False
     # A developer's own settings must never point a test at real data.
     for name in list(os.environ):
         if name.startswith("MULLIGAN_") and not name.startswith("MULLIGAN_TEST_"):
@@ -14,7 +27,9 @@ def pytest_configure():
 
 
 @pytest.fixture(scope="session")
-def services():
+def services(pytestconfig):
+    if pytestconfig.option.without_servers:
+        leave_out()
     with shared_services() as running:
         yield running
 
