@@ -48,6 +48,7 @@ async def retry_order(
             retry_of=run,
             undone_keys=keys,
             alerting=start.alerting,
+            provenance=state.provenance,
             actor=actor,
             reason=reason,
         )

@@ -136,7 +136,12 @@ def _firings(watcher: str, periods: list[_Period], event: Event) -> Iterator[Fir
                 trigger=alert.id,
                 payload=payload,
                 alerting=True,
+                provenance="unproven" if _is_unproven(event) else "ordinary",
             )
+
+
+def _is_unproven(event: Event) -> bool:
+    return isinstance(event.body, RunFinished | RunMissed) and event.body.provenance == "unproven"
 
 
 def _matches(alert: Alert, event: Event) -> bool:

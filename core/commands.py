@@ -9,7 +9,7 @@ from typing import Literal
 
 from .clock import Instant
 from .construction import build_quickly
-from .events import Gate, Parent, RunMissed, RunStatus, UndoneKey
+from .events import Gate, Parent, Provenance, RunMissed, RunStatus, UndoneKey
 from .failure import Failure
 from .ids import missed_stream, revision_stream, workflow_stream
 from .plan import Plan
@@ -112,6 +112,7 @@ class StartRun(RunOrder):
     parent: Parent | None = None
     alerting: bool = False
     cancelled: bool = False  # a child whose parent stopped before it could start
+    provenance: Provenance = "ordinary"
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -132,6 +133,7 @@ class Fire(Order):
     parent: Parent | None = None
     alerting: bool = False
     cancelled: bool = False  # a child whose parent stopped before it could start
+    provenance: Provenance = "ordinary"
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -195,6 +197,13 @@ class SetActive(Order):
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
+class CheckSecret(Order):
+    """Accepted only by an engine that knows a webhook's secret to be set. It changes nothing."""
+
+    secret: str
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
 class StartMissed(MissedOrder):
     """Start the earliest firing of a missed run that was seen with `seen_count` firings left."""
 
@@ -220,6 +229,7 @@ class CallChild(RunMessage):
     cancel: bool = False
     rollback: bool = False
     gentle: bool = False
+    provenance: Provenance = "ordinary"
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -288,6 +298,7 @@ COMMAND_TYPES: dict[str, type[Command]] = {
         DiscardRecords,
         Deploy,
         SetActive,
+        CheckSecret,
         StartMissed,
         DiscardMissed,
         CallChild,

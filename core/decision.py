@@ -24,6 +24,7 @@ class Moment:
     deployed: Plan | None = None  # of this workflow, where the engine knows it
     serving_since: Instant | None = None  # None in a process that fires no schedule
     seated: Container[str] | None = None  # the runs that have their turn, where the engine is sure of it
+    webhook_secrets: Container[str] | None = None  # the names that are set, in a process that takes webhooks
 
 
 # Signals come from the engine itself, and are never logged. One that is stale changes nothing.

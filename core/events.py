@@ -21,6 +21,8 @@ Scope = Literal["run", "staged", "discarded"]
 Why = Literal["exhausted", "kind", "runs-once", "expected", "stopping"]
 Gate = Literal["open", "watched", "trigger", "workflow"]
 """What a run waits for: nothing; nothing, but its schedule knows of it; its trigger's runs; all runs."""
+Provenance = Literal["ordinary", "unproven", "other-vars"]
+"""What a run goes back to: nothing special; a caller who proved no secret; a start with other variables."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -104,6 +106,7 @@ class RunStarted(Body):
     alerting: bool
     actor: str | None
     reason: str | None
+    provenance: Provenance = "ordinary"
 
 
 @dataclass(frozen=True, slots=True)
@@ -157,6 +160,7 @@ class RunFinished(Body):
     incomplete: int
     inconsistent: tuple[Inconsistency, ...]
     alerting: bool
+    provenance: Provenance = "ordinary"
 
 
 @dataclass(frozen=True, slots=True)
@@ -565,6 +569,7 @@ class RunMissed(Body):
     reason: MissedReason
     payload: Value
     alerting: bool
+    provenance: Provenance = "ordinary"
 
 
 @dataclass(frozen=True, slots=True)

@@ -8,6 +8,7 @@ from .clock import Instant
 from .decision import Decision, Moment, Tell
 from .errors import RefusedError
 from .ids import firing_id
+from .provenance import provenance_of
 from .schedule import next_firing
 
 
@@ -73,6 +74,7 @@ def _start(missed: Missed, order: c.StartMissed, moment: Moment, decision: Decis
         scheduled_at=at,
         late=True,
         alerting=firings.alerting,
+        provenance=provenance_of(firings.provenance, moment.plans[missed.revision], firings.trigger),
         actor=order.actor,
         reason=order.reason,
     )

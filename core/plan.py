@@ -101,6 +101,9 @@ class Webhook:
     id: str
     secret: str | None = None
     mode: Literal["async", "sync"] = "async"
+    keep: tuple[str, ...] = field(
+        default=(), repr=False
+    )  # a revision hashes the repr, and the file says this
 
 
 @dataclass(frozen=True, slots=True)

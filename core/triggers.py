@@ -10,8 +10,8 @@ from .errors import RefusedError
 from .failure import Failure
 from .ids import firing_id, missed_id, workflow_stream
 from .plan import Plan, Schedule
+from .provenance import provenance_of
 from .schedule import count_firings, last_firings, next_firing
-from .values import NULL, Value
 from .workflow import Workflow, apply, ticks_alike
 
 GRACE_SECONDS = 5
@@ -65,6 +65,8 @@ def decide_workflow(
             _deploy(decider, request)
         case c.SetActive():
             _set_active(decider, request)
+        case c.CheckSecret():
+            _check_secret(request.secret, moment)
         case Wake() | Recover():
             _tick(decider)
     seats = len(workflow.seated) + len(workflow.waiting)
@@ -107,6 +109,13 @@ def _set_active(decider: _Decider, order: c.SetActive) -> None:
         decider.record(e.WorkflowDeactivated(None, order.actor or "operator", order.reason))
 
 
+def _check_secret(secret: str, moment: Moment) -> None:
+    if moment.webhook_secrets is None:
+        raise RefusedError(f"this engine takes no webhooks, so it cannot say if {secret} is set", "not-known")
+    if secret not in moment.webhook_secrets:
+        raise RefusedError(f"the secret {secret} is not set where webhooks are taken", "missing-secret")
+
+
 # Firings
 
 
@@ -126,7 +135,7 @@ def _fire(decider: _Decider, fire: c.Fire) -> None:
     plan = decider.plan
     if fire.trigger is not None and not fire.late and not decider.workflow.active:
         at = fire.scheduled_at or decider.moment.now
-        _miss(decider, fire.run, fire.trigger, (at, at, 1), "inactive", fire.payload, fire.alerting)
+        _miss(decider, fire, (at, at, 1), "inactive")
         return
     exclusive = any(s.id == fire.trigger and s.overlap != "allow" for s in plan.schedules)
     _start(decider, fire, "trigger" if exclusive else "open")
@@ -159,6 +168,7 @@ def _start(decider: _Decider, fire: c.Fire, gate: e.Gate) -> None:
         last_succeeded_at=decider.workflow.last_succeeded_at,
         parent=fire.parent,
         alerting=fire.alerting,
+        provenance=fire.provenance,
         cancelled=fire.cancelled,
         actor=fire.actor,
         reason=fire.reason,
@@ -167,15 +177,12 @@ def _start(decider: _Decider, fire: c.Fire, gate: e.Gate) -> None:
 
 
 def _miss(
-    decider: _Decider,
-    run: str,
-    trigger: str,
-    span: tuple[Instant, Instant, int],
-    reason: e.MissedReason,
-    payload: Value = NULL,
-    alerting: bool = False,
+    decider: _Decider, fire: c.Fire, span: tuple[Instant, Instant, int], reason: e.MissedReason
 ) -> None:
-    missed = e.RunMissed(missed_id(run), run, trigger, *span, reason, payload, alerting)
+    run, trigger = fire.run, fire.trigger
+    assert trigger is not None
+    provenance = provenance_of(fire.provenance, decider.plan, trigger)
+    missed = e.RunMissed(missed_id(run), run, trigger, *span, reason, fire.payload, fire.alerting, provenance)
     decider.tell(
         c.RecordMissed(workflow=decider.workflow.name, revision=decider.plan.revision, missed=missed)
     )
@@ -237,16 +244,19 @@ def _backlog(decider: _Decider, schedule: Schedule, through: Instant) -> bool:
 
 
 def _start_firing(decider: _Decider, schedule: Schedule, at: Instant, gate: e.Gate) -> None:
-    name = decider.workflow.name
-    run = firing_id(name, schedule.id, at)
-    fire = c.Fire(id=run, workflow=name, run=run, trigger=schedule.id, scheduled_at=at)
-    _start(decider, fire, "open" if schedule.overlap == "allow" else gate)
+    _start(decider, _firing(decider, schedule, at), "open" if schedule.overlap == "allow" else gate)
 
 
 def _miss_firings(
     decider: _Decider, schedule: Schedule, span: tuple[Instant, Instant, int], reason: e.MissedReason
 ) -> None:
-    _miss(decider, firing_id(decider.workflow.name, schedule.id, span[0]), schedule.id, span, reason)
+    _miss(decider, _firing(decider, schedule, span[0]), span, reason)
+
+
+def _firing(decider: _Decider, schedule: Schedule, at: Instant) -> c.Fire:
+    name = decider.workflow.name
+    run = firing_id(name, schedule.id, at)
+    return c.Fire(id=run, workflow=name, run=run, trigger=schedule.id, scheduled_at=at)
 
 
 # Seats, and the count of errors

@@ -19,6 +19,7 @@ from ..decision import (
 )
 from ..errors import RefusedError
 from ..ids import derived_id
+from ..provenance import provenance_of
 from . import ending, failures, fold, guards, orders, progress, reopening, steps
 from .decider import Decider
 from .fallout import resume_roots
@@ -88,6 +89,7 @@ def _start(order: c.StartRun, moment: Moment, decision: Decision) -> Run:
         order.alerting,
         order.actor,
         order.reason,
+        provenance=provenance_of(order.provenance, plan, order.trigger, order.vars),
     )
     event = e.Event(order.run, 1, moment.now, plan.workflow, plan.revision, 1, start)
     decision.events.append(event)
@@ -179,6 +181,7 @@ def _first_call(call: c.CallChild) -> c.Fire:
         payload=call.payload,
         parent=call.parent,
         alerting=call.alerting,
+        provenance=call.provenance,
         cancelled=call.cancel,
     )
 

@@ -64,7 +64,8 @@ def _finish(decider: Decider) -> None:
     final = {name: output for name, output in run.root.outputs.items() if run.plan.nodes[name].final}
     outputs = decider.fitted(Fields(final))
     counts = run.handled_errors, len(run.records)
-    decider.record(e.RunFinished(status, error, outputs, *counts, inconsistent, run.start.alerting))
+    causes = run.start.alerting, run.provenance
+    decider.record(e.RunFinished(status, error, outputs, *counts, inconsistent, *causes))
     report(decider, _standing(run))
     if run.start.parent is not None:
         answer_parent(decider, run.parent_attempt)
@@ -95,7 +96,7 @@ def _inconsistencies(run: Run) -> tuple[e.Inconsistency, ...]:
 
 def _standing(run: Run) -> Literal["success", "error", "neutral"]:
     """What the pass does to the count of errors in a row. Outages and bad data are not the workflow's."""
-    if not run.start.deployed:
+    if not run.start.deployed or run.provenance == "other-vars":
         return "neutral"
     if run.status == "succeeded":
         return "success"
@@ -112,6 +113,8 @@ def report(decider: Decider, verdict: Literal["success", "error", "neutral"]) ->
         clean = verdict == "success" and not run.handled_errors and not run.records
         holds = run.gate == "workflow" and bool(run.records)
         clean_start = run.started_at if clean else None
+        if run.provenance == "unproven":
+            verdict = "neutral"  # its work is real, but no stranger moves the count, up or down
         message = ReportRun(
             workflow=run.workflow, run=run.id, verdict=verdict, holds=holds, clean_start=clean_start
         )

@@ -18,12 +18,14 @@ from ..events import (
     Inconsistency,
     LoopStarted,
     Phase,
+    Provenance,
     RunStarted,
     RunStatus,
     UndoneKey,
 )
 from ..failure import Failure
 from ..plan import Action, Node, Plan
+from ..provenance import provenance_of
 from ..values import NULL, Value
 
 StepStatus = Literal[
@@ -309,6 +311,11 @@ class Run:
     @property
     def workflow(self) -> str:
         return self.plan.workflow
+
+    @property
+    def provenance(self) -> Provenance:
+        """Worked out anew, since version 1 of `RunStarted` names none."""
+        return provenance_of(self.start.provenance, self.plan, self.start.trigger, self.start.vars)
 
     @property
     def finished(self) -> bool:

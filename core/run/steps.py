@@ -135,6 +135,7 @@ def call_child(decider: Decider, step: Step) -> None:
         parent=e.Parent(run.workflow, run.id, step.id, step.attempts, ancestors),
         payload=child.input,
         alerting=run.start.alerting,
+        provenance=run.provenance,
         force=child.forced,
         cancel=stop is not None or child.overdue,
         rollback=stop is not None and stop.undo == "run",

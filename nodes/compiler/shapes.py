@@ -122,6 +122,9 @@ class WebhookShape(TriggerShape):
     secret: str | None = Field(None, description="The name of a secret, not its value.")
     public: bool = False
     mode: Literal["async", "sync"] = "async"
+    keep: Annotated[list[str], BeforeValidator(_listed, json_schema_input_type=str | list[str])] = Field(
+        [], description="Query parameters and headers to keep although their names suggest a credential."
+    )
 
 
 class AlertShape(TriggerShape):

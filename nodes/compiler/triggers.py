@@ -102,4 +102,4 @@ def _webhook(shape: WebhookShape, place: Place, subject: str, report: Report) ->
     elif shape.secret is not None and not SECRET_NAME.fullmatch(shape.secret):
         hint = "write `secret: HOOK`, and set MULLIGAN_SECRET_HOOK"
         report.error((*place, "secret"), f"{subject}: `secret` must be the bare name of a secret", hint)
-    return Webhook(shape.id, shape.secret, shape.mode)
+    return Webhook(shape.id, shape.secret, shape.mode, tuple(name.lower() for name in shape.keep))

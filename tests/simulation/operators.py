@@ -183,7 +183,7 @@ class Operators:
     def _fire(self):
         name = self._chance.choice([self._names[0], *self._names])
         run = firing_id(name, "hook", self._count)
-        trigger = self._chance.choice(["hook", "hook", None])
+        trigger = self._chance.choice(["hook", "hook", "hook", "door", None, None])
         if self._chance.random() < 0.1:  # someone knows the id before the run exists
             self._send(self._order(c.CancelRun, name, run=run))
         for _ in range(2 if trigger and self._chance.random() < 0.2 else 1):  # the caller's key repeats

@@ -140,7 +140,10 @@ class _Graph:
 
 
 def _triggers(shape, policy):
-    triggers = [{"id": "hook", "type": "webhook", "public": True}]
+    triggers = [
+        {"id": "hook", "type": "webhook", "secret": "HOOK"},
+        {"id": "door", "type": "webhook", "public": True},
+    ]
     if shape.random() < 0.25 and policy.random() < 0.9:
         times = shape.choice([{"everySeconds": 5}, {"everySeconds": 8}, {"cron": "* * * * *"}])
         triggers.append(

@@ -3,7 +3,8 @@ from datetime import datetime
 from itertools import pairwise
 from threading import Event
 
-from tests.acceptance.service.workflows import ECHO, HOOK, NUMBERS, POST, SLEEP, STOP
+from tests.acceptance.service.workflows import ECHO, GUARDED, HOOK, NUMBERS, POST, SLEEP, STOP
+from tests.support.api import HOOK_SECRET, bearer
 from tests.support.command import eventually
 from tests.support.http_server import Reply
 
@@ -70,10 +71,10 @@ def test_a_firing_during_the_last_run_is_missed_or_queued(api, shop):
 def test_errors_in_a_row_deactivate_a_workflow_but_outages_and_bad_data_do_not(api, shop):
     statuses = [401, 200, 401, 503, 422, 401]
     url = shop.route("/orders", *map(Reply, statuses))
-    api.deploy("settings: {maxConsecutiveErrors: 2}\n" + HOOK + POST, url=url)
+    api.deploy("settings: {maxConsecutiveErrors: 2}\n" + GUARDED + POST, url=url)
     standings = []
     for _ in statuses:
-        last = api.ended(api.fire())
+        last = api.ended(api.fire(headers=bearer(HOOK_SECRET)))
         workflow = api.get(f"workflows/{api.name}")
         standings.append((workflow["consecutiveErrors"], workflow["active"]))
     assert standings == [(1, True), (0, True), (1, True), (1, True), (1, True), (2, False)]
@@ -94,16 +95,16 @@ def test_each_kind_of_alert_starts_its_workflow_and_alerts_never_loop(api):
         api.deploy(triggers, name)
     api.deploy(HOOK + ECHO)
     api.ended(api.fire())
-    api.deploy("settings: {maxConsecutiveErrors: 1}\n" + HOOK + STOP)
-    failed = api.ended(api.fire())["id"]
-    api.fire()
+    api.deploy("settings: {maxConsecutiveErrors: 1}\n" + GUARDED + STOP)
+    failed = api.ended(api.fire(headers=bearer(HOOK_SECRET)))["id"]
+    api.fire(headers=bearer(HOOK_SECRET))
     eventually(lambda: all(len(api.runs(name, status="failed")) >= 3 for name in (alarm, echo)))
     payloads = {run["trigger"]: api.events(run["id"], "RunStarted")[0]["payload"] for run in api.runs(alarm)}
     assert (payloads["ended"]["run"], payloads["ended"]["reason"]["code"]) == (failed, "NO_STOCK")
     assert payloads["missed"]["id"] == api.missed()[0]["id"]
     assert (payloads["off"]["workflow"], payloads["off"]["run"]) == (api.name, failed)
     # A later alert has come through, so any that the alerts' own failures had raised would have too.
-    api.fire()
+    api.fire(headers=bearer(HOOK_SECRET))
     eventually(lambda: all(len(api.runs(name, trigger="missed")) == 2 for name in (alarm, echo)))
     assert len(api.runs(alarm)) == len(api.runs(echo)) == 4
 

@@ -6,12 +6,11 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from tests.acceptance.service.workflows import ECHO, HOOK, POST, SLEEP, STOP, SYNC
+from tests.acceptance.service.workflows import ECHO, GUARDED, HOOK, POST, SLEEP, STOP, SYNC
 from tests.support.api import HOOK_SECRET, OPERATOR, bearer, problem
 from tests.support.command import eventually
 from tests.support.http_server import Reply
 
-GUARDED = "triggers: [{id: in, type: webhook, secret: HOOK}]\n"
 LIMIT_BYTES = 10 * 1024 * 1024
 
 

@@ -1,6 +1,7 @@
 """Definitions that several tests deploy."""
 
 HOOK = "triggers: [{id: in, type: webhook, public: true}]\n"
+GUARDED = "triggers: [{id: in, type: webhook, secret: HOOK}]\n"
 SYNC = "triggers: [{id: in, type: webhook, public: true, mode: sync}]\n"
 
 ECHO = "nodes: [{id: echo, nodeSlug: set, config: {value: '${{ input }}'}}]\n"

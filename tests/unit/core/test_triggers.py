@@ -16,7 +16,7 @@ from mulligan.core.values import NULL, literal
 from tests.support.story import START, Story, definition
 
 INSTANT = {"a": {"nodeSlug": "set", "config": {"value": 1}}}
-HOOK = [{"id": "hook", "type": "webhook", "public": True}]
+HOOK = [{"id": "hook", "type": "webhook", "secret": "HOOK"}]
 
 
 def scheduled(nodes=None, settings=None, **trigger):
