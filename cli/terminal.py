@@ -5,7 +5,6 @@ a far side's message cannot move the cursor or forge a line. Only a terminal pay
 """
 
 import io
-import json
 import re
 import sys
 import time
@@ -13,6 +12,8 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, TextIO
+
+from ..core import exact_json
 
 if TYPE_CHECKING:
     from rich.console import Console
@@ -94,7 +95,7 @@ def styled(parts: Iterable[Part]) -> "Text":
 
 
 def json_text(data: Any, indent: int | None = None) -> str:
-    text = json.dumps(data, ensure_ascii=False, indent=indent)
+    text = exact_json.dumps(data, ensure_ascii=False, indent=indent)
     return _UNSAFE_IN_JSON.sub(lambda found: f"\\u{ord(found[0]):04x}", text)
 
 

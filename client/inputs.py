@@ -1,10 +1,10 @@
 """What callers hand in, checked and made into values: a run's input, an edit, variables."""
 
 import asyncio
-import json
 from collections.abc import Mapping
 from typing import Any
 
+from ..core import exact_json
 from ..core.errors import RefusedError
 from ..core.nesting import MAX_DEPTH, is_too_deep
 from ..core.plan import Plan
@@ -16,7 +16,12 @@ BODY_LIMIT_BYTES = 32 * 1024 * 1024
 
 _REASON_CHARACTERS = 2000
 
-_KINDS = {bool: "true or false", int: "a number", float: "a number", list: "a list", dict: "an object"}
+_KINDS: dict[type, str] = {
+    **dict.fromkeys((int, float, exact_json.ExactFloat), "a number"),
+    bool: "true or false",
+    list: "a list",
+    dict: "an object",
+}
 
 
 def inline(data: Any, what: str, limit_bytes: int = INPUT_LIMIT_BYTES) -> Inline:
@@ -60,7 +65,7 @@ def checked_reason(reason: str | None) -> str | None:
 
 def variables(plan: Plan, given: Mapping[str, Any]) -> str:
     """Overrides of the plan's variables. Text is read as JSON where the workflow's own value is no text."""
-    declared = json.loads(plan.vars)
+    declared = exact_json.loads(plan.vars)
     for name in given:
         if name not in declared:
             known = f"Its variables are {', '.join(declared)}." if declared else "It has no `vars`."
@@ -74,7 +79,7 @@ def _like(default: Any, name: str, value: Any) -> Any:
     if kind is None or not isinstance(value, str):
         return value
     try:
-        parsed = json.loads(value)
+        parsed = exact_json.loads(value)
     except (ValueError, RecursionError):
         parsed = None
     if _KINDS.get(type(parsed)) != kind:

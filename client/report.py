@@ -1,7 +1,6 @@
 """A run's audit report: one page, with no script and no outside request, of a size that can be read."""
 
 import asyncio
-import json
 from collections import Counter, deque
 from dataclasses import dataclass, field
 from functools import cache
@@ -11,6 +10,7 @@ from typing import Any
 import jinja2
 
 from ..core import events as e
+from ..core import exact_json
 from ..core.clock import rfc3339
 from ..core.events import Event
 from ..core.machine import State
@@ -145,10 +145,10 @@ class _Texts:
         self._room = _ALL_VALUES_CHARACTERS
 
     def __call__(self, data: Any) -> str:
-        text = json.dumps(data, ensure_ascii=False)
+        text = exact_json.dumps(data, ensure_ascii=False)
         limit = _VALUE_CHARACTERS if self._room > 0 else _SPARE_CHARACTERS
         if 80 < len(text) <= limit:
-            text = json.dumps(data, ensure_ascii=False, indent=2)
+            text = exact_json.dumps(data, ensure_ascii=False, indent=2)
         elif len(text) > limit:
             text = f"{text[:limit]}\n… and {len(text) - limit:,} more characters"
         self._room -= len(text)
@@ -167,7 +167,7 @@ def _changes(old: Plan, new: Plan) -> list[str]:
 
 
 def _changed_settings(old: Node, new: Node) -> list[str]:
-    was, now = json.loads(old.action.config), json.loads(new.action.config)
+    was, now = exact_json.loads(old.action.config), exact_json.loads(new.action.config)
     changed = [f"config.{name}" for name in was | now if was.get(name) != now.get(name)]
     for part, names in (
         ("action", ("retry", "timeout_seconds", "repeatable", "idempotency_key")),

@@ -1,10 +1,10 @@
 """Values as JSON data, with what is in the payload store read up to a limit."""
 
 import asyncio
-import json
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, TypeVar
 
+from ..core import exact_json
 from ..core.nesting import is_too_deep
 from ..core.values import Elements, Fields, Inline, Row, Rows, Stored, Value, from_tree
 from ..log.interface import Payloads
@@ -54,7 +54,7 @@ class Values:
                     return {"$stored": key, "sizeBytes": size}
                 self._room_bytes -= size
                 text = self._store().get(key).decode()
-                return self._data(from_tree(json.loads(text))) if nested else _parsed(text)
+                return self._data(from_tree(exact_json.loads(text))) if nested else _parsed(text)
             case Row(key, index):
                 rows = self._rows(Rows(key, index, 1))
                 return rows[0] if isinstance(rows, list) else rows
@@ -75,7 +75,7 @@ class Values:
             return None
         data = list(rows) if len(rows) != 1 else [rows[0]]
         if size_bytes > self._room_bytes:
-            size_bytes = len(json.dumps(data))
+            size_bytes = len(exact_json.dumps(data))
         if size_bytes > self._room_bytes:
             return None
         self._room_bytes -= size_bytes
@@ -98,7 +98,7 @@ class Values:
 def _parsed(text: str) -> Any:
     """One value that is nested too deeply for a front end to write must not spoil a whole list."""
     try:
-        data = json.loads(text)
+        data = exact_json.loads(text)
     except RecursionError:
         return {"$json": text}
     return {"$json": text} if is_too_deep(data, text) else data

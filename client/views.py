@@ -1,12 +1,12 @@
 """Events and the rows of the projections, in the shapes that front ends show."""
 
-import json
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import cache
 from typing import Any, TypeVar, get_args
 
 from ..core import events as e
+from ..core import exact_json
 from ..core.clock import optional_rfc3339, rfc3339
 from ..core.failure import Failure
 from ..core.ids import is_run
@@ -206,7 +206,7 @@ def _part(kind: type) -> _Convert:
 
 
 def _parsed(text: str, values: Values) -> Any:
-    return json.loads(text)
+    return exact_json.loads(text)
 
 
 def _converter(shape: Shape) -> _Convert:

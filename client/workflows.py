@@ -1,9 +1,9 @@
 """Deploying workflows, switching them on and off, and looking at their triggers."""
 
-import json
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
+from ..core import exact_json
 from ..core.clock import optional_rfc3339, rfc3339
 from ..core.commands import Deploy, SetActive
 from ..core.errors import RefusedError
@@ -89,7 +89,7 @@ class Workflows(Operations):
         return {
             **_view(row, revision.plan),
             "source": revision.source,
-            "vars": json.loads(revision.plan.vars),
+            "vars": exact_json.loads(revision.plan.vars),
             "revisions": [
                 {
                     "revision": each.revision,

@@ -1,10 +1,10 @@
 """The one shape that every failure has."""
 
-import json
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Literal
 
+from . import exact_json
 from .construction import build_quickly
 from .values import NULL, Fields, Inline, Value, joined, literal
 
@@ -37,13 +37,13 @@ class Failure:
         return self.cause.first_cause if self.cause else self
 
     def with_details(self, more: Mapping[str, object]) -> "Failure":
-        return replace(self, details=json.dumps({**json.loads(self.details), **more}))
+        return replace(self, details=exact_json.dumps({**exact_json.loads(self.details), **more}))
 
     def as_value(self) -> Value:
         """The failure as expressions and users see it, with its cause under `details`."""
         details: Value = Inline(self.details)
         if self.cause:
-            own = {name: literal(part) for name, part in json.loads(self.details).items()}
+            own = {name: literal(part) for name, part in exact_json.loads(self.details).items()}
             details = Fields({**own, "cause": self.cause.as_value()})
         plain = ("kind", "code", "message", "status", "effect", "node", "attempts")
         fields = {name: literal(getattr(self, name)) for name in plain}

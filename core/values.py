@@ -10,6 +10,8 @@ from dataclasses import dataclass
 from hashlib import sha256
 from typing import Any
 
+from . import exact_json
+
 INLINE_LIMIT_BYTES = 64 * 1024
 INPUT_LIMIT_BYTES = 10 * 1024 * 1024
 """Of a run's payload."""
@@ -71,7 +73,7 @@ NULL = Inline("null")
 
 
 def literal(data: object) -> Inline:
-    return Inline(json.dumps(data, separators=(",", ":")))
+    return Inline(exact_json.dumps(data, separators=(",", ":")))
 
 
 def length(items: Items) -> int:

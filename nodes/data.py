@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
+from ..core.exact_json import ExactFloat
 from ..core.values import (
     INLINE_LIMIT_BYTES,
     Elements,
@@ -28,7 +29,7 @@ from .rowsets import RowSet, RowSetWriter, page_keys
 _SHARED_FROM_BYTES = 2048
 _PARSED_GROWTH = 6
 _SMALL_ROWS_BYTES = 4 * 1024 * 1024
-_SCALARS = frozenset({str, int, float, bool, type(None)})
+_SCALARS = frozenset({str, int, float, ExactFloat, bool, type(None)})
 
 
 def load(value: Value, payloads: Payloads) -> Any:

@@ -1,4 +1,4 @@
-"""Python data as JSON text, and back.
+"""Python data as JSON text, and back, with every digit of its numbers.
 
 The standard library does the work: it can refuse NaN, and it reads and writes a lone surrogate.
 """
@@ -11,6 +11,7 @@ from typing import Any, NoReturn
 from pydantic import BaseModel
 from pydantic_core import to_jsonable_python
 
+from ..core.exact_json import ExactEncoder, is_plain, read_fraction
 from ..core.failure import Effect
 from .interface import NodeError
 
@@ -36,10 +37,11 @@ def encoder(default: Callable[[Any], Any] = simpler) -> Callable[[Any], str]:
     """A function that gives compact JSON text, which is always valid UTF-8, or raises a `data` failure."""
     # `JSONEncoder` would make this anew for each value. The flags: sort keys, skip keys, allow NaN.
     pieces = c_make_encoder(None, default, encode_basestring, None, ":", ",", False, False, False)
+    exact = ExactEncoder(default=default, ensure_ascii=False, allow_nan=False, separators=(",", ":")).encode
 
     def text_of(data: Any) -> str:
         try:
-            text = repr(data) if type(data) is int else "".join(pieces(data, 0))
+            text = "".join(pieces(data, 0)) if type(data) is not int and is_plain(data) else exact(data)
         except RecursionError:
             raise not_json("it is nested too deeply") from None
         except (TypeError, ValueError) as error:
@@ -66,7 +68,7 @@ def _refuse(constant: str) -> NoReturn:
     raise ValueError(f"{constant} is not JSON")
 
 
-_decode = json.JSONDecoder(parse_constant=_refuse).decode
+_decode = json.JSONDecoder(parse_float=read_fraction, parse_constant=_refuse).decode
 
 
 def decode(text: str | bytes) -> Any:

@@ -230,7 +230,7 @@ def _key(attempt: Attempt, source: str) -> str:
         message = "idempotencyKey cannot use a secret, because the key is recorded"
         raise NodeError("config", "BAD_IDEMPOTENCY_KEY", message)
     key, _ = attempt.scope.evaluate(template)
-    if type(key) not in (str, int, float):
+    if isinstance(key, bool) or not isinstance(key, str | int | float):
         kind = "null" if key is None else "true or false" if isinstance(key, bool) else "a list or an object"
         problem = f"must be text or a number, but it is {kind}"
     elif not str(key).strip():

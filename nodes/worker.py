@@ -13,6 +13,7 @@ from itertools import count
 from threading import Lock
 from typing import Any, NoReturn
 
+from ..core.exact_json import ExactFloat
 from .catalog import declared_in
 from .failures import classified
 from .interface import INPUT, VALUE_LIMIT_BYTES, Bundles, Child, NodeError, OnPort, Pause, Settle, too_large
@@ -124,7 +125,7 @@ class _Context:
 
 def _plain(data: Any) -> Any:
     """The data in built-in types alone, so that the engine runs none of the node's code to read it."""
-    if data is None or data is INPUT or type(data) in (str, int, float, bool, RowSet):
+    if data is None or data is INPUT or type(data) in (str, int, float, ExactFloat, bool, RowSet):
         return data
     if isinstance(data, dict):
         return {_plain(name): _plain(part) for name, part in data.items()}

@@ -1,6 +1,5 @@
 """JSON answers, and errors as RFC 9457 problems."""
 
-import json
 from collections.abc import Mapping
 from dataclasses import asdict
 from http import HTTPStatus
@@ -11,6 +10,7 @@ from starlette.exceptions import HTTPException
 from starlette.responses import Response
 from typing_extensions import TypedDict  # pydantic reads typing's own only from Python 3.12
 
+from ..core import exact_json
 from ..core.errors import CorruptLogError, RefusedError, UnreachableError
 from ..core.nesting import MAX_DEPTH
 from ..nodes.compiler import DefinitionError
@@ -21,7 +21,7 @@ _BAD_INPUT = ("ambiguous", "limit", "no-such-step", "refused")
 _STATUSES = {"not-found": 404, "too-large": 413} | dict.fromkeys(_BAD_INPUT, 422)
 _FIELDS_NAMED = 10
 
-_dumps = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
+_dumps = exact_json.ExactEncoder(ensure_ascii=False, separators=(",", ":")).encode
 
 
 def json_bytes(data: Any) -> bytes:

@@ -1,13 +1,13 @@
 """Requests to one server, with its problems raised as the errors that a local client would raise."""
 
 import asyncio
-import json
 from collections.abc import AsyncGenerator, Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
 import httpx
 
+from ...core import exact_json
 from ...core.errors import CorruptLogError, MulliganError, RefusedError, UnreachableError
 from ...nodes.compiler import DefinitionError, Problem
 from ..inputs import BODY_LIMIT_BYTES, inline
@@ -91,12 +91,12 @@ class Connection:
                             if message.get("event") == "end":
                                 return
                             if message.get("event") == "problem":
-                                raise _error_of(json.loads(message["data"]))
+                                raise _error_of(exact_json.loads(message["data"]))
                             patience.renew()
                             if "id" in message:
                                 place["Last-Event-ID"] = message["id"]
                             if "data" in message:
-                                yield json.loads(message["data"])
+                                yield exact_json.loads(message["data"])
                 raise UnreachableError("The server has ended the stream.")
             except UnreachableError as error:
                 await patience.bear(error)
@@ -133,7 +133,7 @@ def _given(values: dict[str, Any]) -> dict[str, Any]:
 
 def _data(response: httpx.Response) -> Any:
     if response.is_success and response.headers.get("content-type") == "application/json":
-        return response.json()
+        return exact_json.loads(response.content)
     raise _error(response)
 
 

@@ -1,10 +1,10 @@
 """Rows as bytes. A row is an event in its JSON shape, with its `partition` and `offset`."""
 
-import json
 from collections.abc import Sequence
 from functools import cache
 from typing import TYPE_CHECKING, Any, BinaryIO, Literal, Protocol
 
+from ...core import exact_json
 from ...core.errors import RefusedError
 from ...core.events import EVENT_TYPES
 from ...schemas.avro import ENVELOPE, PREVIOUS_HASH
@@ -19,7 +19,7 @@ Row = dict[str, Any]
 _TEXT, _WHOLE = Scalar("string"), Scalar("long")
 _LEADING = ("type", "step", "node", "bundle", "phase", "attempt")
 _OF_ERROR = {"kind": _TEXT, "code": _TEXT, "message": _TEXT, "status": _WHOLE, "effect": _TEXT, "node": _TEXT}
-_json = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
+_json = exact_json.ExactEncoder(ensure_ascii=False, separators=(",", ":")).encode
 
 
 class Writer(Protocol):

@@ -3,12 +3,12 @@
 Step ids change with the definition, so a step is known by its place, and then by its turn there.
 """
 
-import json
 from dataclasses import dataclass
 from hashlib import sha256
 from typing import Literal, NamedTuple
 
 from ...core import events as e
+from ...core import exact_json
 from ...core.failure import Failure
 from ...core.values import Inline, Value
 
@@ -101,5 +101,5 @@ class Endings:
 
 def fingerprint(*parts: object) -> bytes:
     """The same for values that differ only in the order of their keys."""
-    plain = [json.loads(part.json) if isinstance(part, Inline) else [repr(part)] for part in parts]
-    return sha256(json.dumps(plain, sort_keys=True).encode()).digest()
+    plain = [exact_json.loads(part.json) if isinstance(part, Inline) else [repr(part)] for part in parts]
+    return sha256(exact_json.dumps(plain, sort_keys=True).encode()).digest()

@@ -1,12 +1,12 @@
 """Makes one node of the plan: its action, its undo and confirm, and what follows its failure."""
 
-import json
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
 from pydantic import ValidationError
 
+from ...core import exact_json
 from ...core.plan import Action, AutoComplete, Node, OnError, Retry
 from ..catalog import ALIASES, Catalog
 from ..expressions import has_expression
@@ -52,7 +52,8 @@ class Draft:
 
 
 def as_json(data: Any) -> str:
-    return json.dumps(data, separators=(",", ":"), ensure_ascii=False)
+    """The text goes into the revision's hash, so a float keeps the spelling that `repr` gives it."""
+    return exact_json.dumps(data, spell=repr, separators=(",", ":"), ensure_ascii=False)
 
 
 class Drafter:

@@ -7,12 +7,15 @@ no `1_000`), and meets each limit before the work or the memory is spent.
 import math
 import re
 from collections.abc import Iterator
+from contextlib import suppress
+from decimal import Decimal
 from typing import Any, NamedTuple
 
 from ruamel.yaml import YAML, events
 from ruamel.yaml.error import MarkedYAMLError
 from ruamel.yaml.reader import ReaderError
 
+from ...core.exact_json import fraction_of
 from .problems import DefinitionError, Place, Report, quoted
 
 SIZE_LIMIT_BYTES = 1024 * 1024
@@ -204,8 +207,9 @@ class _Reader:
                     message = f"{quoted(text)} is read as the number {int(text)}"
                     self._report.warning(line, message, "put it in quotes to keep it as written")
                 return int(text)
-            if math.isfinite(float(text)):
-                return float(text)
+            with suppress(ArithmeticError):
+                if math.isfinite(number := fraction_of(Decimal(text))):
+                    return number
         self._report.error(line, f"{quoted(text)} is not a number that JSON can hold", "put text in quotes")
         return 0
 

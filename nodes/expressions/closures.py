@@ -12,7 +12,7 @@ from typing import Any
 from jinja2 import nodes
 
 from . import dates, encodings, lists, numbers, patterns, predicates, texts  # noqa: F401 (fill the registers)
-from .data import gathered, joined, member, number, representable, sliced, text, written
+from .data import gathered, is_number, joined, member, number, representable, sliced, text, written
 from .errors import EvaluationError, ExpressionError, MissingError
 from .library import FILTERS, METHODS, TESTS, Function, Register
 from .operators import ARITHMETIC, COMPARISONS
@@ -264,7 +264,7 @@ class Builder:
 
 def _checked_literal(value: Any) -> Any:
     try:
-        return representable(value) if type(value) in (int, float) else value
+        return representable(value) if is_number(value) else value
     except EvaluationError:
         raise ExpressionError("a number in it is too large") from None
 

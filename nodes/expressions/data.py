@@ -6,12 +6,14 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import islice
 from typing import Any
 
+from ...core.exact_json import ExactEncoder, number_text
 from .errors import EvaluationError, MissingError
 from .scope import ELEMENT_BYTES, Scope, check_size
 
 INTEGER_LIMIT_BITS = 13_288  # 4,000 digits, a little under what Python agrees to print
 _FIELDS_NAMED = 30
 _SHOWN_CHARACTERS = 60
+_as_json = ExactEncoder(ensure_ascii=False, separators=(",", ":"), allow_nan=False, default=list).encode
 
 
 def is_list(value: object) -> bool:
@@ -23,7 +25,7 @@ def is_lazy(value: object) -> bool:
 
 
 def is_number(value: object) -> bool:
-    return type(value) is int or type(value) is float
+    return type(value) is int or isinstance(value, float)
 
 
 def described(value: Any) -> str:
@@ -32,7 +34,7 @@ def described(value: Any) -> str:
         cut = "…" if len(value) > _SHOWN_CHARACTERS else ""
         return f"the text {value[:_SHOWN_CHARACTERS] + cut!r}"
     if is_number(value):
-        return f"the number {value}"
+        return f"the number {number_text(value)}"
     if value is None or isinstance(value, bool):
         return json.dumps(value)
     return "a list" if is_list(value) else "an object"
@@ -42,12 +44,12 @@ def wrong(expected: str, value: object, hint: str = "") -> EvaluationError:
     return EvaluationError(f"expected {expected}, got {described(value)}{hint and '; '}{hint}")
 
 
-def text(value: object) -> str:
+def text(value: Any) -> str:
     """The argument of something that works on text. A number passes as its digits; null does not pass."""
     if isinstance(value, str):
         return value
     if is_number(value):
-        return str(value)
+        return number_text(value)
     raise wrong("text", value)
 
 
@@ -73,7 +75,7 @@ def representable(value: Any) -> Any:
     """The result of arithmetic, if JSON can hold it."""
     if type(value) is int:
         check_digits(value.bit_length())
-    elif type(value) is not float or not math.isfinite(value):
+    elif not isinstance(value, float) or not math.isfinite(value):
         raise EvaluationError("the result is not a finite, real number")
     return value
 
@@ -167,7 +169,7 @@ def as_text(value: object) -> str:
     """A value inside a longer string: text as it is, and anything else as JSON."""
     if isinstance(value, str):
         return value
-    return json.dumps(value, ensure_ascii=False, separators=(",", ":"), allow_nan=False, default=list)
+    return _as_json(value)
 
 
 def written(scope: Scope, value: Any) -> str:

@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from typing import Any
 from urllib.parse import quote, unquote, urlencode
 
+from ...core.exact_json import ExactEncoder, read_fraction
 from .data import described, integer, is_list, joined, listed, loaded, representable, text, written, wrong
 from .errors import EvaluationError
 from .library import FILTERS, Function
@@ -27,15 +28,26 @@ def to_json(scope: Scope, value: Any, indent: Any = None, sort_keys: Any = False
     if indent is not None and not 0 <= integer(indent) <= 8:
         raise wrong("an indent from 0 to 8", indent)
     separators = (",", ":") if indent is None else None
-    encoder = json.JSONEncoder(
+    encoder = ExactEncoder(
         ensure_ascii=False, allow_nan=False, indent=indent, separators=separators, sort_keys=bool(sort_keys)
     )
     data = loaded(scope, value)
-    return _made(scope, encoder.encode(data)) if indent is None else joined(scope, encoder.iterencode(data))
+    if indent:
+        scope.allocate(_margins(scope, data, 1) * indent)
+    return _made(scope, encoder.encode(data))
+
+
+def _margins(scope: Scope, data: Any, depth: int) -> int:
+    """How many steps of indentation the lines within a value have between them."""
+    if not isinstance(data, (dict, list)):
+        return 0
+    scope.spend(len(data))
+    parts = data.values() if isinstance(data, dict) else data
+    return depth + sum([depth + _margins(scope, part, depth + 1) for part in parts])
 
 
 def _finite(digits: str) -> Any:
-    return representable(float(digits))
+    return representable(read_fraction(digits))
 
 
 @FILTERS.add("fromjson")

@@ -5,7 +5,7 @@ import re
 from decimal import ROUND_HALF_UP, Context, Decimal
 from typing import Any
 
-from .data import check_digits, described, integer, number, representable, text, wrong
+from .data import check_digits, described, integer, is_number, number, representable, text, wrong
 from .errors import EvaluationError
 from .library import FILTERS
 from .scope import Scope
@@ -70,7 +70,7 @@ def parse_number(_: Scope, value: Any, decimal: Any, default: Any = _ABSENT) -> 
     """The mark must be stated, since 1.234 is one number in Berlin and another in Boston."""
     if decimal not in (",", "."):
         raise wrong("',' or '.' as the decimal mark", decimal)
-    if type(value) in (int, float):
+    if is_number(value):
         return value
     short = isinstance(value, str) and len(value) < _LONGEST_CHARACTERS
     match = _GROUPED[decimal].fullmatch(value.strip().replace("\u2212", "-")) if short else None

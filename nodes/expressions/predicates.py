@@ -19,7 +19,7 @@ _OF_THE_VALUE_ALONE: dict[str, Callable[[Any], bool]] = {
     "boolean": lambda value: isinstance(value, bool),
     "number": is_number,
     "integer": lambda value: type(value) is int,
-    "float": lambda value: type(value) is float,
+    "float": lambda value: isinstance(value, float),
     "string": lambda value: isinstance(value, str),
     "mapping": lambda value: isinstance(value, Mapping),
     "list": is_list,
@@ -56,4 +56,5 @@ def divisible_by(_: Scope, value: Any, num: Any) -> bool:
 
 @TESTS.add("sameas")
 def same_as(scope: Scope, value: Any, other: Any) -> bool:
-    return type(value) is type(other) and COMPARISONS["eq"](scope, value, other)
+    alike = type(value) is type(other) or (isinstance(value, float) and isinstance(other, float))
+    return alike and COMPARISONS["eq"](scope, value, other)

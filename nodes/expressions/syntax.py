@@ -2,10 +2,14 @@
 
 import re
 from collections.abc import Iterator
+from decimal import Decimal
+from typing import Any
 
 from jinja2 import Environment, TemplateSyntaxError, nodes
+from jinja2.lexer import TOKEN_FLOAT, Token, TokenStream
 from jinja2.parser import Parser
 
+from ...core.exact_json import fraction_of
 from .errors import ExpressionError
 
 OPENING = "${{"
@@ -62,11 +66,22 @@ def shortened(source: str) -> str:
     return line if len(line) <= 100 else line[:100] + "…"
 
 
+def _with_exact_numbers(tokens: TokenStream, source: str) -> Iterator[Token]:
+    spellings = _ENVIRONMENT.lexer.tokeniter(source, None, state="variable")
+    fractions = (text for _, kind, text in spellings if kind == TOKEN_FLOAT)
+    for token in tokens:
+        if token.type == TOKEN_FLOAT:
+            number: Any = fraction_of(Decimal(next(fractions)))
+            token = token._replace(value=number)
+        yield token
+
+
 def parse(source: str) -> nodes.Expr:
     if not source:
         raise ExpressionError("it is empty")
     try:
         parser = Parser(_ENVIRONMENT, source, state="variable")
+        parser.stream = TokenStream(_with_exact_numbers(parser.stream, source), None, None)
         tree = parser.parse_expression()
         if not parser.stream.eos:
             parser.fail(f"unexpected '{parser.stream.current.value}'")
@@ -77,6 +92,6 @@ def parse(source: str) -> nodes.Expr:
         raise ExpressionError(message, next(hints, None)) from None
     except RecursionError:
         raise ExpressionError("it is nested too deeply") from None
-    except ValueError:
+    except (ValueError, ArithmeticError):
         raise ExpressionError("a number is past the limit of 4,000 digits") from None
     return tree

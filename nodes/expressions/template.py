@@ -1,10 +1,10 @@
 """Templates: JSON whose strings may hold expressions, compiled once and evaluated for each attempt."""
 
-import json
 from collections.abc import Callable, Iterable, Mapping
 from functools import lru_cache
 from typing import Any, TypeVar
 
+from ...core import exact_json
 from . import landing
 from .closures import Builder, Closure, Path, static_path
 from .data import joined, written
@@ -90,7 +90,7 @@ class Template:
 
 @lru_cache(maxsize=8192)
 def compile_template(json_text: str) -> Template:
-    return _compile(json.loads(json_text))
+    return _compile(exact_json.loads(json_text))
 
 
 def _compile(data: Any) -> Template:

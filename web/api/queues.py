@@ -10,12 +10,12 @@ from ...client.shapes import Cause, Incomplete, IncompleteDetail, Missed, Missed
 from ...projections.paging import PAGE_LIMIT
 from ..answers import Json
 from ..auth import Acting, Reading
-from .requests import Correction, Keys, Number, Order, Paging, When, Words, instant, statuses
+from .requests import Correction, ExactRoute, Keys, Number, Order, Paging, When, Words, instant, statuses
 
 _DETACH = "Answer once the orders have been taken, without waiting for what comes of them."
 
 router = APIRouter()
-_incomplete = APIRouter(prefix="/incomplete", tags=["incomplete executions"])
+_incomplete = APIRouter(prefix="/incomplete", tags=["incomplete executions"], route_class=ExactRoute)
 _missed = APIRouter(prefix="/missed", tags=["missed runs"])
 
 

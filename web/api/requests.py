@@ -1,16 +1,37 @@
 """What the API takes. An unknown key is refused, lest a mistyped filter select everything."""
 
+from collections.abc import Callable, Coroutine
 from typing import Annotated, Any
 
+from fastapi import Request, Response
+from fastapi.routing import APIRoute
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 from pydantic.alias_generators import to_camel
 
 from ...client.client import Client
 from ...client.filters import instant_of
 from ...client.shapes import Edit
+from ...core import exact_json
 from ...core.clock import Instant
 from ...nodes.compiler import Compiled
 from ...projections.paging import PAGE_LIMIT
+
+
+class _ExactRequest(Request):
+    async def json(self) -> Any:
+        return exact_json.loads(await self.body())
+
+
+class ExactRoute(APIRoute):
+    """A route that takes users' data, whose numbers keep their digits."""
+
+    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+        handle = super().get_route_handler()
+
+        async def handle_exactly(request: Request) -> Response:
+            return await handle(_ExactRequest(request.scope, request.receive))
+
+        return handle_exactly
 
 
 def _split(values: list[str]) -> list[str]:

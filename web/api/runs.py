@@ -16,6 +16,7 @@ from ..answers import Json
 from ..auth import Acting, Reading
 from .requests import (
     Correction,
+    ExactRoute,
     Keys,
     Limit,
     Number,
@@ -34,7 +35,7 @@ WAIT_SECONDS = 30.0
 _WHOLE = "Read stored values of up to 64 MB, in place of 256 KB."
 _NOT_ENDED: dict[int | str, dict[str, Any]] = {202: {"model": Run, "description": "It has not ended yet."}}
 
-router = APIRouter(prefix="/runs", tags=["runs"])
+router = APIRouter(prefix="/runs", tags=["runs"], route_class=ExactRoute)
 
 
 class RunQuery(Paging):

@@ -1,6 +1,5 @@
 """Numbers, times, sentences and addresses as the pages write them."""
 
-import json
 import re
 from typing import Protocol
 from urllib.parse import quote, urlencode
@@ -8,6 +7,7 @@ from urllib.parse import quote, urlencode
 from markupsafe import Markup
 
 from ...client.narration import duration, step_name
+from ...core import exact_json
 from ...core.clock import SECOND, Instant, rfc3339
 from ...core.failure import Failure
 from ...log.clock import wall_clock
@@ -65,10 +65,10 @@ def sentence(message: object, *, whole: bool = True) -> str:
 
 def answer(failure: Failure) -> str:
     """What the far side said, on one line, if the failure holds that. It is often the real cause."""
-    body = json.loads(failure.details).get("body")
+    body = exact_json.loads(failure.details).get("body")
     if isinstance(body, dict) and len(body) == 1:
         [body] = body.values()
-    text = body if isinstance(body, str) else json.dumps(body, ensure_ascii=False)
+    text = body if isinstance(body, str) else exact_json.dumps(body, ensure_ascii=False)
     return clipped(" ".join(text.split()), 200) if body else ""
 
 

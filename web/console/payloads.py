@@ -10,6 +10,7 @@ from markupsafe import Markup, escape
 
 from ...client.shapes import Edit
 from ...client.values import shown
+from ...core import exact_json
 from ...core.errors import RefusedError
 from ...core.values import Value, references
 from ...log.interface import Payloads
@@ -31,7 +32,7 @@ class Payload:
 
 
 def pretty(data: Any) -> str:
-    return json.dumps(data, indent=2, ensure_ascii=False)
+    return exact_json.dumps(data, indent=2, ensure_ascii=False)
 
 
 async def load(store: Payloads, **values: Value | None) -> dict[str, Payload]:

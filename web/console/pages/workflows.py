@@ -1,6 +1,5 @@
 """Workflows: the list, one with its graph and failure rates, and switching or starting one."""
 
-import json
 from collections import Counter, defaultdict
 
 from starlette.responses import Response
@@ -8,6 +7,7 @@ from starlette.responses import Response
 from ....client.filters import RunFilter
 from ....client.operations import workflow_row
 from ....client.workflows import triggers_of
+from ....core import exact_json
 from ....core.clock import SECOND
 from ....core.errors import MulliganError, RefusedError
 from ....log.clock import wall_clock
@@ -111,8 +111,8 @@ async def _switch(visit: Visit, *, active: bool) -> Response:
 async def run(visit: Visit) -> Response:
     workflow, refusal = await workflow_row(visit.store, visit.subject), None
     variables = {
-        name: value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
-        for name, value in json.loads((await visit.plan(workflow.revision)).vars).items()
+        name: value if isinstance(value, str) else exact_json.dumps(value, ensure_ascii=False)
+        for name, value in exact_json.loads((await visit.plan(workflow.revision)).vars).items()
     }
     if visit.posted:
         try:
