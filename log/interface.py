@@ -8,7 +8,7 @@ from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple, Protocol
 
-from ..core.errors import MulliganError
+from ..core.errors import CorruptLogError, MulliganError
 
 COMMIT_TARGET_BYTES = 2 * 1024 * 1024
 """The engine starts a new commit after this many bytes."""
@@ -18,6 +18,10 @@ COMMIT_LIMIT_BYTES = 32 * 1024 * 1024
 
 class CommitUnknownError(MulliganError):
     """A commit may or may not have happened, or the lease has been lost. The lease is now useless."""
+
+
+class MissingPayloadError(CorruptLogError):
+    """The payload store has answered, and lacks the key."""
 
 
 class Record(NamedTuple):

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from ..core.errors import CorruptLogError, RefusedError, UnreachableError
 from .disk import make_folder, sync_folder
-from .interface import Payloads
+from .interface import MissingPayloadError, Payloads
 
 _KEY = re.compile(r"[A-Za-z0-9_-]{1,128}/[0-9a-f]{64}")
 
@@ -33,7 +33,7 @@ def _safe(key: str) -> str:
 
 def _verified(key: str, content: bytes | None, store: object) -> bytes:
     if content is None:
-        raise CorruptLogError(f"The stored value {key} is missing from {store}.")
+        raise MissingPayloadError(f"The stored value {key} is missing from {store}.")
     if sha256(content).hexdigest() != key[-64:]:
         raise CorruptLogError(f"The stored value {key} in {store} has been altered.")
     return content

@@ -1,8 +1,10 @@
 """A session is a cookie signed with the token that opened it.
 
 So every process with the same tokens honours it, and withdrawing a token ends its sessions.
+A sign-out is a mark in the payload store, which every process shares and which needs no engine and no table.
 """
 
+import asyncio
 import hmac
 import secrets
 import time
@@ -10,10 +12,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from ...client.settings import Token
+from ...core.values import payload_key
+from ...log.interface import MissingPayloadError, Payloads
 
 COOKIE = "mulligan_session"
 LIFETIME_SECONDS = 12 * 3600
-"""A shift. It is short because only the process that took a sign-out knows of it."""
+"""A shift."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,6 +40,20 @@ class Session:
     @property
     def can_act(self) -> bool:
         return self.token.role == "operator"
+
+    async def sign_out(self, payloads: Payloads) -> None:
+        await asyncio.to_thread(payloads.put, self._mark, self.claim.encode())
+
+    async def is_signed_out(self, payloads: Payloads) -> bool:
+        try:
+            await asyncio.to_thread(payloads.get, self._mark)
+        except MissingPayloadError:
+            return False
+        return True
+
+    @property
+    def _mark(self) -> str:
+        return payload_key("signed-out", self.claim.encode())
 
     def _signature(self, purpose: str) -> str:
         return hmac.new(self.token.secret.encode(), f"{purpose}:{self.claim}".encode(), "sha256").hexdigest()

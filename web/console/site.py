@@ -14,6 +14,7 @@ from starlette.staticfiles import StaticFiles
 from ...client import Client
 from ...client.settings import Token
 from ...core.errors import MulliganError, RefusedError
+from ...log.interface import Payloads
 from . import sessions
 from .jobs import Jobs
 from .pages import bulk, incomplete, missed, overview, record, run, run_actions, runs, workflows
@@ -54,15 +55,17 @@ _LOCAL_PATH = re.compile(r"/(?![/\\])[!-~]*")
 
 def console_app(client: Client, tokens: Sequence[Token]) -> Starlette:
     shared = Shared(client, Jobs(), {})
-    signed_out: set[sessions.Session] = set()
 
-    def session_of(request: Request) -> sessions.Session | None:
+    async def payloads() -> Payloads:
+        return (await client.store(caught_up=False)).payloads
+
+    async def session_of(request: Request) -> sessions.Session | None:
         session = sessions.find(tokens, request.cookies.get(sessions.COOKIE, ""))
-        return None if session in signed_out else session
+        return None if session is None or await session.is_signed_out(await payloads()) else session
 
     def guarded(handler: Handler, *, acts: bool) -> Callable[[Request], Awaitable[Response]]:
         async def endpoint(request: Request) -> Response:
-            session, fields = session_of(request), request.query_params
+            session, fields = await session_of(request), request.query_params
             if session is None:
                 return go("/login", next=f"{request.url.path}?{request.url.query}".removesuffix("?"))
             if acts and not session.can_act:
@@ -100,10 +103,9 @@ def console_app(client: Client, tokens: Sequence[Token]) -> Starlette:
 
     async def logout(request: Request) -> Response:
         response = go("/login")
-        if session := session_of(request):
+        if session := await session_of(request):
             _check_csrf((await form_of(request, _SMALL_FORM_BYTES)).get("csrf", ""), session)
-            signed_out.difference_update([each for each in signed_out if each.expired])
-            signed_out.add(session)
+            await session.sign_out(await payloads())
             response.delete_cookie(sessions.COOKIE)
         return response
 

@@ -7,6 +7,7 @@ from obstore.store import S3Store
 
 from mulligan.core.errors import CorruptLogError, RefusedError, UnreachableError
 from mulligan.core.values import payload_key
+from mulligan.log.interface import MissingPayloadError
 from mulligan.log.payloads import MemoryPayloads, open_payloads
 from tests.support.s3_server import s3_server
 
@@ -51,7 +52,7 @@ def test_content_comes_back_however_many_put_it_at_once(store):
 
 def test_a_missing_or_altered_value_is_named(store_and_tamper):
     store, tamper = store_and_tamper
-    with pytest.raises(CorruptLogError, match=f"{KEY} is missing"):
+    with pytest.raises(MissingPayloadError, match=f"{KEY} is missing"):
         store.get(KEY)
     store.put(KEY, CONTENT)
     tamper(CONTENT[::-1])
