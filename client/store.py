@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from ..consumers.histories import Histories
 from ..consumers.projector import Projector
+from ..consumers.rebuild import upgrade
 from ..core.errors import CorruptLogError
 from ..log.interface import Log, Payloads
 from ..log.payloads import open_payloads
@@ -85,4 +86,5 @@ async def open_store(settings: Settings) -> AsyncIterator[Store]:
             exits.push_async_callback(log.close)
             projections = Projections.embedded(settings.home)
             exits.push_async_callback(projections.close)
+        await upgrade(log, projections)
         yield Store(log, payloads, projections, Projector(log, projections))

@@ -1,15 +1,64 @@
 """Makes all projections again from the log alone, while the old ones stay in use."""
 
+import asyncio
+import time
 from collections.abc import Callable
 from contextlib import suppress
 
 from ..core.errors import RefusedError
 from ..log.interface import Log
+from ..projections.checkpoints import read_checkpoints
+from ..projections.layout import NewerLayoutError, OlderLayoutError
 from ..projections.store import Projections
 from .projector import Projector
 
 _CLOSE_ENOUGH_OFFSETS = 1000
 _ROUNDS = 5
+_LOOK_SECONDS = 0.2
+DEPARTURE_SECONDS = 10.0
+"""Longer than it takes Kafka to notice that an engine has been killed."""
+
+
+async def upgrade(log: Log, projections: Projections) -> None:
+    """Return once the tables are not of an earlier release, whichever process has rebuilt them."""
+    if not await _is_older(projections):
+        return
+    import structlog  # slow to import, and most commands never need it
+
+    place = projections.database.place
+    structlog.get_logger().warning("Rebuilding the tables of an earlier release", place=place)
+    deadline = time.monotonic() + DEPARTURE_SECONDS
+    while True:
+        # In this order: an engine of this release serves only once the tables are new.
+        served = await log.served()
+        if not await _is_older(projections):
+            return
+        if not served:
+            try:
+                await rebuild(log, projections)
+                return
+            except RefusedError as error:
+                if error.code != "rebuilding":
+                    raise
+        elif time.monotonic() > deadline:
+            raise RefusedError(
+                f"An engine of an earlier release is still using {place}. "
+                "Stop every process of that release, and then start this one.",
+                "layout",
+            )
+        await asyncio.sleep(_LOOK_SECONDS)
+
+
+async def _is_older(projections: Projections) -> bool:
+    try:
+        await read_checkpoints(projections.database)
+    except OlderLayoutError:
+        return True
+    except NewerLayoutError:
+        raise
+    except RefusedError:
+        pass  # damaged tables must not keep `rebuild` from opening the store, and any query names them
+    return False
 
 
 async def rebuild(

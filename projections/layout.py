@@ -65,10 +65,17 @@ def _assignment(column: str) -> str:
     return f"{name} = excluded.{name}"
 
 
-def check_layout(found: object, place: str) -> None:
+class OlderLayoutError(RefusedError):
+    """The tables are those of an earlier release."""
+
+
+class NewerLayoutError(RefusedError):
+    """A later release has used the store, so its log may hold what this one would misread."""
+
+
+def check_layout(found: int | None, place: str) -> None:
+    facts = f"The projections in {place} have table layout {found}, and this Mulligan has layout {LAYOUT}."
+    if found is not None and found > LAYOUT:
+        raise NewerLayoutError(f"{facts} A newer release has used this store: upgrade to it.", "layout")
     if found != LAYOUT:
-        raise RefusedError(
-            f"The projections in {place} have table layout {found}, and this version of Mulligan needs "
-            f"layout {LAYOUT}. Run `mulligan rebuild`.",
-            "layout",
-        )
+        raise OlderLayoutError(f"{facts} It rebuilds them when it starts.", "layout")

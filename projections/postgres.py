@@ -22,6 +22,7 @@ _CALL_SECONDS = 120.0
 _CONNECTIONS = 8
 _COPY_FROM_ROWS = 200
 _TRIES = 4
+_MAY_CREATE_SCHEMAS = "SELECT has_database_privilege(current_database(), 'CREATE')"
 
 _Result = TypeVar("_Result")
 _Connection = Any  # a connection or a pool's proxy for one, which share no type
@@ -141,6 +142,11 @@ class PostgresDatabase(Database):
                 if not await connection.fetchval("SELECT pg_try_advisory_lock(hashtext($1))", stem):
                     raise RefusedError(f"The {self.place} is already being rebuilt.", "rebuilding")
                 await connection.execute(f"DROP SCHEMA IF EXISTS {new} CASCADE")
+                if not await connection.fetchval(_MAY_CREATE_SCHEMAS):
+                    raise RefusedError(
+                        f"To rebuild the {self.place}, its user needs the right to create schemas: "
+                        "GRANT CREATE ON DATABASE. Or drop the tables, which are then made again in place."
+                    )
                 try:
                     await beside.fetch(Statement("SELECT 1", {}))
                     yield beside

@@ -24,7 +24,8 @@ from .bulk import INSERT, bulk_values
 T = TypeVar("T")
 Parameters = Mapping[str, object]
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+"""Raised when the log may come to hold events or commands that the last release cannot read."""
 LOCK_WAIT_SECONDS = 30.0
 _PAGE_BYTES = 4 * 1024 * 1024
 _FASTEST_POLL_SECONDS = 0.01
@@ -111,10 +112,25 @@ class Database:
                         f"BEGIN; {tables} PRAGMA user_version = {FORMAT_VERSION}; COMMIT;"
                     )
                     sync_folder(self.path.parent)
+                elif 0 < version < FORMAT_VERSION:
+                    self._take_over(connection)
                 elif version != FORMAT_VERSION:
-                    raise RefusedError(
-                        f"{self.path} has format {version}; this Mulligan reads format {FORMAT_VERSION}."
-                    )
+                    advice = " A newer release has used it: upgrade to that." if version > 0 else ""
+                    reads = f"this Mulligan reads format {FORMAT_VERSION}"
+                    raise RefusedError(f"{self.path} has format {version}; {reads}.{advice}")
+
+    def _take_over(self, connection: sqlite3.Connection) -> None:
+        """Shut earlier releases out. They look at the format only on opening, so none may have it open."""
+        connection.executescript("PRAGMA busy_timeout = 1000; PRAGMA locking_mode = EXCLUSIVE")
+        try:
+            connection.executescript(f"BEGIN EXCLUSIVE; PRAGMA user_version = {FORMAT_VERSION}; COMMIT;")
+        except sqlite3.OperationalError as error:
+            if error.sqlite_errorcode & 0xFF != sqlite3.SQLITE_BUSY:
+                raise
+            raise RefusedError(
+                f"{self.path} is from an earlier release, and another process still has it open. "
+                "Stop every process of that release, and then start this one."
+            ) from None
 
     def _explained(self, error: sqlite3.Error) -> MulliganError:
         code = getattr(error, "sqlite_errorcode", 0) & 0xFF

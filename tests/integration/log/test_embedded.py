@@ -203,8 +203,8 @@ async def test_a_write_waits_for_another_process_only_so_long(tmp_path, log, mon
 
 async def test_a_log_of_another_format_is_refused(tmp_path):
     with closing(sqlite3.connect(tmp_path / "log.sqlite")) as connection:
-        connection.execute("PRAGMA user_version = 2")
-    with pytest.raises(RefusedError, match="has format 2"):
+        connection.execute("PRAGMA user_version = 99")
+    with pytest.raises(RefusedError, match=r"has format 99.*newer release"):
         await EmbeddedLog.open(tmp_path)
 
 

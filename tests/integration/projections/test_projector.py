@@ -189,12 +189,12 @@ async def test_a_rebuild_that_fails_leaves_the_old_tables_and_one_rebuild_runs_a
     assert await rebuild(bench.log, bench.read) == 1
 
 
-async def test_tables_of_another_layout_are_refused_until_rebuilt(bench):
+async def test_tables_of_an_older_layout_are_refused_until_rebuilt(bench):
     bench.add("r", started())
     await bench.project()
     await bench.change("UPDATE mulligan_layout SET version = 0")
     newer = bench.another_projector().projections
-    with pytest.raises(RefusedError, match=r"layout 0.*mulligan rebuild"):
+    with pytest.raises(RefusedError, match=r"layout 0.*rebuilds them"):
         await newer.runs.get("r")
     await rebuild(bench.log, newer)
     assert (await newer.runs.get("r")).status == "running"
