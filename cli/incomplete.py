@@ -40,6 +40,7 @@ Kind = Annotated[
     str | None, Option("--kind", metavar="KIND", help="Only this kind of failure, such as auth.")
 ]
 Code = Annotated[str | None, Option("--code", metavar="CODE", help="Only failures with this code.")]
+Cause = Annotated[str | None, Option(metavar="ID", help="Only this cause, as `list --group` names it.")]
 Effect = Annotated[str | None, Option(metavar="none|unknown", help="Only failures with this effect.")]
 
 _RESULT_HEADERS = ("record", "run", "node", "bundle", "status", "left alone because")
@@ -65,6 +66,7 @@ def list_records(
     node: Node = None,
     kind: Kind = None,
     code: Code = None,
+    cause: Cause = None,
     effect: Effect = None,
     since: Since = None,
     label: Label = None,
@@ -83,7 +85,15 @@ def list_records(
 ) -> None:
     """List the open records, oldest first."""
     only = _filter(
-        since, workflow=workflow, run=run, node=node, kind=kind, code=code, effect=effect, label=label
+        since,
+        workflow=workflow,
+        run=run,
+        node=node,
+        kind=kind,
+        code=code,
+        cause=cause,
+        effect=effect,
+        label=label,
     )
     if statuses:
         only = replace(only, statuses=() if statuses == ["all"] else options.words(statuses))
@@ -126,6 +136,7 @@ def resume(
     node: Node = None,
     kind: Kind = None,
     code: Code = None,
+    cause: Cause = None,
     effect: Effect = None,
     since: Since = None,
     label: Label = None,
@@ -146,7 +157,15 @@ def resume(
 
     The exit status is 3 if a record stays open, and 1 if what follows a step then fails its run.
     """
-    filters = {"run": run, "node": node, "kind": kind, "code": code, "effect": effect, "label": label}
+    filters = {
+        "run": run,
+        "node": node,
+        "kind": kind,
+        "code": code,
+        "cause": cause,
+        "effect": effect,
+        "label": label,
+    }
     which = _selection(ids, everything, limit, workflow=workflow_name, since=since, **filters)
     edit = options.edit_of(new_input, item, output)
 
@@ -190,6 +209,7 @@ def discard(
     node: Node = None,
     kind: Kind = None,
     code: Code = None,
+    cause: Cause = None,
     effect: Effect = None,
     since: Since = None,
     label: Label = None,
@@ -205,7 +225,15 @@ def discard(
 
     The exit status is 3 if a record had to be left alone.
     """
-    filters = {"run": run, "node": node, "kind": kind, "code": code, "effect": effect, "label": label}
+    filters = {
+        "run": run,
+        "node": node,
+        "kind": kind,
+        "code": code,
+        "cause": cause,
+        "effect": effect,
+        "label": label,
+    }
     which = _selection(ids, everything, limit, workflow=workflow, since=since, **filters)
     if commit and rollback:
         raise RefusedError("Give --commit or --rollback, not both.")

@@ -3,8 +3,19 @@
 from collections.abc import Sequence
 from datetime import datetime
 
-from ..client.narration import counted, duration
-from ..client.shapes import Attempt, Cause, Failure, Incomplete, IncompleteDetail, Missed, Run, Step, Workflow
+from ..client.narration import EDIT_TITLES, counted, duration
+from ..client.shapes import (
+    Attempt,
+    Cause,
+    Failure,
+    Incomplete,
+    IncompleteDetail,
+    Missed,
+    Resumption,
+    Run,
+    Step,
+    Workflow,
+)
 from .tables import Row, print_fields, status, value_lines
 from .terminal import Part, json_text, out, print_json, suggest
 
@@ -13,7 +24,7 @@ SHORT_ID = 12
 RUN_HEADERS = ("run", "workflow", "status", "started", "took", "handled", "open", "label", "reason")
 STEP_HEADERS = ("step", "node", "bundle", "status", "attempts", "port", "result")
 RECORD_HEADERS = ("record", "run", "workflow", "node", "bundle", "status", "attempts", "label", "error")
-CAUSE_HEADERS = ("count", "runs", "workflow", "node", "kind", "code", "message")
+CAUSE_HEADERS = ("cause", "count", "runs", "workflow", "node", "kind", "code", "message")
 MISSED_HEADERS = ("missed", "workflow", "trigger", "scheduled", "count", "reason", "status", "run")
 WORKFLOW_HEADERS = ("workflow", "revision", "status", "errors", "triggers")
 
@@ -150,7 +161,8 @@ def record_row(record: Incomplete) -> Row:
 
 def cause_row(cause: Cause) -> Row:
     counts = (f"{cause['count']:,}", f"{cause['runs']:,}")
-    return (*counts, cause["workflow"], cause["node"], cause["kind"], cause["code"], cause["message"])
+    place = (cause["workflow"], cause["node"], cause["kind"], cause["code"])
+    return (cause["cause"], *counts, *place, cause["answer"] or cause["message"])
 
 
 def print_record(record: IncompleteDetail) -> None:
@@ -162,14 +174,35 @@ def print_record(record: IncompleteDetail) -> None:
             ("Bundle", bundle(record["bundle"])),
             ("Label", ", ".join(record["labels"])),
             ("Status", status(record["status"])),
+            ("Closed", _closure_line(record)),
             ("Next attempt", moment(record["nextAttemptAt"])),
             ("Error", _failure_lines(record["error"])),
             ("Input", value_lines(record["input"])),
             ("Item", value_lines(record["item"]) if record["bundle"] else None),
             ("Config", None if record["config"] is None else value_lines(record["config"])),
             ("Attempts", [_attempt_line(attempt) for attempt in record["history"]]),
+            ("Resumes", [line for resume in record["resumes"] for line in _resume_lines(resume)]),
         ]
     )
+
+
+def _by(actor: str | None, reason: str | None) -> str:
+    return (f" by {actor}" if actor else "") + (f": {reason}" if reason else "")
+
+
+def _closure_line(record: Incomplete) -> str | None:
+    if (closure := record["closure"]) is None:
+        return None
+    choice = f" ({closure['choice']})" if closure["choice"] else ""
+    return moment(record["closedAt"]) + choice + _by(closure["actor"], closure["reason"])
+
+
+def _resume_lines(resume: Resumption) -> list[Part]:
+    forced = " (forced)" if resume["forced"] else ""
+    lines: list[Part] = [moment(resume["at"]) + forced + _by(resume["actor"], resume["reason"])]
+    for name, data in resume["edit"].items():
+        lines += [(f"{EDIT_TITLES[name]}:", "yellow"), *value_lines(data)]
+    return lines
 
 
 def _attempt_line(attempt: Attempt) -> Part:

@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 from ..core.clock import SECOND, Instant, to_instant
 from ..core.errors import RefusedError
 from ..log.clock import wall_clock
+from ..projections.causes import CAUSE_DIGITS
 from ..projections.incomplete import IncompleteFilter
 from ..projections.missed import MissedFilter
 from ..projections.runs import RunFilter
@@ -39,6 +40,14 @@ def check_words(noun: str, words: Iterable[str | None], choices: Collection[str]
     for word in words:
         if word is not None and word not in choices:
             raise RefusedError(f"{word[:80]!r} is no {noun}. Choose from {', '.join(choices)}.", "bad-filter")
+
+
+def check_cause(cause: str | None) -> None:
+    if cause is not None and not re.fullmatch(f"[0-9a-f]{{{CAUSE_DIGITS}}}", cause):
+        raise RefusedError(
+            f"{cause[:80]!r} is no cause. A cause is the {CAUSE_DIGITS} characters that name its group.",
+            "bad-filter",
+        )
 
 
 def check_limit(limit: int | None) -> None:

@@ -18,7 +18,7 @@ from ..projections.runs import Run as RunRow
 from . import definitions, inputs, views
 from .bulk import Bulk, Compose
 from .definitions import Definition
-from .filters import check_limit, check_words
+from .filters import check_cause, check_limit, check_words
 from .operations import Operations, Progress
 from .resumes import Correction
 from .session import new_id
@@ -46,7 +46,9 @@ class IncompleteExecutions(Operations):
         events = [event async for event in history]
         attempts = await shown(store.payloads, partial(views.attempts, events))
         found = await shown(store.payloads, partial(views.record, row), whole=True)
-        return {**found, "history": attempts}
+        orders = await store.projections.incomplete.resumptions(row)
+        resumes = await shown(store.payloads, lambda read: [views.resumption(each, read) for each in orders])
+        return {**found, "history": attempts, "resumes": resumes}
 
     async def groups(self, only: IncompleteFilter = OPEN_RECORDS) -> list[Cause]:
         """The records by cause, the largest group first."""
@@ -178,4 +180,5 @@ async def _checked(store: Store, only: IncompleteFilter) -> IncompleteFilter:
     check_words("status of an incomplete execution", only.statuses, get_args(RecordStatus))
     check_words("kind of failure", [only.kind], get_args(Kind))
     check_words("effect", [only.effect], get_args(Effect))
+    check_cause(only.cause)
     return only if only.run is None else replace(only, run=await store.projections.runs.resolve(only.run))

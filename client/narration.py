@@ -9,6 +9,7 @@ from typing import Any, Literal, NamedTuple
 Tone = Literal["good", "bad", "warn", "plain"]
 _Event = dict[str, Any]
 
+EDIT_TITLES = {"input": "Corrected input", "item": "Corrected item", "output": "Typed-in output"}
 _MESSAGE_CHARACTERS = 300
 
 

@@ -93,8 +93,16 @@ class Step(TypedDict):
     dueAt: str | None
 
 
+class Closure(TypedDict):
+    """Who closed a record, and why. A `superseded` one was discarded since a step before it ran again."""
+
+    actor: str | None
+    reason: str | None
+    choice: Literal["commit", "rollback", "superseded"] | None
+
+
 class Incomplete(TypedDict):
-    """An incomplete execution, as it was last parked. `attempts` is a count."""
+    """An incomplete execution, as it was last parked. `attempts` is a count, and `cause` names its group."""
 
     id: str
     run: str
@@ -115,6 +123,8 @@ class Incomplete(TypedDict):
     runStatus: RunStatus
     parkedAt: str
     closedAt: str | None
+    closure: Closure | None
+    cause: str
 
 
 class Attempt(TypedDict):
@@ -130,33 +140,49 @@ class Attempt(TypedDict):
     delaySeconds: float | None
 
 
-class IncompleteDetail(Incomplete):
-    """An incomplete execution with every attempt so far."""
-
-    history: list[Attempt]
-
-
-class Cause(TypedDict):
-    """The records with one cause. The first four fields select them; `message` is that of one of them."""
-
-    workflow: str
-    node: str
-    kind: Kind
-    code: str
-    message: str
-    count: int
-    runs: int
-    needingForce: int
-    firstAt: str
-    lastAt: str
-
-
 class Edit(TypedDict, total=False):
     """What a resume changes: the step's input, the bundle's item, or an output that skips the step."""
 
     input: Any
     item: Any
     output: Any
+
+
+class Resumption(TypedDict):
+    """An order that took a record up again. `edit` is its correction."""
+
+    at: str
+    actor: str | None
+    reason: str | None
+    forced: bool
+    edit: Edit
+
+
+class IncompleteDetail(Incomplete):
+    """An incomplete execution with every attempt and every resume so far, the oldest first."""
+
+    history: list[Attempt]
+    resumes: list[Resumption]
+
+
+class Cause(TypedDict):
+    """The records with one cause, which `cause` selects. `answer` is what the far side said.
+
+    Where their messages or answers differ, `#` stands for ids and numbers, and `…` for paths.
+    """
+
+    cause: str
+    workflow: str
+    node: str
+    kind: Kind
+    code: str
+    message: str
+    answer: str
+    count: int
+    runs: int
+    needingForce: int
+    firstAt: str
+    lastAt: str
 
 
 class RecordResult(TypedDict):

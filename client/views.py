@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import cache
-from typing import Any, TypeVar, get_args
+from typing import Any, TypeVar, cast, get_args
 
 from ..core import events as e
 from ..core import exact_json
@@ -113,16 +113,35 @@ def record(row: incomplete.Incomplete, values: Values) -> shapes.Incomplete:
         "runStatus": row.run_status,
         "parkedAt": rfc3339(row.parked_at),
         "closedAt": optional_rfc3339(row.closed_at),
+        "closure": _closure(row.closure) if row.closure else None,
+        "cause": row.cause,
+    }
+
+
+def _closure(row: incomplete.Closure) -> shapes.Closure:
+    return {"actor": row.actor, "reason": row.reason, "choice": row.choice}
+
+
+def resumption(row: incomplete.Resumption, values: Values) -> shapes.Resumption:
+    edit = cast(shapes.Edit, {name: values.data(value) for name, value in row.edit.items()})
+    return {
+        "at": rfc3339(row.at),
+        "actor": row.actor,
+        "reason": row.reason,
+        "forced": row.forced,
+        "edit": edit,
     }
 
 
 def cause(row: incomplete.CauseGroup) -> shapes.Cause:
     return {
+        "cause": row.cause,
         "workflow": row.workflow,
         "node": row.node,
         "kind": row.kind,
         "code": row.code,
         "message": row.message,
+        "answer": row.answer,
         "count": row.records,
         "runs": row.runs,
         "needingForce": row.needing_force,

@@ -5,12 +5,11 @@ from collections.abc import Collection
 from typing import NamedTuple
 
 from ..core.clock import SECOND, Instant
-from ..core.events import MissedReason, RunStatus, StepParked
+from ..core.events import MissedReason, RunStatus
 from ..core.failure import Failure
 from ..schemas.codec import decode_event
-from .database import Database, model
-from .events import body_of
-from .incomplete import OPEN_RECORDS, IncompleteFilter
+from .database import Database
+from .incomplete import IncompleteFilter
 from .missed import STILL_MISSED, MissedFilter
 from .statements import statement
 
@@ -18,17 +17,6 @@ from .statements import statement
 class Backlog(NamedTuple):
     records: int
     firings: int
-
-
-class Cause(NamedTuple):
-    """The records of one node whose failures have the kind and code of `example`."""
-
-    workflow: str
-    node: str
-    records: int
-    needing_force: int
-    last_at: Instant
-    example: Failure
 
 
 class MissedGroup(NamedTuple):
@@ -88,11 +76,6 @@ class Attention:
         """A failure of each run that has a failed step: of an open record if there is one."""
         rows = await self._database.fetch(statement("troubles", ids=list(runs)))
         return {run: getattr(decode_event(data).body, "error") for run, data in rows if data}  # noqa: B009
-
-    async def causes(self, only: IncompleteFilter = OPEN_RECORDS) -> list[Cause]:
-        """The largest first."""
-        rows = await self._database.fetch(statement("causes", **only.parameters()))
-        return [model(Cause, *row[:-1], body_of(row[-1], StepParked).error) for row in rows]
 
     async def waiting_records(self, only: IncompleteFilter) -> int:
         """How many of the records cannot be resumed before their run is."""

@@ -1,13 +1,24 @@
 """The queue of incomplete executions."""
 
 from collections.abc import Collection
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any, Literal
 
 from ..core.clock import Instant
-from ..core.events import Phase, RunStatus, StepParked
+from ..core.events import (
+    IncompleteDiscarded,
+    OutputSupplied,
+    Phase,
+    RunResumed,
+    RunStatus,
+    StepParked,
+    StepReopened,
+)
 from ..core.failure import Failure, Kind
+from ..core.run.reopening import ENGINE
 from ..core.values import Value
+from ..schemas.codec import decode_event
+from .causes import shared_wording
 from .database import Database, Row, model
 from .events import body_of
 from .paging import Page, complete_id, page_of, place_in, rows_for
@@ -16,6 +27,26 @@ from .text import containing
 
 RecordStatus = Literal["unresolved", "scheduled", "running", "resolved", "discarded"]
 OPEN: tuple[RecordStatus, ...] = ("unresolved", "scheduled", "running")
+
+
+@dataclass(frozen=True, slots=True)
+class Closure:
+    """Who closed a record, and why. `choice` is that of a discard."""
+
+    actor: str | None
+    reason: str | None
+    choice: Literal["commit", "rollback", "superseded"] | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Resumption:
+    """An order that took a record up again, with what it corrected."""
+
+    at: Instant
+    actor: str | None
+    reason: str | None
+    forced: bool
+    edit: dict[str, Value]
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,6 +63,7 @@ class Incomplete:
     created_at: Instant
     parked_at: Instant
     closed_at: Instant | None
+    cause: str
     step: int
     node: str
     bundle: tuple[int, ...]
@@ -42,6 +74,7 @@ class Incomplete:
     config: Value | None
     labels: tuple[str, ...]
     needs_force: bool
+    closure: Closure | None
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -55,6 +88,7 @@ class IncompleteFilter:
     node: str | None = None
     kind: str | None = None
     code: str | None = None
+    cause: str | None = None
     effect: str | None = None
     since: Instant | None = None
     until: Instant | None = None
@@ -68,13 +102,15 @@ class IncompleteFilter:
 
 @dataclass(frozen=True, slots=True)
 class CauseGroup:
-    """The records with one cause; its first four fields select them. `message` is that of one of them."""
+    """The records that `cause` selects. Where their words differ, ids and numbers are masked."""
 
+    cause: str
     workflow: str
     node: str
     kind: Kind
     code: str
     message: str
+    answer: str
     records: int
     runs: int
     needing_force: int
@@ -126,7 +162,25 @@ class IncompleteExecutions:
     async def groups(self, only: IncompleteFilter = OPEN_RECORDS) -> list[CauseGroup]:
         """The largest first."""
         rows = await self._database.fetch(statement("record_groups", **only.parameters()))
-        return [CauseGroup(*row) for row in rows]
+        return [model(CauseGroup, *row[:5], *shared_wording(*row[4:9]), *row[9:]) for row in rows]
+
+    async def resumptions(self, record: Incomplete) -> list[Resumption]:
+        """The oldest first. Those by the record's own timer are no orders, and are left out."""
+        query = statement("record_orders", run=record.run, step=record.step, record=record.id)
+        found: list[Resumption] = []
+        for data, resumed in await self._database.fetch(query):
+            event = decode_event(data)
+            match body := event.body:
+                case StepReopened(automatic=False) if body.record or body.step != record.step:
+                    order = body_of(resumed, RunResumed)
+                    edit = {"input": body.input if body.step == record.step else None, "item": body.item}
+                    if body.bundle != record.bundle:
+                        edit = {}
+                    given = {name: value for name, value in edit.items() if value is not None}
+                    found.append(Resumption(event.at, order.actor, order.reason, order.force, given))
+                case OutputSupplied() if found and found[-1].at == event.at:
+                    found[-1] = replace(found[-1], edit={"output": body.output})
+        return found
 
     async def counts(self, only: IncompleteFilter = OPEN_RECORDS) -> list[RecordCount]:
         rows = await self._database.fetch(statement("record_counts", **only.parameters()))
@@ -134,8 +188,16 @@ class IncompleteExecutions:
 
 
 def _record(row: Row) -> Incomplete:
-    *columns, data = row[:-4]
+    *columns, data, closing, resumed = row[:-4]
     parked = body_of(data, StepParked)
     place = (parked.step, parked.node, parked.bundle, parked.phase)
     values = (parked.error, parked.input, parked.item, parked.config, parked.labels, parked.needs_force)
-    return model(Incomplete, *columns, *place, *values)
+    return model(Incomplete, *columns, *place, *values, _closure(closing, resumed) if closing else None)
+
+
+def _closure(closing: bytes, resumed: bytes | None) -> Closure:
+    body = decode_event(closing).body
+    order = body_of(resumed, RunResumed) if resumed else None
+    if isinstance(body, IncompleteDiscarded):
+        return Closure((order or body).actor, (order and order.reason) or body.reason, body.choice)
+    return Closure(order.actor, order.reason) if order else Closure(ENGINE, "automatic completion")

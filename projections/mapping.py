@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from ..core import events as e
 from ..core.events import Event
+from .causes import cause_id, deepest_answer
 from .changes import Changes, assign
 from .statistics import DAY
 from .step_mapping import StepRule, step_rule
@@ -68,7 +69,8 @@ def project(changes: Changes, logged: Logged) -> None:
         node = optional(error.node)
     cells = stream, event.seq, partition, offset, name, event.at, workflow, step, node, attempt, seconds, data
     if error:
-        changes.failures.append((*cells, *map(optional, (error.kind, error.code, error.message))))
+        about = error.kind, error.code, error.message, deepest_answer(error)
+        changes.failures.append((*cells, *map(optional, about), cause_id(workflow, node, error)))
     else:
         changes.events.append(cells)
 
@@ -115,6 +117,9 @@ def _run_or_workflow(changes: Changes, logged: Logged, stream: str, workflow: st
             status = "queued" if body.queued else "running"
             row.update(status=status, revision=revision, finished_at=None, finished_seq=None)
             row["passes"] = event.pass_
+            changes.row("passes", stream, event.pass_).update(
+                scope=storable(body.scope), resumed_seq=event.seq
+            )
         case e.RunCounted() | e.WorkflowSummarized() as body:
             changes.row("workflows", workflow).update(
                 consecutive_errors=body.consecutive_errors, last_succeeded_at=body.last_succeeded_at

@@ -6,6 +6,7 @@ from typing import Any
 from ..core import events as e
 from ..core.events import Event
 from ..core.ids import record_id
+from .causes import cause_id, deepest_answer
 from .changes import Changes, Columns, add, assign
 from .text import storable
 
@@ -57,10 +58,11 @@ def _count_handled(changes: Changes, event: Event, change: int) -> None:
         add(changes.row("runs", storable(event.stream)), "handled_errors", change)
 
 
-def _set_record(changes: Changes, record: str, status: str, closed_at: int | None = None) -> None:
-    changes.row("incomplete", storable(record)).update(
-        status=status, next_attempt_at=None, closed_at=closed_at
-    )
+def _set_record(changes: Changes, record: str, status: str, closing: Event | None = None) -> Columns:
+    row = changes.row("incomplete", storable(record))
+    row.update(status=status, next_attempt_at=None)
+    row.update(closed_at=closing and closing.at, closed_seq=closing and closing.seq)
+    return row
 
 
 @_on(e.AttemptStarted)
@@ -162,11 +164,14 @@ def _park(changes: Changes, event: Event, body: e.StepParked) -> None:
         error_code=storable(body.error.code),
         error_effect=storable(body.error.effect),
         error_message=storable(body.error.message),
+        error_answer=storable(deepest_answer(body.error)),
+        error_cause=cause_id(storable(event.workflow), storable(body.node), body.error),
         needs_force=body.needs_force,
         next_attempt_at=body.next_attempt_at,
         parked_at=event.at,
         parked_seq=event.seq,
         closed_at=None,
+        closed_seq=None,
     )
     for label in body.labels:
         _label(changes, event.stream, label, storable(body.record))
@@ -194,16 +199,17 @@ def _step_reopened(changes: Changes, event: Event, body: e.StepReopened, row: Co
     if body.restart:
         assign(_loop(changes, event, body), total=0, succeeded=0, failed=0, parked=0)
     if body.record:
-        _set_record(changes, body.record, "running")
+        _set_record(changes, body.record, "running")["ordered_pass"] = None if body.automatic else event.pass_
 
 
 @_on(e.IncompleteResolved)
 def _resolved(changes: Changes, event: Event, body: e.IncompleteResolved, row: Columns) -> None:
-    _set_record(changes, body.record, "resolved", event.at)
+    _set_record(changes, body.record, "resolved", event)
 
 
 @_on(e.IncompleteDiscarded)
 def _discarded(changes: Changes, event: Event, body: e.IncompleteDiscarded, row: Columns) -> None:
     _end(row, event, "discarded")
     _count_handled(changes, event, body.handled)
-    _set_record(changes, body.record, "discarded", event.at)
+    record = _set_record(changes, body.record, "discarded", event)
+    record["ordered_pass"] = event.pass_ if body.choice == "superseded" else None

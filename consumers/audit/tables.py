@@ -19,6 +19,7 @@ _Row = dict[str, Any]
 
 STREAM_OF: dict[str, Callable[[_Row], str]] = {
     "runs": lambda row: row["id"],
+    "passes": lambda row: row["run"],
     "steps": lambda row: row["run"],
     "loops": lambda row: row["run"],
     "labels": lambda row: row["run"],

@@ -55,14 +55,3 @@ FROM missed WHERE TRUE {missed_filter} GROUP BY workflow, reason ORDER BY workfl
 -- name: latest_runs
 SELECT id, status, handled_errors, created_at FROM runs WHERE workflow = :workflow
 ORDER BY created_at DESC, log_offset DESC, id DESC LIMIT :limit
-
--- name: causes
-SELECT c.workflow, c.node, c.records, c.needing_force, c.last_at,
-    (SELECT e.data FROM incomplete i JOIN events e ON e.stream = i.run AND e.seq = i.parked_seq WHERE i.id = c.example)
-FROM (
-    SELECT i.workflow, i.node, count(*) AS records, count(*) FILTER (WHERE i.needs_force) AS needing_force,
-        max(i.parked_at) AS last_at, min(i.id) AS example
-    FROM incomplete i WHERE TRUE {record_filter}
-    GROUP BY i.workflow, i.node, i.error_kind, i.error_code
-) c
-ORDER BY c.records DESC, c.workflow, c.node, c.example

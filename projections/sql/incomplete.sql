@@ -9,6 +9,7 @@ SELECT id FROM incomplete WHERE id >= :prefix AND id < :beyond ORDER BY id LIMIT
 [[AND i.node = :node]]
 [[AND i.error_kind = :kind]]
 [[AND i.error_code = :code]]
+[[AND i.error_cause = :cause]]
 [[AND i.error_effect = :effect]]
 [[AND i.parked_at >= :since]]
 [[AND i.parked_at < :until]]
@@ -18,8 +19,11 @@ SELECT id FROM incomplete WHERE id >= :prefix AND id < :beyond ORDER BY id LIMIT
 -- name: record_columns
 i.id, i.run, i.workflow, i.status, (SELECT status FROM runs WHERE id = i.run),
 (SELECT attempts FROM steps WHERE run = i.run AND step = i.step),
-i.next_attempt_at, i.created_at, i.parked_at, i.closed_at,
-(SELECT data FROM events WHERE stream = i.run AND seq = i.parked_seq)
+i.next_attempt_at, i.created_at, i.parked_at, i.closed_at, i.error_cause,
+(SELECT data FROM events WHERE stream = i.run AND seq = i.parked_seq),
+(SELECT data FROM events WHERE stream = i.run AND seq = i.closed_seq),
+(SELECT data FROM events WHERE stream = i.run AND seq = (
+    SELECT resumed_seq FROM passes WHERE run = i.run AND pass = i.ordered_pass AND i.closed_seq IS NOT NULL))
 
 -- name: records_in_bundle_order
 SELECT {record_columns}, i.run_created_at, i.run, i.bundle_order, i.step
@@ -48,8 +52,23 @@ SELECT i.workflow, i.status, count(*) FROM incomplete i WHERE TRUE {record_filte
 GROUP BY i.workflow, i.status ORDER BY i.workflow, i.status
 
 -- name: record_groups
-SELECT i.workflow, i.node, i.error_kind, i.error_code, min(i.error_message), count(*), count(DISTINCT i.run),
-    count(*) FILTER (WHERE i.needs_force), min(i.created_at), max(i.parked_at)
+SELECT i.error_cause, i.workflow, i.node, i.error_kind, i.error_code,
+    min(i.error_message), max(i.error_message), min(i.error_answer), max(i.error_answer),
+    count(*), count(DISTINCT i.run), count(*) FILTER (WHERE i.needs_force), min(i.created_at), max(i.parked_at)
 FROM incomplete i WHERE TRUE {record_filter}
-GROUP BY i.workflow, i.node, i.error_kind, i.error_code
-ORDER BY count(*) DESC, i.workflow, i.node, i.error_kind, i.error_code
+GROUP BY i.error_cause, i.workflow, i.node, i.error_kind, i.error_code
+ORDER BY count(*) DESC, i.workflow, i.node, i.error_kind, i.error_code, i.error_cause
+
+-- name: record_orders
+-- Each with the event that began its pass. A superseded record was closed by reopening a step before it.
+SELECT e.data, (SELECT data FROM events WHERE stream = :run AND seq = (
+    SELECT resumed_seq FROM passes WHERE run = :run AND resumed_seq < e.seq ORDER BY pass DESC LIMIT 1))
+FROM events e WHERE e.stream = :run AND e.seq IN (
+    SELECT seq FROM events WHERE {early_event} AND step = :step AND type IN ('StepReopened', 'OutputSupplied')
+    UNION ALL
+    SELECT seq FROM events WHERE {late_event} AND step = :step AND type IN ('StepReopened', 'OutputSupplied')
+    UNION ALL
+    SELECT (SELECT seq FROM events WHERE stream = :run AND seq > i.closed_seq AND type = 'StepReopened' ORDER BY seq LIMIT 1)
+    FROM incomplete i WHERE i.id = :record AND i.status = 'discarded' AND i.ordered_pass IS NOT NULL
+)
+ORDER BY e.seq

@@ -35,6 +35,8 @@ CREATE TABLE events (
     error_kind TEXT,
     error_code TEXT,
     error_message TEXT,
+    error_answer TEXT,
+    error_cause TEXT,
     PRIMARY KEY (stream, seq)
 );
 -- Finds a step's events in a long history. A short one is scanned, so that most events cost no second index.
@@ -69,6 +71,15 @@ CREATE INDEX runs_not_succeeded ON runs (status, created_at) WHERE status <> 'su
 CREATE INDEX runs_with_handled_errors ON runs (created_at, log_offset, id) WHERE handled_errors > 0;
 CREATE INDEX runs_by_parent ON runs (parent) WHERE parent IS NOT NULL;
 CREATE INDEX runs_by_original ON runs (retry_of) WHERE retry_of IS NOT NULL;
+
+-- Each pass but the first, with the `RunResumed` that began it.
+CREATE TABLE passes (
+    run TEXT,
+    pass BIGINT,
+    scope TEXT,
+    resumed_seq BIGINT,
+    PRIMARY KEY (run, pass)
+) WITHOUT ROWID;
 
 -- `bundle` is the positions joined by dots. `last_seq` is the last event that is about the step.
 CREATE TABLE steps (
@@ -116,6 +127,7 @@ CREATE TABLE labels (
 ) WITHOUT ROWID;
 
 -- `bundle_order` is the positions at a fixed width, so that they sort as text.
+-- `ordered_pass` is the pass whose order last reopened or superseded the record, and null if its own timer did.
 CREATE TABLE incomplete (
     id TEXT,
     run TEXT,
@@ -128,12 +140,16 @@ CREATE TABLE incomplete (
     error_code TEXT,
     error_effect TEXT,
     error_message TEXT,
+    error_answer TEXT,
+    error_cause TEXT,
     needs_force BOOLEAN,
     next_attempt_at BIGINT,
     created_at BIGINT,
     parked_at BIGINT,
     parked_seq BIGINT,
+    ordered_pass BIGINT,
     closed_at BIGINT,
+    closed_seq BIGINT,
     PRIMARY KEY (id)
 );
 CREATE INDEX incomplete_by_run ON incomplete (run, status);

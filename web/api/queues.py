@@ -27,6 +27,7 @@ class RecordConditions(Keys):
     node: str | None = None
     kind: str | None = None
     code: str | None = None
+    cause: str | None = Field(default=None, description="The `cause` of a group, which selects just it.")
     effect: str | None = None
     since: When = None
     label: str | None = None

@@ -7,9 +7,7 @@ from urllib.parse import quote, urlencode
 from markupsafe import Markup
 
 from ...client.narration import duration, step_name
-from ...core import exact_json
 from ...core.clock import SECOND, Instant, rfc3339
-from ...core.failure import Failure
 from ...log.clock import wall_clock
 
 # Refusals and histories are worded for the command line, and the console has a control for each flag.
@@ -61,15 +59,6 @@ def sentence(message: object, *, whole: bool = True) -> str:
     for flag, words in _FOR_FLAGS.items():
         text = text.replace(flag, words)
     return text[:1].upper() + re.sub(r"(?<![.?!])\Z", ".", text[1:]) if whole else text
-
-
-def answer(failure: Failure) -> str:
-    """What the far side said, on one line, if the failure holds that. It is often the real cause."""
-    body = exact_json.loads(failure.details).get("body")
-    if isinstance(body, dict) and len(body) == 1:
-        [body] = body.values()
-    text = body if isinstance(body, str) else exact_json.dumps(body, ensure_ascii=False)
-    return clipped(" ".join(text.split()), 200) if body else ""
 
 
 def place(step: _Placed) -> str:

@@ -8,7 +8,8 @@ from typing import Any
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from starlette.responses import HTMLResponse, Response
 
-from ...client.narration import counted, duration
+from ...client.narration import EDIT_TITLES, counted, duration
+from ...projections.causes import answer
 from . import formats, payloads, states
 
 _FOLDER = Path(__file__).parent
@@ -48,14 +49,16 @@ def _environment() -> Environment:
         lstrip_blocks=True,
         auto_reload=False,
     )
-    environment.globals.update(asset=_asset, address=formats.address, look=states.look)
+    environment.globals.update(
+        asset=_asset, address=formats.address, look=states.look, edit_titles=EDIT_TITLES
+    )
     environment.filters.update(
         time=formats.time_tag,
         number=formats.number,
         counted=counted,
         clipped=formats.clipped,
         sentence=formats.sentence,
-        answer=formats.answer,
+        answer=answer,
         place=formats.place,
         lasted=formats.lasted,
         duration=duration,

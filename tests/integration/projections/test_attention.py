@@ -53,15 +53,15 @@ async def test_a_run_with_an_open_record_is_explained_by_that_before_a_handled_e
     }
 
 
-async def test_causes_come_with_a_whole_failure_and_can_leave_out_later_records(bench):
+async def test_causes_can_leave_out_later_records(bench):
     bench.add("run", started(), *StepEvents(1).parked("run", error=DOWN, needs_force=True))
     before_the_rest = bench.now + 1
     bench.add("run", *StepEvents(2).parked("run"), *StepEvents(3).parked("run"))
     await bench.project()
 
-    causes = await bench.read.attention.causes()
-    assert [(each.records, each.needing_force, each.example) for each in causes] == [
-        (2, 0, BAD_ROW),
-        (1, 1, DOWN),
+    causes = await bench.read.incomplete.groups()
+    assert [(each.records, each.needing_force, each.message) for each in causes] == [
+        (2, 0, BAD_ROW.message),
+        (1, 1, DOWN.message),
     ]
-    assert await bench.read.attention.causes(IncompleteFilter(until=before_the_rest)) == causes[1:]
+    assert await bench.read.incomplete.groups(IncompleteFilter(until=before_the_rest)) == causes[1:]

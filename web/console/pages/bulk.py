@@ -71,7 +71,7 @@ def _follow(visit: Visit, verb: str, work: Work) -> Response:
 
 async def _preview(visit: Visit, verb: str) -> Response:
     projections, only = visit.projections, _selection(visit)
-    causes = await projections.attention.causes(only)
+    causes = await projections.incomplete.groups(only)
     sample = (await projections.incomplete.page(only, limit=_SAMPLE)).items
     # One run of each workflow tells whether it has work that awaits a confirm or an undo.
     runs = {record.run for record in sample}

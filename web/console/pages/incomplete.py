@@ -5,16 +5,19 @@ from typing import get_args
 
 from starlette.responses import Response
 
-from ....client.filters import IncompleteFilter, check_words
+from ....client.filters import IncompleteFilter, check_cause, check_words
 from ....projections.incomplete import OPEN, RecordStatus
 from ..visit import Visit
 
-FILTERS = ("workflow", "run", "node", "kind", "code", "q")
+FILTERS = ("workflow", "run", "node", "kind", "code", "cause", "q")
 
 
 def filter_of(visit: Visit) -> IncompleteFilter:
-    workflow, run, node, kind, code, search = map(visit.text, FILTERS)
-    return IncompleteFilter(workflow=workflow, run=run, node=node, kind=kind, code=code, search=search)
+    workflow, run, node, kind, code, cause, search = map(visit.text, FILTERS)
+    check_cause(cause)
+    return IncompleteFilter(
+        workflow=workflow, run=run, node=node, kind=kind, code=code, cause=cause, search=search
+    )
 
 
 def query_of(visit: Visit) -> dict[str, str]:
@@ -30,7 +33,7 @@ async def show(visit: Visit) -> Response:
         "incomplete.html",
         query=query_of(visit),
         closed=closed,
-        causes=[] if closed else await visit.projections.attention.causes(only),
+        causes=[] if closed else await queue.groups(only),
         page=await queue.page(only, newest_first=closed, cursor=visit.text("cursor")),
         names=await visit.projections.workflows.names(),
     )

@@ -39,7 +39,7 @@ async def show(visit: Visit) -> Response:
         window_days=_WINDOW_DAYS,
         failed=_grouped([(run, run.reason) for run in failed]),
         failed_count=failed_count,
-        causes=await projections.attention.causes(),
+        causes=await projections.incomplete.groups(),
         missed=await projections.attention.missed_groups(),
         deactivated=[each for each in await projections.workflows.deployed() if not each.active],
         handled=_grouped([(run, troubles.get(run.id)) for run in handled.items]),

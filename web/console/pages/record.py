@@ -21,6 +21,10 @@ async def show(visit: Visit, refusal: MulliganError | None = None) -> Response:
         record=record,
         before=await _editable(visit, record),
         inspection=inspection,
+        resumes=[
+            (each, await payloads.load(visit.store.payloads, **each.edit))
+            for each in await visit.projections.incomplete.resumptions(record)
+        ],
         waits=record.phase == "main" and record.run_status in ("failed", "cancelled"),
         newer=await visit.newer_revision(await run_row(visit.store, record.run)),
     )

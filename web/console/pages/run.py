@@ -54,7 +54,7 @@ async def show(visit: Visit) -> Response:
         run=run,
         start=first.body,
         retries=(await projections.runs.page(RunFilter(retry_of=run.id), limit=3)).items,
-        causes=await projections.attention.causes(IncompleteFilter(run=run.id)) if run.incomplete else [],
+        causes=await projections.incomplete.groups(IncompleteFilter(run=run.id)) if run.incomplete else [],
         graph=run_graph(plan, counts, tallies),
         last_seq=last_seq,
         through=through,
