@@ -16,6 +16,7 @@ from typing import TypeVar
 
 from ..core.errors import CorruptLogError, MulliganError, RefusedError, UnreachableError
 from ..log.embedded.bulk import INSERT, bulk_values
+from ..log.embedded.write_lock import WriteLock
 from .database import Database, OvertakenError, Row
 from .layout import LAYOUT, LAYOUT_TABLE, Rows, check_layout, insertion, script
 from .statements import LIST_PARAMETER, Statement
@@ -66,7 +67,8 @@ class SqliteDatabase(Database):
         self._announce()
 
     def _write(self, guards: Sequence[Statement], work: Sequence[Statement | Rows]) -> None:
-        with self._connection() as connection:
+        connection = self._connection()
+        with self._writing(), connection:
             connection.execute("BEGIN IMMEDIATE")
             for guard in guards:
                 if not _execute(connection, guard) and "RETURNING" in guard.sql:
@@ -76,6 +78,16 @@ class SqliteDatabase(Database):
                     _insert(connection, each)
                 else:
                     _execute(connection, each)
+
+    @contextmanager
+    def _writing(self) -> Iterator[None]:
+        deadline = time.monotonic() + _BUSY_SECONDS
+        with closing(WriteLock(self._path)) as lock:
+            while not lock.try_acquire():
+                if time.monotonic() > deadline:
+                    raise UnreachableError(f"Another process has kept {self.place} locked for too long.")
+                time.sleep(_POLL_SECONDS[0])
+            yield
 
     @asynccontextmanager
     async def replacement(self) -> AsyncIterator[Database]:
@@ -97,13 +109,13 @@ class SqliteDatabase(Database):
     def _copy(self, source: "SqliteDatabase") -> None:
         # Other processes keep this file open, so it stays and its pages are replaced, in one transaction.
         try:
-            with closing(self._open()[1]) as target:
+            with self._writing(), closing(self._open()[1]) as target:
                 source._connection().backup(target)
         except sqlite3.DatabaseError as error:
             if error.sqlite_errorcode not in (sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_CORRUPT):
                 raise
             self._path.unlink()
-            with closing(self._open()[1]) as target:
+            with self._writing(), closing(self._open()[1]) as target:
                 source._connection().backup(target)
 
     async def _watch_others(self) -> None:

@@ -20,6 +20,7 @@ from ...core.errors import CorruptLogError, MulliganError, RefusedError, Unreach
 from ..disk import make_folder, sync_folder
 from ..limits import PAGE_COUNT
 from .bulk import INSERT, bulk_values
+from .write_lock import WriteLock
 
 T = TypeVar("T")
 Parameters = Mapping[str, object]
@@ -71,6 +72,7 @@ class Database:
             make_folder(self.owners)
             self._prepare()
             with ExitStack() as stack:
+                self._write_lock = stack.enter_context(closing(WriteLock(self.path)))
                 self._reader = stack.enter_context(closing(self._connect()))
                 self._writer = stack.enter_context(closing(self._connect()))
                 # The loop never waits inside SQLite for another process; `_begin` does the waiting.
@@ -139,10 +141,13 @@ class Database:
         if code == sqlite3.SQLITE_FULL:
             return UnreachableError(f"Cannot write the log {self.path}: the disk is full.")
         if code == sqlite3.SQLITE_BUSY:
-            return UnreachableError(f"Another process has kept the log {self.path} locked for too long.")
+            return self._locked()
         if code == sqlite3.SQLITE_CONSTRAINT:
             return RefusedError(f"Another writer has already added to the same stream in {self.path}.")
         return UnreachableError(f"Cannot use the log {self.path}: {error}.")
+
+    def _locked(self) -> UnreachableError:
+        return UnreachableError(f"Another process has kept the log {self.path} locked for too long.")
 
     def read(self, work: Callable[[sqlite3.Connection], T]) -> T:
         try:
@@ -184,6 +189,7 @@ class Database:
                 )
             except BaseException:
                 self._writing.release()
+                self._write_lock.release()
                 self._writer.rollback()
                 raise
             commit.add_done_callback(finish)
@@ -194,18 +200,23 @@ class Database:
 
     async def _begin(self, durable: bool) -> None:
         started = time.monotonic()
-        while True:
-            try:
-                if durable != self._durable:
-                    self._writer.execute(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
-                    self._durable = durable
-                self._writer.execute("BEGIN IMMEDIATE")
-                return
-            except sqlite3.OperationalError as error:
-                waited = time.monotonic() - started
-                if error.sqlite_errorcode & 0xFF != sqlite3.SQLITE_BUSY or waited > LOCK_WAIT_SECONDS:
-                    raise
+        while not (self._write_lock.try_acquire() and self._try_begin(durable)):
+            waited = time.monotonic() - started
+            if waited > LOCK_WAIT_SECONDS:
+                raise self._locked()
             await asyncio.sleep(0.001 if waited < 1 else 0.01)
+
+    def _try_begin(self, durable: bool) -> bool:
+        try:
+            if durable != self._durable:
+                self._writer.execute(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
+                self._durable = durable
+            self._writer.execute("BEGIN IMMEDIATE")
+        except sqlite3.OperationalError as error:
+            if error.sqlite_errorcode & 0xFF != sqlite3.SQLITE_BUSY:
+                raise
+            return False
+        return True
 
     def _commit(self, bulk: Callable[[sqlite3.Connection, T], None] | None, result: T) -> None:
         try:
@@ -215,6 +226,8 @@ class Database:
         except BaseException:
             self._writer.rollback()
             raise
+        finally:
+            self._write_lock.release()
 
     async def changed(self, seen: int, timeout_seconds: float | None = None) -> None:
         """Wait until `changes` has passed `seen`, by a write of this process or of another."""

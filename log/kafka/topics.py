@@ -33,14 +33,16 @@ class Topics:
         """Create what is missing, check the rest, and return the number of partitions."""
         if wanted is not None and wanted < 1:
             raise RefusedError("The number of partitions must be at least 1.")
-        counts = await self._partition_counts(admin)
-        if len(counts) < len(self._names):
+        replicas = await self._replicas(admin)
+        if len(replicas) < len(self._names):
+            counts = {name: len(each) for name, each in replicas.items()}
             await self._refuse_deleted(admin, counts)
             partitions = counts.get(self.events) or counts.get(self.commands) or wanted or DEFAULT_PARTITIONS
             await self._create(admin, [name for name in self._names if name not in counts], partitions)
-            while len(counts := await self._partition_counts(admin)) < len(self._names):
+            while len(replicas := await self._replicas(admin)) < len(self._names):
                 await asyncio.sleep(_RETRY_SECONDS)
-        await self._check_settings(admin)
+        await self._check_settings(admin, replicas)
+        counts = {name: len(each) for name, each in replicas.items()}
         if counts[self.events] != counts[self.commands]:
             raise RefusedError(
                 f"The topic {self.events} has {counts[self.events]} partitions and {self.commands} has "
@@ -58,10 +60,11 @@ class Topics:
             )
         return first
 
-    async def _partition_counts(self, admin: AIOKafkaAdminClient) -> dict[str, int]:
+    async def _replicas(self, admin: AIOKafkaAdminClient) -> dict[str, list[int]]:
+        """For each topic that exists, how many replicas each of its partitions has."""
         # All topics: asking for one by name lets some brokers create it, with settings that expire history.
         return {
-            topic["topic"]: len(topic["partitions"])
+            topic["topic"]: [len(partition["replicas"]) for partition in topic["partitions"]]
             for topic in await admin.describe_topics()
             if topic["topic"] in self._names and topic["partitions"]
         }
@@ -69,7 +72,7 @@ class Topics:
     async def _refuse_deleted(self, admin: AIOKafkaAdminClient, counts: dict[str, int]) -> None:
         if self.facts in counts and await self.fact("partitions"):
             # Another process may have finished creating them since the first look.
-            missing = set(self._names) - (await self._partition_counts(admin)).keys()
+            missing = set(self._names) - (await self._replicas(admin)).keys()
             if missing:
                 raise RefusedError(
                     f"The topic {min(missing)} has been deleted. Restore it or use a new namespace."
@@ -93,7 +96,7 @@ class Topics:
             if code not in (0, errors.TopicAlreadyExistsError.errno):
                 raise RefusedError(f"Kafka refused to create the topic {name}: {_reason(code, *detail)}")
 
-    async def _check_settings(self, admin: AIOKafkaAdminClient) -> None:
+    async def _check_settings(self, admin: AIOKafkaAdminClient, replicas: dict[str, list[int]]) -> None:
         resources = [ConfigResource(ConfigResourceType.TOPIC, name) for name in self._names]
         while True:
             answers = [
@@ -117,6 +120,8 @@ class Topics:
                 raise RefusedError(
                     f"The topic {name} would refuse large writes. Set max.message.bytes={BATCH_LIMIT_BYTES}."
                 )
+            for count in set(replicas[name]):
+                _check_durable(name, count, settings)
 
     async def fact(self, key: str) -> str | None:
         if key.encode() not in self._known:
@@ -145,6 +150,20 @@ class Topics:
                     self._known.setdefault(record.key, record.value)
         finally:
             await stop(consumer)
+
+
+def _check_durable(name: str, replicas: int, settings: dict[str, str]) -> None:
+    """A write must be on two brokers when it is acknowledged or, with few replicas, on a disk."""
+    in_sync = min(replicas, int(settings["min.insync.replicas"]))
+    if replicas > 1 and settings["unclean.leader.election.enable"] == "true":
+        remedy = "Set unclean.leader.election.enable=false"
+    elif in_sync < 2 and replicas >= 3:
+        remedy = "Set min.insync.replicas=2"
+    elif in_sync < 2 and settings["flush.messages"] != "1":
+        remedy = "Set flush.messages=1, or give it three replicas and min.insync.replicas=2"
+    else:
+        return
+    raise RefusedError(f"The topic {name} could lose an acknowledged write if one broker fails. {remedy}.")
 
 
 def _reason(code: int, detail: Any = None) -> str:

@@ -57,12 +57,20 @@ async def test_processes_that_race_to_create_the_topics_all_open_them(open_kafka
         ("retention.bytes", "1000000"),
         ("cleanup.policy", "compact"),
         ("max.message.bytes", "1000000"),
+        ("flush.messages", "1000"),
     ],
 )
 async def test_a_topic_that_would_lose_history_is_refused(open_kafka, admin, namespace, key, value):
     settings = {"retention.ms": "-1", "max.message.bytes": str(cluster.BATCH_LIMIT_BYTES), key: value}
     await admin.create_topics([NewTopic(f"{namespace}.events", 2, 1, topic_configs=settings)])
     with pytest.raises(RefusedError, match=f"{namespace}.events .* Set {key}="):
+        await open_kafka()
+
+
+async def test_a_lone_replica_does_not_count_as_two_in_sync(open_kafka, admin, namespace):
+    settings = {"retention.ms": "-1", "min.insync.replicas": "2", "flush.messages": "1000"}
+    await admin.create_topics([NewTopic(f"{namespace}.facts", 1, 1, topic_configs=settings)])
+    with pytest.raises(RefusedError, match=f"{namespace}.facts could lose an acknowledged write"):
         await open_kafka()
 
 

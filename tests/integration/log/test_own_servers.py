@@ -8,6 +8,7 @@ import sys
 
 import asyncpg
 import pytest
+from aiokafka.admin import NewTopic
 
 from mulligan.core.errors import RefusedError, UnreachableError
 from mulligan.log.interface import Commit, CommitUnknownError
@@ -17,6 +18,7 @@ from mulligan.log.kafka.cluster import stop
 from scripts import services as script
 from scripts.servers import machine
 from tests.integration.log.helpers import letter, received, record, stored
+from tests.support.kafka import kafka_admin
 
 
 @pytest.fixture(scope="module")
@@ -115,10 +117,11 @@ async def test_a_killed_broker_loses_nothing_and_the_same_log_carries_on(open_ka
     assert not await log.served()
 
 
-async def test_three_brokers_keep_every_commit_when_a_partitions_leader_is_killed(
+async def test_three_brokers_refuse_fragile_topics_and_keep_every_commit_when_a_leader_is_killed(
     open_kafka, namespace, tmp_path
 ):
     with script.Kafka(tmp_path, brokers=3) as kafka:
+        await _refuse_fragile_topics(open_kafka, kafka)
         log = await open_kafka(bootstrap=kafka.bootstrap)
         await (await log.lease(0, serving=True)).commit(Commit([record("a", 1)]))
 
@@ -133,6 +136,21 @@ async def test_three_brokers_keep_every_commit_when_a_partitions_leader_is_kille
         assert await stored(log) == [record("a", 1), record("a", 2)]
         assert not await log.served()
         await log.close()
+
+
+async def _refuse_fragile_topics(open_kafka, kafka):
+    cases = {
+        "min.insync.replicas=2": (3, {"min.insync.replicas": "1"}),
+        "unclean.leader.election.enable=false": (3, {"unclean.leader.election.enable": "true"}),
+        "flush.messages=1": (2, {"min.insync.replicas": "1", "flush.messages": "1000"}),
+    }
+    sound = {"retention.ms": "-1", "min.insync.replicas": "2"}
+    async with kafka_admin(kafka.bootstrap) as admin:
+        for number, (remedy, (replicas, settings)) in enumerate(cases.items()):
+            topic = NewTopic(f"fragile{number}.facts", 1, replicas, topic_configs=sound | settings)
+            await admin.create_topics([topic])
+            with pytest.raises(RefusedError, match=f"{topic.name} could lose .* Set {remedy}"):
+                await open_kafka(bootstrap=kafka.bootstrap, namespace=f"fragile{number}")
 
 
 async def test_postgres_insists_on_tls_and_keeps_its_data_across_a_crash(servers):
