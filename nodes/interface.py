@@ -20,6 +20,9 @@ from ..core.plan import OUT, AutoComplete, Directive
 VALUE_LIMIT_BYTES = 64 * 1024 * 1024
 """The most that one step holds in memory as one value. Files and row sets go by reference."""
 
+GIVEN_UP_STATUSES = (408, 499)
+"""Middleware and proxies answer so when they stop waiting for a handler, which may well go on."""
+
 RawConfig = Mapping[str, Any]
 """A config as the author wrote it: not validated, and with its expressions still text."""
 ConfigPath = tuple[str | int, ...]
@@ -57,11 +60,16 @@ FilePath = Annotated[str, Mark("path")]
 LiteralText = Annotated[str, Mark("literal")]
 
 
+def is_refusal(status: int) -> bool:
+    """Whether an HTTP status proves that the server did not act."""
+    return 400 <= status < 500 and status not in GIVEN_UP_STATUSES
+
+
 class NodeError(MulliganError):
     """A failure that a node has classified.
 
     `effect` is `none` only where the far side provably did nothing. Left out, it is `none` after a refusal
-    (`auth`, `config`, `rate-limit`, or a 4xx `status`) and `unknown` otherwise.
+    (`auth`, `config`, `rate-limit`, or a 4xx `status` but 408 and 499) and `unknown` otherwise.
     An `expected` failure goes straight to a wired `error` port, and a `final` one is not retried.
     The kind `stopped` fails the whole run.
     """
@@ -84,7 +92,7 @@ class NodeError(MulliganError):
         if effect not in (None, *get_args(Effect)):
             raise ValueError(f"{effect!r} is not an effect; use none or unknown")
         super().__init__(message)
-        refused = kind in ("auth", "config", "rate-limit") if status is None else 400 <= status < 500
+        refused = kind in ("auth", "config", "rate-limit") if status is None else is_refusal(status)
         self.kind: Kind = kind
         self.code = code
         self.message = message

@@ -13,13 +13,18 @@ from pydantic import AfterValidator, BaseModel, Field, ValidationError
 from referencing import Registry
 from referencing.exceptions import Unresolvable
 
-from ..interface import Config, Context, NodeError, Url, node
-from ..jsontext import decode
+from ..interface import Config, Context, Finding, NodeError, RawConfig, Url, node
+from ..jsontext import decode, to_text
 from .http.addresses import parse_url
 from .http.config import Headers, HeaderText, RequestConfig
 from .http.exchange import Exchange
 
 _FENCED = re.compile(r"```(?:json)?(.*)```", re.DOTALL)
+_FINISHED = (None, "stop", "eos", "eos_token", "end_turn", "stop_sequence")
+_AT_THE_LIMIT = ("length", "model_length", "max_tokens")
+_BROKEN_OFF = ("error", "abort", "insufficient_system_resource")
+_TEXT_PARTS = ("text", "output_text")
+_ANSWER_IN_JSON = "Answer with one JSON value that fits this JSON Schema, and with nothing else:"
 
 
 def _validator(schema: dict[str, Any]) -> Validator:
@@ -67,22 +72,44 @@ class AiPromptConfig(Config):
     """Further headers."""
 
 
-class _Message(BaseModel):
-    content: str | None = None
+class _Part(BaseModel):
+    type: str = "text"
+    text: Any = None
     refusal: str | None = None
+
+
+class _Message(BaseModel):
+    content: str | list[_Part | str] | None = None
+    refusal: str | None = None
+
+    def parts(self) -> list[_Part]:
+        listed = [self.content] if isinstance(self.content, str) else self.content or []
+        return [_Part(text=part) if isinstance(part, str) else part for part in listed]
 
 
 class _Choice(BaseModel):
     message: _Message
     finish_reason: str | None = None
+    error: Any = None
 
 
 class _Completion(BaseModel):
     choices: Annotated[list[_Choice], Field(min_length=1)]
     usage: Any = None
+    error: Any = None
 
 
-@node("ai-prompt", timeout_seconds=1800, repeatable=True, passes_key=True)
+def _check(config: RawConfig) -> Iterator[Finding]:
+    own = {"model": "`model`", "messages": "`prompt`"}
+    if config.get("schema") is not None:
+        own["response_format"] = "`schema`"
+    options = config.get("options")
+    for name in own:
+        if isinstance(options, dict) and name in options:
+            yield Finding(("options", name), f"`{name}` is not sent: {own[name]} makes it", warning=True)
+
+
+@node("ai-prompt", timeout_seconds=1800, repeatable=True, passes_key=True, check=_check)
 async def ai_prompt(config: AiPromptConfig, context: Context) -> dict[str, Any]:
     """Ask a language model, and emit `{text, data, usage}`. With a `schema`, `data` is the parsed answer."""
     try:
@@ -92,7 +119,9 @@ async def ai_prompt(config: AiPromptConfig, context: Context) -> dict[str, Any]:
     try:
         completion = _Completion.model_validate(response["body"])
     except ValidationError as error:
-        message = "the endpoint's answer is not a chat completion; check `baseUrl`"
+        # A gateway that has already sent its 200 can report an error only in the body.
+        reason = _said(_stated(response["body"])) or "; check `baseUrl`"
+        message = f"the endpoint's answer is not a chat completion{reason}"
         details = {"body": response["body"]}
         raise NodeError("server", "BAD_COMPLETION", message, details=details) from error
     text = _text(completion)
@@ -103,7 +132,10 @@ async def ai_prompt(config: AiPromptConfig, context: Context) -> dict[str, Any]:
 
 
 def _request(config: AiPromptConfig) -> RequestConfig:
-    messages = [{"role": "system", "content": config.system}] if config.system else []
+    system = config.system
+    if config.answer_schema is not None:  # in words too, as an endpoint may ignore `response_format`
+        system = "\n\n".join(filter(None, (system, _ANSWER_IN_JSON, to_text(config.answer_schema))))
+    messages = [{"role": "system", "content": system}] if system else []
     messages.append({"role": "user", "content": config.prompt})
     body = {**config.options, "model": config.model, "messages": messages}
     if config.answer_schema is not None:
@@ -117,12 +149,19 @@ def _request(config: AiPromptConfig) -> RequestConfig:
     )
 
 
+def _stated(body: Any) -> dict[str, Any]:
+    """The `error` that an answer holds, or nothing."""
+    error = body.get("error") if isinstance(body, dict) else None
+    return error if isinstance(error, dict) else {"message": error} if error else {}
+
+
+def _said(stated: dict[str, Any]) -> str:
+    return f": {stated['message']}" if isinstance(stated.get("message"), str) else ""
+
+
 def _explained(error: NodeError) -> NodeError:
-    body = error.details.get("body")
-    stated = body.get("error") if isinstance(body, dict) else None
-    stated = stated if isinstance(stated, dict) else {"message": stated}
-    if isinstance(stated.get("message"), str):
-        error.message += f": {stated['message']}"
+    stated = _stated(error.details.get("body"))
+    error.message += _said(stated)
     # Spent credit is a 429 too, but no wait brings it back.
     if error.status == 402 or "insufficient_quota" in (stated.get("code"), stated.get("type")):
         error.kind, error.code = "config", "QUOTA_EXHAUSTED"
@@ -133,18 +172,29 @@ def _explained(error: NodeError) -> NodeError:
 
 def _text(completion: _Completion) -> str:
     choice = completion.choices[0]
-    details = {"text": choice.message.content, "usage": completion.usage}
-    if choice.message.refusal or choice.finish_reason == "content_filter":
-        reason = choice.message.refusal or "a content filter stopped the answer"
+    parts, ending = choice.message.parts(), choice.finish_reason
+    # Parts of other types, such as the model's reasoning, are not its answer.
+    texts = [part.text for part in parts if part.type in _TEXT_PARTS and isinstance(part.text, str)]
+    text = "".join(texts) if texts else None
+    details = {"text": text, "usage": completion.usage}
+    refusal = choice.message.refusal or "".join(part.refusal or "" for part in parts)
+    if refusal or ending == "content_filter":
+        reason = refusal or "a content filter stopped the answer"
         raise NodeError("data", "ANSWER_REFUSED", f"the model refused: {reason}", details=details)
-    if choice.finish_reason == "length":
+    if ending in _AT_THE_LIMIT:
         message = (
             "the answer was cut off at the token limit; shorten the prompt or raise the limit in `options`"
         )
         raise NodeError("data", "ANSWER_TRUNCATED", message, details=details)
-    if choice.message.content is None:
+    if (stated := _stated({"error": choice.error or completion.error})) or ending in _BROKEN_OFF:
+        message = f"the endpoint failed in the middle of its answer{_said(stated)}"
+        raise NodeError("server", "ANSWER_BROKEN_OFF", message, details=details)
+    if ending not in _FINISHED:
+        message = f"the model did not finish its answer: the `finish_reason` is {ending!r}"
+        raise NodeError("data", "ANSWER_UNFINISHED", message, details=details)
+    if text is None:
         raise NodeError("data", "ANSWER_EMPTY", "the model's answer holds no text", details=details)
-    return choice.message.content
+    return text
 
 
 def _data(text: str, schema: dict[str, Any]) -> Any:

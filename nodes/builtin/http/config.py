@@ -1,15 +1,16 @@
 """A request, as a workflow file describes it."""
 
+import math
 import re
 from collections.abc import Iterator
 from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
+from ....core.exact_json import number_text
 from ...interface import Config, FilePath, Finding, RawConfig, Url
 
 Method = Literal["GET", "HEAD", "OPTIONS", "PUT", "DELETE", "POST", "PATCH"]
-Scalar = str | bool | int | float | None
 
 _IDEMPOTENT = frozenset(get_args(Method)) - {"POST", "PATCH"}
 _HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
@@ -22,6 +23,14 @@ def _header_name(name: str) -> str:
     if name.lower() in ("content-length", "transfer-encoding"):
         raise ValueError(f"{name} is worked out from the body; leave it out")
     return name
+
+
+def _spelled(value: object) -> object:
+    """Before pydantic makes a plain float of it, which would lose digits."""
+    return number_text(value) if isinstance(value, float) and math.isfinite(value) else value
+
+
+Scalar = Annotated[str | bool | int | float | None, BeforeValidator(_spelled)]
 
 
 def _one_line(value: Scalar) -> Scalar:
@@ -38,6 +47,12 @@ def _listed(value: object) -> object:
     return value if isinstance(value, list) else [value]
 
 
+def _user_name(name: str) -> str:
+    if ":" in name and "${{" not in name:
+        raise ValueError("a user name cannot hold a colon, as the server takes the rest for the password")
+    return name
+
+
 def _basic_pair(value: object) -> object:
     if isinstance(value, str) and ":" in value:
         return dict(zip(("username", "password"), value.split(":", 1), strict=True))
@@ -49,7 +64,7 @@ Headers = dict[Annotated[str, AfterValidator(_header_name)], Annotated[Scalar, A
 
 
 class Basic(Config):
-    username: str
+    username: Annotated[str, AfterValidator(_user_name)]
     password: str = ""
 
 
@@ -100,7 +115,7 @@ class RequestConfig(Config):
     query: dict[str, Scalar | list[Scalar]] = Field(default_factory=dict)
     """Added to the URL's own query. A list repeats its name, and null is left out."""
     body: Any = None
-    """Text is sent as it is, and anything else as JSON."""
+    """Text is sent as it is, and anything else as JSON, or as the `Content-Type` in `headers` says."""
     form: dict[str, Scalar | list[Scalar]] | None = None
     """Form fields, sent URL-encoded unless files go with them."""
     multipart: bool = False
@@ -125,6 +140,8 @@ def check_request(config: RawConfig) -> Iterator[Finding]:
     elif given and "method" not in config:
         message = f"`{given[0]}` would be sent with a GET; state the `method`, such as POST"
         yield Finding((given[0],), message, warning=given == ["body"])
+    if "file" in given and isinstance(files := config.get("files"), dict) and "file" in files:
+        yield Finding(("files", "file"), "`file` is sent as the field `file` too; give one another name")
     url = config.get("url")
     if isinstance(url, str) and not url.strip().lower().startswith(("http://", "https://", "${{")):
         yield Finding(("url",), "the URL must begin with http:// or https://")

@@ -1,15 +1,19 @@
 """The body of a request: text, JSON, a form, or files that are streamed from storage."""
 
 import asyncio
+import json
+import re
 import secrets
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import AsyncExitStack
 from dataclasses import dataclass
+from email.message import Message
 from typing import Any
 from urllib.parse import urlencode
 
 from ...data import encode
 from ...interface import NodeError
+from ...jsontext import decode
 from ...storage.access import Access
 from ...storage.transfers import read_file
 from ..media_types import media_type_of
@@ -18,6 +22,10 @@ from .config import RequestConfig, Upload
 
 # What browsers do to the names in a multipart form.
 _ESCAPES = str.maketrans({'"': "%22", "\r": "%0D", "\n": "%0A"})
+_FORM, _MULTIPART = "application/x-www-form-urlencoded", "multipart/form-data"
+_JSON_LINES = ("ndjson", "jsonl", "jsonlines")
+_NOT_JSON = ("/xml", "+xml", "/html", "/csv", "/tab-separated-values")
+_BEYOND_ASCII = re.compile(r"[^\x00-\x7f]+")
 
 
 @dataclass(frozen=True, slots=True)
@@ -84,17 +92,70 @@ def _is_small(data: Any) -> bool:
 
 
 def _encoded(config: RequestConfig, uploads: Mapping[str, Upload], access: Access | None) -> Content:
+    """As the request's `Content-Type` labels it, if there is one."""
+    label = _label(config)
+    media_type = label.get_content_type() if "content-type" in label else ""
+    charset = label.get_content_charset() or "utf-8"
+    body, form = config.body, config.form
+    if body is not None and not isinstance(body, str) and media_type in (_FORM, _MULTIPART):
+        form = _as_form(body, media_type)
     try:
-        if uploads or (config.form is not None and config.multipart):
-            return _multipart(pairs(config.form or {}), uploads, access)
-        if config.form is not None:
-            return Content("application/x-www-form-urlencoded", (urlencode(pairs(config.form)).encode(),))
-        if isinstance(config.body, str):
-            return Content("text/plain; charset=utf-8", (config.body.encode(),))
+        if uploads or (form is not None and (config.multipart or media_type == _MULTIPART)):
+            return _multipart(pairs(form or {}), uploads, access)
+        if form is not None:
+            if media_type.endswith(("/json", "+json")):
+                raise _mislabelled("`form` is no JSON; write its fields under `body`", media_type)
+            return Content(_FORM, (urlencode(pairs(form), encoding=charset).encode(),))
+        if isinstance(body, str):
+            return Content("text/plain; charset=utf-8", (body.encode(charset),))
+        return Content() if body is None else Content("application/json", (_json(body, media_type, charset),))
     except UnicodeEncodeError as error:
-        message = f"the body is not valid Unicode: {error.reason}"
+        message = f"the body holds {error.object[error.start]!a}, which cannot be written in {charset}"
         raise NodeError("data", "BAD_TEXT", message, effect="none") from error
-    return Content() if config.body is None else Content("application/json", (encode(config.body),))
+    except LookupError as error:
+        message = f"the `Content-Type` names the charset {charset!r}, which is not known"
+        raise NodeError("config", "BAD_CHARSET", message) from error
+
+
+def _label(config: RequestConfig) -> Message:
+    label = Message()
+    for name, value in config.headers.items():
+        if name.lower() == "content-type" and value is not None:
+            del label[name]
+            label[name] = str(value)
+    return label
+
+
+def _as_form(body: Any, media_type: str) -> dict[str, Any]:
+    if not isinstance(body, dict):
+        raise _mislabelled("`body` must be an object of fields, or text", media_type)
+    for name, value in body.items():
+        members = value if isinstance(value, list) else [value]
+        if not all(each is None or isinstance(each, str | int | float) for each in members):
+            # Servers differ in how they want it spelled.
+            problem = f"the field {name!r} is nested; name each part, as in '{name}[part]', or use `tojson`"
+            raise _mislabelled(problem, media_type)
+    return body
+
+
+def _json(body: Any, media_type: str, charset: str) -> bytes:
+    if media_type.endswith(_NOT_JSON) and not isinstance(body, int | float):
+        raise _mislabelled("`body` must be text, as an object or a list would be sent as JSON", media_type)
+    if media_type.endswith(_JSON_LINES):
+        listed = isinstance(body, Sequence)
+        content = b"".join(encode(each) + b"\n" for each in (decode(encode(body)) if listed else [body]))
+    else:
+        content = encode(body)
+    if charset == "utf-8":
+        return content
+    try:
+        return content.decode().encode(charset)
+    except UnicodeEncodeError:  # JSON has an escape for any character
+        return _BEYOND_ASCII.sub(lambda run: json.dumps(run[0])[1:-1], content.decode()).encode(charset)
+
+
+def _mislabelled(problem: str, media_type: str) -> NodeError:
+    return NodeError("data", "BAD_BODY", f"under the `Content-Type` {media_type}, {problem}", effect="none")
 
 
 def _multipart(
@@ -112,4 +173,4 @@ def _multipart(
         start = f'{head(name)}; filename="{filename.translate(_ESCAPES)}"\r\nContent-Type: {media_type}'
         parts += [f"{start}\r\n\r\n".encode(), upload.path, b"\r\n"]
     parts.append(f"--{boundary}--\r\n".encode())
-    return Content(f"multipart/form-data; boundary={boundary}", tuple(parts), access)
+    return Content(f"{_MULTIPART}; boundary={boundary}", tuple(parts), access)

@@ -61,14 +61,19 @@ class Exchange:
                 answer = await self._send_to(url, content, read, refused=self._token)
             if isinstance(answer, Answer):
                 return answer
-            url, content = answer, Content()
+            url, keeps_body = answer
+            if not keeps_body:
+                content = Content()
+            elif content.parts and not shares_credentials(self.url, url):
+                message = f"a {config.method} with a body is not redirected to {shown(url)}; correct the URL"
+                raise NodeError("config", "FOREIGN_REDIRECT", message, effect="unknown")
         message = f"{config.method} {shown(self.url)} was redirected more than {MAX_REDIRECTS} times"
         raise NodeError("config", "TOO_MANY_REDIRECTS", message, effect="unknown")
 
     async def _send_to(
         self, url: httpx.URL, content: Content, read: Reader, refused: str | None = None
-    ) -> Answer | httpx.URL:
-        """The answer, or where to ask next."""
+    ) -> Answer | tuple[httpx.URL, bool]:
+        """The answer, or where to ask next and whether with the same body."""
         headers = await self._headers_for(url, refused)
         if content.media_type and ("content-type" not in headers or "boundary=" in content.media_type):
             headers["content-type"] = content.media_type
@@ -83,14 +88,15 @@ class Exchange:
             try:
                 async with pool.send(request, connect_seconds(self._context)) as response:
                     status = response.status_code
-                    if response.is_success or status in self._config.accept_status:
+                    if response.is_success or self._accepts(status):
                         head = {"status": status, "headers": public_headers(response)}
                         return Answer(url, head | await read(response))
                     # To follow a write could repeat it, or pass a login page off as its success.
                     if response.has_redirect_location and request.method in ("GET", "HEAD"):
                         await read_excerpt(response)
-                        return parse_url(response.headers["location"], url)
-                    failure = await status_failure(response, self._context.now())
+                        return parse_url(response.headers["location"], url), status != 303
+                    repeated_key = "idempotency-key" in headers and self._context.in_doubt
+                    failure = await status_failure(response, self._context.now(), repeated_key)
             except BROKEN as error:
                 raise transport_failure(error, request) from error
             except NodeError as error:
@@ -98,6 +104,10 @@ class Exchange:
                 error.effect = "unknown"
                 raise
         raise failure
+
+    def _accepts(self, status: int) -> bool:
+        already_deleted = status in (404, 410) and self._config.method == "DELETE" and self._context.in_doubt
+        return already_deleted or status in self._config.accept_status
 
     async def _headers_for(self, url: httpx.URL, refused: str | None) -> dict[str, str]:
         if not shares_credentials(self.url, url):

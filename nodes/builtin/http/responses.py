@@ -2,17 +2,19 @@
 
 import asyncio
 import zlib
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import suppress
 from typing import Any
 
 import httpx
 
+from ....core.nesting import is_too_deep
 from ...interface import VALUE_LIMIT_BYTES, NodeError, too_large
-from ...jsontext import decode
+from ...jsontext import decode, not_json, to_text
 from .addresses import shown
 
 _PIECE_BYTES = 256 * 1024
+_HEAD_BYTES = 1024 * 1024  # room for the headers beside a body
 _EXCERPT_BYTES = 20_000
 _EXCERPT_SECONDS = 0.5
 _CREDENTIALS = ("set-cookie", "set-cookie2", "authorization", "proxy-authorization", "authentication-info")
@@ -58,6 +60,22 @@ async def _inflated(response: httpx.Response) -> AsyncIterator[bytes]:
 
 async def read_body(response: httpx.Response) -> Any:
     """JSON as data, anything else as text, and nothing as None."""
+    return await _off_the_loop(_parsed, response, await _whole(response))
+
+
+async def read_receipt(response: httpx.Response) -> dict[str, Any]:
+    """For an answer whose status settles the step. An unreadable `body` is left out, so nothing uses it."""
+    content = bytearray()
+    try:
+        content = await _whole(response)
+        return {"body": await _off_the_loop(_recordable, response, content)}
+    except NodeError as error:
+        # Whole or not at all, since a cut could leave half of a secret.
+        text = content.decode(errors="replace") if 0 < len(content) <= _EXCERPT_BYTES else None
+        return {"unreadable": {"code": error.code, "message": error.message, "text": text}}
+
+
+async def _whole(response: httpx.Response) -> bytearray:
     what = f"the response to {describe(response.request)}"
     announced = response.headers.get("content-length", "")
     if response.request.method != "HEAD" and announced.isdecimal() and int(announced) > VALUE_LIMIT_BYTES:
@@ -67,29 +85,51 @@ async def read_body(response: httpx.Response) -> Any:
         content += chunk
         if len(content) > VALUE_LIMIT_BYTES:
             raise too_large(what, "unknown")
+    return content
+
+
+async def _off_the_loop(
+    parse: Callable[[httpx.Response, bytearray], Any], response: httpx.Response, content: bytearray
+) -> Any:
     if len(content) > _PIECE_BYTES:
-        return await asyncio.to_thread(_parsed, response, content)
-    return _parsed(response, content)
+        return await asyncio.to_thread(parse, response, content)
+    return parse(response, content)
 
 
-def _parsed(response: httpx.Response, content: bytearray) -> Any:
-    if not content:
-        return "" if _media_type(response).startswith("text/") else None
+def _recordable(response: httpx.Response, content: bytearray) -> Any:
+    """A body that is sure to fit in an output. Text stands in for JSON that cannot be data."""
     try:
-        text = content.decode(response.encoding or "utf-8").removeprefix("\ufeff")
+        text = to_text(body := _parsed(response, content))
+        if is_too_deep(body, text):
+            raise not_json("it is nested too deeply")
+    except NodeError:
+        text = to_text(body := _text(response, content))
+    if len(text.encode()) > VALUE_LIMIT_BYTES - _HEAD_BYTES:
+        raise too_large(f"the response to {describe(response.request)}")
+    return body
+
+
+def _text(response: httpx.Response, content: bytearray) -> str:
+    try:
+        return content.decode(response.encoding or "utf-8").removeprefix("\ufeff")
     except (UnicodeError, LookupError) as error:
         problem = (
             f"({_media_type(response) or 'no Content-Type'}, {len(content)} bytes) "
             f"is not {response.encoding} text; keep it as a file with `saveTo`"
         )
         raise _unreadable(response, "NOT_TEXT", problem) from error
+
+
+def _parsed(response: httpx.Response, content: bytearray) -> Any:
+    if not content:
+        return "" if _media_type(response).startswith("text/") else None
+    text = _text(response, content)
     if not _is_json(response):
         return text
     try:
         return decode(text)
     except ValueError as error:
-        # A write has happened by now, and an accepted status is the answer itself: neither hangs on the body.
-        if response.request.method != "GET" or not response.is_success:
+        if not response.is_success:  # the status is the answer
             return text
         raise _unreadable(response, "BAD_JSON", f"is labelled as JSON, but is not: {error}") from error
 

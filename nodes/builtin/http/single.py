@@ -12,7 +12,9 @@ from ...storage.transfers import write_file
 from .config import RequestConfig, Upload, check_request, repeats_safely
 from .content import content_of, file_content
 from .exchange import Exchange, in_memory
-from .responses import chunks_of
+from .responses import chunks_of, read_receipt
+
+_READS = ("GET", "HEAD", "OPTIONS")
 
 
 class HttpRequestConfig(Access, RequestConfig):
@@ -33,8 +35,10 @@ async def http_request(config: HttpRequestConfig, context: Context) -> dict[str,
 
     async def read(response: httpx.Response) -> dict[str, Any]:
         # The page that comes with an accepted 404 must not take the place of a good file.
-        if config.save_to is None or not response.is_success:
-            return await in_memory(response)
+        if not response.is_success:
+            return await read_receipt(response)
+        if config.save_to is None:
+            return await (in_memory if config.method in _READS else read_receipt)(response)
         name = None
         if config.save_to.endswith("/"):
             name = response.request.url.path.replace("\\", "/").rpartition("/")[2].strip(". ") or "download"

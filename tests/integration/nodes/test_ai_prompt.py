@@ -1,3 +1,5 @@
+import json
+
 import pytest
 
 from mulligan.nodes.builtin.ai import ai_prompt
@@ -49,6 +51,12 @@ async def test_a_schema_is_asked_for_and_gives_data(server, text):
         (completion('{"te', "length"), "data", "ANSWER_TRUNCATED", "token limit"),
         (completion(None, refusal="I cannot."), "data", "ANSWER_REFUSED", "I cannot."),
         (completion("", "content_filter"), "data", "ANSWER_REFUSED", "filter"),
+        (completion('{"team": "billing"}', "model_length"), "data", "ANSWER_TRUNCATED", "token limit"),
+        (completion('{"team": "billing"}', "error"), "server", "ANSWER_BROKEN_OFF", "middle"),
+        (completion('{"team": "billing"}', "tool_calls"), "data", "ANSWER_UNFINISHED", "tool_calls"),
+        (completion([{"type": "refusal", "refusal": "Never."}]), "data", "ANSWER_REFUSED", "Never."),
+        (completion([{"type": "thinking", "text": "{}"}]), "data", "ANSWER_EMPTY", "no text"),
+        (Reply(body={"error": {"message": "Overloaded"}}), "server", "BAD_COMPLETION", "Overloaded"),
         (completion(None), "data", "ANSWER_EMPTY", "no text"),
         (Reply(body="<html>"), "server", "BAD_COMPLETION", "baseUrl"),
         (Reply(429, {"error": {"code": "insufficient_quota"}}), "config", "QUOTA_EXHAUSTED", "429"),
@@ -76,3 +84,45 @@ async def test_no_other_kind_of_reference_is_fetched(server):
         server, completion("1"), schema={"$dynamicRef": server.route("/schema", Reply(body={}))}
     )
     assert (result.error.code, server.requests("/schema")) == ("BAD_SCHEMA", [])
+
+
+@pytest.mark.parametrize("reason", ["stop", "eos", "eos_token", "end_turn", "stop_sequence", None])
+async def test_each_word_for_a_finished_answer_is_a_success(server, reason):
+    assert (await ask(server, completion("Me.", reason))).output["text"] == "Me."
+
+
+async def test_an_error_beside_half_an_answer_is_a_failure_that_keeps_the_half(server):
+    reply = completion("It was", None)
+    reply.body["choices"][0]["error"] = {"message": "Upstream closed"}
+    result = await ask(server, reply)
+    assert (result.error.code, result.details["text"]) == ("ANSWER_BROKEN_OFF", "It was")
+    assert "Upstream closed" in result.error.message
+
+
+async def test_the_model_sees_the_schema_where_the_endpoint_ignores_the_response_format(server):
+    await ask(server, completion('{"team": "billing"}'), schema=SCHEMA, system="Be brief.")
+    system, user = server.requests()[0].json()["messages"]
+    assert system["content"].startswith("Be brief.")
+    assert json.loads(system["content"].splitlines()[-1]) == SCHEMA
+    assert user == {"role": "user", "content": "Who?"}
+
+
+async def test_the_text_parts_of_an_answer_are_joined_without_its_reasoning(server):
+    parts = [
+        {"type": "thinking", "thinking": [{"type": "text", "text": "Hmm."}]},
+        {"type": "text", "text": '{"team": '},
+        {"type": "text", "text": '"billing"}'},
+    ]
+    output = (await ask(server, completion(parts), schema=SCHEMA)).output
+    assert (output["text"], output["data"]) == ('{"team": "billing"}', {"team": "billing"})
+
+
+async def test_numbers_in_an_answer_keep_their_digits(server):
+    schema = {"type": "number", "minimum": 0.5}
+    result = await ask(server, completion("12345678901234567.89"), schema=schema)
+    assert '"data":12345678901234567.89' in result.outcome.output.json
+
+
+def test_an_option_that_would_not_be_sent_is_pointed_out():
+    [finding] = ai_prompt.check({"options": {"messages": [], "response_format": {}, "temperature": 0}})
+    assert (finding.path, finding.warning) == (("options", "messages"), True)
