@@ -20,6 +20,11 @@ def connect_seconds(context: Context) -> float:
     return min(_CONNECT_SECONDS, 0.8 * context.timeout_seconds)
 
 
+def patience_seconds(context: Context) -> float:
+    """For all that precedes the effect, since the attempt's own timeout would leave that in doubt."""
+    return 0.9 * context.timeout_seconds
+
+
 def tls_context() -> ssl.SSLContext:
     """Trusts what the system does, or `SSL_CERT_FILE`. It reads files, so it belongs in a thread."""
     context = ssl.create_default_context()

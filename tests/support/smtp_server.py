@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from email.message import EmailMessage
 
 from aiosmtpd.controller import Controller
-from aiosmtpd.smtp import AuthResult
+from aiosmtpd.smtp import SMTP, AuthResult
 
 from tests.support.http_server import closed_port
 
@@ -30,14 +30,30 @@ class Mail:
     encrypted: bool
 
 
+class _Session(SMTP):
+    async def smtp_DATA(self, argument):
+        if reply := await self.event_handler._scripted(self, "BEGIN"):
+            await self.push(reply)
+        else:
+            await super().smtp_DATA(argument)
+
+
+class _Controller(Controller):
+    def factory(self):
+        return _Session(self.handler, **self.SMTP_kwargs)
+
+
 class SmtpServer:
     """Listens from construction until `stop`.
 
-    `replies` scripts an answer such as "451 busy", `DROP` or `HANG` for "MAIL", "DATA" or a recipient's
-    address. `login` is the (user, password) to demand. `tls` and `starttls` take a server's SSL context.
+    `replies` scripts an answer such as "451 busy", `DROP` or `HANG` for "MAIL", a recipient's address,
+    "BEGIN" (the DATA command) or "DATA" (the content). A list of them is used up in turn, and None accepts.
+    `limit` is the most recipients of one mail, and the answer to any more.
+    `login` is the (user, password) to demand. `tls` and `starttls` take a server's SSL context.
     """
 
-    def __init__(self, replies=None, login=None, tls=None, starttls=None, **options):
+    def __init__(self, replies=None, login=None, tls=None, starttls=None, limit=None, **options):
+        self._limit = limit
         self.replies = replies or {}
         self.mails = []
         self.logins = []
@@ -46,7 +62,7 @@ class SmtpServer:
         self._login = login
         self.port = closed_port()
         self.url = f"{'smtps' if tls else 'smtp'}://127.0.0.1:{self.port}"
-        self._controller = Controller(
+        self._controller = _Controller(
             self,
             hostname="127.0.0.1",
             port=self.port,
@@ -75,6 +91,8 @@ class SmtpServer:
 
     async def _scripted(self, server, key):
         reply = self.replies.get(key)
+        if isinstance(reply, list):
+            reply = reply.pop(0) if reply else None
         if reply == DROP:
             server.transport.abort()
         elif reply == HANG:
@@ -92,6 +110,8 @@ class SmtpServer:
         return await self._scripted(server, "MAIL") or "250 OK"
 
     async def handle_RCPT(self, server, session, envelope, address, options):
+        if self._limit and len(envelope.rcpt_tos) >= self._limit[0]:
+            return self._limit[1]
         if reply := await self._scripted(server, address):
             return reply
         envelope.rcpt_tos.append(address)

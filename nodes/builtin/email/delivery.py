@@ -11,14 +11,15 @@ from urllib.parse import unquote, urlsplit
 
 import aiosmtplib
 
-from ....core.failure import Effect, Kind
+from ....core.failure import Effect
 from ...interface import Context, Finding, NodeError, RawConfig, node
-from ..network import connect_seconds, connection_failure, is_loopback, tls_context
-from .message import EmailConfig, Mail, compose
+from ..network import connect_seconds, connection_failure, is_loopback, patience_seconds, tls_context
+from .envelopes import Envelopes
+from .message import EmailConfig, compose
+from .replies import refusal
 
 _PORTS = {"smtp": 25, "smtps": 465}
 _OPTIONS = ("", "starttls=required", "starttls=never")
-_LOGIN_REFUSALS = (530, 534, 535, 538)  # RFC 4954, section 6
 _QUIT_SECONDS = 0.2
 
 
@@ -67,7 +68,13 @@ async def _trust() -> AsyncIterator[ssl.SSLContext]:
 async def send_email(config: EmailConfig, context: Context) -> dict[str, Any]:
     """Send a mail, and emit `{messageId, accepted, refused}`."""
     server = _Server.parse(config.smtp)
-    mail = await compose(config, context.now())
+    give_up_at = asyncio.get_running_loop().time() + patience_seconds(context)
+    try:
+        async with asyncio.timeout_at(give_up_at):
+            mail = await compose(config, context.now())
+    except TimeoutError:
+        message = "the attachments could not be read in time"
+        raise NodeError("timeout", "ATTACHMENTS_STALLED", message, effect="none") from None
     client = aiosmtplib.SMTP(
         hostname=server.host,
         port=server.port,
@@ -78,29 +85,36 @@ async def send_email(config: EmailConfig, context: Context) -> dict[str, Any]:
         timeout=None,
     )
     where = f"the mail server {server.host}:{server.port}"
-    effect: Effect = "none"
+    envelopes = Envelopes(client, mail, config.skip_refused, where)
+    patience = asyncio.timeout_at(give_up_at)
     try:
-        async with asyncio.timeout(connect_seconds(context)):
-            await client.connect()
-        await _sign_in(client, server, where)
-        refused = await _address(client, mail, config.skip_refused, where)
-        effect = "unknown"
-        await client.data(mail.content)
+        async with patience:
+            async with asyncio.timeout(connect_seconds(context)):
+                await client.connect()
+            await _sign_in(client, server, where)
+            await envelopes.send(patience)
         with suppress(aiosmtplib.SMTPException, OSError):  # the mail is sent, however the goodbye goes
             await client.quit(timeout=_QUIT_SECONDS)
-    except aiosmtplib.SMTPResponseException as error:
-        raise _refusal(error, f"{where} answered", effect) from error
-    except OSError as error:
-        raise connection_failure(error, where, effect) from error
-    except aiosmtplib.SMTPException as error:
-        raise NodeError("config", "SMTP_UNSUPPORTED", f"{where}: {error}", effect=effect) from error
+    except NodeError as error:
+        raise envelopes.completed(error) from None
+    except (OSError, aiosmtplib.SMTPException) as error:
+        raise envelopes.completed(_failure(error, where, envelopes.effect, patience.expired())) from error
     finally:
         # Closing would first send what is still buffered, and so deliver a cancelled mail.
         if client.transport:
             cast(asyncio.WriteTransport, client.transport).abort()
         client.close()
-    accepted = [address for address in mail.recipients if address not in refused]
-    return {"messageId": mail.id, "accepted": accepted, "refused": refused}
+    return {"messageId": mail.id, "accepted": envelopes.accepted, "refused": envelopes.refused}
+
+
+def _failure(error: Exception, where: str, effect: Effect, out_of_time: bool) -> NodeError:
+    if out_of_time:
+        return NodeError("timeout", "SMTP_STALLED", f"{where} did not answer in time", effect=effect)
+    if isinstance(error, aiosmtplib.SMTPResponseException):
+        return refusal(error, f"{where} answered", effect)
+    if isinstance(error, OSError):
+        return connection_failure(error, where, effect)
+    return NodeError("config", "SMTP_UNSUPPORTED", f"{where}: {error}", effect=effect)
 
 
 async def _sign_in(client: aiosmtplib.SMTP, server: _Server, where: str) -> None:
@@ -127,49 +141,3 @@ async def _greet(client: aiosmtplib.SMTP) -> None:
         if error.code < 500:
             raise
         await client.helo()
-
-
-async def _address(client: aiosmtplib.SMTP, mail: Mail, skip_refused: bool, where: str) -> dict[str, str]:
-    """Name the sender and the recipients. Returns the server's answer for each one that it refused."""
-    if mail.international and not client.supports_extension("smtputf8"):
-        message = f"{where} takes no address with a non-ASCII letter before the @"
-        raise NodeError("data", "BAD_ADDRESS", message, effect="none")
-    options = ["SMTPUTF8"] if mail.international else []
-    if client.supports_extension("size"):
-        options.append(f"SIZE={len(mail.content)}")
-    await client.mail(mail.sender, options=options, encoding="utf-8")
-    refusals = []
-    for address in mail.recipients:
-        try:
-            await client.rcpt(address, encoding="utf-8")
-        except aiosmtplib.SMTPRecipientRefused as error:
-            if not client.is_connected:
-                raise
-            refusals.append(error)
-    refused = {error.recipient: f"{error.code} {error.message}" for error in refusals}
-    if refused and (not skip_refused or len(refused) == len(mail.recipients)):
-        worst = max(refusals, key=lambda error: error.code)  # a retry helps only if every refusal is passing
-        failure = _refusal(worst, f"nobody got the mail, as {where} refused {worst.recipient}:", "none")
-        failure.details = {"refused": refused}
-        raise failure
-    return refused
-
-
-def _refusal(error: aiosmtplib.SMTPResponseException, what: str, otherwise: Effect) -> NodeError:
-    """A 4xx or 5xx reply, also to the whole mail, binds the server not to deliver it (RFC 5321, 4.2.5)."""
-    kind: Kind = "server"
-    if error.code in _LOGIN_REFUSALS or (
-        isinstance(error, aiosmtplib.SMTPAuthenticationError) and error.code >= 500
-    ):
-        kind = "auth"
-    elif error.code >= 500:
-        about_the_mail = isinstance(error, aiosmtplib.SMTPRecipientRefused | aiosmtplib.SMTPDataError)
-        kind = "data" if about_the_mail or error.code == 552 else "config"
-    refused = 400 <= error.code < 600
-    return NodeError(
-        kind,
-        f"SMTP_{error.code}" if refused else "SMTP_BAD_REPLY",
-        f"{what} {error.code} {error.message}",
-        status=error.code if refused else None,
-        effect="none" if refused else otherwise,
-    )

@@ -58,7 +58,7 @@ class EmailConfig(Access):
     attachments: FilePath | list[FilePath] = Field(default_factory=list)
     """Paths of files, 64 MB in all."""
     skip_refused: bool = False
-    """Send to the others when the server refuses a recipient. By default nobody then gets the mail."""
+    """Send to the others when a recipient is refused for good. By default nobody then gets the mail."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -91,7 +91,8 @@ def _composed(config: EmailConfig, files: list[tuple[str, bytes]], now: datetime
     reply_to = _addresses("replyTo", config.reply_to)
     if len(senders) != 1:
         raise _bad_address("`from` must be one address")
-    if not (recipients := list(dict.fromkeys(address.addr_spec for address in to + cc + bcc))):
+    mailboxes = {(address.username, address.domain.lower()): address for address in to + cc + bcc}
+    if not (recipients := [address.addr_spec for address in mailboxes.values()]):
         raise _bad_address("the mail has no recipient")
     international = not all(each.addr_spec.isascii() for each in senders + to + cc + bcc + reply_to)
     message = EmailMessage(_POLICY.clone(utf8=international))

@@ -1,14 +1,17 @@
 import asyncio
+from dataclasses import replace
 
 import pytest
 
 from mulligan.nodes.builtin.email import delivery, send_email
 from tests.support.far_sides import cancel, happens, verdict
 from tests.support.http_server import closed_port
-from tests.support.nodes import run_node
+from tests.support.nodes import NodeBench, run_node
 from tests.support.smtp_server import DROP, HANG, SmtpServer
 
 LOGIN = ("ann@shop.test", "p@ss/word")
+MANY = [f"u{number}@shop.test" for number in range(7)]
+THREE_AT_MOST = (3, "452 4.5.3 Too many recipients")
 
 
 async def send(url, input=None, **config):
@@ -108,6 +111,8 @@ async def test_attachments_past_the_limit_are_refused(tmp_path):
         ({"ops@shop.test": "450 greylisted"}, ("server", "SMTP_450", "none")),
         ({"ops@shop.test": "550 no such user"}, ("data", "SMTP_550", "none")),
         ({"ops@shop.test": DROP}, ("connection", "CONNECTION_FAILED", "none")),
+        ({"BEGIN": DROP}, ("connection", "CONNECTION_FAILED", "none")),
+        ({"BEGIN": "554 no valid recipients"}, ("data", "SMTP_554", "none")),
         ({"DATA": "451 try later"}, ("server", "SMTP_451", "none")),
         ({"DATA": "554 spam"}, ("data", "SMTP_554", "none")),
         ({"DATA": DROP}, ("connection", "CONNECTION_LOST", "unknown")),
@@ -172,3 +177,61 @@ async def test_cancelling_cuts_the_connection():
         await cancel(attempt)
         assert await happens(server.abandoned)
     assert not server.mails
+
+
+def served(server):
+    return [address for mail in server.mails for address in mail.recipients]
+
+
+@pytest.mark.parametrize("moment", ["MAIL", "ops@shop.test", "BEGIN"])
+async def test_a_server_that_stalls_before_the_content_has_no_effect(moment):
+    with SmtpServer({moment: HANG}) as server:
+        async with NodeBench() as bench, asyncio.timeout(20):
+            task = bench.task(
+                "send-email", {"smtp": server.url, "from": "a@shop.test", "to": "ops@shop.test"}
+            )
+            result = await bench.attempt(replace(task, action=replace(task.action, timeout_seconds=2)))
+    assert (verdict(result), server.mails) == (("timeout", "SMTP_STALLED", "none"), [])
+
+
+@pytest.mark.parametrize("skip", [False, True])
+@pytest.mark.parametrize("reply", ["452 Too many", "552 Too many", "550 5.5.3 Limit reached"])
+async def test_recipients_beyond_the_servers_limit_get_the_same_mail_once(skip, reply):
+    with SmtpServer(limit=(3, reply)) as server:
+        output = (await send(server.url, to=MANY, skipRefused=skip)).output
+    assert (served(server), output["accepted"], output["refused"]) == (MANY, MANY, {})
+    assert [mail.raw for mail in server.mails] == [server.mails[0].raw] * 3
+
+
+async def test_a_mailbox_that_is_named_twice_gets_one_mail():
+    with SmtpServer() as server:
+        await send(server.url, to="ops@Shop.test", cc="ops@shop.test")
+    assert served(server) == ["ops@shop.test"]
+
+
+@pytest.mark.parametrize("limit", [None, THREE_AT_MOST])
+@pytest.mark.parametrize("reply", ["450 4.2.0 Greylisted", "452 4.2.2 Mailbox full"])
+async def test_a_passing_refusal_is_never_skipped_so_a_retry_reaches_everyone_once(limit, reply):
+    with SmtpServer({MANY[1]: "550 no such user", MANY[5]: reply}, limit=limit) as server:
+        first = await send(server.url, to=MANY, skipRefused=True)
+        assert (verdict(first), server.mails) == (("server", f"SMTP_{reply[:3]}", "none"), [])
+        del server.replies[MANY[5]]
+        output = (await send(server.url, to=MANY, skipRefused=True)).output
+    assert served(server) == output["accepted"] == [MANY[0], *MANY[2:]]
+    assert output["refused"] == {MANY[1]: "550 no such user"}
+
+
+@pytest.mark.parametrize(
+    ("replies", "in_doubt"),
+    [
+        ({"DATA": [None, "451 busy"]}, []),
+        ({MANY[4]: [None, "450 later"]}, []),
+        ({"DATA": [None, DROP]}, MANY[3:6]),
+    ],
+)
+async def test_a_mail_that_reached_some_says_whom_and_is_not_tried_again(replies, in_doubt):
+    with SmtpServer(replies, limit=THREE_AT_MOST) as server:
+        result = await send(server.url, to=MANY, skipRefused=True)
+    assert (served(server), result.error.effect, result.outcome.final) == (MANY[:3], "unknown", True)
+    assert (result.details["inDoubt"], result.details["unsent"]) == (in_doubt, MANY[3 + len(in_doubt) :])
+    assert "the first 3 got the mail, up to u2@shop.test" in result.error.message
