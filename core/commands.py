@@ -245,6 +245,17 @@ class ChildEnded(RunMessage):
     needs_force: bool = False
 
 
+@dataclass(frozen=True, slots=True, kw_only=True)
+class HoldDescendants(Command):
+    """Tells another engine to start no step below these runs, while their cancellation is on its way down.
+
+    It replaces the last one of its `source`, lapses unless it is repeated, and is decided by no stream.
+    """
+
+    source: int
+    runs: tuple[str, ...]
+
+
 # Within one workflow: delivered in the commit that causes them
 
 
@@ -303,6 +314,7 @@ COMMAND_TYPES: dict[str, type[Command]] = {
         DiscardMissed,
         CallChild,
         ChildEnded,
+        HoldDescendants,
         Enlist,
         Admit,
         ReportRun,

@@ -2,6 +2,7 @@
 
 from collections.abc import Container, Mapping
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from .attempts import Emit, Fail, Outcome
 from .clock import Instant
@@ -12,6 +13,13 @@ from .values import Value
 
 WHOLE_STREAM = 0
 """In place of a step id."""
+
+
+class Family(NamedTuple):
+    """A run and its descendants. Those with a run of their own workflow above them are counted apart."""
+
+    root: str
+    recursive: bool
 
 
 @dataclass(slots=True)
@@ -25,6 +33,8 @@ class Moment:
     serving_since: Instant | None = None  # None in a process that fires no schedule
     seated: Container[str] | None = None  # the runs that have their turn, where the engine is sure of it
     webhook_secrets: Container[str] | None = None  # the names that are set, in a process that takes webhooks
+    # The most child runs that each family has waited for at once, since it last waited for none.
+    calls: Mapping[Family, int] = field(default_factory=dict)
 
 
 # Signals come from the engine itself, and are never logged. One that is stale changes nothing.
@@ -66,7 +76,9 @@ class Wake:
 
 @dataclass(slots=True)
 class Recover:
-    """The stream has just been loaded, so no attempt or timer of it is alive."""
+    """The stream has just been loaded, so no timer of it is alive, and no attempt but those of `alive`."""
+
+    alive: Container[int] = ()  # steps
 
 
 Signal = StartAttempt | EndAttempt | Substitute | Wake | Recover

@@ -55,6 +55,7 @@ class Parent:
     step: int
     attempt: int
     ancestors: tuple[str, ...]
+    above: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)

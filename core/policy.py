@@ -2,6 +2,7 @@
 
 from .attempts import Fail
 from .events import Why
+from .limits import MAX_LOST_ATTEMPTS
 from .plan import Action, AutoComplete, Retry, Strategy
 
 _LONGEST_COMPLETION_SECONDS = 366 * 86_400.0
@@ -24,7 +25,8 @@ def completion_delay(policy: AutoComplete, completions: int) -> float:
     return min(_grown(policy.interval_seconds, policy.strategy, completions + 1), _LONGEST_COMPLETION_SECONDS)
 
 
-def reason_not_to_retry(action: Action, tries: int, fail: Fail) -> tuple[Why, str] | None:
+def reason_not_to_retry(action: Action, tries: int, losses: int, fail: Fail) -> tuple[Why, str] | None:
+    """Of the `tries`, the `losses` say nothing about the step's work, and so are bounded apart."""
     retry, error = action.retry, fail.error
     if error.kind == "stopped" or error.kind not in retry.retry_on:
         return "kind", f"retryOn does not include the kind '{error.kind}'"
@@ -37,9 +39,11 @@ def reason_not_to_retry(action: Action, tries: int, fail: Fail) -> tuple[Why, st
         )
     if not action.repeatable and not retry.stated:
         return "runs-once", "the step runs once and has no retry block"
-    if tries >= retry.max_attempts:
+    if losses >= MAX_LOST_ATTEMPTS:
         return (
             "exhausted",
-            "its one attempt is used up" if tries == 1 else f"all {tries} attempts are used up",
+            f"{losses} of its attempts were lost with their engine, which the step may be killing",
         )
+    if (used := tries - losses) >= retry.max_attempts:
+        return "exhausted", "its one attempt is used up" if used == 1 else f"all {used} attempts are used up"
     return None

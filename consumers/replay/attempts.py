@@ -85,9 +85,10 @@ class Attempts:
             self._decide(replace(start, outcome=prepared.outcome))
         elif answer := self._answer(place, step, request_of(step, prepared.config, key)):
             self._open[step.id] = answer
-            self._decide(
-                replace(start, outcome=prepared.outcome if isinstance(prepared.outcome, Call) else None)
-            )
+            call = prepared.outcome if isinstance(prepared.outcome, Call) else None
+            # A call that a limit refused has no child whose end could be replayed.
+            refused = call and answer.child is None and isinstance(answer.outcome, Fail)
+            self._decide(replace(start, outcome=answer.outcome if refused else call))
 
     def _is_inline(self, step: Step) -> bool:
         declared = self._catalog.get(step.action.slug)
@@ -149,10 +150,10 @@ class Attempts:
         if self._current(ending.step, ending.ticket) is None:
             return
         # A crash loses its attempts all at once, before any of them can stop the others.
-        running = (self._open[step.id] for step in self._run.open.values() if step.status == "running")
-        crashed = answer.lost and ending.outcome is answer.outcome
-        if crashed and all(other.lost and other.ended[0] == answer.ended[0] for other in running):
-            self._decide(d.Recover())
+        if answer.lost and ending.outcome is answer.outcome:
+            running = {s.id: self._open[s.id] for s in self._run.open.values() if s.status == "running"}
+            alive = {s for s, other in running.items() if not other.lost or other.ended[0] != answer.ended[0]}
+            self._decide(d.Recover(alive))
         else:
             self._decide(ending)
 

@@ -159,7 +159,7 @@ class Recording:
                 answer.outcome = replace(answer.outcome, stops_run=False)
             case e.RetryDeclined() if isinstance(answer.outcome, Fail):
                 step = run.steps[body.step]
-                final = body.why == "exhausted" and step.tries < step.action.retry.max_attempts
+                final = body.why == "exhausted" and step.tries - step.losses < step.action.retry.max_attempts
                 expected = body.why == "expected"
                 answer.outcome = replace(answer.outcome, stops_run=False, final=final, expected=expected)
             case e.ChildOverdue():

@@ -1,7 +1,5 @@
 """Hands each command or signal for a run to the rule that deals with it."""
 
-from dataclasses import replace
-
 from .. import commands as c
 from .. import events as e
 from ..attempts import Emit
@@ -145,7 +143,8 @@ def _hear_of_attempt(decider: Decider, signal: StartAttempt | EndAttempt) -> Non
 def _hear(decider: Decider, signal: Recover | Wake | Substitute) -> None:
     run = decider.run
     if isinstance(signal, Recover):
-        for lost in [step for step in run.open.values() if step.status == "running"]:
+        running = [step for step in run.open.values() if step.status == "running"]
+        for lost in (step for step in running if step.id not in signal.alive):
             steps.lose_attempt(decider, lost)
         if run.status == "queued":
             reopening.enlist(decider)
@@ -187,8 +186,8 @@ def _first_call(call: c.CallChild) -> c.Fire:
 
 
 def _called(decider: Decider, call: c.CallChild) -> None:
-    run, attempt = decider.run, call.parent.attempt
-    if run.start.parent is None or replace(run.start.parent, attempt=attempt) != call.parent:
+    run, parent, attempt = decider.run, decider.run.start.parent, call.parent.attempt
+    if parent is None or (parent.run, parent.step) != (call.parent.run, call.parent.step):
         return
     if attempt < run.parent_attempt:
         return  # a late letter: the parent has gone on to a further attempt

@@ -49,7 +49,8 @@ def after_failure(decider: Decider, step: Step, fail: Fail) -> None:
     declined = _declined(decider, step, fail, routed)
     if declined is None:
         retry, moment = step.action.retry, decider.moment
-        delay = retry_delay(retry, step.tries, fail.retry_after_seconds, moment.random)
+        failures = max(1, step.tries - step.losses)
+        delay = retry_delay(retry, failures, fail.retry_after_seconds, moment.random)
         decider.record(e.RetryScheduled(*step.where, step.attempts, delay, after(moment.now, delay)))
         return
     decider.record(e.RetryDeclined(*step.where, step.attempts, *declined))
@@ -66,7 +67,7 @@ def after_failure(decider: Decider, step: Step, fail: Fail) -> None:
 def _declined(decider: Decider, step: Step, fail: Fail, routed: bool) -> tuple[e.Why, str] | None:
     if routed:
         return "expected", "the node expects this failure, and its error port is wired"
-    if declined := reason_not_to_retry(step.action, step.tries, fail):
+    if declined := reason_not_to_retry(step.action, step.tries, step.losses, fail):
         return declined
     if step.child is not None and step.child.needs_force:
         return "runs-once", "continuing the child run would repeat a step that runs once"

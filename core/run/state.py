@@ -66,6 +66,7 @@ class Step:
     ticket: int = 0  # rises with each change of status, so that a stale timer or result is told apart
     attempts: int = 0
     tries: int = 0  # attempts of the present set
+    losses: int = 0  # those of them that were lost
     began_at: Instant = 0
     due_at: Instant | None = None
     config: Value | None = None
@@ -164,6 +165,7 @@ class Loop:
 
     step: Step
     page: LoopStarted  # the bundles from `first` to `total`
+    copies: int = 1  # the paths that had reached it when it began, times those of the loops around it
     first: int = 0
     total: int = 0
     cursor: int = 0
@@ -288,6 +290,8 @@ class Run:
     steps: dict[int, Step] = field(default_factory=dict)
     open: dict[int, Step] = field(default_factory=dict)  # less those that are parked
     in_flight: int = 0
+    calling: int = 0  # steps that wait for a child run, less undos and confirms
+    above: tuple[str, ...] = ()  # the runs that wait for this pass, outermost first
     records: dict[int, Step] = field(default_factory=dict)
     completions: list[tuple[Instant, int]] = field(default_factory=list)  # a heap; may hold stale pairs
     stop: Stop | None = None

@@ -10,13 +10,15 @@ from ..decision import Abort, Execute, Send, StartAttempt
 from ..failure import Failure
 from ..ids import child_id, record_id
 from ..values import Inline, length
-from . import failures
+from . import failures, growth
 from .decider import Decider
 from .state import IN_FLIGHT, Step
 from .tasks import unused_key
 
 ASK_CHILD_AGAIN_SECONDS = 20
 CANCEL_CHILD_AGAIN_SECONDS = 2
+_REPEATS_PER_SECOND = 200
+"""A large family asks again less often, or its repeats would crowd out the answers."""
 
 
 def start_attempt(decider: Decider, step: Step, prepared: StartAttempt) -> None:
@@ -34,10 +36,11 @@ def start_attempt(decider: Decider, step: Step, prepared: StartAttempt) -> None:
             *step.where, step.attempts + 1, own_input, prepared.config, key, timeout_seconds, label
         )
     )
-    if prepared.outcome is None:
+    outcome = growth.too_many_steps(step) or prepared.outcome
+    if outcome is None:
         decider.decision.effects.append(Execute(step.id, step.ticket, key, timeout_seconds))
     else:
-        end_attempt(decider, step, prepared.outcome)
+        end_attempt(decider, step, outcome)
 
 
 def _ending(decider: Decider, step: Step) -> tuple[int, str, tuple[int, ...], e.Phase, int, float]:
@@ -67,6 +70,8 @@ def end_attempt(decider: Decider, step: Step, outcome: Outcome) -> None:
             if outcome.memo is not None:
                 decider.record(e.AttemptSucceeded(*_ending(decider, step), None, None, None))
             decider.record(e.WaitStarted(*step.where, outcome.until, outcome.memo))
+        case Call() if refusal := growth.too_many_calls(decider.run, step, decider.moment):
+            end_attempt(decider, step, refusal)
         case Call():
             action, now = step.action, decider.moment.now
             due_at = after(now, action.timeout_seconds) if action.timeout_stated else None
@@ -129,10 +134,11 @@ def call_child(decider: Decider, step: Step) -> None:
         decider.record(e.ChildOverdue(*step.where))
     stop = run.stop if step.phase == "main" and not finishes_first(decider, step) else None
     ancestors = (*(run.start.parent.ancestors if run.start.parent else ()), run.workflow)
+    above = (*run.above, run.id) if step.phase == "main" else ()
     call = CallChild(
         workflow=child.workflow,
         run=child.run,
-        parent=e.Parent(run.workflow, run.id, step.id, step.attempts, ancestors),
+        parent=e.Parent(run.workflow, run.id, step.id, step.attempts, ancestors, above),
         payload=child.input,
         alerting=run.start.alerting,
         provenance=run.provenance,
@@ -142,7 +148,9 @@ def call_child(decider: Decider, step: Step) -> None:
         gentle=stop is not None and stop.gentle,
     )
     decider.decision.effects.append(Send(call))
-    again = after(now, CANCEL_CHILD_AGAIN_SECONDS if call.cancel else ASK_CHILD_AGAIN_SECONDS)
+    soonest_seconds = CANCEL_CHILD_AGAIN_SECONDS if call.cancel else ASK_CHILD_AGAIN_SECONDS
+    calls = decider.moment.calls.get(growth.family_of(run), 0)
+    again = after(now, max(soonest_seconds, calls / _REPEATS_PER_SECOND))
     decider.wake(step, again if call.cancel or step.due_at is None else min(again, step.due_at))
 
 

@@ -10,8 +10,10 @@ from .state import CLOSED, IN_FLIGHT, Entry, Frame, Origin, Run, Step, StepStatu
 def set_status(run: Run, step: Step, status: StepStatus) -> None:
     if status in IN_FLIGHT:
         run.in_flight += 1
+        run.calling += status == "calling" and step.phase == "main"
     if step.status in IN_FLIGHT:
         run.in_flight -= 1
+        run.calling -= step.status == "calling" and step.phase == "main"
     step.status = status
     step.ticket += 1
     siblings = step.frame.open if step.phase == "main" else run.settling

@@ -41,8 +41,9 @@ def obeying_a_repeated_command():
 def retrying_a_lost_once_only_step():
     reason = failures.reason_not_to_retry
 
-    def optimistically(action, tries, fail):
-        return reason(replace(action, repeatable=True) if fail.error.kind == "lost" else action, tries, fail)
+    def optimistically(action, tries, losses, fail):
+        lost = fail.error.kind == "lost"
+        return reason(replace(action, repeatable=True) if lost else action, tries, losses, fail)
 
     return patch.object(failures, "reason_not_to_retry", optimistically)
 

@@ -15,7 +15,8 @@ def begin(event: e.Event, start: e.RunStarted, plan: Plan, keeps_bundles: bool =
     status: e.RunStatus = "queued" if start.queued else "running"
     run = Run(event.stream, plan, start, event.at, start.last_succeeded_at, status, start.gate, keeps_bundles)
     run.seq = event.seq
-    run.parent_attempt = start.parent.attempt if start.parent else 0
+    if start.parent is not None:
+        run.parent_attempt, run.above = start.parent.attempt, start.parent.above
     for name in plan.starts:
         tree.arrive(run, run.root, plan.nodes[name], start.payload, None, None)
     run.touched.append(run.root)

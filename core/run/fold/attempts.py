@@ -44,6 +44,7 @@ def _attempt_failed(
 ) -> None:
     tree.set_status(run, step, "failing")
     step.error = body.error
+    step.losses += isinstance(body, e.AttemptLost)
     if body.error.effect == "unknown":
         step.unknown = True
         if not step.action.repeatable:
@@ -72,7 +73,8 @@ def _retry_declined(run: Run, step: Step, body: e.RetryDeclined, event: e.Event)
 
 @step_event(e.WaitStarted)
 def _wait_started(run: Run, step: Step, body: e.WaitStarted, event: e.Event) -> None:
-    step.due_at, step.memo, step.tries = body.due_at, body.memo, 0
+    step.due_at, step.memo = body.due_at, body.memo
+    step.tries = step.losses = 0
     tree.set_status(run, step, "sleeping" if body.memo is None else "waiting")
 
 

@@ -14,8 +14,10 @@ from .registry import step_event
 @step_event(e.LoopStarted)
 def _loop_started(run: Run, step: Step, body: e.LoopStarted, event: e.Event) -> None:
     if step.loop is None:
-        step.loop = Loop(step, body)
-        step.frame.loops += (step.loop,)
+        frame = step.frame
+        copies = 1 + sum(other.step.node.id == step.node.id for other in frame.loops)
+        step.loop = Loop(step, body, copies * (frame.loop.copies if frame.loop else 1))
+        frame.loops += (step.loop,)
     loop = step.loop
     loop.page, loop.first, loop.total = body, loop.total, loop.total + body.bundles
     step.memo = body.memo
@@ -62,7 +64,7 @@ def _bundle_finished(run: Run, step: Step, body: e.BundleFinished, event: e.Even
 
 @step_event(e.PageRequested)
 def _page_requested(run: Run, step: Step, body: e.PageRequested, event: e.Event) -> None:
-    step.tries = 0
+    step.tries = step.losses = 0
     tree.set_status(run, step, "ready")
 
 

@@ -49,6 +49,7 @@ def _resumed(run: Run, body: e.RunResumed, event: e.Event) -> None:
     if run.finished:
         run.status = "queued" if body.queued else "running"
         run.error = None
+        run.above = run.start.parent.above if run.start.parent and body.parent_attempt else ()
         if run.plan.sequential:
             run.gate = "workflow"
     if body.scope == "run":

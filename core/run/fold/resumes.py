@@ -45,7 +45,7 @@ def _step_reopened(run: Run, step: Step, body: e.StepReopened, event: e.Event) -
     if not body.keeps_key:
         step.key = None
     step.completions += body.automatic
-    step.tries, step.due_at = 0, None
+    step.tries, step.losses, step.due_at = 0, 0, None
     tree.set_status(run, step, "ready")
 
 
@@ -65,7 +65,7 @@ def _forget(run: Run, root: Step, fallout: Fallout) -> None:
         if merge.arrivals:
             tree.forget_result(run, merge)
             run.reopening.pop(merge.id, None)
-            merge.tries = 0
+            merge.tries = merge.losses = 0
             tree.set_status(run, merge, "gathering")
         else:
             tree.drop(run, merge)

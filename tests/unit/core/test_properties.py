@@ -164,6 +164,7 @@ def check_attempts(plan, bodies):
             assert in_set[body.step] <= action.retry.max_attempts
         elif isinstance(body, e.AttemptEnded):
             assert open_attempts.pop(body.step) == body.attempt
+            in_set[body.step] -= isinstance(body, e.AttemptLost)
         elif isinstance(body, e.StepReopened | e.MergeReleased):
             in_set[body.step] = 0
         elif isinstance(body, e.RunFinished):
