@@ -11,6 +11,13 @@ from .statements import FOLDER, without_comments
 
 LAYOUT = 2
 LAYOUT_TABLE = "mulligan_layout"
+EARLIER_TABLES = {
+    1: (
+        *("mulligan_layout", "checkpoints", "events", "runs", "steps", "loops", "labels", "incomplete"),
+        *("missed", "workflows", "revisions", "deployments", "endings"),
+    )
+}
+"""By layout, the tables that an upgrade replaces. Any other in the schema is somebody else's."""
 ADDED, FIRST = "+", "?"
 """Marks after a column's name: the value is added to the row's, or is kept only if the row has none."""
 

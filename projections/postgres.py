@@ -14,7 +14,7 @@ from pydantic_core import to_json
 
 from ..core.errors import CorruptLogError, MulliganError, RefusedError, UnreachableError
 from .database import Database, OvertakenError, Row
-from .layout import LAYOUT, LAYOUT_TABLE, Rows, bare, check_layout, insertion, script, tables
+from .layout import EARLIER_TABLES, LAYOUT, LAYOUT_TABLE, Rows, bare, check_layout, insertion, script, tables
 from .statements import LIST_PARAMETER, PARAMETER, Statement
 
 _CONNECT_SECONDS = 5.0
@@ -101,25 +101,27 @@ class PostgresDatabase(Database):
         }
         return {"dsn": self._url, "timeout": _CONNECT_SECONDS, "server_settings": settings}
 
-    async def _present(self, connection: _Connection) -> set[str]:
+    async def _present(self, connection: _Connection) -> tuple[int | None, list[str]]:
+        """The layout, and those of its tables that exist, in the order of their definition."""
         rows = await connection.fetch("SELECT tablename FROM pg_tables WHERE schemaname = $1", self._schema)
-        present = {name for (name,) in rows} & tables().keys()
-        if present and LAYOUT_TABLE not in present:
+        names = {name for (name,) in rows}
+        if LAYOUT_TABLE in names:
+            layout = await connection.fetchval(f"SELECT max(version) FROM {LAYOUT_TABLE}")
+            return layout, [name for name in EARLIER_TABLES.get(layout, tables()) if name in names]
+        if foreign := names & tables().keys():
             raise RefusedError(
-                f"The {self.place} has tables that are not Mulligan's ({', '.join(sorted(present))}). "
+                f"The {self.place} has tables that are not Mulligan's ({', '.join(sorted(foreign))}). "
                 "Choose another MULLIGAN_NAMESPACE."
             )
-        return present
+        return None, []
 
     async def _prepare(self, connection: _Connection) -> None:
         async with connection.transaction():
             await connection.execute("SELECT pg_advisory_xact_lock(hashtext($1))", self._schema)
-            present = await self._present(connection)
+            layout, present = await self._present(connection)
             if present:
-                check_layout(
-                    await connection.fetchval(f"SELECT max(version) FROM {LAYOUT_TABLE}"), self.place
-                )
-            if present == tables().keys():
+                check_layout(layout, self.place)
+            if present == list(tables()):
                 return
             if present:  # the checkpoints speak for all the tables or for none
                 await connection.execute(f"DROP TABLE {', '.join(present)} CASCADE")
@@ -168,7 +170,7 @@ class PostgresDatabase(Database):
                 await connection.execute("SELECT pg_advisory_xact_lock(hashtext($1))", self._schema)
                 await self._create_schema(connection)
                 # Writers lock the checkpoints first, so in this order none is caught half way.
-                present = sorted(await self._present(connection), key=list(tables()).index)
+                _, present = await self._present(connection)
                 moves = [f"ALTER TABLE {name} SET SCHEMA {old};" for name in present]
                 moves += [f"ALTER TABLE {new}.{name} SET SCHEMA {schema};" for name in tables()]
                 moves += [f"DROP SCHEMA {new} CASCADE;", _views()]
@@ -181,6 +183,8 @@ class PostgresDatabase(Database):
             return False
         except asyncpg.DependentObjectsStillExistError as error:
             raise RefusedError(f"The tables cannot be replaced: {error}") from error
+        except asyncpg.DuplicateTableError as error:
+            raise RefusedError(f"A table that is not Mulligan's is in the way: {error}.") from error
         return True
 
     async def _watch_others(self) -> None:

@@ -1,5 +1,5 @@
 -- name: position
-SELECT CAST(coalesce(sum(next_offset), 0) AS BIGINT) FROM checkpoints
+SELECT CAST(coalesce(sum(next_offset), 0) AS BIGINT) FROM partition_checkpoints
 
 -- name: backlog
 SELECT

@@ -19,7 +19,7 @@ SELECT seq FROM events WHERE stream = :stream [[AND type = :type]] ORDER BY seq 
 -- One statement, so that the checkpoint is that of the rows.
 SELECT stream, CAST(NULL AS BIGINT) FROM events WHERE stream IN :streams AND seq = 1
 UNION ALL
-SELECT NULL, next_offset FROM checkpoints WHERE log_partition = :partition
+SELECT NULL, next_offset FROM partition_checkpoints WHERE log_partition = :partition
 
 -- name: short_histories
 -- Of a longer history only the event that shows it to be so.
@@ -27,12 +27,12 @@ SELECT stream, seq, data FROM events e
 WHERE stream IN :streams AND seq <= :most + 1
     AND (seq > :most OR NOT EXISTS (SELECT 1 FROM events WHERE stream = e.stream AND seq = :most + 1))
 UNION ALL
-SELECT NULL, next_offset, NULL FROM checkpoints WHERE log_partition = :partition
+SELECT NULL, next_offset, NULL FROM partition_checkpoints WHERE log_partition = :partition
 ORDER BY 1, 2
 
 -- name: stream_extent
 SELECT
-    (SELECT next_offset FROM checkpoints WHERE log_partition = :partition),
+    (SELECT next_offset FROM partition_checkpoints WHERE log_partition = :partition),
     (SELECT seq FROM events WHERE stream = :stream ORDER BY seq DESC LIMIT 1)
     [[, (SELECT seq FROM events WHERE stream = :stream AND type = :type ORDER BY seq DESC LIMIT 1)]]
 
@@ -47,5 +47,5 @@ SELECT r.id, 1, r.created_at FROM incomplete i JOIN runs r ON r.id = i.run
 WHERE i.status IN ('scheduled', 'running') AND r.log_partition = :partition
     AND r.status NOT IN ('failed', 'cancelled')
 UNION
-SELECT NULL, 2, next_offset FROM checkpoints WHERE log_partition = :partition
+SELECT NULL, 2, next_offset FROM partition_checkpoints WHERE log_partition = :partition
 ORDER BY 2, 3

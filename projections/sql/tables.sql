@@ -1,4 +1,4 @@
--- Raise LAYOUT in layout.py with any change here.
+-- The first change here after a release raises LAYOUT in layout.py.
 -- Times are microseconds since 1970. Users' values stay in the stored events, which `_seq` columns point to.
 -- An event changes a row without reading it, so every column outside a key has a default or may be null.
 
@@ -8,7 +8,8 @@ CREATE TABLE mulligan_layout (
 );
 
 -- `last_offset` and `last_digest` are those of the last event, and tell this log from any other.
-CREATE TABLE checkpoints (
+-- It must not be named `checkpoints`: missing that table is what stops a process of 0.1.0 that is still running.
+CREATE TABLE partition_checkpoints (
     log_partition BIGINT,
     next_offset BIGINT,
     commands_position BIGINT,

@@ -27,3 +27,6 @@ SELECT e.stream AS run, e.workflow, e.step, e.node, s.bundle, s.phase, e.attempt
 FROM events e
 JOIN steps s ON s.run = e.stream AND s.step = e.step
 WHERE e.type IN ('AttemptSucceeded', 'AttemptFailed', 'AttemptTimedOut', 'AttemptLost', 'AttemptCancelled');
+
+-- Not for users. Release 0.1.0 cannot drop a table that this depends on, so its `rebuild` stops, naming the view.
+CREATE VIEW needs_a_newer_mulligan AS SELECT version FROM mulligan_layout;

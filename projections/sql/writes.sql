@@ -1,12 +1,12 @@
 -- name: checkpoints
-SELECT log_partition, next_offset, commands_position, last_offset, last_digest FROM checkpoints
+SELECT log_partition, next_offset, commands_position, last_offset, last_digest FROM partition_checkpoints
 
 -- name: begin_checkpoint
-INSERT INTO checkpoints (log_partition, next_offset, commands_position) VALUES (:partition, 0, 0)
+INSERT INTO partition_checkpoints (log_partition, next_offset, commands_position) VALUES (:partition, 0, 0)
 ON CONFLICT DO NOTHING
 
 -- name: move_checkpoint
-UPDATE checkpoints SET next_offset = :next_offset
+UPDATE partition_checkpoints SET next_offset = :next_offset
     [[, commands_position = :commands_position]]
     [[, last_offset = :last_offset, last_digest = :last_digest]]
 WHERE log_partition = :partition AND next_offset = :expected

@@ -101,7 +101,7 @@ class Bench:
         await self.read.database.write([], [Statement(text, {})])
 
     async def contents(self):
-        names = tables().keys() - {"checkpoints"}
+        names = tables().keys() - {"partition_checkpoints"}
         return {name: sorted(await self.sql(f"SELECT * FROM {name}"), key=repr) for name in names}
 
     async def seen(self, run):

@@ -77,6 +77,19 @@ async def test_someone_elses_tables_are_left_alone(bench, services, namespace):
         await connection.close()
 
 
+async def test_a_rebuild_names_the_right_that_its_user_lacks(services, namespace):
+    connection = await asyncpg.connect(services.database)
+    try:
+        await connection.execute(f"CREATE ROLE {namespace} LOGIN PASSWORD 'pw'")
+    finally:
+        await connection.close()
+    url = f"postgresql://{namespace}:pw@{services.database.rpartition('@')[2]}"
+    projections = Projections.postgres(url, namespace)
+    with pytest.raises(RefusedError, match="GRANT CREATE ON DATABASE"):
+        await projections.database.replacement().__aenter__()
+    await projections.close()
+
+
 @on_postgres
 async def test_one_dropped_table_has_all_made_again(bench):
     bench.add("r", started())

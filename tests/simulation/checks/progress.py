@@ -27,7 +27,9 @@ def schedules_are_on_time(simulation):
 
 
 def projections_have_caught_up(simulation):
-    checkpoints = dict(simulation.database.rows("SELECT log_partition, next_offset FROM checkpoints"))
+    checkpoints = dict(
+        simulation.database.rows("SELECT log_partition, next_offset FROM partition_checkpoints")
+    )
     for partition, topic in enumerate(simulation.broker.topics):
         if checkpoints.get(partition, 0) != topic.end:
             yield f"partition {partition} is projected up to {checkpoints.get(partition)} of {topic.end}"

@@ -26,7 +26,9 @@ def live_state_equals_a_replay(simulation):
 
 
 def _projected(simulation):
-    checkpoints = dict(simulation.database.rows("SELECT log_partition, next_offset FROM checkpoints"))
+    checkpoints = dict(
+        simulation.database.rows("SELECT log_partition, next_offset FROM partition_checkpoints")
+    )
     return [
         entry for entry in simulation.replay.entries if entry.offset < checkpoints.get(entry.partition, 0)
     ]
@@ -105,7 +107,7 @@ def projections_equal_a_rebuild(simulation):
     changes.events.clear()
     changes.failures.clear()
     Client(simulation.world, fresh).write_now([], changes.work())
-    for table in sorted(tables().keys() - {"checkpoints", "events"}):
+    for table in sorted(tables().keys() - {"partition_checkpoints", "events"}):
         query = f"SELECT * FROM {table}"
         yield from _differences(
             f"unlike a rebuild, the {table}", simulation.database.rows(query), fresh.rows(query)
