@@ -73,12 +73,18 @@ class Webhooks:
         except NodeError:
             return None
 
-    async def fire(self, workflow: str, trigger: str, payload: Any, key: str | None = None) -> str:
-        """Return the run's id once the firing is durable. A `key` that was used before gives the same run."""
+    async def fire(
+        self, workflow: str, trigger: str, payload: Any, key: str | None = None, *, proven: bool = False
+    ) -> str:
+        """Return the run's id once the firing is durable. A `key` that was used before gives the same run.
+
+        The caller is `proven` if it has shown the webhook's secret.
+        """
         run = _run_id(workflow, trigger, key)
         self._firing += 1
         try:
-            await self._fire(workflow, trigger, payload, run, offer=self._embedded or self._firing <= _BURST)
+            offer = self._embedded or self._firing <= _BURST
+            await self._fire(workflow, trigger, payload, run, proven=proven, offer=offer)
         finally:
             self._firing -= 1
         return run
@@ -90,6 +96,8 @@ class Webhooks:
         payload: Any,
         key: str | None = None,
         timeout_seconds: float = SYNC_SECONDS,
+        *,
+        proven: bool = False,
     ) -> WebhookAnswer:
         """Fire, and wait for the run's end. If time runs out, the run goes on."""
         run, loop = _run_id(workflow, trigger, key), asyncio.get_running_loop()
@@ -97,7 +105,7 @@ class Webhooks:
         self._waits.setdefault(run, []).append(wait)
         deadline = loop.call_later(timeout_seconds, _settle, wait, _Ending("running"))
         try:
-            taken_here = await self._fire(workflow, trigger, payload, run, offer=True)
+            taken_here = await self._fire(workflow, trigger, payload, run, proven=proven, offer=True)
             # The run of a repeated key may have ended long ago.
             if (key or not taken_here) and not wait.ending.done():
                 wait.polled_from = 0.0
@@ -111,7 +119,9 @@ class Webhooks:
         data = await shown(self._store.payloads, lambda values: views.outputs(outputs, values), whole=True)
         return {"id": run, "status": status, "outputs": data, "reason": _for_outsiders(error)}
 
-    async def _fire(self, workflow: str, trigger: str, payload: Any, run: str, *, offer: bool) -> bool:
+    async def _fire(
+        self, workflow: str, trigger: str, payload: Any, run: str, *, proven: bool, offer: bool
+    ) -> bool:
         """Make the firing durable, and say whether this process's engine took it."""
         # The body has its own limit, and grows when it is written as JSON.
         value = inputs.inline(payload, "the request", VALUE_LIMIT_BYTES)
@@ -121,6 +131,7 @@ class Webhooks:
             run=run,
             trigger=trigger,
             payload=await inputs.stored(value, run, self._store.payloads),
+            provenance="ordinary" if proven else "unproven",
         )
         # An engine on Kafka asks the database whether a firing is a repeat, and the log does not.
         engine = self.engine if offer and not self.hooks.database_down else None

@@ -81,18 +81,19 @@ class WebhookRoute:
             secret = self._secret_of(webhook)
             scrubber = self._concealment.scrubber(secret)
             sent = await _authentic(secret.encode(errors="surrogateescape"), headers, body, receive)
-        payload = payload_of(scope, body.expand(sent), headers.get(b"content-type", b""))
+        payload = payload_of(scope, body.expand(sent), webhook.keep)
         if scrubber.secrets and (clean := scrubber.json(text := to_text(payload))) != text:
             payload = decode(clean)
-        key = headers.get(b"idempotency-key", b"").decode("latin-1") or None
+        key = (headers.get(b"idempotency-key") or headers.get(b"x-github-delivery", b"")).decode("latin-1")
+        proven = webhook.secret is not None
         if webhook.mode == "async":
-            run = await self._webhooks.fire(workflow, trigger, payload, key)
+            run = await self._webhooks.fire(workflow, trigger, payload, key, proven=proven)
             return 202, b'{"id":"%b"}' % run.encode()
         if self.stopping:
             raise ProblemError(503, "stopping", "The server is stopping, and has started no run. Try again.")
         self.waiting += 1
         try:
-            answer = await self._webhooks.call(workflow, trigger, payload, key)
+            answer = await self._webhooks.call(workflow, trigger, payload, key, proven=proven)
         finally:
             self.waiting -= 1
         return _STATUSES[answer["status"]], json_bytes(answer)

@@ -82,6 +82,14 @@ def test_errors_in_a_row_deactivate_a_workflow_but_outages_and_bad_data_do_not(a
     assert api.post(f"workflows/{api.name}/activate")["consecutiveErrors"] == 0
 
 
+def test_a_run_with_other_variables_and_its_retry_leave_last_succeeded_at_alone(api):
+    api.deploy(ECHO, env="live")
+    live = api.command.json("run", api.name, "--var", "env=live")
+    staging = api.command.json("run", api.name, "--var", "env=staging")
+    assert api.command.json("retry", staging["id"])["status"] == "succeeded"
+    assert api.get(f"workflows/{api.name}")["lastSucceededAt"] == live["startedAt"]
+
+
 def test_each_kind_of_alert_starts_its_workflow_and_alerts_never_loop(api):
     alarm, echo = f"{api.name}-alarm", f"{api.name}-echo"
     triggers = f"""

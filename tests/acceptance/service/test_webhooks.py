@@ -73,6 +73,20 @@ def test_a_payload_holds_no_credentials(any_api):
     assert HOOK_SECRET not in history
 
 
+def test_a_webhook_names_what_it_withholds_and_keeps_what_the_trigger_asks_for(any_api):
+    any_api.deploy(SYNC.replace("mode", "keep: [Page_Token, x-api-key, referer], mode") + ECHO)
+    headers = {"X-Api-Key": "a", "X-Auth": "hush", "Referer": "/cart?step=2", "X-Reply-Url": "/jobs?id=7"}
+    headers |= {"X-Original-Uri": "/in?next=%2Fa%3Ftoken%3Dhush", "X-Name": "Jörg".encode("latin-1")}
+    answer = any_api.hook(params="key=hush&page_token=p", headers=headers)
+    payload = answer.json()["outputs"]["echo"]
+    assert payload["query"] == {"page_token": "p"}
+    kept = {"x-api-key": "a", "referer": "/cart?step=2", "x-reply-url": "/jobs?id=7", "x-name": "Jörg"}
+    assert kept.items() <= payload["headers"].items()
+    assert payload["withheld"] == {"query": ["key"], "headers": ["x-auth", "x-original-uri"]}
+    assert "hush" not in answer.text
+    assert "withheld" not in any_api.hook().json()["outputs"]["echo"]
+
+
 FORM = "application/x-www-form-urlencoded"
 BODIES = {
     "big integer": (
@@ -146,6 +160,30 @@ def test_repeats_of_an_idempotency_key_start_one_run(api, shop):
     assert api.fire(headers={"Idempotency-Key": "a"}) == run
     other = api.ended(api.fire(headers={"Idempotency-Key": "b"}))["id"]
     assert [request.json()["run"] for request in shop.requests()] == [run, other]
+
+
+def test_a_redelivery_by_github_starts_no_second_run(api):
+    api.deploy(GUARDED + ECHO)
+    first, again, other = (
+        api.fire(content=b"{}", headers=signed(b"{}") | {"X-GitHub-Delivery": guid}) for guid in "aab"
+    )
+    api.ended(other)
+    assert first == again
+    assert {run["id"] for run in api.runs()} == {first, other} != {first}
+
+
+def test_strangers_cannot_deactivate_a_workflow_nor_the_one_that_its_failures_alert(api):
+    alarm = f"{api.name}-alarm"
+    api.deploy(f"triggers: [{{id: ended, type: run-ended, workflow: {api.name}}}]\n" + STOP, alarm)
+    api.deploy(HOOK + STOP)
+    junk = [api.ended(api.fire())["id"] for _ in range(3)]
+    api.deploy(GUARDED + STOP)
+    for run in junk:
+        assert api.ended(api.post(f"runs/{run}/retry")["id"])["status"] == "failed"
+    eventually(lambda: len(api.runs(alarm, status="failed")) == 6)
+    for name in (api.name, alarm):
+        workflow = api.get(f"workflows/{name}")
+        assert (workflow["active"], workflow["consecutiveErrors"]) == (True, 0)
 
 
 def test_a_sync_webhook_answers_with_the_result_also_when_repeated(api):
