@@ -24,7 +24,7 @@ class SftpAccess(Config):
 
 class S3Access(Config):
     endpoint: str | None = None
-    """For a service other than Amazon's. By default AWS_ENDPOINT_URL."""
+    """For a service other than Amazon's. By default AWS_ENDPOINT_URL_S3 or AWS_ENDPOINT_URL."""
     region: str | None = None
     """By default AWS_REGION."""
     access_key_id: str | None = None
@@ -32,7 +32,7 @@ class S3Access(Config):
     secret_access_key: str | None = Field(default=None, repr=False)
     """By default AWS_SECRET_ACCESS_KEY."""
     session_token: str | None = Field(default=None, repr=False)
-    """By default AWS_SESSION_TOKEN."""
+    """AWS_SESSION_TOKEN is used only with the keys from the environment."""
     anonymous: bool = False
     """Send no credentials, for a public bucket."""
 

@@ -6,11 +6,11 @@ import errno
 import fcntl
 import os
 import stat
-from collections.abc import AsyncIterable, AsyncIterator, Callable
-from contextlib import asynccontextmanager, suppress
+from collections.abc import AsyncIterable, AsyncIterator, Callable, Iterator
+from contextlib import asynccontextmanager, contextmanager, suppress
 from typing import BinaryIO
 
-from ...core.failure import Kind
+from ...core.failure import Effect, Kind
 from ..interface import NodeError
 from .location import Location
 from .place import (
@@ -53,11 +53,22 @@ async def _call(location: Location, function: Callable[..., Result], *arguments:
     except FileNotFoundError:
         raise MissingError(location) from None
     except OSError as error:
-        kind, code = _FAILURES.get(error.errno, ("server", "FILE_ERROR"))
-        reason = "a part of the path is a file" if code == "NOT_A_FOLDER" else error.strerror
-        raise NodeError(
-            kind, code, f"{location}: {reason}", effect="unknown" if code == "FILE_ERROR" else "none"
-        ) from None
+        raise _failure(location, error, "none" if error.errno in _FAILURES else "unknown") from None
+
+
+@contextmanager
+def _after_change(location: Location) -> Iterator[None]:
+    """Whatever fails now, the change has been made."""
+    try:
+        yield
+    except OSError as error:
+        raise _failure(location, error, "unknown") from None
+
+
+def _failure(location: Location, error: OSError, effect: Effect) -> NodeError:
+    kind, code = _FAILURES.get(error.errno, ("server", "FILE_ERROR"))
+    reason = "a part of the path is a file" if code == "NOT_A_FOLDER" else error.strerror
+    return NodeError(kind, code, f"{location}: {reason}", effect=effect)
 
 
 class LocalPlace(Place):
@@ -110,9 +121,11 @@ class LocalPlace(Place):
                 _write(file, content)
                 os.fsync(file.fileno())
             except OSError:
-                file.truncate(size)
+                with _after_change(location):
+                    file.truncate(size)
                 raise
-            _sync_folder(location.path)
+            with _after_change(location):
+                _sync_folder(location.path)
             return size + len(content)
 
         with await _call(location, _open, location, "ab") as file:
@@ -124,7 +137,10 @@ class LocalPlace(Place):
     async def rename(self, source: Location, target: Location, overwrite: bool) -> None:
         def move() -> None:
             try:
-                (os.replace if overwrite else _rename_exclusively)(source.path, target.path)
+                if overwrite:
+                    os.replace(source.path, target.path)
+                else:
+                    _rename_exclusively(source, target)
             except FileExistsError:
                 raise NameTakenError(target) from None
             except FileNotFoundError:
@@ -133,16 +149,18 @@ class LocalPlace(Place):
                 if error.errno == errno.EXDEV:
                     raise NoRenameError(source, target, "they are on different volumes") from None
                 raise
-            _sync_folder(target.path)
-            if source.parent != target.parent:
-                _sync_folder(source.path)
+            with _after_change(target):
+                _sync_folder(target.path)
+                if source.parent != target.parent:
+                    _sync_folder(source.path)
 
         await _call(target, move)
 
     async def remove(self, location: Location) -> None:
         def unlink() -> None:
             os.unlink(location.path)
-            _sync_folder(location.path)
+            with _after_change(location):
+                _sync_folder(location.path)
 
         with suppress(MissingError):
             await _call(location, unlink)
@@ -158,7 +176,8 @@ class LocalPlace(Place):
 
 
 def _entry(name: str, found: os.stat_result) -> Entry:
-    return Entry(name, found.st_size, found.st_mtime, stat.S_ISDIR(found.st_mode), found.st_mode & 0o777)
+    is_folder = stat.S_ISDIR(found.st_mode)
+    return Entry(name, found.st_size, found.st_mtime, is_folder, found.st_mode & 0o777, str(found.st_ino))
 
 
 def _open(location: Location, mode: str) -> BinaryIO:
@@ -189,15 +208,18 @@ def _lock(file: BinaryIO) -> bool:
     return True
 
 
-def _rename_exclusively(source: str, target: str) -> None:
+def _rename_exclusively(source: Location, target: Location) -> None:
     if _renameat2:
-        if not _renameat2(_AT_FDCWD, os.fsencode(source), _AT_FDCWD, os.fsencode(target), _RENAME_NOREPLACE):
+        old, new = os.fsencode(source.path), os.fsencode(target.path)
+        if not _renameat2(_AT_FDCWD, old, _AT_FDCWD, new, _RENAME_NOREPLACE):
             return
         if (number := ctypes.get_errno()) not in (errno.EINVAL, errno.ENOSYS):
             raise OSError(number, os.strerror(number))
     # NFS and macOS lack that call. A link, too, is refused if the name is taken.
-    os.link(source, target, follow_symlinks=False)
-    os.unlink(source)
+    os.link(source.path, target.path, follow_symlinks=False)
+    with _after_change(source), suppress(FileNotFoundError):
+        if os.path.samestat(os.lstat(source.path), os.lstat(target.path)):  # or else a new file has arrived
+            os.unlink(source.path)
 
 
 def _make_folder(path: str) -> None:

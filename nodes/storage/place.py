@@ -2,8 +2,8 @@
 
 import asyncio
 from abc import ABC, abstractmethod
-from collections.abc import AsyncIterable, AsyncIterator, Awaitable, Callable
-from contextlib import AbstractAsyncContextManager, suppress
+from collections.abc import AsyncIterable, AsyncIterator, Awaitable, Callable, Iterator
+from contextlib import AbstractAsyncContextManager, contextmanager, suppress
 from dataclasses import dataclass
 from typing import TypeVar
 
@@ -15,6 +15,8 @@ HIDDEN_PREFIX = ".mulligan-"
 CHUNK_BYTES = 1024 * 1024
 CLEANUP_SECONDS = 0.8
 """How long a cancelled transfer waits for a server to remove its traces."""
+MENDING_SECONDS = 10
+"""How long it waits where giving up would leave a file without its name, or cut in two."""
 
 Result = TypeVar("Result")
 
@@ -26,11 +28,15 @@ class Entry:
     modified: float = 0  # seconds since 1970
     is_folder: bool = False
     permissions: int | None = None
+    tag: str | None = None  # where the place has one, it tells a file from its like that took its name
 
     @property
     def version(self) -> str:
         """Changes when the file is written or replaced."""
         return f"{self.size}@{self.modified}"
+
+    def is_like(self, other: "Entry") -> bool:
+        return (self.version, self.tag) == (other.version, other.tag)
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,6 +57,31 @@ class NameTakenError(NodeError):
 class MissingError(NodeError):
     def __init__(self, location: Location) -> None:
         super().__init__("data", "FILE_NOT_FOUND", f"{location} does not exist", effect="none")
+
+
+class ChangedError(NodeError):
+    def __init__(self, location: Location) -> None:
+        message = f"{location} changed while it was being moved, so it was left where it is"
+        super().__init__("data", "FILE_CHANGED", message, effect="none")
+
+
+class OriginalKeptError(NodeError):
+    """A move made its copy, and for certain did not remove the original."""
+
+
+@contextmanager
+def removing_original(copy: Location) -> Iterator[None]:
+    """A failure now comes after a write."""
+    try:
+        yield
+    except NodeError as error:
+        failure = OriginalKeptError if error.effect == "none" else NodeError
+        message = f"the file was copied to {copy}, but could not be removed: {error.message}"
+        raise failure(error.kind, error.code, message, status=error.status, effect="unknown") from None
+
+
+class NoReplaceError(Exception):
+    """The place cannot rename a file onto another in one move. Nothing has changed."""
 
 
 class NoRenameError(NodeError):
@@ -94,6 +125,18 @@ class Place(ABC):
     async def remove(self, location: Location) -> None:
         """A file that is already gone is no failure."""
 
+    async def remove_unchanged(self, location: Location, seen: Entry) -> None:
+        """Remove the file that was seen. One that differs from it stays, and raises `ChangedError`."""
+        if await self.is_still_there(location, seen):
+            await self.remove(location)
+
+    async def is_still_there(self, location: Location, seen: Entry) -> bool:
+        """False if the file is gone. One that differs raises `ChangedError`."""
+        now = await self.stat(location)
+        if now and not now.is_like(seen):
+            raise ChangedError(location)
+        return now is not None
+
     @abstractmethod
     async def make_folder(self, folder: Location) -> None: ...
 
@@ -111,8 +154,13 @@ async def finish(work: Awaitable[Result], grace_seconds: float | None = None) ->
     try:
         return await asyncio.shield(task)
     except asyncio.CancelledError:
-        with suppress(Exception):
-            await asyncio.wait_for(task, grace_seconds)
+        if grace_seconds is not None:
+            asyncio.get_running_loop().call_later(grace_seconds, task.cancel)
+        while not task.done():
+            with suppress(asyncio.CancelledError):  # an engine that stops after a timeout cancels again
+                await asyncio.wait([task])
+        if not task.cancelled():
+            task.exception()  # the cancel is the outcome
         raise
 
 

@@ -2,13 +2,12 @@
 
 import asyncio
 import os
-import posixpath
 import re
 import stat
-import uuid
 from collections.abc import AsyncIterable, AsyncIterator, Callable, Iterator
 from contextlib import asynccontextmanager, contextmanager, suppress
 from typing import Any
+from weakref import WeakValueDictionary
 
 import asyncssh
 
@@ -18,12 +17,12 @@ from .access import SftpAccess
 from .location import Location
 from .place import (
     CHUNK_BYTES,
-    CLEANUP_SECONDS,
-    HIDDEN_PREFIX,
+    MENDING_SECONDS,
     Entry,
     MissingError,
     NameTakenError,
     NoRenameError,
+    NoReplaceError,
     Place,
     Source,
     finish,
@@ -32,6 +31,8 @@ from .place import (
 )
 
 _CONNECT_SECONDS = 30
+# Where a server ignores the append flag, two appends at once would write at the same offset.
+_appends: WeakValueDictionary[Location, asyncio.Lock] = WeakValueDictionary()
 
 # OpenSSH speaks version 3 of the protocol, which has only the codes up to 8. It reports a full disk and a
 # taken name alike as FX_FAILURE.
@@ -202,19 +203,33 @@ class SftpPlace(Place):
                 await _seal(file)
 
     async def append(self, location: Location, content: bytes) -> int:
-        async def add() -> int:
-            async with self._open(location, "ab") as file:
-                try:
-                    with _classified(location):
-                        await file.write(content)
-                        size = (await file.stat()).size
-                        await _seal(file)
-                except NodeError as error:
-                    error.effect = "unknown"
-                    raise
-            return size or 0
+        async with _appends.setdefault(location, asyncio.Lock()):
+            return await finish(self._append(location, content), MENDING_SECONDS)
 
-        return await finish(add(), CLEANUP_SECONDS)
+    async def _append(self, location: Location, content: bytes) -> int:
+        """Some servers ignore the append flag and write where they are told, so they are told the end."""
+        before = await self._size(location) or 0
+        async with self._open(location, "ab") as file:
+            try:
+                if (start := await self._size(location) or 0) < before:
+                    raise _not_appended(location, "the server emptied the file on opening it")
+                with _classified(location):
+                    await file.write(content, start)
+                    await _seal(file)
+                size = await self._size(location)  # None if its reader has taken it already
+                if size is not None and size < start + len(content):
+                    raise _not_appended(location, "the file did not grow by what was written")
+            except NodeError as error:
+                error.effect = "unknown"
+                raise
+        return size or start + len(content)
+
+    async def _size(self, location: Location) -> int | None:
+        with suppress(MissingError), _classified(location):
+            if (size := (await self._client.stat(_path(location))).size) is None:
+                raise _not_appended(location, "the server does not tell where the file ends")
+            return size
+        return None
 
     async def rename(self, source: Location, target: Location, overwrite: bool) -> None:
         # The protocol's own rename refuses a taken name, but some servers replace the file regardless.
@@ -222,35 +237,19 @@ class SftpPlace(Place):
             raise NameTakenError(target)
         with _classified(source, "unknown"):
             try:
-                await (self._replace if overwrite else self._client.rename)(_path(source), _path(target))
+                await (self._client.posix_rename if overwrite else self._client.rename)(
+                    _path(source), _path(target)
+                )
             except (
                 asyncssh.SFTPFailure,
                 asyncssh.SFTPFileAlreadyExists,
                 asyncssh.SFTPOpUnsupported,
             ) as error:
+                if overwrite and isinstance(error, asyncssh.SFTPOpUnsupported):
+                    raise NoReplaceError from None
                 if not overwrite and await self.stat(target):
                     raise NameTakenError(target) from None
                 raise NoRenameError(source, target, error.reason) from None
-
-    async def _replace(self, source: str, target: str) -> None:
-        try:
-            await self._client.posix_rename(source, target)
-        except asyncssh.SFTPOpUnsupported:
-            await finish(self._swap(source, target), CLEANUP_SECONDS)
-
-    async def _swap(self, source: str, target: str) -> None:
-        """Replace in three moves, for a server that cannot in one. The old file goes last."""
-        old = posixpath.join(posixpath.dirname(target), f"{HIDDEN_PREFIX}{uuid.uuid4().hex}.replaced")
-        try:
-            await self._client.rename(target, old)
-        except asyncssh.SFTPNoSuchFile:
-            return await self._client.rename(source, target)
-        try:
-            await self._client.rename(source, target)
-        except asyncssh.SFTPError:
-            await self._client.rename(old, target)
-            raise
-        return await self._client.remove(old)
 
     async def remove(self, location: Location) -> None:
         with suppress(MissingError), _classified(location, "unknown"):
@@ -298,6 +297,10 @@ async def _seal(file: asyncssh.SFTPClientFile) -> None:
     with suppress(asyncssh.SFTPOpUnsupported):
         await file.fsync()
     await file.close()
+
+
+def _not_appended(location: Location, reason: str) -> NodeError:
+    return NodeError("config", "UNSUPPORTED", f"cannot append to {location}: {reason}")
 
 
 def _not_a_folder(location: Location) -> NodeError:

@@ -20,19 +20,24 @@ from .local import LocalPlace
 from .location import Location, bad_path, parse_location
 from .place import (
     HIDDEN_PREFIX,
+    ChangedError,
     Entry,
     MissingError,
     NameTakenError,
     NoRenameError,
+    NoReplaceError,
     Place,
     Source,
     missing_extra,
     not_a_file,
+    removing_original,
     tidy,
 )
+from .swapping import drop_old, swap
 
 _ABANDONED_SECONDS = 3 * 3600  # no attempt lasts so long
-_LIBRARIES = {"sftp": "asyncssh", "s3": "obstore"}
+_RECENT_SECONDS = 60  # allows for the server's clock
+_LIBRARIES = {"sftp": "asyncssh", "s3": "botocore"}
 _swept_at: dict[Location, float] = {}
 
 
@@ -106,6 +111,12 @@ class Storage:
         if server not in self._places:
             self._places[server] = await self._connect(replace(server, password=self._passwords.get(server)))
         return self._places[server]
+
+    async def reconnect(self, location: Location) -> Place:
+        """For mending, when the connection may be lost or stalled."""
+        if place := self._places.pop(location.server, None):
+            await place.close()
+        return await self.place(location)
 
     async def _connect(self, server: Location) -> Place:
         if not server.scheme:
@@ -184,7 +195,7 @@ class Storage:
             # An interrupted move can leave the file under both names.
             doubled = self.writer.in_doubt and not target.overwrite and await self.stat(target.location)
             digest = await self._digest(source) if doubled else None
-            return Written(await self._publish(source, target, digest), entry.size)
+            return Written(await self._publish(source, target, digest, entry), entry.size)
         except NoRenameError:
             return await self._carry(source, entry, target)
 
@@ -205,23 +216,28 @@ class Storage:
             target.location
         ):
             raise NameTakenError(target.location)
+        origin = await self.place(source)
+        # SFTP tells times in whole seconds, so only its content shows that a new file was written again.
+        recent = not entry.tag and time.time() - entry.modified < _RECENT_SECONDS
         async with (
             self.read(source) as opened,
-            self._draft(target.location, opened.chunks, permissions) as (draft, content),
+            self._draft(target.location, read := _Content(opened.chunks, recent), permissions) as (
+                draft,
+                content,
+            ),
         ):
             # Two addresses can lead to one folder. Then the draft shows up beside the source.
             if source.name == target.location.name and await self.stat(source.sibling(draft.name)):
                 await self.remove(draft)
                 return Written(target.location, content.size)
-            if (now := await self.stat(source)) and now.version != entry.version:
-                message = f"{source} changed while it was being moved, so it was left where it is"
-                raise NodeError("data", "FILE_CHANGED", message, effect="none")
+            await origin.is_still_there(source, entry)
+            if content.size < entry.size:
+                raise ChangedError(source)
             written = Written(await self._publish(draft, target, content.digest), content.size)
-        try:
-            await self.remove(source)
-        except NodeError as error:
-            message = f"the file was copied to {written.path}, but could not be removed: {error.message}"
-            raise NodeError(error.kind, error.code, message, status=error.status, effect="unknown") from None
+        with removing_original(written.location), suppress(MissingError):
+            if recent and await self._digest(source) != read.digest:
+                raise ChangedError(source)
+            await origin.remove_unchanged(source, entry)
         return written
 
     async def _moved_earlier(self, source: Location, target: Target) -> Written:
@@ -233,21 +249,37 @@ class Storage:
             last = Written(candidate, entry.size)
         if not last:
             raise MissingError(source)
+        await self._drop_swapped(target)
         return last
 
-    async def _publish(self, file: Location, target: Target, digest: bytes | None) -> Location:
-        """Rename a file to the first free name, or drop it if one that is taken holds `digest`."""
+    async def _publish(
+        self, file: Location, target: Target, digest: bytes | None, original: Entry | None = None
+    ) -> Location:
+        """Give a draft or an `original` the first free name, or drop it if a taken one holds `digest`."""
         place = await self.place(file)
         for candidate in target.candidates():
             try:
                 await place.rename(file, candidate, target.overwrite)
+            except NoReplaceError:
+                await swap(place, file, candidate, self.hidden(candidate, ""), self.reconnect)
             except NameTakenError:
                 entry = await place.stat(candidate) if digest else None
                 if not entry or entry.is_folder or await self._digest(candidate) != digest:
                     continue
-                await place.remove(file)
+                if original:
+                    with removing_original(candidate):
+                        await place.remove_unchanged(file, original)
+                else:
+                    await tidy(place.remove(file))
+            await self._drop_swapped(target)
             return candidate
         raise NameTakenError(target.location)
+
+    async def _drop_swapped(self, target: Target) -> None:
+        """The new file has its name, so an old one that an earlier attempt set aside can go."""
+        if target.overwrite and self.writer.in_doubt:
+            place = await self.place(target.location)
+            await drop_old(place, self.hidden(target.location, ""))
 
     async def _digest(self, location: Location) -> bytes | None:
         async with self.read(location) as source:
@@ -270,7 +302,7 @@ class Storage:
             await place.create(draft, content, permissions)
             yield draft, content
         except BaseException:
-            await tidy(place.remove(draft))
+            await tidy(self.remove(draft))
             raise
 
     async def _sweep(self, place: Place, beside: Location) -> None:

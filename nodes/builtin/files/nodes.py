@@ -185,6 +185,7 @@ async def delete_file(config: DeleteConfig, context: Context) -> dict[str, Any]:
             raise MissingError(location)
         result = output(Written(location, entry.size))
         if config.transactional:
-            return {**result, "transaction": {"file": recorded(location), "version": entry.version}}
+            marked = {"file": recorded(location), "version": entry.version, "tag": entry.tag}
+            return {**result, "transaction": marked}
         await storage.remove(location)
         return result

@@ -3,6 +3,7 @@
 Any of them may be cut off at any point and run again, so each looks at the files before it acts.
 """
 
+import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, replace
@@ -11,8 +12,9 @@ from typing import Any
 from ...interface import Context, FilePath, NodeError, node
 from ...storage.access import Access
 from ...storage.location import SCHEME, Location
-from ...storage.place import MissingError, tidy
+from ...storage.place import MENDING_SECONDS, ChangedError, MissingError, OriginalKeptError, finish
 from ...storage.storage import Storage, Target
+from ...storage.swapping import note_set_aside
 from .steps import output, recorded, segments, storage_for
 
 
@@ -88,39 +90,53 @@ async def remove(config: CompanionConfig, context: Context) -> None:
     """Delete the file that a step marked, unless another has taken its place."""
     async with _opened(config, context) as step:
         if step and (entry := await step.storage.file(step.path)):
-            if entry.version != step.record["version"]:
+            try:
+                if entry.version != step.record["version"] or step.record.get("tag") not in (None, entry.tag):
+                    raise ChangedError(step.path)
+                await (await step.storage.place(step.path)).remove_unchanged(step.path, entry)
+            except ChangedError:
                 message = f"{step.path} has changed since the step that was to delete it, so it was kept"
-                raise NodeError("data", "FILE_CHANGED", message, effect="none")
-            await step.storage.remove(step.path)
+                raise NodeError("data", "FILE_CHANGED", message, effect="none") from None
 
 
 async def move_reversibly(storage: Storage, source: Location, target: Target) -> dict[str, Any]:
     """Move a file, keeping the one that it replaces under a hidden name."""
     replaced = storage.hidden(target.location, "replaced")
 
-    async def restore() -> None:
-        if await storage.stat(replaced):
-            # While the source exists, whatever has the target's name is only a copy of it.
-            await storage.move(replaced, Target(target.location, overwrite=bool(await storage.stat(source))))
+    async def restore(error: BaseException) -> None:
+        await storage.reconnect(replaced)
+        # After a delete that got no answer, a copy may soon be the only one. Otherwise it is spare.
+        spare_copy = isinstance(error, OriginalKeptError)
+        if spare_copy and setting_aside:
+            await storage.remove(replaced)
+        elif await storage.stat(replaced):
+            await storage.move(replaced, Target(target.location, overwrite=spare_copy))
 
+    is_aside = target.overwrite and bool(await storage.stat(replaced))
+    setting_aside = False
     try:
         if (
             target.overwrite
+            and not is_aside
             and await storage.file(source)
             and await storage.file(target.location)
-            and not await storage.stat(replaced)
             and not await storage.is_same(source, target.location)
         ):
+            setting_aside = is_aside = True
             await storage.move(target.location, Target(replaced))
+            setting_aside = False
         written = await storage.move(source, target)
-    except BaseException:
-        await tidy(restore())
+    except BaseException as error:
+        try:
+            if is_aside:
+                await finish(asyncio.wait_for(restore(error), MENDING_SECONDS))
+        except (NodeError, TimeoutError):
+            note_set_aside(error, target.location, replaced)
         raise
-    kept = target.overwrite and await storage.stat(replaced)
     transaction = {
         "file": recorded(written.location),
         "from": recorded(source),
-        "hidden": replaced.name if kept else None,
+        "hidden": replaced.name if is_aside else None,
     }
     return {**output(written), "transaction": transaction}
 

@@ -233,10 +233,11 @@ async def test_an_expired_token_is_named_although_the_answer_to_a_head_has_no_bo
     assert failure(result) == ("auth", "EXPIRED_TOKEN", "none")
 
 
-@pytest.mark.parametrize(("extra", "library"), [("sftp", "asyncssh"), ("s3", "obstore.exceptions")])
+@pytest.mark.parametrize(("extra", "library"), [("sftp", "asyncssh"), ("s3", "botocore.credentials")])
 async def test_a_missing_extra_is_named(monkeypatch, extra, library):
     monkeypatch.setitem(sys.modules, library, None)
-    monkeypatch.delitem(sys.modules, f"mulligan.nodes.storage.{extra}", raising=False)
+    for name in [name for name in sys.modules if name.startswith(f"mulligan.nodes.storage.{extra}")]:
+        monkeypatch.delitem(sys.modules, name)
     result = await run_node("read-file", {"path": f"{extra}://127.0.0.1/a"})
     assert result.error.kind == "config"
     assert f"pip install '.[{extra}]'" in result.error.message

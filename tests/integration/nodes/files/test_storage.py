@@ -77,10 +77,12 @@ async def test_a_file_that_arrives_during_a_write_is_not_replaced(place, size):
     assert place.files() == {"a": b"theirs"}
 
 
-async def test_an_object_too_large_to_copy_within_s3_is_streamed(new_place, monkeypatch):
-    monkeypatch.setattr(s3_module, "_COPY_LIMIT_BYTES", 10)
+@pytest.mark.parametrize("overwrite", [False, True])
+async def test_an_object_too_large_for_one_copy_is_copied_in_parts(new_place, monkeypatch, overwrite):
+    monkeypatch.setattr(s3_module, "_COPY_LIMIT_BYTES", 5 * len(MEGABYTE))
+    monkeypatch.setattr(s3_module, "_COPY_PART_BYTES", 5 * len(MEGABYTE))
     bucket = new_place("s3")
-    await write_file(f"{bucket.url}/a", megabytes(6), access(bucket))
+    await write_file(f"{bucket.url}/a", megabytes(6), access(bucket), overwrite)
     assert bucket.files() == {"a": MEGABYTE * 6}
 
 

@@ -1,0 +1,77 @@
+"""Replacing a file where no rename does: the old one steps aside, and returns unless the new one arrives."""
+
+import asyncio
+import uuid
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+
+from ..interface import NodeError
+from .location import Location
+from .place import MENDING_SECONDS, NameTakenError, NoRenameError, Place, finish
+
+_ENDING = ".old"
+
+
+async def swap(
+    place: Place,
+    file: Location,
+    target: Location,
+    hidden: Location,
+    reconnect: Callable[[Location], Awaitable[Place]],
+) -> None:
+    """Give `file` the name `target`. The old file's name begins with that of `hidden` meanwhile."""
+    set_aside: list[Location] = []
+
+    async def moves() -> None:
+        while True:
+            if await place.stat(target):
+                set_aside.append(hidden.sibling(f"{hidden.name}{uuid.uuid4().hex[:8]}{_ENDING}"))
+                await place.rename(target, set_aside[-1], False)
+            with suppress(NameTakenError):  # another writer was quicker, and is replaced in its turn
+                await place.rename(file, target, False)
+                return await drop(place)
+
+    async def drop(place: Place) -> None:
+        with suppress(NodeError):  # a server may forbid deleting, but the name has its new file
+            for old in set_aside:
+                await place.remove(old)
+
+    async def put_back() -> None:
+        fresh = await reconnect(target)
+        if not await fresh.stat(file):
+            if await fresh.stat(target):
+                await drop(fresh)
+        elif kept := [old for old in set_aside if await fresh.stat(old)]:
+            await fresh.rename(kept[-1], target, False)
+
+    try:
+        await finish(moves(), MENDING_SECONDS)
+    except BaseException as error:
+        if not set_aside:
+            raise
+        try:
+            await finish(asyncio.wait_for(put_back(), MENDING_SECONDS))
+        except (NodeError, TimeoutError):
+            note_set_aside(error, target, set_aside[-1])
+        if isinstance(error, NoRenameError) and error.effect == "unknown":  # a copy must not hide this
+            raise NodeError(error.kind, error.code, error.message, effect="unknown") from None
+        raise
+
+
+def note_set_aside(error: BaseException, target: Location, old: Location) -> None:
+    """Say in a failure that a file could not be given its name back."""
+    if isinstance(error, NodeError):
+        error.effect = "unknown"
+        error.message += f"; the file that was {target} may be left beside it as {old.name}"
+        error.args = (error.message,)
+
+
+async def drop_old(place: Place, hidden: Location) -> None:
+    """Remove what the swaps of earlier attempts set aside."""
+
+    def is_old(name: str) -> bool:
+        return name.startswith(hidden.name) and name.endswith(_ENDING)
+
+    with suppress(NodeError):
+        for entry in await place.entries(hidden.parent, is_old):
+            await place.remove(hidden.sibling(entry.name))
