@@ -135,10 +135,11 @@ class Bucket:
         signed = AWSRequest(request.method, url, dict(request.headers), request.content)
         if self._signer:
             self._signer.add_auth(signed)
-        headers = {"accept-encoding": b"identity"} | {
-            name: value.encode() for name, value in signed.headers.items()
-        }
-        return httpx.Request(request.method, url, headers=list(headers.items()), content=request.content)  # type: ignore[arg-type]
+        headers = [(name.encode(), value.encode()) for name, value in signed.headers.items()]
+        headers.append((b"accept-encoding", b"identity"))
+        if "if-none-match" in request.headers:  # MinIO hangs up after refusing it, without saying so
+            headers.append((b"connection", b"close"))
+        return httpx.Request(request.method, url, headers=headers, content=request.content)
 
 
 def key_of(location: Location) -> str:

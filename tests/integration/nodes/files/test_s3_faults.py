@@ -219,6 +219,14 @@ async def test_a_conflict_that_the_other_write_won_is_a_taken_name(bucket, front
     assert bucket.files() == {"done/a": b"theirs", "done/a-1": b"mine"}
 
 
+async def test_a_connection_is_not_used_again_after_a_refused_name(bucket, front, local):
+    """MinIO closes it without notice."""
+    bucket.put("done/a", b"theirs")
+    await front.run("copy-file", from_=local.put("a", b"mine"), to=f"{bucket.url}/done/")
+    refused, accepted = filter(names_the_file, front.seen)
+    assert refused.connection != accepted.connection
+
+
 async def test_a_download_that_is_cut_short_moves_nothing(bucket, front, local):
     def cut(request, passed_on):
         reply = passed_on()
