@@ -9,28 +9,31 @@ import math
 import re
 from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
-from decimal import Decimal
 from typing import Any
 
 import asyncpg
 from asyncpg.types import Type
 
+from ....core.exact_json import decimal_of, read_fraction
 from ...data import encode
 from ...interface import NodeError
 from ...jsontext import decode
 
 _ISO_DATE = re.compile(r"\s*(\d{4}-\d\d-\d\d|-?infinity)")
 _DATES = ("date", "timestamp", "timestamptz")
+_DATE_RANGES = ("daterange", "tsrange", "tstzrange")
+_OFFSET = re.compile(r":\d\d(\.\d+)?\s*[+-][0:]*[1-9]")  # any but that of UTC
+_DECIMAL_COMMA = re.compile(r",(?!\d{3}(?!\d))")
+_INTEGERS = ("int2", "int4", "int8", "oid")
 _TEXTS = ("text", "varchar", "bpchar", "name", "citext")
 _JSON = ("json", "jsonb")
 
 
 def _number(text: str) -> int | float | str:
-    """A number if that keeps the value exactly, or else the text."""
+    """With every digit. Text stands in for what JSON or Python has no number for."""
     if text.lstrip("-").isdecimal():
         return int(text) if len(text) < 4000 else text  # Python converts no longer ones
-    number = float(text)
-    return number if math.isfinite(number) and Decimal(repr(number)) == Decimal(text) else text
+    return read_fraction(text) if math.isfinite(float(text)) else text
 
 
 def _float(text: str) -> float | str:
@@ -106,13 +109,26 @@ def _argument(value: Any, type_name: str, is_array: bool = False) -> Any:
         return [_argument(each, type_name, _is_list(each) and type_name not in _JSON) for each in value]
     if type_name in _JSON and isinstance(value, str):
         return _json_text(value)
-    if type_name == "oid":
-        return int(value)
+    if isinstance(value, float) and type_name in _INTEGERS and (exact := decimal_of(value)) == int(exact):
+        value = int(exact)
     text = value if isinstance(value, str) else encode(value).decode()
-    if type_name in _DATES and not _ISO_DATE.match(text):
-        # Postgres would take 03.04.2026 for the fourth of March.
+    _refuse_misreadings(text, type_name)
+    return int(text) if type_name == "oid" else text
+
+
+def _refuse_misreadings(text: str, type_name: str) -> None:
+    """Postgres would take each of these without a word, for something else."""
+    if type_name in _DATES and not _ISO_DATE.match(text):  # 03.04.2026 for the fourth of March
         raise ValueError(f"{text!r} is not a date that begins YYYY-MM-DD")
-    return text.removesuffix(".0") if isinstance(value, float) and type_name.startswith("int") else text
+    if type_name in _DATE_RANGES:
+        bounds = (bound.strip(' "') for bound in text.strip().strip("[]()").split(","))
+        if not all(bound in ("", "empty") or _ISO_DATE.match(bound) for bound in bounds):
+            raise ValueError(f"the bounds of {text!r} are not dates that begin YYYY-MM-DD")
+    if type_name in ("timestamp", "time") and _OFFSET.search(text):
+        problem = f"the type has no zone, so the offset of {text!r} would be dropped"
+        raise ValueError(f"{problem}; cast the parameter to {type_name}tz, or leave the offset out")
+    if type_name == "money" and _DECIMAL_COMMA.search(text):  # 12,50 for 1250
+        raise ValueError(f"the comma in {text!r} is ambiguous; send a number, cast as ::numeric::money")
 
 
 def _json_text(text: str) -> str:

@@ -30,6 +30,8 @@ _KINDS: dict[str, Kind] = {
     "57P": "connection",  # the server is stopping or starting
     "P0": "data",  # RAISE in a function
 }
+# What deferred constraints, their triggers and serializable transactions raise.
+_REFUSALS_OF_A_COMMIT = ("0A", "21", "22", "23", "27", "2F", "40", "42", "44", "55P03", "P0")
 _DETAILS = {
     "detail": "detail",
     "hint": "hint",
@@ -45,11 +47,15 @@ def database_failure(error: asyncpg.PostgresError, effect: Effect) -> NodeError:
     # Without the detail, which names the row: failures are grouped by their message.
     message = f"Postgres: {error.args[0]}"
     if state == "25006":
-        message += "; if the query writes through a function, state `readOnly: false`"
+        message += "; if the query is meant to write, state `readOnly: false`"
     details = {name: value for name, field in _DETAILS.items() if (value := getattr(error, field, None))}
     return NodeError(kind, f"SQL_{state}", message, effect=effect, details={"sqlstate": state, **details})
 
 
 def proves_rollback(error: asyncpg.PostgresError) -> bool:
-    """Whether, as the answer to a COMMIT, it is a refusal. A server that is going down may have committed."""
-    return error.severity_en == "ERROR" and error.sqlstate != "40003"
+    """Whether, as the answer to a COMMIT, it is a refusal.
+
+    A server that is going down may have committed, and so may one that a proxy has lost touch with.
+    """
+    state = str(error.sqlstate)
+    return error.severity_en == "ERROR" and state.startswith(_REFUSALS_OF_A_COMMIT) and state != "40003"

@@ -1,4 +1,4 @@
-"""Running one statement, in a transaction of its own: until the COMMIT is sent, nothing has happened."""
+"""Running one statement, in a transaction of its own, so that what it does to tables waits for the COMMIT."""
 
 import asyncio
 from collections import Counter
@@ -11,16 +11,19 @@ import asyncpg
 from pydantic import Field
 
 from ....core.failure import Effect
+from ...data import encode
 from ...interface import Config, Context, Finding, LiteralText, NodeError, RawConfig, RowWriter, Url, node
-from ..network import connect_seconds, connection_failure
+from ..network import connect_seconds, connection_failure, patience_seconds
 from .conversions import arguments, install_codecs
 from .failures import database_failure, proves_rollback
-from .statements import reads_only, repeats_safely
+from .statements import reach_of, repeats_safely
 
 if TYPE_CHECKING:
     from asyncpg.cursor import Cursor
     from asyncpg.pool import PoolConnectionProxy
+    from asyncpg.prepared_stmt import PreparedStatement
 
+    Prepared = PreparedStatement[asyncpg.Record]
     Connection = PoolConnectionProxy[asyncpg.Record]
 
 CONNECTIONS_PER_DATABASE = 10
@@ -30,7 +33,7 @@ _BATCH_ROWS = 2000
 _BATCH_BYTES = 1024 * 1024
 _IDLE_SECONDS = 30
 _CLEANUP_SECONDS = 2
-_FORMATS = "SET LOCAL DateStyle = ISO; SET LOCAL IntervalStyle = iso_8601"
+_FORMATS = ("DateStyle = ISO", "IntervalStyle = iso_8601", "extra_float_digits = 3", "bytea_output = hex")
 _SCHEMES = ("postgresql://", "postgres://")
 _BROKEN = (OSError, asyncpg.PostgresError, asyncpg.InterfaceError, asyncpg.InternalClientError)
 # VACUUM, or a procedure that commits.
@@ -45,7 +48,7 @@ class SqlConfig(Config):
     params: list[Any] = Field(default_factory=list)
     """The values of `$1`, `$2`…"""
     read_only: bool | None = None
-    """Whether the statement only reads, and so may be repeated. By default its text decides."""
+    """Whether the statement only reads, and so may be repeated. By default its text and its calls decide."""
 
 
 def _check(config: RawConfig) -> Iterator[Finding]:
@@ -66,39 +69,73 @@ async def sql(config: SqlConfig, context: Context) -> dict[str, Any]:
     except (asyncpg.UnsupportedClientFeatureError, asyncpg.exceptions.UnsupportedServerFeatureError) as error:
         message = f"{error.args[0]}; cast the value to text, or wrap it in to_jsonb()"
         raise NodeError("config", "UNSUPPORTED_TYPE", message, effect=statement.effect) from error
-    except (OSError, asyncpg.InterfaceError) as error:
+    except (OSError, asyncpg.InterfaceError, asyncpg.InternalClientError) as error:
         raise connection_failure(error, _named(config.database), statement.effect) from error
 
 
 class _Statement:
     def __init__(self, config: SqlConfig, context: Context) -> None:
         self._config, self._context = config, context
-        self._read_only = reads_only(config.query) if config.read_only is None else config.read_only
+        self._reach = reach_of(config.query)
+        self._read_only = self._reach.reads_only if config.read_only is None else config.read_only
         self.effect: Effect = "none"
 
     async def run(self, connection: "Connection") -> dict[str, Any]:
         transaction = connection.transaction(readonly=self._read_only)
         await transaction.start()
         try:
-            await connection.execute(_FORMATS)
-            result = await self._execute(connection, streamed=True)
+            await connection.execute(_formats("LOCAL"))
+            result = await self._in_transaction(connection)
         except Exception as error:
             with suppress(*_BROKEN):
                 await transaction.rollback()
-            if self._read_only or not isinstance(error, _NEEDS_NO_TRANSACTION):
+            if self._read_only or self.effect == "unknown" or not isinstance(error, _NEEDS_NO_TRANSACTION):
                 raise
-            self.effect = "unknown"
-            return await self._execute(connection, streamed=False)
-        self.effect = "none" if self._read_only else "unknown"
+            return await self._alone(connection)
+        if result is None:
+            await transaction.rollback()
+            return await self._alone(connection)
+        before, self.effect = self.effect, "none" if self._read_only else "unknown"
         try:
             await transaction.commit()
         except asyncpg.PostgresError as error:
             if proves_rollback(error):
-                self.effect = "none"
+                self.effect = before
             raise
         return result
 
-    async def _execute(self, connection: "Connection", streamed: bool) -> dict[str, Any]:
+    async def _in_transaction(self, connection: "Connection") -> dict[str, Any] | None:
+        """None for a procedure that must not be tried here, as it may act and then ask to commit."""
+        prepared, values = await self._prepared(connection)
+        escapes = self._reach.escapes_rollback and not self._read_only
+        # A cursor has Postgres read the values, and runs nothing yet.
+        cursor = await prepared.cursor(*values) if escapes or prepared.get_attributes() else None
+        if escapes:
+            if self._reach.is_procedure:
+                return None
+            self.effect = "unknown"
+        if cursor is not None and prepared.get_attributes():
+            return await self._recordable(cursor)
+        return await _fetched(prepared, values)
+
+    async def _recordable(self, cursor: "Cursor[asyncpg.Record]") -> dict[str, Any]:
+        """Rows that could not be an output fail a write while it can still be rolled back."""
+        try:
+            result = await self._collect(cursor)
+            if not self._read_only and isinstance(result["rows"], list):
+                await asyncio.to_thread(encode, result)
+        except NodeError as error:
+            error.effect = self.effect
+            raise
+        return result
+
+    async def _alone(self, connection: "Connection") -> dict[str, Any]:
+        await connection.execute(_formats("SESSION"))
+        prepared, values = await self._prepared(connection)
+        self.effect = "unknown"
+        return await _fetched(prepared, values)
+
+    async def _prepared(self, connection: "Connection") -> tuple["Prepared", list[Any]]:
         prepared = await connection.prepare(self._config.query)
         names = [column.name for column in prepared.get_attributes()]
         if doubled := [name for name, count in Counter(names).items() if count > 1]:
@@ -106,14 +143,8 @@ class _Statement:
             raise NodeError("config", "DUPLICATE_COLUMN", message)
         params, types = self._config.params, prepared.get_parameters()
         if all(value is None or isinstance(value, str | int | float) for value in params):
-            values = arguments(params, types)
-        else:
-            values = await asyncio.to_thread(arguments, params, types)
-        if not names or not streamed:
-            rows = [dict(record) for record in await prepared.fetch(*values)]
-            changed = (prepared.get_statusmsg() or "").rpartition(" ")[2]
-            return {"rows": rows, "count": int(changed) if changed.isdecimal() else len(rows)}
-        return await self._collect(await prepared.cursor(*values))
+            return prepared, arguments(params, types)
+        return prepared, await asyncio.to_thread(arguments, params, types)
 
     async def _collect(self, cursor: "Cursor[asyncpg.Record]") -> dict[str, Any]:
         """A result that fits in one batch stays in memory. The last rows size the next batch."""
@@ -129,6 +160,16 @@ class _Statement:
                 stored = await asyncio.to_thread(writer.finish)
                 return {"rows": stored, "count": len(stored)}
         return {"rows": [dict(record) for record in records], "count": len(records)}
+
+
+def _formats(scope: str) -> str:
+    return "; ".join(f"SET {scope} {setting}" for setting in _FORMATS)
+
+
+async def _fetched(prepared: "Prepared", values: list[Any]) -> dict[str, Any]:
+    rows = [dict(record) for record in await prepared.fetch(*values)]
+    changed = (prepared.get_statusmsg() or "").rpartition(" ")[2]
+    return {"rows": rows, "count": int(changed) if changed.isdecimal() else len(rows)}
 
 
 def _batch_rows(records: list[asyncpg.Record]) -> int:
@@ -148,8 +189,7 @@ async def _connection(url: str, context: Context) -> AsyncIterator["Connection"]
     if not url.startswith(_SCHEMES):  # with an empty one, asyncpg would connect to a database on this machine
         raise NodeError("config", "BAD_URL", bad_url)
     pool = await context.shared((_pool, url), lambda: _pool(url, connect_seconds(context)))
-    # Less than the attempt's timeout, after which a statement that was never sent would be in doubt.
-    patience = asyncio.timeout(0.9 * context.timeout_seconds)
+    patience = asyncio.timeout(patience_seconds(context))
     try:
         async with patience:
             connection = await pool.acquire()

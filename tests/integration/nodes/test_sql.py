@@ -4,8 +4,9 @@ from dataclasses import replace
 import asyncpg
 import pytest
 
+from mulligan.core.exact_json import ExactFloat
 from mulligan.core.values import Rows, references
-from mulligan.nodes.builtin.sql import sql
+from mulligan.nodes.builtin.sql import functions, sql
 from tests.support.far_sides import cancel, verdict
 from tests.support.http_server import closed_port
 from tests.support.nodes import NodeBench, run_node
@@ -64,22 +65,27 @@ async def test_writes_are_counted_and_values_stay_values(run):
         ("text", 12, "12"),
         ("text", "007", "007"),
         ("numeric", 10**30 + 1, 10**30 + 1),
-        ("numeric(10,2)", "12.50", 12.5),
+        ("numeric(10,2)", "12.50", ExactFloat("12.50")),
+        ("int", ExactFloat("10.00"), 10),
+        ("bigint", 1e16, 10**16),
+        ("text", 0.00000012, "0.00000012"),
+        ("numeric", ExactFloat("12345678901234567.89"), ExactFloat("12345678901234567.89")),
         ("numeric", 0.1, 0.1),
-        ("numeric", "12345678901234567.891", "12345678901234567.891"),
+        ("numeric", "12345678901234567.891", ExactFloat("12345678901234567.891")),
         ("numeric", "NaN", "NaN"),
         ("float8", "Infinity", "Infinity"),
         ("bool", "no", False),
         ("bool", True, True),
         ("date", "2026-04-03", "2026-04-03"),
         ("timestamp", "2026-04-03 10:00", "2026-04-03T10:00:00"),
+        ("timestamp", "2026-04-03T10:00:00+00:00", "2026-04-03T10:00:00"),
         ("timestamptz", "2026-04-03T10:00:00.5+02:00", "2026-04-03T08:00:00.500000Z"),
         ("timestamptz", "infinity", "infinity"),
         ("interval", "1 month 2 hours", "P1MT2H"),
         ("uuid", "A" * 32, "aaaaaaaa-aaaa-aaaa-aaaa-aaaaaaaaaaaa"),
         ("bytea", "\\x00ff", "\\x00ff"),
         ("jsonb", {"id": 2**70, "a": [1.5, None]}, {"id": 2**70, "a": [1.5, None]}),
-        ("jsonb", '{"a": 0.12345678901234567891}', {"a": "0.12345678901234567891"}),
+        ("jsonb", '{"a": 0.12345678901234567891}', {"a": ExactFloat("0.12345678901234567891")}),
         ("jsonb", "007", "007"),
         ("int[]", [["1", 2], [None, ""]], [[1, 2], [None, None]]),
         ("text[]", ["a,b", 'c"', "", 1], ["a,b", 'c"', "", "1"]),
@@ -113,6 +119,12 @@ async def test_enums_and_domains_take_text(run, admin):
         ("int", 1.5),
         ("int", 2**40),
         ("date", "03.04.2026"),
+        ("daterange", "[03.04.2026,)"),
+        ("timestamp", "2026-04-03T10:00:00+02:00"),
+        ("time", "10:00-05"),
+        ("money", "12,50"),
+        ("oid", 1.5),
+        ("text", "\ud800"),
         ("int[]", "1"),
         ("text", "a\0"),
     ],
@@ -179,21 +191,107 @@ async def test_a_deadlock_is_a_server_failure_with_no_effect(run, admin):
         ("SELECT nextval('s')", False),
         ("/* select */ INSERT INTO a VALUES (1)", False),
         ("CALL tidy()", False),
+        ("SELECT count(*) FILTER (WHERE a IN (1)), pg_catalog.lower(b)::varchar(3), random() FROM a", True),
+        ("SELECT rank() OVER (ORDER BY (a)), coalesce(b, 0), CAST(c AS numeric(9, 2)) FROM a", True),
+        ("WITH b (x, y) AS (VALUES (1, 2)), c (z) AS MATERIALIZED (TABLE b) SELECT * FROM c", True),
+        ("SELECT * FROM unnest($1::int[]) t (n), unnest($2) WITH ORDINALITY u (m, i) JOIN a USING (n)", True),
+        ("SELECT 'f(1)', E'it''s \\' f(1)' /* f(1) /* f(2) */ f(3) */", True),
+        ("SELECT dblink_exec('other', 'DELETE FROM a')", False),
+        ("SELECT * FROM a, dblink(host, query) AS (n int)", False),
+        ("SELECT DISTINCT ON (a) notify(b) FROM a", False),
+        ('SELECT public."Notify" /* why */ (1)', False),
+        ("SELECT system('ls')", False),
+        ("SELECT * FROM a TABLESAMPLE SYSTEM (5) REPEATABLE (1) FETCH FIRST (2) ROWS ONLY", True),
+        ("SELECT mine.lower('a')", False),
+        ("SELECT /* /* */ ' */ notify(1) -- '", False),
+        ("SELECT pg_terminate_backend(1)", False),
+        ("SELECT query_to_xml($1, true, true, '')", False),
     ],
 )
 def test_only_reads_are_repeated(query, repeats):
     assert sql.repeats({"query": query}) is repeats
 
 
-async def test_a_write_that_looks_like_a_read_is_refused_until_it_is_declared(run, admin):
+async def test_the_functions_that_count_as_stable_are_so_to_postgres(admin):
+    query = "SELECT proname FROM pg_proc WHERE provolatile = 'v' AND proname = ANY($1) AND oid < 16384"
+    assert await admin.fetch(query, list(functions.STABLE | functions.SYNTAX)) == []
+
+
+async def test_a_function_may_write_unless_the_statement_is_declared_to_read(run, admin):
     await admin.execute(
-        "CREATE FUNCTION add() RETURNS int LANGUAGE sql AS $$ INSERT INTO a VALUES ('x') RETURNING 1 $$"
+        "CREATE FUNCTION add() RETURNS int LANGUAGE sql AS $$ INSERT INTO a VALUES ('x') RETURNING 1 $$;"
+        "CREATE VIEW hidden AS SELECT add()"
     )
-    refused = await run("SELECT add()")
-    assert verdict(refused) == ("config", "SQL_25006", "none")
-    assert "readOnly: false" in refused.error.message
-    assert (await run("SELECT add()", readOnly=False)).output["count"] == 1
-    assert not sql.repeats({"query": "SELECT add()", "readOnly": False})
+    for refused in (await run("SELECT add()", readOnly=True), await run("SELECT * FROM hidden")):
+        assert verdict(refused) == ("config", "SQL_25006", "none")
+        assert "readOnly: false" in refused.error.message
+    assert (await run("SELECT add()")).output["count"] == 1
+    assert sql.repeats({"query": "SELECT add()", "readOnly": True})
+    assert not sql.repeats({"query": "SELECT * FROM hidden", "readOnly": False})
+
+
+@pytest.fixture
+async def ticks(admin):
+    """`tick()` does what no rollback undoes, as a call to another database does."""
+    await admin.execute("""
+        CREATE SEQUENCE ticks;
+        CREATE FUNCTION tick() RETURNS bigint LANGUAGE sql AS $$ SELECT nextval('ticks') $$;
+        CREATE PROCEDURE tick_and_commit() LANGUAGE plpgsql AS $$ BEGIN PERFORM tick(); COMMIT; END $$""")
+    return lambda: admin.fetchval("SELECT last_value * is_called::int FROM ticks")
+
+
+@pytest.mark.parametrize(
+    ("query", "params", "effect", "count"),
+    [
+        ("SELECT 1 / (tick() - 1)", [], "unknown", 1),
+        ("INSERT INTO a (sku, stock) VALUES (NULL, tick())", [], "unknown", 1),
+        ("DO $$ BEGIN PERFORM tick(); RAISE 'no'; END $$", [], "unknown", 1),
+        ("INSERT INTO a (sku, stock) VALUES (tick(), $1)", ["many"], "none", 0),
+        ("SELECT tick() FROM absent", [], "none", 0),
+        ("INSERT INTO a (sku) VALUES (lower(NULL)) ON CONFLICT (sku) DO NOTHING", [], "none", 0),
+        ("CREATE INDEX ON a (absent)", [], "none", 0),
+    ],
+)
+async def test_a_rollback_proves_nothing_once_an_unknown_function_may_have_run(
+    run, ticks, query, params, effect, count
+):
+    assert ((await run(query, *params)).error.effect, await ticks()) == (effect, count)
+
+
+async def test_a_procedure_that_acts_and_then_commits_is_called_once(run, ticks):
+    assert ((await run("CALL tick_and_commit()")).output["count"], await ticks()) == (0, 1)
+
+
+@pytest.mark.parametrize(
+    ("state", "effect"),
+    [
+        ("08007", "unknown"),
+        ("08006", "unknown"),
+        ("40003", "unknown"),
+        ("XX000", "unknown"),
+        ("40001", "none"),
+    ],
+)
+async def test_only_a_refusal_of_the_commit_proves_a_rollback(run, admin, state, effect):
+    await admin.execute(f"""
+        CREATE FUNCTION answer() RETURNS trigger LANGUAGE plpgsql
+            AS $$ BEGIN RAISE SQLSTATE '{state}'; END $$;
+        CREATE CONSTRAINT TRIGGER answer AFTER INSERT ON a DEFERRABLE INITIALLY DEFERRED
+            FOR EACH ROW EXECUTE FUNCTION answer()""")
+    assert verdict(await run("INSERT INTO a VALUES ('x')"))[1:] == (f"SQL_{state}", effect)
+
+
+async def test_a_write_whose_rows_cannot_be_an_output_is_rolled_back(run, admin):
+    result = await run("INSERT INTO a VALUES ('x') RETURNING 'x'::\"char\"")
+    assert (verdict(result), await admin.fetchval("SELECT count(*) FROM a")) == (
+        ("data", "NOT_JSON", "none"),
+        0,
+    )
+
+
+async def test_empty_text_stays_text_in_a_domain_of_text(run, admin):
+    await admin.execute("CREATE DOMAIN code AS text")
+    assert (await run("SELECT $1::code AS code", "")).output["rows"] == [{"code": ""}]
 
 
 async def test_statements_that_refuse_a_transaction_run_outside_one(run, admin):
