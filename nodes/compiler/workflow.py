@@ -11,6 +11,7 @@ from ..catalog import Catalog
 from ..expressions import has_expression
 from .actions import Draft, Drafter, as_json, strings
 from .document import NODE_LIMIT, SIZE_LIMIT_BYTES, read_document, too_many_nodes
+from .growth import check_growth
 from .problems import DefinitionError, Place, Problem, Report, quoted
 from .references import References
 from .shapes import NodeShape, SettingsShape, WorkflowShape
@@ -90,7 +91,7 @@ def _plan(data: dict[str, Any], catalog: Catalog, report: Report) -> Plan | None
         references.check_node(draft)
     if graph is None:
         return None
-    return Plan(
+    plan = Plan(
         workflow=shape.name,
         revision="",
         nodes=graph[0],
@@ -103,6 +104,8 @@ def _plan(data: dict[str, Any], catalog: Catalog, report: Report) -> Plan | None
         webhooks=tuple(trigger for trigger in triggers if isinstance(trigger, Webhook)),
         alerts=tuple(trigger for trigger in triggers if isinstance(trigger, Alert)),
     )
+    check_growth(plan, drafts, report)
+    return plan
 
 
 def _salvaged(data: dict[str, Any]) -> WorkflowShape:
