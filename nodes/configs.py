@@ -1,5 +1,6 @@
 """A step's config, from its template to the node's validated model."""
 
+import re
 from collections.abc import Callable
 from functools import lru_cache
 from typing import Any
@@ -15,7 +16,7 @@ from .scope import Method, Scope
 Resolver = Callable[[Scope], tuple[Any, Any]]
 """Gives a part of a config, and what may be recorded of it."""
 
-_DOUBTFUL_TEXTS = frozenset({"0", "0.0", "no", "n", "f", "off", "null", "none"})
+_DOUBTFUL = re.compile(r"[-+]?(0+([.,]0*)?|[.,]0+)|no|n|f|off|null|none")
 
 
 def resolver(
@@ -56,7 +57,21 @@ def resolver(
 
         return resolve_elements
     method: Method = Template.url if kind == "url" else Template.path if kind == "path" else Template.evaluate
+    if declared and any(_lies_within(marked, path) for marked in declared.marks):
+        method = _holding(declared, path)
     return lambda scope: _evaluate(scope, template, method, path)
+
+
+def _lies_within(marked: tuple[str, ...], path: ConfigPath) -> bool:
+    return len(marked) > len(path) and all(a in ("*", b) for a, b in zip(marked, path, strict=False))
+
+
+def _holding(declared: NodeType, path: ConfigPath) -> Method:
+    def kind_at(place: ConfigPath) -> str | None:
+        mark = declared.mark_at((*path, *place))
+        return mark.kind if mark else None
+
+    return lambda template, names, quick: template.holding(kind_at, names, quick)
 
 
 def _evaluate(
@@ -73,19 +88,18 @@ def _dotted(path: ConfigPath) -> str:
 
 
 def url_or_value(template: Template, names: Any, quick: bool) -> Any:
-    value = template.evaluate(names, quick)
-    return template.url(names, quick) if value and isinstance(value, str) else value
+    return template.link(names, quick)
 
 
 def truth(template: Template, names: Any, quick: bool) -> bool:
-    value = template.evaluate(names, quick)
+    value = template.verdict(names, quick)
     if not isinstance(value, str):
         return bool(value)
     word = value.strip().lower()
     if word in ("true", "false", ""):
         return word == "true"
     # "${{ a }} > 3" is the text "2 > 3", and a cell that says "no" or "0" may mean either.
-    if word in _DOUBTFUL_TEXTS or [part.is_value for part in template.parts(names, quick)] != [True]:
+    if _DOUBTFUL.fullmatch(word) or [part.is_value for part in template.parts(names, quick)] != [True]:
         quoted = "" if template.secrets or len(value) > 200 else f" {value!r}"
         message = f"the condition is the text{quoted}, which is neither true nor false"
         raise EvaluationError(f"{message}; write a whole comparison inside one ${{{{ … }}}}", "BAD_CONDITION")

@@ -9,11 +9,13 @@ from json.encoder import c_make_encoder, encode_basestring  # type: ignore[attr-
 from typing import Any, NoReturn
 
 from pydantic import BaseModel
-from pydantic_core import to_jsonable_python
+from pydantic_core import SchemaSerializer, core_schema, to_jsonable_python
 
-from ..core.exact_json import ExactEncoder, is_plain, read_fraction
+from ..core.exact_json import ExactEncoder, ExactFloat, is_plain, read_fraction
 from ..core.failure import Effect
 from .interface import NodeError
+
+_ANYTHING = SchemaSerializer(core_schema.any_schema())
 
 
 class TooDeepError(ValueError):
@@ -29,8 +31,17 @@ def simpler(thing: object) -> Any:
     if isinstance(thing, Iterator):
         raise ValueError("it holds an iterator; make a list of it, or use context.rows()")
     if isinstance(thing, BaseModel):
-        return thing.model_dump(mode="json", by_alias=True)
-    return to_jsonable_python(thing, by_alias=True)
+        return _with_digits(thing.model_dump(mode="json", by_alias=True), thing.model_dump(by_alias=True))
+    return _with_digits(to_jsonable_python(thing, by_alias=True), _ANYTHING.to_python(thing, by_alias=True))
+
+
+def _with_digits(data: Any, source: Any) -> Any:
+    """Pydantic's JSON mode makes plain floats of exact ones, which its Python mode leaves in `source`."""
+    if isinstance(data, dict) and isinstance(source, dict):
+        return {key: _with_digits(part, source.get(key)) for key, part in data.items()}
+    if isinstance(data, list) and isinstance(source, list | tuple) and len(data) == len(source):
+        return list(map(_with_digits, data, source))
+    return source if isinstance(source, ExactFloat) and data == float(source) else data
 
 
 def encoder(default: Callable[[Any], Any] = simpler) -> Callable[[Any], str]:

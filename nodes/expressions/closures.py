@@ -11,11 +11,13 @@ from typing import Any
 
 from jinja2 import nodes
 
-from . import dates, encodings, lists, numbers, patterns, predicates, texts  # noqa: F401 (fill the registers)
+from . import dates, encodings, lists, numbers, ordering, patterns, predicates, texts  # noqa: F401 (fill the registers)
+from .arithmetic import negated
+from .comparisons import COMPARISONS, truth
 from .data import gathered, is_number, joined, member, number, representable, sliced, text, written
 from .errors import EvaluationError, ExpressionError, MissingError
 from .library import FILTERS, METHODS, TESTS, Function, Register
-from .operators import ARITHMETIC, COMPARISONS
+from .operators import ARITHMETIC
 from .scope import Scope
 
 Closure = Callable[[Scope], Any]
@@ -32,6 +34,7 @@ _NAMED_BY_ARGUMENT = {
 }
 _signature = cache(inspect.signature)
 
+_VERDICTS = (nodes.Compare, nodes.Test, nodes.Not)
 _DATA = frozenset({dict, list, str, int, float})
 
 
@@ -53,6 +56,9 @@ def _constant(value: Any) -> Closure:
     return lambda _: value
 
 
+_NULL = _constant(None)
+
+
 def _no_else(_: Scope) -> Any:
     raise MissingError("the condition is false and there is no `else`")
 
@@ -64,18 +70,32 @@ class Builder:
         self.paths: set[Path] = set()
         self._depth = 0
 
-    def build(self, node: nodes.Node, no_else: Closure = _constant(None)) -> Closure:  # noqa: B008
-        """`no_else` stands in for the `else` that a conditional leaves out."""
+    def build(self, node: nodes.Node, no_else: Closure = _NULL, decides: bool = False) -> Closure:
+        """`no_else` stands in for the `else` that a conditional leaves out. A condition `decides`."""
         self._depth += 1
         if self._depth > NESTING_LIMIT:
             raise ExpressionError(f"it is nested deeper than the limit of {NESTING_LIMIT}")
-        closure = self._conditional(node, no_else) if isinstance(node, nodes.CondExpr) else self._of(node)
+        if isinstance(node, (nodes.And, nodes.Or)):
+            closure = self._logic(node, decides)
+        else:
+            closure = self._conditional(node, no_else) if isinstance(node, nodes.CondExpr) else self._of(node)
         self._depth -= 1
         return closure
 
     def build_text(self, node: nodes.Node) -> Callable[[Scope], str]:
         value = self.build(node, _constant(""))
         return lambda scope: written(scope, value(scope))
+
+    def _condition(self, node: nodes.Node) -> Closure:
+        """Gives a value that is safe to take for true or false."""
+        value = self.build(node, decides=True)
+
+        def checked(scope: Scope) -> Any:
+            found = value(scope)
+            truth(found)
+            return found
+
+        return checked
 
     def _of(self, node: nodes.Node) -> Closure:
         if path := static_path(node):
@@ -147,25 +167,32 @@ class Builder:
 
         def make(scope: Scope) -> dict[str, Any]:
             names = gathered(scope, (text(key(scope)) for key in keys))
-            return dict(zip(names, gathered(scope, (part(scope) for part in parts)), strict=True))
+            values = gathered(scope, (part(scope) for part in parts))
+            return lists.object_of(scope, zip(names, values, strict=True))
 
         return make
 
+    def _logic(self, node: nodes.And | nodes.Or, decides: bool) -> Closure:
+        right = self.build(node.right, decides=decides)
+        if isinstance(node, nodes.And):
+            first = self._condition(node.left)
+            return lambda scope: first(scope) and right(scope)
+        # As a fallback, as in `input.note or 'none'`, it takes any text for text.
+        is_fallback = not decides and not isinstance(node.right, _VERDICTS)
+        left = self.build(node.left) if is_fallback else self._condition(node.left)
+        return lambda scope: left(scope) or right(scope)
+
     def _binary(self, node: nodes.BinExpr) -> Closure:
         left, right = self.build(node.left), self.build(node.right)
-        if node.operator == "and":
-            return lambda scope: left(scope) and right(scope)
-        if node.operator == "or":
-            return lambda scope: left(scope) or right(scope)
         apply = ARITHMETIC[node.operator]
         return lambda scope: apply(scope, left(scope), right(scope))
 
     def _unary(self, node: nodes.UnaryExpr) -> Closure:
-        operand = self.build(node.node)
         if node.operator == "not":
-            return lambda scope: not operand(scope)
-        sign = -1 if node.operator == "-" else 1
-        return lambda scope: sign * number(operand(scope))
+            condition = self._condition(node.node)
+            return lambda scope: not condition(scope)
+        operand, apply = self.build(node.node), negated if node.operator == "-" else number
+        return lambda scope: apply(operand(scope))
 
     def _comparison(self, node: nodes.Compare) -> Closure:
         first = self.build(node.expr)
@@ -183,7 +210,7 @@ class Builder:
         return compare
 
     def _conditional(self, node: nodes.CondExpr, no_else: Closure) -> Closure:
-        condition, then = self.build(node.test), self.build(node.expr1, no_else)
+        condition, then = self._condition(node.test), self.build(node.expr1, no_else)
         otherwise = self.build(node.expr2, no_else) if node.expr2 else no_else
         return lambda scope: then(scope) if condition(scope) else otherwise(scope)
 

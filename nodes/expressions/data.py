@@ -2,15 +2,20 @@
 
 import json
 import math
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from decimal import Decimal
 from itertools import islice
 from typing import Any
 
-from ...core.exact_json import ExactEncoder, number_text
+from ...core.exact_json import ExactEncoder, ExactFloat, number_text
 from .errors import EvaluationError, MissingError
 from .scope import ELEMENT_BYTES, Scope, check_size
 
 INTEGER_LIMIT_BITS = 13_288  # 4,000 digits, a little under what Python agrees to print
+LONGEST_NUMBER_CHARACTERS = 4_100
+TRUTHS = dict.fromkeys(("true", "yes", "on", "1"), True) | dict.fromkeys(("false", "no", "off", "0"), False)
+_DECIMAL = re.compile(r"[-+]?(\d+(\.\d*)?|\.\d+)([eE][-+]?\d{1,4})?", re.ASCII)
 _FIELDS_NAMED = 30
 _SHOWN_CHARACTERS = 60
 _as_json = ExactEncoder(ensure_ascii=False, separators=(",", ":"), allow_nan=False, default=list).encode
@@ -28,13 +33,19 @@ def is_number(value: object) -> bool:
     return type(value) is int or isinstance(value, float)
 
 
+def spelled_number(value: Any) -> Decimal | None:
+    """The number that a text spells, as `int` and `float` read it."""
+    digits = value.strip() if isinstance(value, str) and len(value) < LONGEST_NUMBER_CHARACTERS else ""
+    return Decimal(digits) if _DECIMAL.fullmatch(digits) else None
+
+
 def described(value: Any) -> str:
     """A value as a message names it."""
     if isinstance(value, str):
         cut = "…" if len(value) > _SHOWN_CHARACTERS else ""
         return f"the text {value[:_SHOWN_CHARACTERS] + cut!r}"
     if is_number(value):
-        return f"the number {number_text(value)}"
+        return f"the number {number_text(value)[:_SHOWN_CHARACTERS]}"
     if value is None or isinstance(value, bool):
         return json.dumps(value)
     return "a list" if is_list(value) else "an object"
@@ -162,6 +173,8 @@ def weight(scope: Scope, value: Any) -> int:
     if isinstance(value, list):
         scope.spend(len(value) // 4 + 1)
         return sum([weight(scope, part) for part in value]) + ELEMENT_BYTES
+    if isinstance(value, ExactFloat):
+        return ELEMENT_BYTES + len(str(value))
     return ELEMENT_BYTES + (value.bit_length() // 4 if type(value) is int and value >> 64 else 0)
 
 

@@ -1,17 +1,21 @@
 """Filters on moments in time. A moment is RFC 3339 text, so that it stays JSON."""
 
 import calendar
-from datetime import UTC, datetime, timedelta, tzinfo
+from datetime import UTC, datetime, time, timedelta, tzinfo
+from decimal import Decimal
 from typing import Any
 from zoneinfo import ZoneInfo
 
-from .data import described, integer, is_number, number, text, wrong
-from .errors import EvaluationError
+from ...core.exact_json import fraction_of
+from .data import integer, number, text, wrong
+from .errors import AmbiguityError
 from .library import FILTERS
+from .moments import finer_digits, read_by_format, read_moment, says_utc
 from .scope import Scope
 
 _FUEL_PER_DATE = 8
 _FORMAT_LIMIT_CHARACTERS = 200
+_MICROSECONDS_END = len("2026-01-31T14:00:00.000000")
 
 
 def _zone(name: Any) -> tzinfo:
@@ -27,24 +31,31 @@ def _format(pattern: Any) -> str:
     return text(pattern)
 
 
-def _moment(scope: Scope, value: Any, timezone: Any = None, pattern: Any = None) -> datetime:
+def _moment(
+    scope: Scope, value: Any, timezone: Any = None, pattern: Any = None, prefer: Any = None
+) -> datetime:
     """Text with no offset is a local time in `timezone`. Other moments are converted to it."""
     scope.spend(_FUEL_PER_DATE)
     zone = _zone(timezone)
-    try:
-        if pattern is not None:
-            moment = datetime.strptime(text(value).strip(), _format(pattern))
-        elif is_number(value):
-            moment = datetime.fromtimestamp(value, UTC)
-        else:
-            moment = datetime.fromisoformat(text(value).strip())
-    except (ValueError, OverflowError, OSError):
-        wanted = f"a date in the format {pattern!r}" if pattern else "an ISO 8601 date or seconds since 1970"
-        hint = "" if pattern else "; state its format, as in `| parse_date('%d.%m.%Y')`"
-        raise EvaluationError(f"cannot read {described(value)} as {wanted}{hint}", "BAD_CONVERSION") from None
+    moment = read_moment(value) if pattern is None else read_by_format(value, _format(pattern), zone)
     if moment.tzinfo is None:
-        moment = moment.replace(tzinfo=zone)
+        moment = _local(moment, zone, prefer)
     return moment if timezone is None else _existing(moment, zone)
+
+
+def _local(naive: datetime, zone: tzinfo, prefer: Any) -> datetime:
+    if prefer not in (None, "earlier", "later"):
+        raise wrong("prefer='earlier' or prefer='later'", prefer)
+    first, second = (naive.replace(tzinfo=zone, fold=fold) for fold in (0, 1))
+    # Where the clocks change at midnight, a date alone still means the start of its day.
+    if first.utcoffset() == second.utcoffset() or (prefer is None and naive.time() == time()):
+        return first
+    if prefer is None:
+        raise AmbiguityError(
+            f"{naive} is skipped or comes twice in {zone}, as the clocks change then; "
+            "give `parse_date` prefer='earlier' or prefer='later'"
+        )
+    return (min if prefer == "earlier" else max)(first, second, key=datetime.timestamp)
 
 
 def _existing(moment: datetime, zone: tzinfo | None) -> datetime:
@@ -52,29 +63,41 @@ def _existing(moment: datetime, zone: tzinfo | None) -> datetime:
     return moment.astimezone(UTC).astimezone(zone)
 
 
-def _written(moment: datetime) -> str:
-    return moment.isoformat().replace("+00:00", "Z")
+def _written(moment: datetime, source: Any = None) -> str:
+    """With the digits of the source that are finer than a microsecond."""
+    finer = finer_digits(source)
+    whole = moment.isoformat(timespec="microseconds" if finer else "auto").replace("+00:00", "Z")
+    return whole[:_MICROSECONDS_END] + finer + whole[_MICROSECONDS_END:]
 
 
 @FILTERS.add("parse_date")
-def parse_date(scope: Scope, value: Any, format: Any = None, timezone: Any = None) -> str:
-    return _written(_moment(scope, value, timezone, format))
+def parse_date(scope: Scope, value: Any, format: Any = None, timezone: Any = None, prefer: Any = None) -> str:
+    return _written(_moment(scope, value, timezone, format, prefer), value)
 
 
 @FILTERS.add("format_date")
 def format_date(scope: Scope, value: Any, format: Any = "%Y-%m-%d", timezone: Any = None) -> str:
-    return _moment(scope, value, timezone).strftime(_format(format))
+    moment, pattern = _moment(scope, value, timezone), _format(format)
+    if says_utc(pattern) and moment.utcoffset():
+        if timezone is not None:
+            raise AmbiguityError(
+                f"the format {pattern!r} says UTC, and the zone is another; use %z, or no zone"
+            )
+        moment = moment.astimezone(UTC)
+    return moment.strftime(pattern)
 
 
 @FILTERS.add("to_timezone")
 def to_timezone(scope: Scope, value: Any, timezone: Any) -> str:
-    return _written(_moment(scope, value).astimezone(_zone(timezone)))
+    return _written(_moment(scope, value).astimezone(_zone(timezone)), value)
 
 
 @FILTERS.add("timestamp")
 def timestamp(scope: Scope, value: Any) -> int | float:
-    seconds = _moment(scope, value).timestamp()
-    return int(seconds) if seconds.is_integer() else seconds
+    moment = _moment(scope, value)
+    whole = int(moment.replace(microsecond=0).timestamp())
+    fraction = Decimal(f"0.{moment.microsecond:06}{finer_digits(value)}")
+    return fraction_of(whole + fraction) if fraction else whole
 
 
 @FILTERS.add("add_time")
@@ -98,4 +121,4 @@ def add_time(
         day = min(moment.day, calendar.monthrange(year, month + 1)[1])
         moment = moment.replace(year, month + 1, day) + timedelta(weeks=number(weeks), days=number(days))
     elapsed = timedelta(hours=number(hours), minutes=number(minutes), seconds=number(seconds))
-    return _written((moment.astimezone(UTC) + elapsed).astimezone(moment.tzinfo))
+    return _written((moment.astimezone(UTC) + elapsed).astimezone(moment.tzinfo), value)

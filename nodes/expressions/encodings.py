@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from typing import Any
 from urllib.parse import quote, unquote, urlencode
 
-from ...core.exact_json import ExactEncoder, read_fraction
+from ...core.exact_json import ExactEncoder, decimal_of, fraction_of, read_fraction
 from .data import described, integer, is_list, joined, listed, loaded, representable, text, written, wrong
 from .errors import EvaluationError
 from .library import FILTERS, Function
@@ -16,6 +16,13 @@ from .scope import ELEMENT_BYTES, Scope
 from .texts import read
 
 _ALGORITHMS = ("md5", "sha1", "sha256", "sha512")
+# Far sides remember hashes as keys, so this spelling never changes.
+_canonical = ExactEncoder(
+    lambda number: repr(fraction_of(decimal_of(number))),
+    ensure_ascii=False,
+    separators=(",", ":"),
+    sort_keys=True,
+).encode
 
 
 def _made(scope: Scope, result: str) -> str:
@@ -80,6 +87,9 @@ def base64_decode(scope: Scope, value: Any) -> str:
 def url_encode(scope: Scope, value: Any) -> str:
     if isinstance(value, Mapping) or is_list(value):
         pairs = listed(scope, list(value.items()) if isinstance(value, Mapping) else value)
+        for pair in pairs:
+            if not isinstance(pair, (list, tuple)) or len(pair) != 2:
+                raise wrong("a [key, value] pair", pair)
         fields = ((read(scope, key), read(scope, written(scope, part))) for key, part in pairs)
         return joined(scope, (urlencode([field]) for field in fields), "&")
     return _made(scope, quote(read(scope, value), safe=""))
@@ -97,8 +107,10 @@ def _digest_text(digest: bytes, encoding: Any) -> str:
 
 
 def _hashed_bytes(scope: Scope, value: Any) -> bytes:
-    """Keys are sorted, so that equal objects have equal hashes."""
-    return (read(scope, value) if isinstance(value, str) else to_json(scope, value, sort_keys=True)).encode()
+    """Keys are sorted and 19.90 is 19.9, so that equal objects have equal hashes."""
+    if isinstance(value, str):
+        return read(scope, value).encode()
+    return _made(scope, _canonical(loaded(scope, value))).encode()
 
 
 def _hash(algorithm: str) -> Function:

@@ -31,6 +31,13 @@ class MissingError(EvaluationError):
         self.where = where
 
 
+class AmbiguityError(EvaluationError):
+    """Data that could be meant in two ways, which give two results."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__(message, "AMBIGUOUS_VALUE")
+
+
 class LongEvaluationError(Exception):
     """A quick evaluation needs more work, or I/O, than an event loop can spare."""
 

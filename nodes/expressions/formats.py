@@ -2,14 +2,17 @@
 
 import re
 from collections.abc import Iterator, Mapping
+from decimal import Decimal
 from string import Formatter
 from typing import Any
 
-from .data import is_number, joined, member, written
-from .errors import EvaluationError
+from ...core.exact_json import decimal_of, number_text
+from .data import described, is_number, joined, member, written
+from .errors import AmbiguityError, EvaluationError
 from .scope import Scope
 
 _PLACEHOLDER = re.compile(r"%(?:\(([^()]*)\))?([-+ #0]{0,5}\d{0,3}(?:\.\d{1,3})?[sdifFeEgGxXo%])?")
+_FIXED = re.compile(r"([-+ #0]*)(\d*)(\.\d+)?[fF]")
 _WIDE = re.compile(r"\d{4}")
 
 
@@ -30,7 +33,7 @@ def percent_format(scope: Scope, pattern: str, values: list[Any] | Mapping[str, 
                 continue
             value = member(scope, values, used if name is None else name, "the list of values to format")
             used += 1
-            yield f"%{form}" % (_scalar(scope, value),)
+            yield _percent(scope, form, value)
         if isinstance(values, list) and used < len(values):
             raise EvaluationError(f"the format has {used} placeholders for {len(values)} values")
         yield pattern[end:]
@@ -53,12 +56,40 @@ def brace_format(scope: Scope, pattern: str, /, *values: Any, **named: Any) -> s
             key = int(name) if name.isdigit() else name or used
             used += 1
             source = named if isinstance(key, str) else list(values)
-            yield format(
-                _scalar(scope, member(scope, source, key, "the list of values to format")), form or ""
-            )
+            yield _braced(scope, form or "", member(scope, source, key, "the list of values to format"))
 
     return joined(scope, pieces())
 
 
-def _scalar(scope: Scope, value: Any) -> Any:
-    return value if is_number(value) else written(scope, value)
+def _percent(scope: Scope, form: str, value: Any) -> str:
+    if form.endswith("s") or not is_number(value):
+        return f"%{form}" % (written(scope, value),)
+    exact = decimal_of(value)
+    if form.endswith(("d", "i")):
+        if exact != exact.to_integral_value():
+            raise AmbiguityError(f"%d would cut off {described(value)}; use `| int`, `| round` or %.2f")
+        return f"%{form}" % (int(exact),)
+    if not (fixed := _FIXED.fullmatch(form)):
+        return f"%{form}" % (value,)
+    flags, width, places = fixed.groups(".6")
+    sign = "+" if "+" in flags else " " if " " in flags else ""
+    layout = f"<{sign}" if "-" in flags else f"{sign}0" if "0" in flags and width else sign
+    return format(exact, f"{layout}{width}{places}f")
+
+
+def _braced(scope: Scope, form: str, value: Any) -> str:
+    if not is_number(value) or not form:
+        return format(written(scope, value), form)
+    # Decimals know neither of these signs.
+    if not {"_", "#"} & set(form):
+        if form.endswith(("f", "F", "%")):
+            return format(
+                decimal_of(value), form if re.search(r"\.\d+.$", form) else f"{form[:-1]}.6{form[-1]}"
+            )
+        if (
+            isinstance(value, float)
+            and not re.search(r"[A-Za-z]$|\.\d+$", form)
+            and "e" not in number_text(value)
+        ):
+            return format(Decimal(number_text(value)), form + "f")
+    return format(value, form)

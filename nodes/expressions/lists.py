@@ -1,10 +1,13 @@
 """Filters and methods on lists and objects. Arguments have Jinja's names."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from itertools import groupby
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import partial, reduce
 from typing import Any
 
+from .arithmetic import add
+from .comparisons import identity, truth
 from .data import (
+    described,
     elements,
     gathered,
     integer,
@@ -14,21 +17,20 @@ from .data import (
     mapping,
     member,
     number,
-    representable,
     sliced,
     text,
     written,
     wrong,
 )
-from .errors import EvaluationError, MissingError
+from .errors import AmbiguityError, EvaluationError, MissingError
 from .library import FILTERS, METHODS, TESTS, Function, Register
-from .scope import CHARACTERS_PER_FUEL, ELEMENT_BYTES, Scope
+from .scope import ELEMENT_BYTES, Scope
 
-_ABSENT: Any = object()
+ABSENT: Any = object()
 RANGE_LIMIT = 1_000_000
 
 
-def _getter(scope: Scope, attribute: Any, default: Any = _ABSENT) -> Callable[[Any], Any]:
+def getter(scope: Scope, attribute: Any, default: Any = ABSENT) -> Callable[[Any], Any]:
     """Reads a dotted path such as `address.lines.0` from an element."""
     if attribute is None:
         return lambda element: element
@@ -43,7 +45,7 @@ def _getter(scope: Scope, attribute: Any, default: Any = _ABSENT) -> Callable[[A
             for key in keys:
                 element = member(scope, element, key, "an element")
         except MissingError:
-            if default is _ABSENT:
+            if default is ABSENT:
                 raise
             return default
         return element
@@ -51,17 +53,15 @@ def _getter(scope: Scope, attribute: Any, default: Any = _ABSENT) -> Callable[[A
     return get
 
 
-def _sort_key(scope: Scope, attribute: Any, case_sensitive: Any, default: Any = _ABSENT) -> Function:
-    get = _getter(scope, attribute, default)
+def no_text(value: Any) -> Any:
+    """One value where a list was expected must not be taken apart: '123' joined with commas is '1,2,3'."""
+    if isinstance(value, str) and value:
+        raise wrong("a list", value, "write `[value]`, `| split(…)`, or `| list` for its characters")
+    return value
 
-    def key(element: Any) -> Any:
-        value = get(element)
-        if isinstance(value, str):
-            scope.spend(len(value) // CHARACTERS_PER_FUEL)
-            return value if case_sensitive else value.lower()
-        return value
 
-    return key
+def entries(scope: Scope, value: Any) -> Iterator[Any]:
+    return elements(scope, no_text(value))
 
 
 def _named(register: Register, name: Any) -> Function:
@@ -105,8 +105,8 @@ def reverse(scope: Scope, value: Any) -> Any:
 
 @FILTERS.add("join")
 def join(scope: Scope, value: Any, d: Any = "", attribute: Any = None) -> str:
-    get = _getter(scope, attribute)
-    return joined(scope, (written(scope, get(element)) for element in elements(scope, value)), text(d))
+    get = getter(scope, attribute)
+    return joined(scope, (written(scope, get(element)) for element in entries(scope, value)), text(d))
 
 
 METHODS["join"] = lambda scope, separator, values: join(scope, values, separator)
@@ -116,15 +116,15 @@ METHODS["join"] = lambda scope, separator, values: join(scope, values, separator
 def map_elements(scope: Scope, value: Any, /, *arguments: Any, **named: Any) -> list[Any]:
     if arguments:
         apply, rest = _named(FILTERS, arguments[0]), arguments[1:]
-        return gathered(scope, (apply(scope, part, *rest, **named) for part in elements(scope, value)))
+        return gathered(scope, (apply(scope, part, *rest, **named) for part in entries(scope, value)))
     if "attribute" not in named or named.keys() - {"attribute", "default"}:
         raise EvaluationError("map takes the name of a filter, or attribute= and perhaps default=")
-    get = _getter(scope, named["attribute"], named.get("default", _ABSENT))
-    return gathered(scope, map(get, elements(scope, value)))
+    get = getter(scope, named["attribute"], named.get("default", ABSENT))
+    return gathered(scope, map(get, entries(scope, value)))
 
 
 def _chosen(scope: Scope, value: Any, attribute: Any, test: Sequence[Any], wanted: bool) -> list[Any]:
-    get = _getter(scope, attribute)
+    get = getter(scope, attribute)
     passes = _named(TESTS, test[0]) if test else None
     arguments = test[1:]
 
@@ -135,9 +135,9 @@ def _chosen(scope: Scope, value: Any, attribute: Any, test: Sequence[Any], wante
             if test and test[0] in ("defined", "undefined"):
                 return bool(test[0] == "undefined")
             raise
-        return bool(passes(scope, subject, *arguments) if passes else subject)
+        return bool(passes(scope, subject, *arguments)) if passes else truth(subject)
 
-    return gathered(scope, (element for element in elements(scope, value) if verdict(element) is wanted))
+    return gathered(scope, (element for element in entries(scope, value) if verdict(element) is wanted))
 
 
 FILTERS["select"] = lambda scope, value, *test: _chosen(scope, value, None, test, True)
@@ -148,64 +148,8 @@ FILTERS["rejectattr"] = lambda scope, value, attribute, *test: _chosen(scope, va
 
 @FILTERS.add("sum")
 def total(scope: Scope, value: Any, attribute: Any = None, start: Any = 0) -> Any:
-    get = _getter(scope, attribute)
-    return representable(sum((number(get(element)) for element in elements(scope, value)), number(start)))
-
-
-def _extreme(choose: Function) -> Function:
-    def extreme(scope: Scope, value: Any, case_sensitive: Any = False, attribute: Any = None) -> Any:
-        if not length(scope, value):
-            raise MissingError("an empty list has no smallest or largest element")
-        return choose(elements(scope, value), key=_sort_key(scope, attribute, case_sensitive))
-
-    return extreme
-
-
-FILTERS.update({"min": _extreme(min), "max": _extreme(max)})
-
-
-def _sorted(scope: Scope, value: Any, key: Function, descending: Any = False) -> list[Any]:
-    values = listed(scope, value)
-    scope.spend(len(values) * len(values).bit_length() // 8)
-    try:
-        return sorted(values, key=key, reverse=bool(descending))
-    except TypeError:
-        raise EvaluationError("only all numbers or all texts can be sorted; name an attribute") from None
-
-
-@FILTERS.add("sort")
-def sort(
-    scope: Scope, value: Any, reverse: Any = False, case_sensitive: Any = False, attribute: Any = None
-) -> list[Any]:
-    names = [None] if attribute is None else [name.strip() for name in text(attribute).split(",")]
-    keys = [_sort_key(scope, name, case_sensitive) for name in names]
-    return _sorted(scope, value, lambda element: [key(element) for key in keys], reverse)
-
-
-@FILTERS.add("unique")
-def unique(scope: Scope, value: Any, case_sensitive: Any = False, attribute: Any = None) -> list[Any]:
-    key = _sort_key(scope, attribute, case_sensitive)
-    seen: set[Any] = set()
-
-    def firsts() -> Iterator[Any]:
-        for element in elements(scope, value):
-            mark = key(element)
-            if isinstance(mark, dict) or is_list(mark):
-                mark = (FILTERS["tojson"](scope, mark, sort_keys=True),)
-            if mark not in seen:
-                seen.add(mark)
-                yield element
-
-    return gathered(scope, firsts())
-
-
-@FILTERS.add("groupby")
-def group_by(
-    scope: Scope, value: Any, attribute: Any, default: Any = _ABSENT, case_sensitive: Any = False
-) -> list[Any]:
-    key, get = _sort_key(scope, attribute, case_sensitive, default), _getter(scope, attribute, default)
-    groups = (list(group) for _, group in groupby(_sorted(scope, value, key), key))
-    return [{"grouper": get(group[0]), "list": group} for group in groups]
+    get = getter(scope, attribute)
+    return reduce(partial(add, scope), map(get, entries(scope, value)), number(start))
 
 
 @FILTERS.add("batch")
@@ -222,7 +166,7 @@ def batch(scope: Scope, value: Any, linecount: Any, fill_with: Any = None) -> li
 
 @FILTERS.add("flatten")
 def flatten(scope: Scope, value: Any) -> list[Any]:
-    lists = (element if is_list(element) else [element] for element in elements(scope, value))
+    lists = (element if is_list(element) else [element] for element in entries(scope, value))
     return gathered(scope, (part for parts in lists for part in elements(scope, parts)))
 
 
@@ -249,22 +193,25 @@ def get(_: Scope, value: Any, key: Any, default: Any = None) -> Any:
     return default if key is None else mapping(value).get(text(key), default)
 
 
-@FILTERS.add("dictsort")
-def dictsort(
-    scope: Scope, value: Any, case_sensitive: Any = False, by: Any = "key", reverse: Any = False
-) -> list[Any]:
-    if by not in ("key", "value"):
-        raise wrong("'key' or 'value'", by)
-    return sort(scope, items(scope, value), reverse, case_sensitive, int(by == "value"))
-
-
 @FILTERS.add("from_items")
 def from_items(scope: Scope, value: Any) -> dict[str, Any]:
     pairs = listed(scope, value)
     for pair in pairs:
         if not isinstance(pair, list) or len(pair) != 2:
             raise wrong("a [key, value] pair", pair)
-    return {text(key): part for key, part in pairs}
+    return object_of(scope, ((text(key), part) for key, part in pairs))
+
+
+def object_of(scope: Scope, pairs: Iterable[tuple[str, Any]]) -> dict[str, Any]:
+    result: dict[str, Any] = {}
+    for key, part in pairs:
+        first = result.setdefault(key, part)
+        if first is not part and identity(scope, first) != identity(scope, part):
+            raise AmbiguityError(
+                f"{described(key)} is the key of two values, and one would be lost; "
+                "keep the first with `| unique(attribute=0)`, or all with `| groupby(0)`"
+            )
+    return result
 
 
 @FILTERS.add("combine")

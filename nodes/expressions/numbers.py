@@ -2,17 +2,29 @@
 
 import math
 import re
-from decimal import ROUND_HALF_UP, Context, Decimal
+from decimal import ROUND_CEILING, ROUND_FLOOR, ROUND_HALF_EVEN, ROUND_HALF_UP, Context, Decimal
 from typing import Any
 
-from .data import check_digits, described, integer, is_number, number, representable, text, wrong
+from ...core.exact_json import decimal_of, fraction_of
+from .arithmetic import negated
+from .data import (
+    LONGEST_NUMBER_CHARACTERS,
+    TRUTHS,
+    check_digits,
+    described,
+    integer,
+    is_number,
+    number,
+    representable,
+    spelled_number,
+    text,
+    wrong,
+)
 from .errors import EvaluationError
 from .library import FILTERS
 from .scope import Scope
 
 _ABSENT: Any = object()
-_DECIMAL = re.compile(r"[-+]?(\d+(\.\d*)?|\.\d+)([eE][-+]?\d{1,4})?", re.ASCII)
-_LONGEST_CHARACTERS = 4_100
 _GROUPED = {
     mark: re.compile(
         rf"([-+]?)(\d+|[1-9]\d{{0,2}}([{other} '\u2019\u00a0\u202f])\d{{3}}(?:\3\d{{3}})*)(?:[{mark}](\d+))?",
@@ -20,48 +32,58 @@ _GROUPED = {
     )
     for mark, other in (",.", ".,")
 }
-_TRUTHS = dict.fromkeys(("true", "yes", "on", "1"), True) | dict.fromkeys(("false", "no", "off", "0"), False)
+_ROUNDINGS = {"common": ROUND_HALF_EVEN, "ceil": ROUND_CEILING, "floor": ROUND_FLOOR}
 
 
-def _digits(value: Any) -> str | None:
-    digits = value.strip() if isinstance(value, str) and len(value) < _LONGEST_CHARACTERS else ""
-    return digits if _DECIMAL.fullmatch(digits) else None
+def _grouped(value: Any, mark: str) -> re.Match[str] | None:
+    short = isinstance(value, str) and len(value) < LONGEST_NUMBER_CHARACTERS
+    return _GROUPED[mark].fullmatch(value.strip().replace("\u2212", "-")) if short else None
 
 
-def _unreadable(value: Any, wanted: str, default: Any = _ABSENT) -> Any:
+def _unreadable(value: Any, wanted: str, default: Any, hint: str = "") -> Any:
     if default is not _ABSENT:
         return default
-    comma = isinstance(value, str) and "," in value and wanted in ("a number", "a whole number")
-    hint = "; for a decimal comma use `| parse_number(',')`" if comma else ""
     raise EvaluationError(f"cannot read {described(value)} as {wanted}{hint}", "BAD_CONVERSION")
+
+
+def _no_number(value: Any, wanted: str, default: Any) -> Any:
+    """A number in another notation, such as 12,50, must not quietly become the default 0."""
+    ways = [f"`| parse_number('{mark}')`" for mark in _GROUPED if _grouped(value, mark)]
+    ways = ways or ["`| float`"] * (spelled_number(value) is not None)
+    if not ways:
+        return _unreadable(value, wanted, default)
+    hint = f"; it is written in another way, which {' or '.join(ways)} reads"
+    return _unreadable(value, wanted, _ABSENT if is_number(default) else default, hint)
+
+
+def _exact(value: Any) -> Decimal | None:
+    return decimal_of(value) if isinstance(value, (int, float)) else spelled_number(value)
 
 
 @FILTERS.add("int")
 def to_integer(_: Scope, value: Any, default: Any = _ABSENT, base: Any = 10) -> Any:
-    if isinstance(value, (int, float)):
+    if isinstance(value, int):
         return int(value)
     if base != 10 and isinstance(value, str):
         try:
             return representable(int(value, integer(base)))
         except ValueError:
             return _unreadable(value, f"a whole number in base {base}", default)
-    if digits := _digits(value):
-        exact = Decimal(digits)
-        check_digits(exact.adjusted() * math.log2(10))
-        return int(exact)
-    return _unreadable(value, "a whole number", default)
+    if (exact := _exact(value)) is None:
+        return _no_number(value, "a whole number", default)
+    check_digits(exact.adjusted() * math.log2(10))
+    return int(exact)
 
 
 @FILTERS.add("float")
 def to_float(_: Scope, value: Any, default: Any = _ABSENT) -> Any:
-    if isinstance(value, (int, float)) or _digits(value):
-        return representable(float(value))
-    return _unreadable(value, "a number", default)
+    exact = _exact(value)
+    return _no_number(value, "a number", default) if exact is None else representable(fraction_of(exact))
 
 
 @FILTERS.add("bool")
 def to_boolean(_: Scope, value: Any, default: Any = _ABSENT) -> Any:
-    truth = _TRUTHS.get(str(value).strip().lower()) if isinstance(value, (str, int)) else None
+    truth = TRUTHS.get(str(value).strip().lower()) if isinstance(value, (str, int)) else None
     return _unreadable(value, "true or false", default) if truth is None else truth
 
 
@@ -72,19 +94,18 @@ def parse_number(_: Scope, value: Any, decimal: Any, default: Any = _ABSENT) -> 
         raise wrong("',' or '.' as the decimal mark", decimal)
     if is_number(value):
         return value
-    short = isinstance(value, str) and len(value) < _LONGEST_CHARACTERS
-    match = _GROUPED[decimal].fullmatch(value.strip().replace("\u2212", "-")) if short else None
-    if not match:
-        return _unreadable(value, f"a number with the decimal mark '{decimal}'", default)
+    if not (match := _grouped(value, decimal)):
+        return _no_number(value, f"a number with the decimal mark '{decimal}'", default)
     sign, whole, separator, fraction = match.groups()
     whole = sign + (whole.replace(separator, "") if separator else whole)
-    return representable(float(f"{whole}.{fraction}") if fraction else int(whole))
+    return representable(fraction_of(Decimal(f"{whole}.{fraction}")) if fraction else int(whole))
 
 
-def _places(precision: Any) -> int:
-    if abs(integer(precision)) > 100:
-        raise wrong("at most 100 decimal places", precision)
-    return int(precision)
+def _rounded(value: Any, places: Any, rounding: str) -> Decimal:
+    if abs(integer(places)) > 100:
+        raise wrong("at most 100 decimal places", places)
+    context = Context(prec=LONGEST_NUMBER_CHARACTERS + 300, rounding=rounding)
+    return context.quantize(decimal_of(number(value)), Decimal(1).scaleb(-places))
 
 
 @FILTERS.add("format_number")
@@ -92,22 +113,16 @@ def format_number(_: Scope, value: Any, places: Any = 2, decimal: Any = ".", tho
     """Rounds half up, on the digits as written, as an invoice does."""
     if len(text(decimal)) != 1 or len(text(thousands)) > 1:
         raise EvaluationError("the decimal mark and the thousands separator are one character each")
-    context = Context(prec=_LONGEST_CHARACTERS + 100, rounding=ROUND_HALF_UP)
-    rounded = context.quantize(Decimal(str(+number(value))), Decimal(1).scaleb(-_places(places)))
+    rounded = _rounded(value, places, ROUND_HALF_UP)
     return f"{rounded:z,f}".translate({ord(","): text(thousands), ord("."): text(decimal)})
 
 
 @FILTERS.add("round")
 def round_number(_: Scope, value: Any, precision: Any = 0, method: Any = "common") -> Any:
-    if method == "common":
-        return representable(round(number(value), _places(precision)))
-    if method not in ("ceil", "floor"):
+    if not isinstance(method, str) or method not in _ROUNDINGS:
         raise wrong("'common', 'ceil' or 'floor'", method)
-    if type(value) is int and _places(precision) >= 0:
-        return value
-    scaled = Decimal(str(+number(value))).scaleb(_places(precision))
-    whole = math.ceil(scaled) if method == "ceil" else math.floor(scaled)
-    return representable(float(Decimal(whole).scaleb(-precision)))
+    rounded = _rounded(value, precision, _ROUNDINGS[method])
+    return representable(int(rounded) if isinstance(value, int) else fraction_of(rounded or Decimal(0)))
 
 
-FILTERS["abs"] = lambda _, value: abs(number(value))
+FILTERS["abs"] = lambda _, value: negated(value) if number(value) < 0 else value or abs(value)

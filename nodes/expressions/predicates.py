@@ -3,9 +3,10 @@
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from .data import is_list, is_number, number, text
+from .arithmetic import remainder
+from .comparisons import COMPARISONS, identity
+from .data import is_list, is_number, text
 from .library import TESTS, Function
-from .operators import COMPARISONS
 from .scope import Scope
 
 _OF_THE_VALUE_ALONE: dict[str, Callable[[Any], bool]] = {
@@ -25,8 +26,6 @@ _OF_THE_VALUE_ALONE: dict[str, Callable[[Any], bool]] = {
     "list": is_list,
     "sequence": lambda value: is_list(value) or isinstance(value, (str, Mapping)),
     "iterable": lambda value: is_list(value) or isinstance(value, (str, Mapping)),
-    "odd": lambda value: number(value) % 2 == 1,
-    "even": lambda value: number(value) % 2 == 0,
     "lower": lambda value: text(value).islower(),
     "upper": lambda value: text(value).isupper(),
 }
@@ -49,12 +48,17 @@ TESTS.update({name: _without_scope(test) for name, test in _OF_THE_VALUE_ALONE.i
 TESTS.update({name: COMPARISONS[sign] for sign, names in _COMPARISON_NAMES.items() for name in names})
 
 
+TESTS["odd"] = lambda scope, value: remainder(scope, value, 2) == 1
+TESTS["even"] = lambda scope, value: remainder(scope, value, 2) == 0
+
+
 @TESTS.add("divisibleby")
-def divisible_by(_: Scope, value: Any, num: Any) -> bool:
-    return bool(number(value) % number(num) == 0)
+def divisible_by(scope: Scope, value: Any, num: Any) -> bool:
+    return not remainder(scope, value, num)
 
 
 @TESTS.add("sameas")
 def same_as(scope: Scope, value: Any, other: Any) -> bool:
-    alike = type(value) is type(other) or (isinstance(value, float) and isinstance(other, float))
-    return alike and COMPARISONS["eq"](scope, value, other)
+    return identity(scope, value) == identity(scope, other) and isinstance(value, int) == isinstance(
+        other, int
+    )

@@ -1,19 +1,21 @@
 """Templates: JSON whose strings may hold expressions, compiled once and evaluated for each attempt."""
 
-from collections.abc import Callable, Iterable, Mapping
-from functools import lru_cache
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import cached_property, lru_cache
 from typing import Any, TypeVar
 
 from ...core import exact_json
-from . import landing
+from . import landing, provenance
 from .closures import Builder, Closure, Path, static_path
-from .data import joined, written
+from .data import elements, is_list, joined, written
 from .errors import EvaluationError, ExpressionError, MissingError
-from .landing import Part
+from .landing import Landing, Part
 from .scope import Scope
 from .syntax import has_expression, parse, pieces, shortened
 
 _Result = TypeVar("_Result")
+
+LANDINGS: dict[str, Landing] = {"url": landing.url, "path": landing.path}
 
 
 class Template:
@@ -40,7 +42,7 @@ class Template:
 
     def __init__(self, value: Closure, paths: Iterable[Path] = (), constant: bool = False) -> None:
         self._value = value
-        self._pieces: list[tuple[Callable[[Scope], str], bool]] | None = None
+        self._pieces: list[str | _Expression] | None = None
         self.constant = constant
         #: Each name that it reads, with the keys that follow it outright.
         self.paths = frozenset(paths)
@@ -61,13 +63,20 @@ class Template:
     def evaluate(self, names: Mapping[str, Any], quick: bool = False) -> Any:
         return self._value(Scope(names, quick))
 
+    def verdict(self, names: Mapping[str, Any], quick: bool = False) -> Any:
+        """The value, for one who takes it as a condition."""
+        only = self._only()
+        return (only.verdict if only else self._value)(Scope(names, quick))
+
     def parts(self, names: Mapping[str, Any], quick: bool = False) -> list[Part]:
         scope = Scope(names, quick)
         if self._pieces is None:
-            return [Part(written(scope, self._value(scope)), not self.constant)]
+            return [Part(written(scope, self._value(scope)), not self.constant, not self.constant)]
         result = []
-        for piece, is_value in self._pieces:
-            result.append(Part(piece(scope), is_value))
+        for piece in self._pieces:
+            result.append(
+                Part(piece, False) if isinstance(piece, str) else Part(piece.text(scope), True, piece.foreign)
+            )
             scope.allocate(len(result[-1].text))
         return result
 
@@ -80,12 +89,61 @@ class Template:
     def path(self, names: Mapping[str, Any], quick: bool = False) -> str:
         return self._landed(landing.path, names, quick)
 
-    def _landed(self, render: Callable[[list[Part]], str], names: Mapping[str, Any], quick: bool) -> str:
+    def link(self, names: Mapping[str, Any], quick: bool = False) -> Any:
+        """A far side's link as it gave it, relative or not. One that is put together here is a `url`."""
+        value, only = self.evaluate(names, quick), self._only()
+        put_together = value and isinstance(value, str) and (only is None or only.joins_texts)
+        return self.url(names, quick) if put_together else value
+
+    def holding(self, kind_at: Callable[[Path], str | None], names: Mapping[str, Any], quick: bool) -> Any:
+        """A value with URLs or paths in it, such as a list of attachments. `kind_at` says where they are."""
+        value, only = self.evaluate(names, quick), self._only()
+        if isinstance(value, str):
+            land = LANDINGS.get(kind_at(()) or "")
+            return self._landed(land, names, quick) if land else value
+        if only is None or not only.foreign:
+            return value
+        disguised = None
+        for place, text in _texts(Scope(names, quick), value, ()):
+            land = LANDINGS.get(kind_at(place) or "")
+            if land and (danger := land([Part(text, True, True)]).danger):
+                disguised = disguised or dict(_texts(Scope(names, quick), only.disguised(names, quick), ()))
+                if land([_cleared(Part(text, True, True), disguised.get(place))]).danger:
+                    raise EvaluationError(danger, "UNSAFE_VALUE")
+        return value
+
+    def _only(self) -> "_Expression | None":
+        pieces = self._pieces or []
+        return pieces[0] if len(pieces) == 1 and not isinstance(pieces[0], str) else None
+
+    def _landed(self, land: Landing, names: Mapping[str, Any], quick: bool) -> str:
         parts = self.parts(names, quick)
         try:
-            return render(parts)
+            text, danger = land(parts)
         except UnicodeError:
             raise EvaluationError("a value is not valid Unicode text") from None
+        if danger:
+            for position, piece in enumerate(self._pieces or []):
+                if not isinstance(piece, str):
+                    parts[position] = _cleared(parts[position], piece.disguised(names, quick))
+            if land(parts).danger:
+                raise EvaluationError(danger, "UNSAFE_VALUE")
+        return text
+
+
+def _cleared(part: Part, disguised: Any) -> Part:
+    """The part without the dots that are proved to be the author's."""
+    return (
+        part._replace(text=disguised) if provenance.differs_only_in_disguise(part.text, disguised) else part
+    )
+
+
+def _texts(scope: Scope, value: Any, place: Path) -> Iterator[tuple[Path, str]]:
+    if isinstance(value, str):
+        yield place, value
+    elif isinstance(value, dict) or is_list(value):
+        for key, part in value.items() if isinstance(value, dict) else enumerate(elements(scope, value)):
+            yield from _texts(scope, part, (*place, key))
 
 
 @lru_cache(maxsize=8192)
@@ -134,14 +192,14 @@ def compile_string(text: str) -> Template:
 
 def _with_expressions(text: str) -> Template:
     found = [(_Expression(piece) if is_source else piece) for piece, is_source in pieces(text)]
-    texts = [(_literal(piece), False) if isinstance(piece, str) else (piece.text, True) for piece in found]
+    texts = [_literal(piece) if isinstance(piece, str) else piece.text for piece in found]
     paths = [path for piece in found if not isinstance(piece, str) for path in piece.paths]
     if len(found) == 1 and not isinstance(only := found[0], str):
         template = Template(only.value, paths)
         template.reference = only.reference
     else:
-        template = Template(lambda scope: joined(scope, (piece(scope) for piece, _ in texts)), paths)
-    template._pieces = texts
+        template = Template(lambda scope: joined(scope, (piece(scope) for piece in texts)), paths)
+    template._pieces = found
     return template
 
 
@@ -162,8 +220,29 @@ class _Expression:
         except ExpressionError as error:
             raise ExpressionError(self._about(error), error.suggestion) from None
         self.paths = builder.paths
+        self.foreign = any(path[0] != "vars" for path in self.paths)
         path = static_path(tree)
         self.reference = tuple(map(str, path)) if path and all(isinstance(k, str) for k in path) else None
+
+    @cached_property
+    def verdict(self) -> Closure:
+        return self._guarded(Builder().build(parse(self._source), decides=True))
+
+    @cached_property
+    def joins_texts(self) -> bool:
+        return provenance.joins_texts(parse(self._source))
+
+    @cached_property
+    def _disguised(self) -> Closure:
+        provenance.disguise_literals(tree := parse(self._source))
+        return self._guarded(Builder().build(tree))
+
+    def disguised(self, names: Mapping[str, Any], quick: bool) -> Any:
+        """The value with the author's dots disguised, or None if there is none then."""
+        try:
+            return self._disguised(Scope({**names, "vars": provenance.disguised(names.get("vars"))}, quick))
+        except EvaluationError:
+            return None
 
     def _about(self, problem: object) -> str:
         return f"in ${{{{ {shortened(self._source)} }}}}: {problem}"

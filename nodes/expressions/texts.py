@@ -5,10 +5,10 @@ import re
 from collections.abc import Callable
 from typing import Any
 
+from .comparisons import equal
 from .data import integer, is_list, listed, text, written
 from .formats import brace_format, percent_format
 from .library import FILTERS, METHODS, Function
-from .operators import equal
 from .scope import ELEMENT_BYTES, Scope, check_size
 
 _WORD = re.compile(r"[^-\s({\[<]+")
@@ -151,8 +151,10 @@ def truncate(
 
 @FILTERS.add("indent")
 def indent(scope: Scope, value: Any, width: Any = 4, first: Any = False, blank: Any = False) -> str:
-    lines = split_lines(scope, text(value) + "\n")
+    whole = read(scope, value)
+    scope.allocate(whole.count("\n") * ELEMENT_BYTES)
+    lines = whole.split("\n")
     scope.allocate(len(lines) * (len(width) if isinstance(width, str) else integer(width)))
     margin = width if isinstance(width, str) else " " * width
-    rest = (margin + line if line or blank else line for line in lines[1:])
+    rest = (margin + line if line not in ("", "\r") or blank else line for line in lines[1:])
     return "\n".join([margin + lines[0] if first else lines[0], *rest])

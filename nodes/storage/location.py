@@ -9,6 +9,7 @@ from urllib.parse import quote, unquote
 from ..interface import NodeError
 
 SCHEME = re.compile(r"([A-Za-z][A-Za-z0-9+.-]+)://")
+_UP_TO_LAST_CLIMB = re.compile(r"(.*/)?\.\.(?![^/])", re.DOTALL)
 _SERVER = re.compile(r"(?P<host>[\w.-]+|\[[0-9A-Fa-f:.]+\])(?::(?P<port>\d{1,5}))?")
 
 
@@ -66,7 +67,7 @@ def parse_location(text: str) -> Location:
         raise bad_path("a path cannot be empty or hold a NUL character")
     start = SCHEME.match(text)
     if not start:
-        return Location("", os.path.expanduser(text) if text.startswith("~/") else text)
+        return Location("", _resolved(os.path.expanduser(text) if text.startswith("~/") else text))
     scheme = start[1].lower()
     if scheme not in ("sftp", "s3"):
         message = f"{scheme}:// is not a place for files; use a local path, sftp:// or s3://"
@@ -84,6 +85,12 @@ def parse_location(text: str) -> Location:
     return Location(
         scheme, f"/{path}", server["host"], port, unquote(user) or None, unquote(password) or None
     )
+
+
+def _resolved(path: str) -> str:
+    """Without `..`, which the next step would refuse when an output hands it this path."""
+    climb = _UP_TO_LAST_CLIMB.match(path)
+    return os.path.join(os.path.realpath(climb[0]), path[climb.end() :].lstrip("/")) if climb else path
 
 
 def bad_path(message: str) -> NodeError:

@@ -63,7 +63,8 @@ input.rows | selectattr('n', '>', 1) | rejectattr('tag', 'eq', 'y') | list
 [input.rows | selectattr('x', 'defined') | list, [0, 1, 2] | select | list, [1, 2] | reject('odd') | list]
 [input.rows | sum(attribute='n'), input.rows | max(attribute='n'), [3, 1] | min, input.rows | length]
 [input.rows | sort(attribute='sku'), input.rows | sort(attribute='tag,n', reverse=true)]
-[['a', 'A', 'b'] | unique | list, [1, 2, 3] | batch(2, 0) | list, [1, 2] | reverse | list, 'ab' | reverse]
+['a', 'A', 'b'] | unique(case_sensitive=false) | list
+[[1, 2, 3] | batch(2, 0) | list, [1, 2] | reverse | list, 'ab' | reverse]
 [input.rows | first, input.rows | last, input.map | list, input.map | dictsort, input.map | items | list]
 input.rows | groupby('tag') | map(attribute='list') | list
 [2.567 | round(2), 2.5 | round, 2.1 | round(0, 'ceil'), 2.9 | round(0, 'floor'), -3 | abs]
