@@ -1,14 +1,16 @@
 """What child runs have done behind their parent's back.
 
-A parent knows how its child ended, but is not told when a person resumes that child directly. So before a
+A parent knows how its child ended, but is not told when a person resumes or retries that child. So before a
 step is given a new child, the old one is looked at again.
 """
 
+from ..consumers.kin import Kin, kin_of
 from ..core.errors import RefusedError
 from ..core.plan import Plan
 from ..core.run.guards import spent_nodes
 from ..core.run.state import Run
 from ..projections.paging import every
+from ..projections.runs import Run as RunRow
 from ..projections.runs import RunFilter
 from .store import Store
 
@@ -29,13 +31,29 @@ async def spent_since(store: Store, run: str) -> dict[int, RefusedError]:
     refusals = {}
     family: list[tuple[str, int | None]] = [(run, None)]
     for member, top_step in family:
-        async for child in every(store.projections.runs.page, RunFilter(parent=member)):
+        below = [RunFilter(parent=member), *([RunFilter(retry_of=member)] if top_step else ())]
+        for child in [child for only in below async for child in every(store.projections.runs.page, only)]:
             step = top_step or child.parent_step or 0
             family.append((child.id, step))
-            if child.passes > 1 and (nodes := once_only_work(await store.histories().run(child.id))):
+            untold = child.passes > 1 or child.retry_of
+            if untold and (nodes := once_only_work(await store.histories().run(child.id))):
+                how = f"retried as {child.id}" if child.retry_of else "resumed"
                 refusals[step] = RefusedError(
-                    f"Child run {child.id} has been resumed, and its step {nodes[0]!r} runs once. "
-                    "A new child would repeat it; use --force to do that all the same.",
+                    f"Child run {child.retry_of or child.id} has been {how}, and its step {nodes[0]!r} runs "
+                    "once. A new child would repeat it; use --force to do that all the same.",
                     "needs-force",
                 )
     return refusals
+
+
+async def refuse_retry(store: Store, run: RunRow) -> None:
+    """A retry calls new children for all those that the run and its relatives have had."""
+    if not calls_workflows((await store.revision(run.revision)).plan):
+        return
+    kin = (await kin_of(store.projections, [run.id])).get(run.id, Kin())
+    for member in (run.id, *kin.relatives):
+        if refusals := await spent_since(store, member):
+            steps = (await store.histories().run(member)).steps
+            for step, refusal in refusals.items():
+                if step not in steps or not steps[step].undone:
+                    raise refusal

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, cast
 
 from ..consumers.engine import Engine
 from ..consumers.index import IndexedArchive
+from ..consumers.kin import KinIndex
 from ..core.attempts import Task
 from ..core.clock import Instant
 from ..core.events import Event
@@ -70,6 +71,7 @@ class RunningEngine:
             serving,
             on_commit,
             self._handover.of if self._handover else None,
+            find_kin=KinIndex(store.projector),
             clock=clock,
         )
         self.task = asyncio.create_task(self.engine.run())

@@ -192,8 +192,8 @@ async def _select(store: Store, which: Selection, limit: int | None) -> list[Mis
 async def _runs_started(store: Store, orders: Sequence[StartMissed], report: MissedReport) -> list[str]:
     """The run of each order. A row names only the last one of a range, and its history the others."""
     runs = {(each["id"], 0): each["run"] for each in report["missed"] if each["status"] == "started"}
-    for missed in {order.missed for order in orders if order.seen_count > 1}:
+    for missed in {order.missed for order in orders if order.seen_count != 1}:
         async for event in paging.every(store.projections.events.page, missed_stream(missed)):
             if isinstance(event.body, MissedRunStarted):
                 runs[missed, event.body.remaining] = event.body.started_run
-    return [run for order in orders if (run := runs[order.missed, order.seen_count - 1])]
+    return [run for order in orders if (run := runs[order.missed, (order.seen_count or 1) - 1])]

@@ -212,6 +212,10 @@ _SENTENCES: dict[str, Callable[[_Event], Sentence]] = {
         f"Commit began, with {counted(e['steps'], 'step')} to confirm", routine=not e["steps"]
     ),
     "RunFinished": _run_finished,
+    "RunRetried": lambda event: Sentence(
+        f"Retried as run {event['retry'][:8]}{' with force' if event['force'] else ''}{_by(event)}"
+    ),
+    "OutputRecomputed": lambda event: Sentence(f"{_step(event)} was done over with the corrected item"),
     "RunResumed": _run_resumed,
     "AttemptStarted": _attempt_started,
     "AttemptSucceeded": _attempt_succeeded,

@@ -1,5 +1,6 @@
 """What the groups of operations have in common."""
 
+import re
 from collections.abc import Callable, Collection
 
 from ..core.errors import RefusedError
@@ -25,8 +26,24 @@ class Operations:
         return await self._session.open()
 
 
-async def run_row(store: Store, prefix: str) -> RunRow:
-    runs = store.projections.runs
+def name_and_seen(name: str) -> tuple[str, int | None]:
+    """`NAME@SEQ` is something as it was when its `seq` was that."""
+    bare, at, seq = name.partition("@")
+    if at and not re.fullmatch(r"[0-9]{1,18}", seq):
+        raise RefusedError(
+            f"In {name[:200]!r}, what follows the @ must be the `seq` that was seen.", "bad-input"
+        )
+    return bare, int(seq) if at else None
+
+
+def seen_of(name: str, seq_now: int) -> int:
+    """What an order is pinned to: what its sender saw, or else the state in which it is received."""
+    seen = name_and_seen(name)[1]
+    return seq_now if seen is None else min(seen, seq_now)
+
+
+async def run_row(store: Store, name: str) -> RunRow:
+    runs, prefix = store.projections.runs, name_and_seen(name)[0]
     row = await runs.get(prefix) or await runs.get(await runs.resolve(prefix))
     if row is None:
         raise RefusedError(f"There is no run {prefix}.", "not-found")
@@ -34,7 +51,7 @@ async def run_row(store: Store, prefix: str) -> RunRow:
 
 
 async def workflow_row(store: Store, name: str) -> WorkflowRow:
-    row = await store.projections.workflows.get(name)
+    row = await store.projections.workflows.get(name_and_seen(name)[0])
     if row is None:
         names = [each.name for each in await store.projections.workflows.deployed()]
         others = f" Deployed: {', '.join(names[:20])}{' and more' if names[20:] else ''}." if names else ""

@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any, get_args
 
-from ..core.commands import CancelRun, Fire, ResumeRun, StartRun
+from ..core.commands import CancelRun, Fire, ResumeRun, RetryRun, StartRun
 from ..core.events import EVENT_TYPES, RunStatus
 from ..log.clock import wall_clock
 from ..projections.incomplete import IncompleteFilter
@@ -14,12 +14,11 @@ from ..projections.paging import PAGE_LIMIT, every
 from ..projections.runs import ALL_RUNS, RunFilter
 from ..projections.runs import Run as RunRow
 from ..projections.steps import ALL_STEPS, StepFilter, StepState
-from . import definitions, inputs, views
+from . import children, definitions, inputs, views
 from .definitions import Definition
 from .filters import check_words
-from .operations import Operations, ended, run_row, workflow_row
+from .operations import Operations, ended, name_and_seen, run_row, seen_of, workflow_row
 from .resumes import Correction, sendable
-from .retries import retry_order
 from .session import new_id
 from .shapes import Edit, Event, Page, Run, Step
 from .store import Store
@@ -45,7 +44,8 @@ class Runs(Operations):
         if isinstance(workflow, str):
             store = await session.store()
             plan = (await store.revision((await workflow_row(store, workflow)).revision)).plan
-            order = Fire(id=run, workflow=workflow, run=run, vars=inputs.variables(plan, vars or {}))
+            name, seen = name_and_seen(workflow)
+            order = Fire(id=run, workflow=name, run=run, seen=seen, vars=inputs.variables(plan, vars or {}))
         else:
             definition = await definitions.compiled(session, workflow)
             plan, overrides = definition.plan, inputs.variables(definition.plan, vars or {})
@@ -63,8 +63,21 @@ class Runs(Operations):
     ) -> Run:
         """Start a new run from this one's payload and variables, and return the new one."""
         store, reason = await self._session.store(), inputs.checked_reason(reason)
-        run = await store.projections.runs.resolve(run)
-        order = await retry_order(store, run, force=force, actor=self._actor, reason=reason)
+        row = await run_row(store, run)
+        if not force:
+            await children.refuse_retry(store, row)
+        deployed = await store.projections.workflows.get(row.workflow) if row.deployed else None
+        order = RetryRun(
+            id=new_id(),
+            workflow=row.workflow,
+            run=row.id,
+            seen=seen_of(run, row.seq),
+            retry=new_id(),
+            revision=(deployed or row).revision,
+            force=force,
+            actor=self._actor,
+            reason=reason,
+        )
         return await self._set_going(store, order, detach)
 
     async def resume(
@@ -89,7 +102,7 @@ class Runs(Operations):
             id=new_id(),
             workflow=row.workflow,
             run=row.id,
-            seen_pass=row.passes,
+            seen=seen_of(run, row.seq),
             from_node=from_node,
             force=force,
             actor=self._actor,
@@ -101,11 +114,18 @@ class Runs(Operations):
             await definitions.record(session, correction.definition, self._actor)
         return await self._set_going(store, await sendable(order, store.payloads), detach)
 
-    async def _set_going(self, store: Store, order: Fire | StartRun | ResumeRun, detach: bool) -> Run:
+    async def _set_going(
+        self, store: Store, order: Fire | StartRun | ResumeRun | RetryRun, detach: bool
+    ) -> Run:
         await self._session.order(order)
         if not detach:
             self._session.release()
-        return await _shown(store, await run_row(store, order.run))
+        # Embedded, the receipt of a retry may come before its run.
+        run = order.retry if isinstance(order, RetryRun) else order.run
+        row = await store.projections.runs.get(run)
+        return await _shown(
+            store, row or await self._session.answered(partial(store.projections.runs.get, run))
+        )
 
     async def cancel(self, run: str, *, rollback: bool = False, reason: str | None = None) -> Run:
         """Stop a run and its children, and wait until it has ended."""
@@ -115,6 +135,7 @@ class Runs(Operations):
                 id=new_id(),
                 workflow=row.workflow,
                 run=row.id,
+                seen=seen_of(run, row.seq),
                 rollback=rollback,
                 actor=self._actor,
                 reason=reason,

@@ -70,6 +70,7 @@ class Run(TypedDict):
     scheduledAt: str | None
     parent: str | None
     deployed: bool
+    seq: int
     inconsistent: list[Inconsistency]
 
 

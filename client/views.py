@@ -65,6 +65,7 @@ def run(row: runs.Run, values: Values) -> shapes.Run:
         "scheduledAt": optional_rfc3339(row.scheduled_at),
         "parent": row.parent,
         "deployed": row.deployed,
+        "seq": row.seq,
         "inconsistent": [
             {"step": each.step, "node": each.node, "bundle": list(each.bundle), "why": each.why}
             for each in row.inconsistent

@@ -32,11 +32,12 @@ class Command:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Order(Command):
-    """A command from outside the engine."""
+    """A command from outside the engine. It is refused if what it is about has changed since `seen`."""
 
     id: str
     actor: str | None = None
     reason: str | None = None
+    seen: int | None = None
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -74,10 +75,10 @@ class RunMessage(Command):
 
 @dataclass(frozen=True, slots=True)
 class Seen:
-    """An incomplete execution as the operator saw it. It is left alone if it has been tried since."""
+    """An incomplete execution that an order names."""
 
     step: int
-    attempts: int
+    attempts: int | None = None
 
 
 # Orders
@@ -144,11 +145,21 @@ class CancelRun(RunOrder):
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
+class RetryRun(RunOrder):
+    """Start the run `retry` from this one's payload. `revision` is the one that it is expected to have."""
+
+    retry: str
+    revision: str | None = None
+    force: bool = False
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
 class Resume(RunOrder):
     """The fields of both kinds of resume.
 
     `keys` holds, by step id, the idempotency key that each step of `core.resume.keys_at_stake` would have
     after the edit or on the new `revision`. The core cannot evaluate one, and takes a missing one as changed.
+    `recomputed` holds, by step id, what the finished steps of the bundle emit for the new `item`.
     """
 
     revision: str | None = None
@@ -157,13 +168,14 @@ class Resume(RunOrder):
     output: Value | None = None
     force: bool = False
     keys: dict[str, str] = field(default_factory=dict)
+    recomputed: dict[str, Value] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class ResumeRun(Resume):
-    """Continue a run that was last seen in pass `seen_pass`: from its failure, else its open records."""
+    """Continue a run: from its failure, else its open records."""
 
-    seen_pass: int
+    seen_pass: int | None = None
     from_node: str | None = None
 
 
@@ -205,9 +217,9 @@ class CheckSecret(Order):
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class StartMissed(MissedOrder):
-    """Start the earliest firing of a missed run that was seen with `seen_count` firings left."""
+    """Start the earliest firing that is left of a missed run."""
 
-    seen_count: int
+    seen_count: int | None = None
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -304,6 +316,7 @@ COMMAND_TYPES: dict[str, type[Command]] = {
         StartRun,
         Fire,
         CancelRun,
+        RetryRun,
         ResumeRun,
         ResumeRecords,
         DiscardRecords,

@@ -2,7 +2,7 @@
 
 from collections.abc import Container, Mapping
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from .attempts import Emit, Fail, Outcome
 from .clock import Instant
@@ -10,6 +10,9 @@ from .commands import Command
 from .events import Event
 from .plan import Plan
 from .values import Value
+
+if TYPE_CHECKING:
+    from .run.relatives import Relatives
 
 WHOLE_STREAM = 0
 """In place of a step id."""
@@ -32,6 +35,7 @@ class Moment:
     deployed: Plan | None = None  # of this workflow, where the engine knows it
     serving_since: Instant | None = None  # None in a process that fires no schedule
     seated: Container[str] | None = None  # the runs that have their turn, where the engine is sure of it
+    relatives: "Relatives" = field(default_factory=dict)  # of the run, where `machine.needs_relatives`
     webhook_secrets: Container[str] | None = None  # the names that are set, in a process that takes webhooks
     # The most child runs that each family has waited for at once, since it last waited for none.
     calls: Mapping[Family, int] = field(default_factory=dict)

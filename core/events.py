@@ -112,7 +112,7 @@ class RunStarted(Body):
 
 @dataclass(frozen=True, slots=True)
 class UndoneKeysInherited(Body):
-    """A retry takes over the keys that were undone in the runs before it."""
+    """A run takes over the keys that were undone in the run that it retries, or in another retry of that."""
 
     keys: tuple[UndoneKey, ...]
 
@@ -174,6 +174,16 @@ class RunResumed(Body):
     force: bool
     queued: bool
     parent_attempt: int | None
+    actor: str | None
+    reason: str | None
+
+
+@dataclass(frozen=True, slots=True)
+class RunRetried(Body):
+    """The run `retry` starts from this one's payload."""
+
+    retry: str
+    force: bool
     actor: str | None
     reason: str | None
 
@@ -464,6 +474,14 @@ class OutputSupplied(StepEvent):
 
 
 @dataclass(frozen=True, slots=True)
+class OutputRecomputed(StepEvent):
+    """A finished step that has no side effect was done over with its bundle's corrected item."""
+
+    input: Value
+    output: Value
+
+
+@dataclass(frozen=True, slots=True)
 class IncompleteResolved(StepEvent):
     """The parked step has ended in another way, and its record is closed."""
 
@@ -552,6 +570,7 @@ class WorkflowSummarized(Body):
     last_succeeded_at: Instant | None
     cursors: dict[str, Instant]
     seats: tuple[Seat, ...]
+    changed_seq: int = 0
 
 
 # A missed run

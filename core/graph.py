@@ -79,6 +79,17 @@ def merges_after_success(plan: Plan, node: Node) -> set[str]:
     return _merges_through((plan.nodes[name] for name in names), node.loops)
 
 
+def follows(plan: Plan, ports: Iterable[tuple[str, str]]) -> set[str]:
+    """The nodes that can run after something leaves by one of these, each a node and its port."""
+    seen = {target for node, port in ports for target in plan.nodes[node].edges[port]}
+    pending = list(seen)
+    while pending:
+        for targets in plan.nodes[pending.pop()].edges.values():
+            pending += set(targets) - seen
+            seen.update(targets)
+    return seen
+
+
 def follows_success(plan: Plan, node: str) -> set[str]:
     """The nodes that run after this one while nothing fails."""
     seen: set[str] = set()

@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from . import commands as c
 from . import events as e
 from . import missed, workflow
-from .decision import Decision, Moment, Signal
+from .decision import Decision, Moment, Recover, Signal
 from .errors import CorruptLogError, RefusedError
 from .ids import is_run, missed_id, missed_stream, receipt_stream
 from .missed import Missed
@@ -96,7 +96,18 @@ def rejection(command: c.Command, refusal: RefusedError, moment: Moment) -> Deci
 
 
 def revision_named(command: c.Command) -> str | None:
-    return command.revision if isinstance(command, (c.StartRun, c.Resume, c.Deploy, c.RecordMissed)) else None
+    if isinstance(command, (c.StartRun, c.Resume, c.RetryRun, c.Deploy, c.RecordMissed)):
+        return command.revision
+    return None
+
+
+def needs_relatives(run: Run, request: c.Command | Signal) -> bool:
+    """Whether it may set going a run that has come to rest, so that the `Moment` must hold its relatives."""
+    if isinstance(request, c.CallChild):
+        return run.finished and run.stop is not None
+    if isinstance(request, Recover):
+        return bool(run.completions) and run.owing
+    return isinstance(request, (c.Resume, c.RetryRun, c.DiscardRecords))
 
 
 def traces(command: c.Command) -> tuple[str, ...]:

@@ -10,6 +10,7 @@ from .errors import RefusedError
 from .ids import firing_id
 from .provenance import provenance_of
 from .schedule import next_firing
+from .seen import require_count, require_unchanged
 
 
 @dataclass(slots=True)
@@ -50,6 +51,7 @@ def decide_missed(
         if not missed.remaining:
             fate = "discarded" if missed.discarded else "started"
             raise RefusedError(f"missed run {command.missed} has already been {fate}", "closed")
+        require_unchanged(command, missed.seq, _news(command))
         seq, revision = missed.seq + 1, missed.revision
         if isinstance(command, c.StartMissed):
             body = _start(missed, command, moment, decision)
@@ -60,10 +62,14 @@ def decide_missed(
     return apply(missed, event)
 
 
+def _news(order: c.MissedOrder) -> str:
+    return f"some firings of missed run {order.missed} have been started"
+
+
 def _start(missed: Missed, order: c.StartMissed, moment: Moment, decision: Decision) -> e.MissedRunStarted:
     firings, at = missed.firings, missed.next_at
-    if missed.remaining != order.seen_count or at is None:
-        raise RefusedError(f"missed run {order.missed} has been started in the meantime", "stale")
+    assert at is not None
+    require_count(order.seen_count, missed.remaining, _news(order))
     run = firings.firing if at == firings.scheduled_at else firing_id(order.workflow, firings.trigger, at)
     fire = c.Fire(
         id=run,

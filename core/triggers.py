@@ -12,6 +12,7 @@ from .ids import firing_id, missed_id, workflow_stream
 from .plan import Plan, Schedule
 from .provenance import provenance_of
 from .schedule import count_firings, last_firings, next_firing
+from .seen import require_unchanged
 from .workflow import Workflow, apply, ticks_alike
 
 GRACE_SECONDS = 5
@@ -74,7 +75,12 @@ def decide_workflow(
     if decision.events and due and seats <= _MAX_SUMMARIZED_SEATS:
         standing = workflow.active, workflow.consecutive_errors, workflow.last_succeeded_at
         line = (*workflow.seated.values(), *workflow.waiting.values())
-        decider.record(e.WorkflowSummarized(*standing, dict(workflow.cursors), line))
+        decider.record(e.WorkflowSummarized(*standing, dict(workflow.cursors), line, workflow.changed_seq))
+
+
+def _require_as_seen(workflow: Workflow, order: c.Order) -> None:
+    news = f"workflow '{workflow.name}' has been deployed, activated or deactivated"
+    require_unchanged(order, workflow.changed_seq, news)
 
 
 def _deploy(decider: _Decider, order: c.Deploy) -> None:
@@ -85,6 +91,7 @@ def _deploy(decider: _Decider, order: c.Deploy) -> None:
         )
     if workflow.plan is not None and workflow.plan.revision == plan.revision:
         return
+    _require_as_seen(workflow, order)
     _tick(decider)
     for schedule in workflow.plan.schedules if workflow.plan else ():
         if not ticks_alike(schedule, plan):
@@ -100,6 +107,7 @@ def _set_active(decider: _Decider, order: c.SetActive) -> None:
     workflow, plan = decider.workflow, decider.plan
     if workflow.active == order.active:
         return
+    _require_as_seen(workflow, order)
     _tick(decider)
     if order.active:
         for schedule in plan.schedules:
@@ -133,6 +141,7 @@ def _fire(decider: _Decider, fire: c.Fire) -> None:
         decider.decision.effects.append(Send(answer))
         return
     plan = decider.plan
+    _require_as_seen(decider.workflow, fire)
     if fire.trigger is not None and not fire.late and not decider.workflow.active:
         at = fire.scheduled_at or decider.moment.now
         _miss(decider, fire, (at, at, 1), "inactive")

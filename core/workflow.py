@@ -14,6 +14,7 @@ class Workflow:
     name: str
     seq: int = 0
     summarized_seq: int = 0
+    changed_seq: int = 0  # when it was last deployed, activated or deactivated
     plan: Plan | None = None
     active: bool = False
     consecutive_errors: int = 0
@@ -45,6 +46,8 @@ def ticks_alike(schedule: Schedule, plan: Plan | None) -> bool:
 
 def apply(workflow: Workflow, event: e.Event, plans: Mapping[str, Plan]) -> None:
     workflow.seq = event.seq
+    if isinstance(event.body, e.WorkflowDeployed | e.WorkflowActivated | e.WorkflowDeactivated):
+        workflow.changed_seq = event.seq
     match body := event.body:
         case e.RunCounted():
             workflow.consecutive_errors = body.consecutive_errors
@@ -69,6 +72,7 @@ def apply(workflow: Workflow, event: e.Event, plans: Mapping[str, Plan]) -> None
             workflow.active = False
         case e.WorkflowSummarized():
             workflow.summarized_seq = event.seq
+            workflow.changed_seq = max(workflow.changed_seq, body.changed_seq)
             workflow.plan = plans[event.revision] if event.revision else None
             workflow.active, workflow.consecutive_errors = body.active, body.consecutive_errors
             workflow.last_succeeded_at, workflow.cursors = body.last_succeeded_at, dict(body.cursors)

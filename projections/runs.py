@@ -36,6 +36,7 @@ class Run:
     started_at: Instant
     finished_at: Instant | None
     deployed: bool
+    seq: int
     reason: Failure | None
     outputs: Value
     inconsistent: tuple[Inconsistency, ...]
@@ -107,13 +108,22 @@ class Runs:
         rows = await self._database.fetch(statement("run_statuses", ids=list(runs)))
         return {row[0]: row[1] for row in rows}
 
+    async def perhaps_related(self, runs: Collection[str]) -> list[str]:
+        """Those that are or have a retry, or are below a run that is or has one, or that was resumed."""
+        return [run for (run,) in await self._database.fetch(statement("perhaps_related", ids=list(runs)))]
+
+    async def called_from_same_place(self, child: Run, parents: Collection[str]) -> list[str]:
+        """The other children that these runs called at that node and bundle, unless the call was undone."""
+        query = statement("called_from_same_place", id=child.id, parents=list(parents))
+        return [run for (run,) in await self._database.fetch(query)]
+
     async def counts(self, only: RunFilter = ALL_RUNS) -> list[RunCount]:
         rows = await self._database.fetch(statement("run_counts", **only.parameters()))
         return [RunCount(*row) for row in rows]
 
 
 def _run(row: Row) -> Run:
-    *columns, deployed, _, data = row
+    *columns, deployed, _, seq, data = row
     ending = body_of(data, RunFinished) if data else None
     rest = (ending.error, ending.outputs, ending.inconsistent) if ending else (None, Inline("{}"), ())
-    return model(Run, *columns, bool(deployed), *rest)
+    return model(Run, *columns, bool(deployed), seq, *rest)

@@ -15,6 +15,7 @@ from mulligan.client.shapes import Run
 from mulligan.client.tasks import stop
 from mulligan.consumers.engine import Engine
 from mulligan.consumers.index import IndexedArchive
+from mulligan.consumers.kin import KinIndex
 from mulligan.core.clock import SECOND
 from mulligan.log.clock import wall_clock
 from mulligan.log.interface import Archive, Lease
@@ -88,7 +89,15 @@ async def _engine_of_last_year(installation: Installation) -> AsyncIterator[None
 
         runner = Runner(load_catalog(), store.payloads, Secrets())
         stopped_clock = wall_clock() - _YEAR_SECONDS * SECOND
-        engine = Engine(store.log, runner, store.payloads, archive, True, clock=lambda: stopped_clock)
+        engine = Engine(
+            store.log,
+            runner,
+            store.payloads,
+            archive,
+            True,
+            find_kin=KinIndex(store.projector),
+            clock=lambda: stopped_clock,
+        )
         task = asyncio.create_task(engine.run())
 
         async def ready() -> bool:

@@ -3,10 +3,11 @@
 import asyncio
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 from ...core import machine
-from ...core.commands import CancelRun, Command, DiscardRecords, Resume, ResumeRun, StartRun
-from ...core.decision import Recover
+from ...core.commands import CancelRun, Command, DiscardRecords, Resume, ResumeRun, RetryRun, StartRun
+from ...core.decision import Recover, Signal
 from ...core.errors import CorruptLogError, RefusedError, UnreachableError
 from ...core.events import CommandRejected, Event
 from ...core.ids import derived_id, is_run, receipt_stream, workflow_stream
@@ -15,6 +16,7 @@ from ...core.workflow import Workflow
 from ...log.interface import Lease
 from ...schemas.codec import decode_command
 from ..histories import Folded
+from .families import Families
 from .held import Held
 from .journal import Pending
 from .owner import Owner
@@ -52,6 +54,7 @@ class Intake:
         self._ahead: dict[str, Folded | None] = {}  # None while it is being folded
         self._unreadable: dict[str, str] = {}
         self._plans_kept = _SPARE_PLANS
+        self._families = Families(owner)  # of the batch in hand
 
     # Commands
 
@@ -74,7 +77,11 @@ class Intake:
 
     async def _fold_ahead(self, arrivals: Sequence[_Arrival]) -> None:
         """A huge run takes seconds to fold, so that is done before the lock, while offers go on."""
-        orders = [a.command for a in arrivals if isinstance(a.command, Resume | DiscardRecords | CancelRun)]
+        orders = [
+            a.command
+            for a in arrivals
+            if isinstance(a.command, Resume | RetryRun | DiscardRecords | CancelRun)
+        ]
         absent = list(dict.fromkeys(order.run for order in orders if order.run not in self._owner.streams))
         for first in range(0, len(absent), _STREAMS_PER_LOAD):
             chunk = absent[first : first + _STREAMS_PER_LOAD]
@@ -171,6 +178,9 @@ class Intake:
         for command in commands:
             if isinstance(command, ResumeRun) and command.from_node is not None:
                 await self._keep_bundles(command.run, command.from_node)
+        self._families = Families(owner)
+        related = (_related(owner.streams.get(command.stream), command) for command in commands)
+        await self._families.load(list(dict.fromkeys(filter(None, related))), partial(self._hold_run, pinned))
         return known
 
     def _deal_with(self, arrival: _Arrival, known: set[str]) -> None:
@@ -210,7 +220,8 @@ class Intake:
                 command, RefusedError(f"{command.stream} cannot be loaded: {why}", "internal"), pending
             )
         else:
-            owner.apply(held, command, pending)
+            run = _related(held, command)
+            owner.apply(held, command, pending, self._families.of(run) if run else None)
 
     # Streams
 
@@ -223,6 +234,14 @@ class Intake:
             if not await self._archive.adopt(stream):
                 del streams[stream]
         await self._hold(streams, pinned)
+
+    async def _hold_run(self, pinned: list[Held], run: str) -> bool:
+        if (held := self._owner.streams.get(run)) and held.released:
+            await self._owner.journal.flushed()
+        if not self._is_held(run) and not await self._archive.adopt(run):
+            return False
+        await self._hold({run: ""}, pinned)
+        return True
 
     def _is_held(self, stream: str) -> bool:
         held = self._owner.streams.get(stream)
@@ -246,12 +265,16 @@ class Intake:
                 if held := await self._load(stream, workflows[stream], histories.get(stream)):
                     loaded.append(held)
             await self._hold_workflows([held.workflow for held in loaded if is_run(held.stream)], pinned)
+            families = Families(owner)
+            await families.load([run for held in loaded if (run := _related(held, Recover()))])
             for held in loaded:
                 if not self._is_held(held.stream):
                     owner.streams[held.stream] = held
                     self._ahead.pop(held.stream, None)
                     _pin(held, pinned)
-                    if machine.owing(held.state):
+                    if run := _related(held, Recover()):
+                        owner.apply(held, Recover(), owner.journal.open(), families.of(run))
+                    elif machine.owing(held.state):
                         owner.signal(held, Recover())
 
     async def _load(self, stream: str, workflow: str, whole: Sequence[bytes] | None) -> Held | None:
@@ -325,6 +348,12 @@ class Intake:
             for revision in plans.keys() - wanted:
                 del plans[revision]
             self._plans_kept = len(plans) + _SPARE_PLANS
+
+
+def _related(held: Held | None, request: Command | Signal) -> Run | None:
+    """The stream's run, if deciding on the request takes its relatives."""
+    run = held.state if held else None
+    return run if isinstance(run, Run) and machine.needs_relatives(run, request) else None
 
 
 def _pin(held: Held, pinned: list[Held]) -> None:

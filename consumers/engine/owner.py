@@ -12,6 +12,7 @@ from ...core.errors import RefusedError, UnreachableError
 from ...core.events import Event
 from ...core.ids import workflow_stream
 from ...core.plan import Plan
+from ...core.run.relatives import Relatives
 from ...core.workflow import Workflow
 from ...log.interface import COMMIT_LIMIT_BYTES, COMMIT_TARGET_BYTES, Archive, Batch, Lease, Letter, Record
 from ...schemas.codec import digest, encode_event
@@ -88,8 +89,13 @@ class Owner:
         carry_out()
         self._nudge()
 
-    def apply(self, held: Held, command: Command, pending: Pending) -> None:
-        if told := self._enact(held, command, _decide(held, command, self._moment(held.workflow)), pending):
+    def apply(
+        self, held: Held, request: Command | d.Signal, pending: Pending, relatives: Relatives | None = None
+    ) -> None:
+        moment = self._moment(held.workflow)
+        if relatives:
+            moment.relatives = relatives
+        if told := self._enact(held, request, _decide(held, request, moment), pending):
             self._tell(told, pending)
         self._nudge()
 

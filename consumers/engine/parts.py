@@ -7,6 +7,7 @@ from ...core.clock import Instant
 from ...core.events import Event
 from ...log.interface import Batch, Log, Payloads
 from ...nodes.runner import Runner
+from ..kin import FindKin
 
 
 @dataclass(frozen=True, slots=True)
@@ -14,6 +15,7 @@ class Parts:
     log: Log
     runner: Runner
     payloads: Payloads
+    find_kin: FindKin
     serving: bool
     on_commit: Callable[[Batch, Sequence[Event]], None] | None
     clock: Callable[[], Instant]

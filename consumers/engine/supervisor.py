@@ -13,6 +13,7 @@ from ...core.events import Event
 from ...log.clock import wall_clock
 from ...log.interface import Archive, Batch, Lease, Log, Payloads
 from ...nodes.runner import Runner
+from ..kin import FindKin
 from .intake import Intake
 from .owner import Owner
 from .parts import Parts
@@ -48,11 +49,12 @@ class Engine:
         on_commit: Callable[[Batch, Sequence[Event]], None] | None = None,
         handover: Callable[[int], AbstractAsyncContextManager[None]] | None = None,
         *,
+        find_kin: FindKin,
         clock: Callable[[], Instant] = wall_clock,
         random: Callable[[], float] = random.random,
     ) -> None:
         """`handover` is held while a partition is ours, so that its next owner lets our attempts finish."""
-        self._parts = Parts(log, runner, payloads, serving, on_commit, clock, random)
+        self._parts = Parts(log, runner, payloads, find_kin, serving, on_commit, clock, random)
         self._archive_for = archive_for
         self._handover = handover or (lambda partition: nullcontext())
         self._tenures: dict[int, _Tenure] = {}

@@ -44,8 +44,11 @@ def command_for(intervention: Intervention, run: Run) -> c.Command | None:
         about[name] = next(filter(None, (getattr(each, name, None) for each in intervention.steps)), None)
     # A key that does change shows as a changed request.
     about |= {"force": body.force, "keys": {str(step.id): step.key for step in keys_at_stake(run)}}
+    if outputs := {place_of(each): each.output for each in intervention.recomputed}:
+        places = {str(step.id): Place(*step.where[1:]) for step in run.steps.values()}
+        about["recomputed"] = {step: outputs[place] for step, place in places.items() if place in outputs}
     if body.scope == "run":
-        return c.ResumeRun(**about, seen_pass=run.passes, from_node=body.from_node)
+        return c.ResumeRun(**about, from_node=body.from_node)
     return c.ResumeRecords(**about, records=records) if records else None
 
 
@@ -56,5 +59,5 @@ def _records(intervention: Intervention, run: Run) -> tuple[c.Seen, ...]:
     for step in sorted(run.records.values(), key=lambda step: step.id not in named):
         if wanted[place := Place(*step.where[1:])]:
             wanted[place] -= 1
-            found.append(c.Seen(step.id, step.attempts))
+            found.append(c.Seen(step.id))
     return tuple(found)

@@ -71,6 +71,8 @@ class Intervention:
     event: Event
     after_end: bool
     steps: list[e.StepEvent] = field(default_factory=list)
+    recomputed: list[e.OutputRecomputed] = field(default_factory=list)
+    undone_keys: tuple[e.UndoneKey, ...] = ()  # taken over from relatives
 
 
 class Recording:
@@ -105,6 +107,8 @@ class Recording:
             self._note_step(event, body, run)
             if ending := self._endings.of(event):
                 self.endings[place_of(body)].append(ending)
+        elif isinstance(body, e.UndoneKeysInherited) and self._collecting:
+            self._collecting.undone_keys += body.keys
         elif isinstance(body, e.UndoneKeysInherited):
             self.undone_keys += body.keys
         elif isinstance(body, e.RunFinished):
@@ -186,6 +190,8 @@ class Recording:
                 collecting and same_order
             ):
                 collecting.steps.append(body)
+            case e.OutputRecomputed() if collecting:
+                collecting.recomputed.append(body)
 
     def _begin(self, event: Event) -> Intervention:
         self._collecting = Intervention(event, self._was_finished)

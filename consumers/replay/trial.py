@@ -126,6 +126,7 @@ class _Trial:
 
     def _give_order(self) -> None:
         intervention = self._orders.popleft()
+        self._run.undone_keys.update(intervention.undone_keys)
         command = command_for(intervention, self._run)
         refusal: str | None = "the replay has no such incomplete execution"
         if command is not None:

@@ -18,13 +18,11 @@ from ..decision import (
 from ..errors import RefusedError
 from ..ids import derived_id
 from ..provenance import provenance_of
-from . import ending, failures, fold, guards, orders, progress, reopening, steps
+from . import ending, failures, fold, guards, orders, progress, records, relatives, reopening, retries, steps
 from .decider import Decider
 from .fallout import resume_roots
 from .state import Run
 from .tasks import may_start
-
-_KEYS_PER_EVENT = 1000
 
 
 def decide_run(
@@ -93,8 +91,8 @@ def _start(order: c.StartRun, moment: Moment, decision: Decision) -> Run:
     decision.events.append(event)
     decider = Decider(fold.begin(event, start, plan), moment, decision)
     decider.agenda.extend(decider.run.touched)
-    for first in range(0, len(order.undone_keys), _KEYS_PER_EVENT):
-        decider.record(e.UndoneKeysInherited(order.undone_keys[first : first + _KEYS_PER_EVENT]))
+    if order.undone_keys:
+        relatives.inherit(decider, order.undone_keys)
     if order.cancelled:
         decider.record(e.CancelRequested(False, False, reopening.ENGINE, "its parent has stopped"))
     else:
@@ -125,9 +123,11 @@ def _obey(decider: Decider, command: c.Command) -> None:
         case c.ResumeRun():
             orders.resume_run(decider, command)
         case c.ResumeRecords():
-            orders.resume_records(decider, command)
+            records.resume(decider, command, command.records)
         case c.DiscardRecords():
-            orders.discard_records(decider, command)
+            records.discard(decider, command)
+        case c.RetryRun():
+            retries.retry(decider, command)
 
 
 def _hear_of_attempt(decider: Decider, signal: StartAttempt | EndAttempt) -> None:
@@ -148,6 +148,7 @@ def _hear(decider: Decider, signal: Recover | Wake | Substitute) -> None:
             steps.lose_attempt(decider, lost)
         if run.status == "queued":
             reopening.enlist(decider)
+        reopening.withhold_completions(decider)
         reopening.attend_to_all(decider)
         reopening.complete_due(decider)
         return
@@ -192,7 +193,7 @@ def _called(decider: Decider, call: c.CallChild) -> None:
     if attempt < run.parent_attempt:
         return  # a late letter: the parent has gone on to a further attempt
     if attempt > run.parent_attempt:
-        if run.finished and not call.cancel and _may_continue(run, call.force):
+        if run.finished and not call.cancel and _may_continue(decider, call.force):
             plan, why = reopening.automatic_plan(decider), f"attempt {attempt} of its parent's step"
             reopening.begin_pass(decider, "run", why, plan, force=call.force, parent_attempt=attempt)
             reopening.attend_to_all(decider)
@@ -208,9 +209,8 @@ def _called(decider: Decider, call: c.CallChild) -> None:
         )
 
 
-def _may_continue(run: Run, force: bool) -> bool:
-    return (
-        run.stop is not None
-        and not run.settling
-        and (force or not guards.repeats(run, *resume_roots(run, None)))
-    )
+def _may_continue(decider: Decider, force: bool) -> bool:
+    run = decider.run
+    if run.stop is None or run.settling:
+        return False
+    return force or not (guards.repeats(run, *resume_roots(run, None)) or relatives.repeat_on_resume(decider))

@@ -1,5 +1,6 @@
 """How a pass ends: a rollback or a commit phase, one step at a time, and then its status."""
 
+from dataclasses import replace
 from typing import Literal
 
 from .. import events as e
@@ -7,7 +8,7 @@ from ..commands import ChildEnded, ReportRun
 from ..decision import Send, Tell
 from ..failure import Failure
 from ..values import Fields
-from . import guards, ledger
+from . import guards, ledger, relatives
 from .decider import Decider
 from .fallout import resume_roots
 from .state import Run
@@ -124,7 +125,10 @@ def report(decider: Decider, verdict: Literal["success", "error", "neutral"]) ->
 def answer_parent(decider: Decider, attempt: int) -> None:
     run, parent = decider.run, decider.run.start.parent
     assert parent is not None
-    stopped = run.status in ("failed", "cancelled")
+    stopped, error = run.status in ("failed", "cancelled"), run.error
+    repeated = stopped and relatives.repeat_on_resume(decider)
+    if repeated and error:
+        error = replace(error, message=f"{error.message}; the child run does not go on, as {repeated}")
     answer = ChildEnded(
         workflow=parent.workflow,
         run=parent.run,
@@ -132,8 +136,9 @@ def answer_parent(decider: Decider, attempt: int) -> None:
         attempt=attempt,
         status=run.status,
         outputs=run.outputs,
-        error=run.error,
-        spent=bool(guards.spent_nodes(run)) or (not stopped and guards.may_yet_spend(run)),
-        needs_force=stopped and (bool(run.settling) or bool(guards.repeats(run, *resume_roots(run, None)))),
+        error=error,
+        spent=bool(repeated or guards.spent_nodes(run)) or (not stopped and guards.may_yet_spend(run)),
+        needs_force=stopped
+        and bool(repeated or run.settling or guards.repeats(run, *resume_roots(run, None))),
     )
     decider.decision.effects.append(Send(answer))

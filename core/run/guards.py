@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 
+from ..errors import RefusedError
 from ..graph import follows_success
 from ..plan import Plan
 from .failures import needs_force
@@ -10,11 +11,15 @@ from .state import CLOSED, Run, Step
 from .tasks import unused_key
 
 
+def force_needed(reason: str) -> RefusedError:
+    return RefusedError(f"{reason}; use --force to run it again all the same", "needs-force")
+
+
 def spent_nodes(run: Run) -> list[str]:
     """The nodes whose once-only work a retry would repeat. An error route answers a failure of its own."""
-    in_doubt = (s for s in (*run.open.values(), *run.records.values()) if s.spent and s.phase == "main")
+    in_doubt = (s for s in (*run.open.values(), *run.records.values()) if s.spent and s.phase != "undo")
     nodes = (node for node, count in run.spent.items() if count > 0)
-    return list(dict.fromkeys((*nodes, *(step.node.id for step in in_doubt))))
+    return list(dict.fromkeys((*nodes, *sorted(run.confirmed_once), *(step.node.id for step in in_doubt))))
 
 
 def may_yet_spend(run: Run) -> bool:

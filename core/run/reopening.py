@@ -8,7 +8,7 @@ from ..decision import Tell
 from ..ids import record_id
 from ..plan import Plan
 from ..values import Value
-from . import guards
+from . import guards, relatives
 from .decider import Decider
 from .fallout import Fallout
 from .state import Step
@@ -33,6 +33,7 @@ def begin_pass(
     actor, reason = (ENGINE, order) if isinstance(order, str) else (order.actor, order.reason)
     resumed = e.RunResumed(scope, run.plan.revision, from_node, force, queued, parent_attempt, actor, reason)
     decider.record(resumed, plan)
+    relatives.inherit(decider, relatives.undone_keys(decider.moment.relatives))
     if was_finished:
         enlist(decider)
 
@@ -108,6 +109,18 @@ def automatic_plan(decider: Decider) -> Plan:
     if deployed is None or not run.start.deployed or deployed.revision == run.plan.revision:
         return run.plan
     return run.plan if guards.misfit(run, deployed) or guards.keys_at_stake(run) else deployed
+
+
+def withhold_completions(decider: Decider) -> None:
+    """A history of format version 1 does not name its retries, so its records may be scheduled beside one."""
+    run, others = decider.run, decider.moment.relatives
+    retries = {name for name, other in others.items() if other and other.start.retry_of == run.id}
+    if run.stop is not None or retries <= run.retries.keys() or not run.next_completion():
+        return
+    if reason := relatives.repeat(run.plan, relatives.work_ahead(run, run.plan, ()), others):
+        begin_pass(decider, "records", f"no automatic completion, as {reason}")
+        for step in [step for step in run.records.values() if step.status == "parked" and step.due_at]:
+            decider.record(e.StepCancelled(*step.where, record_id(run.id, step.id)))
 
 
 def complete_due(decider: Decider) -> None:

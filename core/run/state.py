@@ -63,6 +63,7 @@ class Step:
     phase: Phase = "main"
     entry: "Entry | None" = None  # its own place in the ledger, or the one that it undoes or confirms
     status: StepStatus = "ready"
+    changed_seq: int = 0  # of the last event that was about it or its item
     ticket: int = 0  # rises with each change of status, so that a stale timer or result is told apart
     attempts: int = 0
     tries: int = 0  # attempts of the present set
@@ -99,6 +100,11 @@ class Step:
     def where(self) -> tuple[int, str, tuple[int, ...], Phase]:
         """The leading fields of an event about this step."""
         return self.id, self.node.id, self.frame.bundle, self.phase
+
+    @property
+    def takes_item(self) -> bool:
+        """Whether its input is its bundle's item, as it is the first on its path."""
+        return self.cause is not None and self.cause.frame is not self.frame
 
     @property
     def active(self) -> bool:
@@ -283,6 +289,8 @@ class Run:
     keeps_bundles: bool = False
     seq: int = 0
     passes: int = 1
+    pass_seq: int = 1  # of the event that began this pass
+    retries: dict[str, int] = field(default_factory=dict)  # each with the `seq` of the event that names it
     parent_attempt: int = 0
     forced: bool = False  # this pass was begun with force
     root: Frame = field(default_factory=Frame)
@@ -306,6 +314,7 @@ class Run:
     handled_errors: int = 0
     reached: set[str] = field(default_factory=set)  # every node that has had a step
     spent: Counter[str] = field(default_factory=Counter)  # spent steps by node, those on error routes apart
+    confirmed_once: set[str] = field(default_factory=set)  # nodes whose confirm runs once, and has
     doubtful: dict[int, Inconsistency] = field(default_factory=dict)
     undone_keys: set[UndoneKey] = field(default_factory=set)
     error: Failure | None = None

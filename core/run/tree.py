@@ -65,6 +65,10 @@ def _gathering(run: Run, frame: Frame, node: Node, origin: Origin | None) -> Ste
     return add_step(run, merge)
 
 
+def gathered(merge: Step) -> Value:
+    return Fields({source.node.id: value for source, value in (merge.arrivals or {}).items()})
+
+
 def send(run: Run, step: Step, port: str, value: Value, origin: Origin | None) -> None:
     for target in step.node.edges.get(port, ()):
         arrive(run, step.frame, run.plan.nodes[target], value, step, origin)

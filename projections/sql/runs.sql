@@ -27,6 +27,7 @@ SELECT r.id, r.workflow, r.revision, r.status, r.handled_errors,
         WHERE i.run = r.id AND i.status IN ('unresolved', 'scheduled', 'running')),
     r.passes, r.retry_of, r.parent, r.parent_step, r.trigger_id, r.label, r.scheduled_at, r.created_at,
     r.started_at, r.finished_at, r.deployed, r.log_offset,
+    (SELECT max(seq) FROM events WHERE stream = r.id),
     (SELECT data FROM events WHERE stream = r.id AND seq = r.finished_seq)
 FROM (
     SELECT * FROM runs r WHERE TRUE {run_filter}
@@ -37,6 +38,29 @@ ORDER BY r.created_at DESC, r.log_offset DESC, r.id DESC
 
 -- name: run_statuses
 SELECT id, status FROM runs WHERE id IN :ids
+
+-- name: perhaps_related
+WITH RECURSIVE line (run, id) AS (
+    SELECT id, id FROM runs WHERE id IN :ids
+    UNION ALL SELECT line.run, r.parent FROM line JOIN runs r ON r.id = line.id WHERE r.parent IS NOT NULL
+)
+SELECT DISTINCT line.run FROM line JOIN runs r ON r.id = line.id
+WHERE r.retry_of IS NOT NULL OR (r.id <> line.run AND r.passes > 1)
+    OR EXISTS (SELECT 1 FROM runs retry WHERE retry.retry_of = r.id)
+ORDER BY 1
+
+-- name: called_from_same_place
+SELECT twin.id
+FROM runs child
+    JOIN steps call ON call.run = child.parent AND call.step = child.parent_step
+    JOIN steps other ON other.run IN :parents
+        AND other.node = call.node AND other.phase = call.phase AND other.bundle = call.bundle
+    JOIN runs twin ON twin.parent = other.run AND twin.parent_step = other.step
+WHERE child.id = :id AND twin.id <> child.id AND twin.workflow = child.workflow
+    AND NOT EXISTS (
+        SELECT 1 FROM steps undo WHERE undo.run = other.run AND undo.node = other.node AND undo.phase = 'undo'
+            AND undo.target = other.step AND undo.state IN ('succeeded', 'substituted'))
+ORDER BY twin.id
 
 -- name: run_counts
 SELECT r.workflow, r.status, count(*)

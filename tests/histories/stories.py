@@ -6,7 +6,6 @@ from mulligan.core import commands as c
 from mulligan.core import events as e
 from mulligan.core.attempts import Emit, Fail, FanOut
 from mulligan.core.failure import Failure
-from mulligan.core.ids import missed_stream
 from mulligan.core.values import Elements, literal
 from tests.support.story import Story, definition
 from tests.unit.core.test_transcripts import SCENARIOS, Player
@@ -39,11 +38,7 @@ def schedules_and_missed_runs():
     story.crash(down_seconds=30 * 86_400)
     longest = max(story.bodies(e.RunMissed), key=lambda body: body.count)
     for _ in range(2):
-        story.order(
-            c.StartMissed,
-            missed=longest.missed,
-            seen_count=story.states[missed_stream(longest.missed)].remaining,
-        )
+        story.order(c.StartMissed, missed=longest.missed)
         _end(story, Fail(Failure("auth", "HTTP_401", "who are you", "none", 401)))
     story.order(c.DiscardMissed, missed=story.bodies(e.RunMissed)[0].missed, actor="ops", reason="too late")
     story.wait(60)

@@ -6,6 +6,7 @@ from random import Random
 
 from mulligan.consumers.engine import Engine
 from mulligan.consumers.index import IndexedArchive
+from mulligan.consumers.kin import KinIndex
 from mulligan.consumers.projector import Projector
 from mulligan.nodes.runner import Runner
 from mulligan.projections.store import Projections
@@ -41,6 +42,7 @@ class Host:
             serving=True,
             on_commit=projector.remember,
             handover=cluster.handover,
+            find_kin=KinIndex(projector),
             clock=self.clock,
             random=Random(cluster.world.chance.random()).random,
         )

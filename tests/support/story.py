@@ -180,11 +180,20 @@ class Story:
         ready = self.runner.prepare_now(task) or asyncio.run(self.runner.prepare(task))
         return d.StartAttempt(step.id, step.ticket, ready.config, ready.key, ready.label, ready.outcome)
 
+    def _relatives(self, run):
+        def first(each):
+            return first(self.states[each.start.retry_of]) if each.start.retry_of else each
+
+        runs = (each for each in self.states.values() if isinstance(each, Run) and each is not run)
+        return {each.id: each for each in runs if first(each) is first(run)}
+
     def _decide(self, stream, request):
         state = self.states.get(stream)
         workflow = self.states.get(workflow_stream(state.workflow)) if isinstance(state, Run) else None
         moment = d.Moment(self.now, 0.5, self.plans, workflow and workflow.plan, self.serving_since)
         moment.seated = workflow and workflow.seated
+        if isinstance(state, Run) and machine.needs_relatives(state, request):
+            moment.relatives = self._relatives(state)
         state, decision = machine.decide(state, request, moment)
         self.states[stream] = state
         for key, content in decision.payloads.items():

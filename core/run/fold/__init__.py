@@ -29,7 +29,9 @@ def apply(run: Run, event: e.Event, plans: Mapping[str, Plan]) -> None:
     body: Any = event.body
     on_step = ON_STEP.get(type(body))
     if on_step is not None:
-        on_step(run, run.steps[body.step], body, event)
+        step = run.steps[body.step]
+        step.changed_seq = event.seq
+        on_step(run, step, body, event)
         return
     if event.revision is not None and event.revision != run.plan.revision:
         _change_plan(run, plans[event.revision])

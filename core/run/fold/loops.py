@@ -4,7 +4,7 @@ import heapq
 
 from ... import events as e
 from ...plan import DONE, ITEM
-from ...values import Fields, batch, element
+from ...values import batch, element
 from .. import tree
 from ..fallout import withdrawn, withdrawn_results
 from ..state import Frame, Loop, Run, Step
@@ -78,5 +78,5 @@ def _loop_finished(run: Run, step: Step, body: e.LoopFinished, event: e.Event) -
 
 @step_event(e.MergeReleased)
 def _merge_released(run: Run, step: Step, body: e.MergeReleased, event: e.Event) -> None:
-    step.input = Fields({source.node.id: value for source, value in (step.arrivals or {}).items()})
+    step.input = tree.gathered(step)
     tree.set_status(run, step, "ready")

@@ -34,6 +34,11 @@ def _parent_called(run: Run, body: e.ParentCalled, event: e.Event) -> None:
     run.parent_attempt = body.parent_attempt
 
 
+@run_event(e.RunRetried)
+def _retried(run: Run, body: e.RunRetried, event: e.Event) -> None:
+    run.retries[body.retry] = event.seq
+
+
 @run_event(e.RunFinished)
 def _finished(run: Run, body: e.RunFinished, event: e.Event) -> None:
     run.status, run.error, run.outputs = body.status, body.error, body.outputs
@@ -43,7 +48,7 @@ def _finished(run: Run, body: e.RunFinished, event: e.Event) -> None:
 
 @run_event(e.RunResumed)
 def _resumed(run: Run, body: e.RunResumed, event: e.Event) -> None:
-    run.passes = event.pass_
+    run.passes, run.pass_seq = event.pass_, event.seq
     run.forced = body.force
     run.parent_attempt = body.parent_attempt or run.parent_attempt
     if run.finished:

@@ -67,6 +67,12 @@ def settled(run: Run, step: Step, done: bool) -> None:
     if not step.recorded:
         del run.steps[step.id]
     target = entry.step
+    if (
+        step.phase == "confirm"
+        and (done or step.spent)
+        and not (step.action.repeatable or step.node.on_route)
+    ):
+        run.confirmed_once.add(step.node.id)
     if done and step.phase == "undo":
         # The undo's own key is used up as well, or the far side would drop the next undo as a repeat.
         keys: dict[e.Phase, str | None] = {"main": entry.key, "undo": step.key}

@@ -3,7 +3,7 @@
 from ... import events as e
 from .. import tree
 from ..fallout import Fallout
-from ..state import Deferred, Run, Step
+from ..state import IN_FLIGHT, Deferred, Run, Step
 from .phases import settled
 from .registry import step_event
 
@@ -31,6 +31,8 @@ def _step_reopened(run: Run, step: Step, body: e.StepReopened, event: e.Event) -
             if other.input == step.frame.item and other.status not in ("running", "sleeping", "calling"):
                 other.input = body.item
         step.frame.item = body.item
+        for other in step.frame.recorded:
+            other.changed_seq = event.seq
     if body.input is not None:
         step.input = body.input
     if body.restart and step.loop is not None:
@@ -83,6 +85,21 @@ def _output_supplied(run: Run, step: Step, body: e.OutputSupplied, event: e.Even
         tree.emit(run, step, "substituted", body.port, body.output)
     else:
         settled(run, step, done=True)
+
+
+@step_event(e.OutputRecomputed)
+def _output_recomputed(run: Run, step: Step, body: e.OutputRecomputed, event: e.Event) -> None:
+    if step.frame.outputs.get(step.node.id) is step.output:
+        step.frame.outputs[step.node.id] = body.output
+    step.input, step.output = body.input, body.output
+    for follower in step.children:
+        if follower.status in IN_FLIGHT:
+            continue
+        if follower.arrivals is None:
+            follower.input = body.output
+        elif step in follower.arrivals:
+            follower.arrivals[step] = body.output
+            follower.input = tree.gathered(follower)
 
 
 @step_event(e.IncompleteResolved)

@@ -1,7 +1,8 @@
 """Plays the scenarios in transcripts/. Set REWRITE_TRANSCRIPTS=1 to write their output anew.
 
 A scenario is a title after `===`, a workflow in shorthand, and commands after `>`, each with the events that
-it causes. A step is named `node`, or `node[1]` in a bundle.
+it causes. A step is named `node`, or `node[1]` in a bundle. A retry is given a name, and `--of=NAME`
+makes an order about it.
 """
 
 import json
@@ -87,31 +88,39 @@ class Player:
     def crash(self):
         self.story.crash()
 
-    def cancel(self, rollback=False):
-        self.story.order(c.CancelRun, run="run", rollback=rollback)
+    def look(self):
+        """Later orders with --stale are given from what is seen now."""
+        self.seen = self.story.states["run"].seq
 
-    def _seen(self, names):
-        records = self.story.bodies(e.StepParked, "run")
-        steps = {name_of(body.node, body.bundle): body.step for body in records}
-        live = self.story.states["run"].steps
-        return tuple(c.Seen(steps[n], live[steps[n]].attempts if steps[n] in live else 0) for n in names)
+    def _order(self, kind, of="run", stale=False, **fields):
+        self.story.order(kind, run=of, seen=self.seen if stale else self.story.states[of].seq, **fields)
 
-    def resume(self, *names, force=False, corrected=False, key=None, **edits):
-        run = self.story.states["run"]
-        from_node = edits.pop("from", None)
+    def cancel(self, **flags):
+        self._order(c.CancelRun, **flags)
+
+    def retry(self, name, **flags):
+        self._order(c.RetryRun, retry=name, **flags)
+
+    def _records(self, names, of):
+        steps = {name_of(body.node, body.bundle): body.step for body in self.story.bodies(e.StepParked, of)}
+        return tuple(c.Seen(steps[name]) for name in names)
+
+    def resume(self, *names, force=False, corrected=False, key=None, of="run", stale=False, **edits):
+        run = self.story.states[of]
+        from_node, recomputed = edits.pop("from", None), json.loads(edits.pop("recomputed", "{}"))
         fields = {name: Inline(text) for name, text in edits.items()}
         fields["revision"] = self.story.record(definition(**self.corrected)).revision if corrected else None
         fields["keys"] = {str(step): key for step in run.steps} if key else {}
+        steps = {name_of(*step.where[1:3]): str(step.id) for step in run.steps.values()}
+        fields["recomputed"] = {steps[name]: literal(output) for name, output in recomputed.items()}
         if names:
-            self.story.order(c.ResumeRecords, run="run", records=self._seen(names), force=force, **fields)
+            self._order(c.ResumeRecords, of, stale, records=self._records(names, of), force=force, **fields)
         else:
-            self.story.order(
-                c.ResumeRun, run="run", seen_pass=run.passes, from_node=from_node, force=force, **fields
-            )
+            self._order(c.ResumeRun, of, stale, from_node=from_node, force=force, **fields)
 
-    def discard(self, *names, commit=False, rollback=False):
+    def discard(self, *names, commit=False, rollback=False, of="run", stale=False):
         choice = "commit" if commit else "rollback" if rollback else None
-        self.story.order(c.DiscardRecords, run="run", records=self._seen(names), choice=choice)
+        self._order(c.DiscardRecords, of, stale, records=self._records(names, of), choice=choice)
 
     # Events
 
@@ -123,9 +132,8 @@ class Player:
             return "; ".join(f"skipped: {reason}" for reason in body.skipped.values())
         if ":" in event.stream:
             return ""
-        words = (
-            [type(body).__name__] if event.stream == "run" else [f"({event.workflow})", type(body).__name__]
-        )
+        whose = event.stream if event.workflow == "flow" else event.workflow
+        words = [type(body).__name__] if whose == "run" else [f"({whose})", type(body).__name__]
         if isinstance(body, e.StepEvent):
             words.append(
                 name_of(body.node, body.bundle) + ("" if body.phase == "main" else f" ({body.phase})")
@@ -160,7 +168,7 @@ class Player:
                 return [f"- {body.message}"]
             case e.BundleStarted() | e.BundleFinished():
                 return str(body.index), getattr(body, "status", None)
-            case e.LoopFinished() | e.OutputSubstituted() | e.OutputSupplied():
+            case e.LoopFinished() | e.OutputSubstituted() | e.OutputSupplied() | e.OutputRecomputed():
                 return [data(body.output)]
             case e.StepParked():
                 due = body.next_attempt_at and f"again in {(body.next_attempt_at - event.at) / 1e6:g} s"

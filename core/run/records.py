@@ -1,0 +1,126 @@
+"""What operators ask of incomplete executions. All checks precede the first event."""
+
+from collections.abc import Callable, Sequence
+
+from .. import events as e
+from ..commands import MAX_RECORDS, DiscardRecords, Resume, RunOrder, Seen
+from ..errors import RefusedError
+from ..ids import record_id
+from ..seen import require_count, require_unchanged
+from ..values import weight
+from . import corrections, ending, guards, ledger, relatives, reopening
+from .decider import Decider
+from .state import Run, Step
+
+_MAX_EDIT_BYTES = 8 * 1024 * 1024
+
+
+def _select(
+    decider: Decider, order: RunOrder, seen: Sequence[Seen], check: Callable[[Step], None]
+) -> list[Step]:
+    """The parked steps that pass the check, in bundle order. The others are noted as skipped."""
+    run, chosen = decider.run, {}
+    refusals: list[RefusedError] = []
+    for record in seen:
+        name, step = record_id(run.id, record.step), run.records.get(record.step)
+        try:
+            if step is None:
+                raise RefusedError(f"incomplete execution {name} is closed", "closed")
+            if step.status not in ("parked", "failed"):
+                raise RefusedError(f"incomplete execution {name} is running", "running")
+            news = f"incomplete execution {name} has been resumed or corrected"
+            require_unchanged(order, step.changed_seq, news)
+            require_count(record.attempts, step.attempts, news)
+            check(step)
+            chosen[step.id] = step
+        except RefusedError as refusal:
+            refusals.append(refusal)
+            decider.decision.skipped[name] = str(refusal)
+    if not chosen:
+        raise refusals[0] if refusals else RefusedError("no incomplete execution was named")
+    return sorted(chosen.values(), key=lambda step: (step.frame.bundle, step.id))
+
+
+def _refuse_while_ending(run: Run, count: int) -> None:
+    if count > MAX_RECORDS:
+        raise RefusedError(
+            f"one request takes at most {MAX_RECORDS:,} records; use `incomplete --all`", "limit"
+        )
+    if not run.finished and (run.stop is not None or run.in_phase or run.reopening):
+        raise RefusedError(f"run {run.id} is about to end or begin a pass; try again when it has", "running")
+
+
+def resume(decider: Decider, order: Resume, seen: Sequence[Seen]) -> None:
+    run = decider.run
+    _refuse_while_ending(run, len(seen))
+    plan = corrections.plan_for(decider, order)
+    each_bytes = sum(weight(edit) for edit in (order.input, order.item, order.output) if edit)
+    if each_bytes * len(seen) + sum(map(weight, order.recomputed.values())) > _MAX_EDIT_BYTES:
+        raise RefusedError(
+            "the edit comes to over 8 MB for all these records; resume fewer at a time", "limit"
+        )
+
+    others, objections = decider.moment.relatives, dict[str, str | None]()
+
+    def elsewhere(step: Step) -> str | None:
+        if others and step.node.id not in objections:
+            ahead = relatives.work_ahead(run, plan, [step], [step] if order.output else ())
+            objections[step.node.id] = relatives.repeat(plan, ahead, others)
+        return objections.get(step.node.id)
+
+    def check(step: Step) -> None:
+        if step.phase == "main" and (run.stop is not None or run.settling):
+            raise RefusedError(f"run {run.id} is {run.status}; its records wait until it is resumed", "waits")
+        if order.item is not None and (step.frame.item is None or step.phase != "main"):
+            raise RefusedError(f"{step} has no item to replace")
+        if order.force:
+            return
+        edited, reason = corrections.changes_data(order), None
+        if order.output is None:
+            reason = guards.repeat(step, afresh=edited) or guards.key_change(
+                run, step, plan, edited, order.keys
+            )
+        if reason := reason or (elsewhere(step) if step.phase != "undo" else None):
+            raise guards.force_needed(reason)
+
+    chosen = _select(decider, order, seen, check)
+    reopening.begin_pass(decider, "records", order, plan, force=order.force)
+    for step in chosen:
+        corrections.reopen_as_ordered(decider, step, order)
+
+
+def discard(decider: Decider, order: DiscardRecords) -> None:
+    run = decider.run
+    _refuse_while_ending(run, len(order.records))
+    if order.choice == "rollback" and not run.finished:
+        raise RefusedError(
+            f"run {run.id} is {run.status}; a bundle can be rolled back once it ends", "running"
+        )
+    stopped = run.stop is not None
+
+    def check(step: Step) -> None:
+        if order.choice is None and step.phase == "main" and not stopped and ledger.holds_work(run, step):
+            message = (
+                f"steps that led to {step} are yet to be confirmed or undone; choose --commit or --rollback"
+            )
+            raise RefusedError(message, "needs-choice")
+
+    chosen = _select(decider, order, order.records, check)
+    # What waited for the records goes on now, and a relative may have done that.
+    others, repeated = decider.moment.relatives, None
+    if others and run.finished and not stopped:
+        repeated = relatives.repeat(run.plan, relatives.work_ahead(run, run.plan, ()), others)
+    # A stopped run stays as it is, unless it can now cease to be inconsistent.
+    if run.finished and (
+        not stopped or any(step.phase != "main" for step in chosen) or order.choice == "rollback"
+    ):
+        reopening.begin_pass(decider, "records", order)
+    for step in chosen:
+        record, handled = record_id(run.id, step.id), 1 - step.handled
+        decider.record(
+            e.IncompleteDiscarded(*step.where, record, order.choice, handled, order.actor, order.reason)
+        )
+    if repeated:
+        decider.record(e.CancelRequested(False, True, reopening.ENGINE, repeated))
+    if run.finished and not run.records:
+        ending.report(decider, "neutral")

@@ -1,0 +1,41 @@
+"""A retry: an order to a run that has ended, which notes it and has a new run start from its payload."""
+
+from dataclasses import replace
+from typing import Any
+
+from .. import events as e
+from ..commands import Fire, RetryRun, StartRun
+from ..decision import Tell
+from ..errors import RefusedError
+from . import orders, relatives
+from .decider import Decider
+
+
+def retry(decider: Decider, order: RetryRun) -> None:
+    run, start = decider.run, decider.run.start
+    orders.require_at_rest(run, order, "retried")
+    plan = decider.moment.plans[order.revision] if order.revision else run.plan
+    family = {run.id: run, **decider.moment.relatives}
+    if not order.force and (reason := relatives.repeat(plan, run.plan.nodes | plan.nodes, family)):
+        raise RefusedError(
+            f"{reason}; unlike a resume, a retry does everything again, so it takes --force",
+            "needs-force",
+        )
+    decider.record(e.RunRetried(order.retry, order.force, order.actor, order.reason))
+    same: dict[str, Any] = {
+        "id": order.retry,
+        "workflow": run.workflow,
+        "run": order.retry,
+        "payload": start.payload,
+        "vars": start.vars,
+        "retry_of": run.id,
+        "undone_keys": relatives.in_order(relatives.undone_keys(family)),
+        "provenance": run.provenance,
+        "actor": order.actor,
+        "reason": order.reason,
+    }
+    if start.deployed:
+        fire = Fire(**same, trigger=start.trigger, scheduled_at=start.scheduled_at, alerting=start.alerting)
+        decider.decision.effects.append(Tell(replace(fire, late=True)))
+    else:
+        decider.decision.effects.append(Tell(StartRun(**same, revision=run.plan.revision)))
