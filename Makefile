@@ -6,17 +6,22 @@ TESTS ?=
 BENCH ?=
 PYTEST := $(BIN)/pytest --numprocesses auto --dist worksteal
 
-.PHONY: demo check test bench lint lock
+.PHONY: demo check test-without-servers test bench lint lock
 
 # Run the bundled workflow against its own flaky service. Needs only Python.
 demo: .venv/product.stamp
 	$(BIN)/mulligan demo
 
 # Lint, types, and every test that needs no server or browser.
-check: lint
-	$(PYTEST) --without-servers $(TESTS)
+check: .venv/development.stamp
+	@$(MAKE) --no-print-directory --jobs 2 lint test-without-servers
+
+test-without-servers: .venv/development.stamp
+	$(PYTEST) --without-servers --fork-commands $(TESTS)
 
 # Run the tests beside a throwaway Kafka and Postgres. Some of them: make test TESTS="tests/unit -x"
+# Brokers that live for minutes would spend more on optimising their code than it saves.
+test: export JDK_JAVA_OPTIONS = -XX:TieredStopAtLevel=1 -XX:+UseSerialGC
 test: .venv/development.stamp
 	$(BIN)/python -m scripts.browser
 	$(BIN)/python scripts/services.py run -- $(PYTEST) $(TESTS)

@@ -4,6 +4,7 @@ import sys
 
 import pytest
 
+from tests.support import forks
 from tests.support.selection import WithoutServers, leave_out
 from tests.support.services import shared_services
 
@@ -12,11 +13,14 @@ def pytest_addoption(parser):
     parser.addoption(
         "--without-servers", action="store_true", help="leave out what needs a server or browser"
     )
+    parser.addoption("--fork-commands", action="store_true", help="spare each command its imports")
 
 
 def pytest_configure(config):
     if config.option.without_servers:
         config.pluginmanager.register(WithoutServers())
+    if config.option.fork_commands:
+        forks.enable()
     # Compiling every module again would take most of the time of each process that a test starts.
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
     sys.dont_write_bytecode = False
@@ -24,6 +28,11 @@ def pytest_configure(config):
     for name in list(os.environ):
         if name.startswith("MULLIGAN_") and not name.startswith("MULLIGAN_TEST_"):
             del os.environ[name]
+
+
+def pytest_xdist_auto_num_workers():
+    """Tests spend about half of their time waiting. More than eight would crowd the one shared Postgres."""
+    return min(8, 2 * len(os.sched_getaffinity(0)))
 
 
 @pytest.fixture(scope="session")

@@ -1,16 +1,18 @@
 """What the servers need from this machine: programs, ports, a cache and a certificate."""
 
+import errno
 import os
+import secrets
 import shutil
 import socket
 import subprocess
 import sys
 from collections.abc import Callable
-from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, NamedTuple
 
 HOST = "127.0.0.1"
+_UNASSIGNED_PORTS = range(20_000, 32_768)  # below those that the system gives to connections and to port 0
 
 
 class ServiceError(Exception):
@@ -74,9 +76,24 @@ def _may_sudo() -> bool:
 
 
 def free_ports(count: int) -> list[int]:
-    with ExitStack() as stack:
-        sockets = [stack.enter_context(socket.create_server((HOST, 0))) for _ in range(count)]
-        return [each.getsockname()[1] for each in sockets]
+    """Ports that, while this process lives, neither the system nor another caller of this hands out."""
+    ports: list[int] = []
+    while len(ports) < count:
+        port = secrets.choice(_UNASSIGNED_PORTS)
+        # The UDP port of the same number is the reservation, and leaves the TCP port to its server.
+        reservation = socket.socket(type=socket.SOCK_DGRAM)
+        try:
+            reservation.bind((HOST, port))
+            with socket.socket() as probe:
+                probe.bind((HOST, port))
+        except OSError as error:
+            reservation.close()
+            if error.errno != errno.EADDRINUSE:
+                raise
+        else:
+            reservation.detach()
+            ports.append(port)
+    return ports
 
 
 def listening(port: int) -> bool:

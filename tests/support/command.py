@@ -23,6 +23,7 @@ from pathlib import Path
 
 import httpx
 
+from tests.support import forks
 from tests.support.http_server import closed_port
 
 ROOT = Path(__file__).parents[2]
@@ -52,22 +53,26 @@ class Result:
         return [json.loads(line) for line in self.out.splitlines()]
 
 
+def _execute(arguments, folder, environment, files):
+    return subprocess.Popen(
+        [EXECUTABLE, *arguments],
+        cwd=folder,
+        env=environment,
+        stdin=subprocess.DEVNULL,
+        stdout=files[0],
+        stderr=files[1],
+        # A shell ignores Ctrl-C in what it starts in the background, and children inherit that.
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    )
+
+
 class Process:
     """A command under way. Its output goes to files, so it never waits for the test to read."""
 
-    def __init__(self, arguments, folder, environment):
+    def __init__(self, launch, arguments, folder, environment):
         self.arguments = arguments
         self._files = [tempfile.TemporaryFile() for _ in range(2)]  # noqa: SIM115
-        self._process = subprocess.Popen(
-            [EXECUTABLE, *arguments],
-            cwd=folder,
-            env=environment,
-            stdin=subprocess.DEVNULL,
-            stdout=self._files[0],
-            stderr=self._files[1],
-            # A shell ignores Ctrl-C in what it starts in the background, and children inherit that.
-            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
-        )
+        self._process = launch(arguments, folder, environment, self._files)
         self.pid = self._process.pid
 
     @property
@@ -138,11 +143,13 @@ class Mulligan:
         return "MULLIGAN_KAFKA" in self.settings
 
     def environment(self, **more):
-        # Compiling every module again would take most of each command's time.
-        return {**os.environ, "PYTHONDONTWRITEBYTECODE": "", **self.settings, **more}
+        return {**os.environ, **self.settings, **more}
 
     def start(self, *arguments, **settings):
-        process = Process([str(each) for each in arguments], self.folder, self.environment(**settings))
+        launch = forks.Fork if forks.can_start(self.settings | settings) else _execute
+        process = Process(
+            launch, [str(each) for each in arguments], self.folder, self.environment(**settings)
+        )
         self._processes.append(process)
         return process
 

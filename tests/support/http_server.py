@@ -22,6 +22,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any
 from urllib.parse import parse_qsl, urlsplit
 
+from scripts.servers.machine import free_ports
+
 KEPT_BODY_BYTES = 16 * 1024 * 1024
 _CHUNK_BYTES = 256 * 1024
 
@@ -133,10 +135,8 @@ class HttpServer:
 
 
 def closed_port():
-    """A loopback port on which nothing listens."""
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
+    """A loopback port on which nothing listens, and which no other test is given."""
+    return free_ports(1)[0]
 
 
 class _Listener(ThreadingHTTPServer):
