@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from ..core import exact_json
 from ..core.nesting import is_too_deep
-from ..core.values import Elements, Fields, Inline, Row, Rows, Stored, Value, from_tree
+from ..core.values import Elements, Fields, Inline, Masked, Row, Rows, Stored, Value, from_tree
 from ..log.interface import Payloads
 
 if TYPE_CHECKING:
@@ -49,6 +49,8 @@ class Values:
                 return {name: self._data(part) for name, part in fields.items()}
             case Elements(elements):
                 return [self._data(part) for part in elements]
+            case Masked(shown):
+                return self._data(shown)
             case Stored(key, size, nested):
                 if size > self._room_bytes:
                     return {"$stored": key, "sizeBytes": size}

@@ -16,6 +16,7 @@ from ..core.ids import firing_id, missed_id, missed_stream
 from ..core.plan import Webhook
 from ..core.values import NULL, Value
 from ..nodes.interface import VALUE_LIMIT_BYTES, NodeError
+from ..nodes.masks import noted
 from ..nodes.secrets import Secrets
 from ..projections.runs import RunFilter
 from . import inputs, views
@@ -124,7 +125,7 @@ class Webhooks:
     ) -> bool:
         """Make the firing durable, and say whether this process's engine took it."""
         # The body has its own limit, and grows when it is written as JSON.
-        value = inputs.inline(payload, "the request", VALUE_LIMIT_BYTES)
+        value = noted(payload, inputs.inline(payload, "the request", VALUE_LIMIT_BYTES).json)
         fire = Fire(
             id=run,
             workflow=workflow,

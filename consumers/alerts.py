@@ -175,5 +175,5 @@ def _payload(event: Event) -> Value:
 
 
 def _without_input(failure: Failure) -> Failure:
-    """An input may be large, or be stored under another run."""
-    return replace(failure, input=None, cause=failure.cause and _without_input(failure.cause))
+    """An input may be large, or be stored under another run. An alert is for people: its masks stay shut."""
+    return replace(failure, input=None, masks=None, cause=failure.cause and _without_input(failure.cause))

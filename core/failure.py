@@ -6,7 +6,7 @@ from typing import Literal
 
 from . import exact_json
 from .construction import build_quickly
-from .values import NULL, Fields, Inline, Value, joined, literal
+from .values import NULL, Fields, Inline, Masked, Value, joined, literal
 
 Kind = Literal[
     "connection", "timeout", "rate-limit", "server", "lost", "unexpected", "data", "auth", "config", "stopped"
@@ -31,6 +31,7 @@ class Failure:
     attempts: int = 0
     input: Value | None = None
     cause: "Failure | None" = None
+    masks: str | None = None  # the node's notes on the masks in `details`
 
     @property
     def first_cause(self) -> "Failure":
@@ -45,6 +46,8 @@ class Failure:
         if self.cause:
             own = {name: literal(part) for name, part in exact_json.loads(self.details).items()}
             details = Fields({**own, "cause": self.cause.as_value()})
+        if self.masks:
+            details = Masked(details, Inline(self.masks))
         plain = ("kind", "code", "message", "status", "effect", "node", "attempts")
         fields = {name: literal(getattr(self, name)) for name in plain}
         return joined(Fields({**fields, "input": self.input or NULL, "details": details}))

@@ -5,7 +5,7 @@ The core joins texts and slices lists, but never parses a payload. A key in the 
 """
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from hashlib import sha256
 from typing import Any
@@ -65,7 +65,15 @@ class Elements:
     elements: tuple["Value", ...]
 
 
-Value = Inline | Stored | Rows | Row | Fields | Elements
+@dataclass(frozen=True, slots=True)
+class Masked:
+    """A value that shows `[secret]` in places, and beside it the notes by which a step gets the true data."""
+
+    value: "Value"
+    masks: Inline | Stored
+
+
+Value = Inline | Stored | Rows | Row | Fields | Elements | Masked
 Items = Rows | Elements
 """A list that the core can take apart without reading it."""
 
@@ -94,15 +102,28 @@ def joined(value: Value) -> Value:
     """The same value as one text, if all its parts are inline."""
     if isinstance(value, Fields):
         fields = {name: joined(part) for name, part in value.fields.items()}
-        texts = [
-            f"{json.dumps(name)}:{part.json}" for name, part in fields.items() if isinstance(part, Inline)
-        ]
-        return Inline("{" + ",".join(texts) + "}") if len(texts) == len(fields) else Fields(fields)
+        texts = [f"{json.dumps(name)}:{text}" for name, part in fields.items() if (text := _text(part))]
+        if len(texts) < len(fields):
+            return Fields(fields)
+        return _with_notes("{" + ",".join(texts) + "}", fields.items())
     if isinstance(value, Elements):
         parts = tuple(map(joined, value.elements))
-        texts = [part.json for part in parts if isinstance(part, Inline)]
-        return Inline("[" + ",".join(texts) + "]") if len(texts) == len(parts) else Elements(parts)
+        texts = [text for part in parts if (text := _text(part))]
+        if len(texts) < len(parts):
+            return Elements(parts)
+        return _with_notes("[" + ",".join(texts) + "]", enumerate(parts))
     return value
+
+
+def _text(value: Value) -> str | None:
+    if isinstance(value, Masked) and isinstance(value.masks, Inline):
+        value = value.value
+    return value.json if isinstance(value, Inline) else None
+
+
+def _with_notes(text: str, parts: Iterable[tuple[str | int, Value]]) -> Value:
+    notes = [f"{json.dumps(str(at))}:{_text(part.masks)}" for at, part in parts if isinstance(part, Masked)]
+    return Masked(Inline(text), Inline('{"in":{' + ",".join(notes) + "}}")) if notes else Inline(text)
 
 
 def weight(value: Value) -> int:
@@ -113,6 +134,8 @@ def weight(value: Value) -> int:
         return sum(len(name) + weight(part) for name, part in value.fields.items())
     if isinstance(value, Elements):
         return sum(weight(part) + 2 for part in value.elements)
+    if isinstance(value, Masked):
+        return weight(value.value) + weight(value.masks)
     return _REFERENCE_BYTES
 
 
@@ -125,6 +148,17 @@ def bounded(value: Value, run: str, payloads: dict[str, bytes]) -> Value:
     value = joined(value)
     if weight(value) <= INLINE_LIMIT_BYTES:
         return value
+    if not isinstance(value, Masked):
+        return _stored(value, run, payloads)
+    shown, masks = bounded(value.value, run, payloads), value.masks
+    if weight(shown) + weight(masks) > INLINE_LIMIT_BYTES and isinstance(masks, Inline):
+        masks = _stored(masks, run, payloads)
+    if weight(shown) + weight(masks) > INLINE_LIMIT_BYTES:
+        shown = _stored(shown, run, payloads)
+    return Masked(shown, masks)
+
+
+def _stored(value: Value, run: str, payloads: dict[str, bytes]) -> Stored:
     content = (value.json if isinstance(value, Inline) else json.dumps(_tree(value))).encode()
     key = payload_key(run, content)
     payloads[key] = content
@@ -145,6 +179,8 @@ def _tree(value: Value) -> list[Any]:
             return ["fields", {name: _tree(part) for name, part in fields.items()}]
         case Elements(elements):
             return ["elements", [_tree(part) for part in elements]]
+        case Masked(shown, masks):
+            return ["masked", _tree(shown), _tree(masks)]
 
 
 def from_tree(tree: list[Any]) -> Value:
@@ -154,6 +190,10 @@ def from_tree(tree: list[Any]) -> Value:
         return Fields({name: from_tree(part) for name, part in parts[0].items()})
     if kind == "elements":
         return Elements(tuple(map(from_tree, parts[0])))
+    if kind == "masked":
+        shown, masks = map(from_tree, parts)
+        assert isinstance(masks, Inline | Stored)
+        return Masked(shown, masks)
     leaf: Value = {"json": Inline, "stored": Stored, "rows": Rows, "row": Row}[kind](*parts)
     return leaf
 
@@ -163,5 +203,8 @@ def references(value: Value) -> Iterator[Stored | Rows | Row]:
     if isinstance(value, Fields | Elements):
         for part in value.fields.values() if isinstance(value, Fields) else value.elements:
             yield from references(part)
+    elif isinstance(value, Masked):
+        yield from references(value.value)
+        yield from references(value.masks)
     elif not isinstance(value, Inline):
         yield value

@@ -13,14 +13,16 @@ from ..core.attempts import Call, Direct, Emit, Fail, FanOut, Outcome, Sleep, Ta
 from ..core.clock import Instant, to_datetime, to_instant
 from ..core.errors import UnreachableError
 from ..core.failure import Effect
-from ..core.values import INPUT_LIMIT_BYTES, NULL, Stored, Value, references, weight
+from ..core.values import INPUT_LIMIT_BYTES, NULL, Inline, Masked, Stored, Value, references, weight
 from ..log.interface import Payloads
-from .concealment import Scrubbers, seal, unseal, without_passwords
+from .concealment import Scrubbers, unseal, without_passwords
 from .configs import Blueprint, truth, url_or_value
-from .data import read, store, to_items, to_value, with_lists
+from .data import Clean, read, store, to_items, to_value, with_lists
 from .expressions import Template
 from .failures import as_outcome, classified
 from .interface import INPUT, Bundles, Child, ConfigPath, NodeError, OnPort, Pause, Resource, Settle
+from .keyring import Keyring
+from .masks import noted
 from .reader import Cache, Reader, WouldBlock
 from .rowsets import RowSetWriter
 from .scope import Scope
@@ -87,9 +89,11 @@ class Attempt:
         self.task = task
         self.writes = _PatientPayloads(facilities)
         self.reader = Reader(self.writes, facilities.pages, facilities.parsed, quick)
-        self.scope = Scope(task, self.reader, facilities.secrets, facilities.scrubbers.of(task.plan))
+        self.keyring = Keyring(facilities.secrets, facilities.scrubbers.of(task.plan))
+        self.reader.unseal = self.keyring.unseal
+        self.scope = Scope(task, self.reader, self.keyring)
         self.evaluated: dict[ConfigPath, Any] = {}  # what may be recorded of the deferred fields
-        # An answer made of recorded data alone holds no new secret, so masking could only spoil it.
+        # An answer made of recorded data alone carries its own masks, and holds no other secret.
         self.from_history = False
         self._encoded: tuple[Any, Value] = None, NULL
         self._facilities = facilities
@@ -103,14 +107,14 @@ class Attempt:
     @property
     def input(self) -> Any:
         if self._input is _UNREAD:
-            data = read(self.task.input, self.reader)
+            data = read(self.task.input, self.reader, "input")
             self._input = with_lists(data, self.reader) if self.reader.gave_rows else data
         return self._input
 
     @property
     def memo(self) -> Any:
         memo = self.task.memo
-        return None if memo is None else unseal(read(memo, self.reader), self._facilities.secrets)
+        return None if memo is None else unseal(read(memo, self.reader, "memo"), self.keyring.secrets)
 
     def now(self) -> datetime:
         return to_datetime(self._facilities.clock())
@@ -128,13 +132,13 @@ class Attempt:
         return bool(value)
 
     def add_secret(self, secret: str) -> None:
-        self.scope.add_secret(secret)
+        self.keyring.add(secret)
         self._facilities.scrubbers.remember(self.task.plan.workflow, secret)
 
     def rows(self) -> RowSetWriter:
         if self.reader.quick:
             raise WouldBlock
-        return RowSetWriter(self.run_id, self.reader, self._clean)
+        return RowSetWriter(self.run_id, self.reader, self.keyring)
 
     async def shared(
         self, key: Hashable, create: Callable[[], AbstractAsyncContextManager[Resource]]
@@ -152,10 +156,10 @@ class Attempt:
     def recorded(self, config: Any) -> Value:
         return store(to_value(config, self._clean_config), self.run_id, self.reader)
 
-    def _clean_config(self, text: str) -> str:
-        text, passwords = without_passwords(self.scope.scrubber.json(text))
+    def _clean_config(self, data: Any, text: str) -> Inline:
+        text, passwords = without_passwords(self.keyring.scrubber.json(text))
         self._passwords += passwords
-        return text
+        return Inline(text)
 
     def packed(self, data: Any) -> Value:
         return store(self._value(data), self.run_id, self.reader)
@@ -168,8 +172,12 @@ class Attempt:
             self._encoded = data, to_value(data, self._clean)
         return self._encoded[1]
 
-    def _clean(self, text: str) -> str:
-        return text if self.from_history else self.scope.scrubber.json(text)
+    @property
+    def _clean(self) -> Clean:
+        return noted if self.from_history else self._scrubbed
+
+    def _scrubbed(self, data: Any, text: str) -> Inline | Masked:
+        return self.keyring.scrubber.value(text)
 
     def outcome(self, answer: Any) -> Outcome:
         if not isinstance(answer, _ORDERS):
@@ -179,9 +187,9 @@ class Attempt:
                 if isinstance(items, str | bytes) or not isinstance(items, Sequence):
                     raise TypeError(f"the items of Bundles must be a list, not {type(items).__name__}")
                 packed = to_items(items, self.run_id, self.reader, self._clean)
-                return FanOut(packed, concurrency, batch_size, collect, wait_for_parked, self._sealed(memo))
+                return FanOut(packed, concurrency, batch_size, collect, wait_for_parked, self._memo(memo))
             case Pause(until, memo):
-                return Sleep(to_instant(until), self._sealed(memo))
+                return Sleep(to_instant(until), self._memo(memo))
             case Child(workflow, data):
                 return Call(workflow, self._run_input(data))
             case Settle(directive, output, auto_complete):
@@ -196,15 +204,13 @@ class Attempt:
                 return Emit(self.packed(output), port)
 
     def failure(self, error: BaseException, effect: Effect | None = None) -> Fail:
-        scrubber = self.scope.scrubber
+        scrubber = self.keyring.scrubber
         for password in self._passwords:
             scrubber = scrubber.including(password)
         return as_outcome(classified(error), scrubber, effect)
 
-    def _sealed(self, memo: Any) -> Value | None:
-        return (
-            None if memo is None else self.packed(seal(memo, self.scope.scrubber, self._facilities.secrets))
-        )
+    def _memo(self, memo: Any) -> Value | None:
+        return None if memo is None else self.packed(memo)
 
     def _run_input(self, data: Any) -> Value:
         value = self._value(data)

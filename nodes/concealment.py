@@ -1,4 +1,4 @@
-"""What the history shows in place of secrets, of values derived from them, and of written-out passwords."""
+"""Which secrets a revision's history is searched for, and the masking of written-out passwords."""
 
 import re
 from collections.abc import Callable, Mapping
@@ -11,7 +11,8 @@ from urllib.parse import quote, quote_plus
 from ..core.plan import Plan
 from .expressions import ExpressionError, compile_template
 from .jsontext import decode, to_text
-from .scrubber import DISTINCT_FROM, MASK, URL_PASSWORD, Scrubber, common_start
+from .masks import MASK
+from .scrubber import DISTINCT_FROM, URL_PASSWORD, Scrubber
 from .secrets import Secrets
 
 UNIVERSAL_FROM = 12
@@ -51,12 +52,12 @@ class Scrubbers:
         if known and known[0] is survey and known[1] is remembered:
             return known[2]
         named = _named_in(plan) if survey else set()
-        chosen = [
-            secret
+        chosen = {
+            name: secret
             for name, secret in survey.items()
             if len(secret) >= UNIVERSAL_FROM or name.upper() in named
-        ]
-        scrubber = Scrubber([*chosen, *remembered])
+        }
+        scrubber = Scrubber(remembered, chosen)
         if len(self._known) >= _REVISIONS:
             self._known.clear()
         self._known[plan.revision] = survey, remembered, scrubber
@@ -78,40 +79,6 @@ def _named_in(plan: Plan) -> set[str]:
         with suppress(ExpressionError):  # the step that holds it reports that
             names.update(compile_template(text).secrets if "secrets" in text else ())
     return {name.upper() for name in names}
-
-
-def conceal(real: Any, decoy: Any, scrubber: Scrubber, derived: list[str]) -> Any:
-    """What to record of a value, given the `decoy` that it would be if every secret were the mask.
-
-    Whatever differs between the two derives from a secret: it is masked, and added to `derived`.
-    """
-    if real == decoy or real is None or isinstance(real, bool):
-        return real
-    if isinstance(real, dict):
-        if isinstance(decoy, dict) and real.keys() == decoy.keys():
-            return {name: conceal(part, decoy[name], scrubber, derived) for name, part in real.items()}
-        conceal(list(real.values()), None, scrubber, derived)
-    elif isinstance(real, list):
-        if isinstance(decoy, list) and len(real) == len(decoy):
-            return [conceal(a, b, scrubber, derived) for a, b in zip(real, decoy, strict=True)]
-        for part in real:
-            conceal(part, None, scrubber, derived)
-    elif isinstance(real, str) and isinstance(decoy, str):
-        shown = scrubber.text(real)
-        if shown in (decoy, decoy.replace(quote(MASK), MASK)):
-            return shown
-        start = _whole_words(real[: common_start(real, decoy)])
-        end = _whole_words(real[::-1][: common_start(real[start:][::-1], decoy[start:][::-1])])
-        derived.append(real[start : len(real) - end])
-        return real[:start] + MASK + real[len(real) - end :]
-    else:
-        derived.append(str(real))
-    return MASK
-
-
-def _whole_words(text: str) -> int:
-    """The length up to the last separator: what two encoded values share beyond it is part of them."""
-    return max(map(text.rfind, " :?&@\n\"'")) + 1
 
 
 def without_passwords(text: str) -> tuple[str, tuple[str, ...]]:
@@ -147,25 +114,8 @@ def _masking(text: str) -> tuple[str, tuple[str, ...]]:
 _remembered_masking = lru_cache(maxsize=512)(_masking)
 
 
-def seal(memo: Any, scrubber: Scrubber, secrets: Secrets) -> Any:
-    """A memo with each secret replaced by its name. A next page's URL often repeats the key it was sent."""
-    text = to_text(memo)
-    if scrubber.json(text) == text:
-        return memo
-    names = {
-        form(secret): [name, position]
-        for name, secret in secrets.survey().items()
-        if secret in scrubber.secrets
-        for position, form in reversed(list(enumerate(_FORMS)))
-    }
-    if not names:
-        return memo
-    pattern = "|".join(map(re.escape, sorted(names, key=len, reverse=True)))
-    pieces = re.split(f"({pattern})", text)
-    return {_SEALED: [names[piece] if position % 2 else piece for position, piece in enumerate(pieces)]}
-
-
 def unseal(memo: Any, secrets: Secrets) -> Any:
+    """Format version 1 stored a memo that held a secret as pieces of text, with the secret's name between."""
     if not (isinstance(memo, dict) and _SEALED in memo):
         return memo
     pieces = (

@@ -1,6 +1,6 @@
 """Between the core's opaque values and Python data."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from ..core.exact_json import ExactFloat
@@ -10,6 +10,7 @@ from ..core.values import (
     Fields,
     Inline,
     Items,
+    Masked,
     Row,
     Rows,
     Stored,
@@ -23,17 +24,23 @@ from ..core.values import (
 from ..log.interface import Payloads
 from .interface import VALUE_LIMIT_BYTES, too_large
 from .jsontext import decode, encoder, simpler, to_text
+from .masks import Notes, Paths, marked, noted, restored
 from .reader import Reader, WouldBlock
 from .rowsets import RowSet, RowSetWriter, page_keys
+from .seals import Seal
+
+Clean = Callable[[Any, str], Inline | Masked]
+"""Given some data and its JSON text, gives what may be recorded of it."""
 
 _SHARED_FROM_BYTES = 2048
+_SHARED_FROM_MASKS = 64
 _PARSED_GROWTH = 6
 _SMALL_ROWS_BYTES = 4 * 1024 * 1024
 _SCALARS = frozenset({str, int, float, ExactFloat, bool, type(None)})
 
 
 def load(value: Value, payloads: Payloads) -> Any:
-    """The data of a value. Row sets in it are lazy sequences. It blocks."""
+    """The data of a value, as it is shown. Row sets in it are lazy sequences. It blocks."""
     return read(value, Reader(payloads))
 
 
@@ -76,41 +83,105 @@ def stored_keys(value: Value, payloads: Payloads) -> Iterator[str]:
                 pending.append(from_tree(decode(payloads.get(part.key))))
 
 
-def read(value: Value, reader: Reader, shared: bool = False) -> Any:
-    """The data of a value. If `shared`, other attempts may hold the same objects: nothing may change them."""
+def read(value: Value, reader: Reader, where: str = "") -> Any:
+    """The data of a value. `where` names it in the failure if a mask in it cannot be opened."""
+    data, notes = read_noted(value, reader)
+    return restored(data, notes, reader.unseal, where=where) if notes and reader.unseal else data
+
+
+class Shared:
+    """A value as expressions read it. Other attempts may hold the same objects: nothing may change them."""
+
+    __slots__ = ("_reader", "_value", "notes", "shown")
+
+    def __init__(self, value: Value, reader: Reader) -> None:
+        self.shown, self.notes = read_noted(value, reader, shared=True)
+        self._value = value
+        self._reader = reader
+
+    def at(self, paths: Paths, where: str) -> Any:
+        """The data, true along these paths. No other mask is opened, so none other can fail the step."""
+        value, unseal, cache = self._value, self._reader.unseal, self._reader.parsed
+        if not (self.notes and unseal):
+            return self.shown
+        if not (cache and isinstance(value, Masked) and isinstance(value.value, Inline | Stored)):
+            return restored(self.shown, self.notes, unseal, paths, where)
+        # Each bundle of a loop may look something up in one large value. Its secrets are checked each time.
+        key = value, frozenset(paths)
+        if entry := cache.get(key):
+            data, places = entry[0]
+            for seal, place in places.items():
+                unseal(seal, place)
+            return data
+        opened: list[tuple[Seal, str]] = []
+
+        def open_one(seal: Seal, place: str) -> Any:
+            opened.append((seal, place))
+            return unseal(seal, place)
+
+        data = restored(self.shown, self.notes, open_one, paths, where)
+        if len(opened) >= _SHARED_FROM_MASKS:
+            stored_bytes = sum(part.size for part in references(value) if isinstance(part, Stored))
+            cache.add(key, (data, dict(opened)), (weight(value) + stored_bytes) * _PARSED_GROWTH)
+        return data
+
+
+def read_noted(value: Value, reader: Reader, shared: bool = False) -> tuple[Any, Notes | None]:
+    """The data as it is shown, and the notes on its masks. Row sets keep their own.
+
+    If `shared`, other attempts may hold the same objects: nothing may change them.
+    """
     if type(value) is Inline and (not shared or len(value.json) < _SHARED_FROM_BYTES):
-        return decode(value.json)
+        return decode(value.json), None
     cache = reader.parsed if shared else None
     size_bytes = 0
 
-    def data_of(part: Value) -> Any:
+    def data_of(part: Value) -> tuple[Any, Notes | None]:
         nonlocal size_bytes
         match part:
             case Fields(fields):
-                return {name: data_of(member) for name, member in fields.items()}
+                members = {name: data_of(member) for name, member in fields.items()}
+                return {name: member[0] for name, member in members.items()}, _gathered(members.items())
             case Elements(elements):
-                return [data_of(element) for element in elements]
+                parts = list(map(data_of, elements))
+                return [element[0] for element in parts], _gathered(enumerate(parts))
+            case Masked(shown, masks):
+                data, inner = data_of(shown)
+                return data, _merged(data_of(masks)[0], inner)
             case Rows():
                 reader.gave_rows = True
-                return RowSet(part, reader)
+                return RowSet(part, reader), None
             case Row(key, index):
-                return RowSet(Rows(key, index, 1), reader)[0]
+                return RowSet(Rows(key, index, 1), reader).noted(0)
         size_bytes += part.size if isinstance(part, Stored) else len(part.json)
         if size_bytes > VALUE_LIMIT_BYTES:
             raise too_large("the value")
         if isinstance(part, Stored):
             data = reader.read(part.key, decode, cache, _PARSED_GROWTH)
-            return data_of(from_tree(data)) if part.nested else data
+            return data_of(from_tree(data)) if part.nested else (data, None)
         if cache is None or len(part.json) < _SHARED_FROM_BYTES:
-            return decode(part.json)
+            return decode(part.json), None
         if entry := reader.pages.get(part.json):
-            return entry[0]
+            return entry[0], None
         data = decode(part.json)
         # Among the pages, where a stream of small values cannot push out one that is costly to read.
         reader.pages.add(part.json, data, len(part.json) * _PARSED_GROWTH)
-        return data
+        return data, None
 
     return data_of(value)
+
+
+def _gathered(parts: Iterable[tuple[str | int, tuple[Any, Notes | None]]]) -> Notes | None:
+    inner = {str(place): notes for place, (_, notes) in parts if notes}
+    return {"in": inner} if inner else None
+
+
+def _merged(notes: Notes, more: Notes | None) -> Notes:
+    if not more:
+        return notes
+    own = notes.get("in", {})
+    inner = {place: _merged(own.get(place, {}), part) for place, part in more.get("in", {}).items()}
+    return {**notes, **more, "in": {**own, **inner}}
 
 
 class _HoldsRowsError(Exception):
@@ -126,10 +197,10 @@ def _stop_at_rows(thing: object) -> Any:
 _text_without_rows = encoder(_stop_at_rows)
 
 
-def to_value(data: Any, clean: Callable[[str], str] = str) -> Value:
-    """Data as a value of any size, with row sets by reference. `clean` takes secrets out of a JSON text."""
+def to_value(data: Any, clean: Clean = noted) -> Value:
+    """Data as a value of any size, with row sets by reference."""
     try:
-        return Inline(clean(_text_without_rows(data)))
+        return clean(data, _text_without_rows(data))
     except _HoldsRowsError:
         pass
     if isinstance(data, RowSet):
@@ -138,7 +209,13 @@ def to_value(data: Any, clean: Callable[[str], str] = str) -> Value:
         return Elements(tuple(to_value(element, clean) for element in data))
     if not isinstance(data, dict):
         return to_value(simpler(data), clean)
-    return Fields({decode(clean(to_text(str(name)))): to_value(part, clean) for name, part in data.items()})
+    blank = dict.fromkeys(data)
+    names = clean(blank, to_text(blank))
+    shown = names.value if isinstance(names, Masked) else names
+    assert isinstance(shown, Inline)
+    parts = (to_value(part, clean) for part in data.values())
+    fields = Fields(dict(zip(decode(shown.json), parts, strict=True)))
+    return Masked(fields, names.masks) if isinstance(names, Masked) else fields
 
 
 def store(value: Value, run: str, reader: Reader) -> Value:
@@ -161,7 +238,7 @@ def store(value: Value, run: str, reader: Reader) -> Value:
     return value
 
 
-def to_items(elements: Sequence[Any], run: str, reader: Reader, clean: Callable[[str], str] = str) -> Items:
+def to_items(elements: Sequence[Any], run: str, reader: Reader, clean: Clean = noted) -> Items:
     """A list that the core can take apart: in the event if it is small, and otherwise a row set."""
     if isinstance(elements, RowSet):
         return elements.value
@@ -176,13 +253,28 @@ def to_items(elements: Sequence[Any], run: str, reader: Reader, clean: Callable[
         return Elements(tuple(values))
     if reader.quick:
         raise WouldBlock
-    writer = RowSetWriter(run, reader, clean)
+    writer = RowSetWriter(run, reader)
     for element in elements:
         try:
-            writer.add_text(_text_without_rows(element))
+            writer.add_value(clean(element, _text_without_rows(element)))
         except _HoldsRowsError:
-            writer.add_text(encode(element).decode())
+            # Recorded data keeps its masks, and any other is searched as it truly is.
+            whole = with_rows_as_shown(element) if clean is noted else element
+            writer.add_value(clean(whole, encode(whole).decode()))
     return writer.finish().value
+
+
+def with_rows_as_shown(data: Any) -> Any:
+    """The data with lists in place of its row sets, whose texts carry their masks. It blocks."""
+    if isinstance(data, dict):
+        return {name: with_rows_as_shown(part) for name, part in data.items()}
+    if isinstance(data, list):
+        return list(map(with_rows_as_shown, data))
+    if not isinstance(data, RowSet):
+        return data
+    if data.size_bytes > VALUE_LIMIT_BYTES:
+        raise too_large("the list")
+    return [marked(row, notes or {}) for row, notes in map(data.noted, range(len(data)))]
 
 
 def with_lists(data: Any, reader: Reader) -> Any:

@@ -15,12 +15,15 @@ from ..core.nesting import is_too_deep
 from .expressions import EvaluationError, ExpressionError
 from .interface import NodeError
 from .jsontext import TooDeepError, decode, encoder, simpler, to_text
+from .masks import as_members, masks_of, notes_of, with_masks
 from .scrubber import Scrubber
+from .seals import NOT_KEPT
 
 _MESSAGE_CHARACTERS = 2000
 _CODE_CHARACTERS = 200
 _DETAIL_CHARACTERS = 4000
 _DETAILS_CHARACTERS = 8000
+_NOTES_CHARACTERS = 16_000
 _SEARCHED_CHARACTERS = 64 * 1024
 _DETAIL_DEPTH = 50
 _FRAMES = 6
@@ -61,13 +64,15 @@ def as_outcome(error: NodeError, scrubber: Scrubber, effect: Effect | None = Non
     """`effect` overrides the node's own verdict."""
     status = int(error.status) if isinstance(error.status, int) and 0 <= error.status < 2**31 else None
     wait = error.retry_after_seconds
+    details = _details(error.details, scrubber)
     failure = Failure(
         kind=error.kind,
         code=clipped(str(error.code), scrubber, _CODE_CHARACTERS),
         message=clipped(str(error.message), scrubber, _MESSAGE_CHARACTERS),
         effect=effect or error.effect,
         status=status,
-        details=_details(error.details, scrubber),
+        details=to_text(details),
+        masks=_notes(details),
     )
     return Fail(
         failure,
@@ -82,8 +87,7 @@ def as_outcome(error: NodeError, scrubber: Scrubber, effect: Effect | None = Non
 
 def clipped(text: str, scrubber: Scrubber, characters: int) -> str:
     """Secrets go before the cut, which could leave half of one."""
-    text = scrubber.prose(text[:_SEARCHED_CHARACTERS])
-    return text if len(text) <= characters else text[: characters - 1] + "…"
+    return str(_cut(scrubber.prose(text[:_SEARCHED_CHARACTERS]), characters))
 
 
 def _described(thing: object) -> Any:
@@ -109,25 +113,43 @@ def plain_details(details: Any) -> dict[str, Any]:
     return plain
 
 
-def _details(details: Any, scrubber: Scrubber) -> str:
+def _details(details: Any, scrubber: Scrubber) -> dict[str, Any]:
     kept: dict[str, Any] = {}
     room = _DETAILS_CHARACTERS
     for name, part in plain_details(details).items():
         if room <= 0:
             break
         limit = max(min(room, _DETAIL_CHARACTERS), 100)
-        if not isinstance(part, str):
-            text = scrubber.json(to_text(part))
-            part = decode(text) if len(text) <= limit else text
+        if not isinstance(part, str) and len(scrubber.json(text := to_text(part))) > limit:
+            part = text
         name = clipped(name, scrubber, 100)
-        kept[name] = _clipped_data(part, scrubber, limit)
+        if isinstance(part, str):
+            kept[name] = _cut(scrubber.prose(part[:_SEARCHED_CHARACTERS], seals=True), limit)
+        else:
+            kept[name] = scrubber.data(part, prose=True)
         room -= len(name) + len(to_text(kept[name]))
-    return to_text(kept)
+    return kept
 
 
-def _clipped_data(data: Any, scrubber: Scrubber, characters: int) -> Any:
+def _cut(text: str, characters: int) -> str:
+    if len(text) <= characters:
+        return text
+    return with_masks(
+        text[: characters - 1] + "…", (mask for mask in masks_of(text) if mask.end < characters)
+    )
+
+
+def _notes(details: dict[str, Any]) -> str | None:
+    notes = notes_of(details)
+    if len(to_text(notes)) > _NOTES_CHARACTERS:  # a failure is repeated in many events
+        notes = notes_of(_without_seals(details))
+    return to_text(notes) if notes else None
+
+
+def _without_seals(data: Any) -> Any:
     if isinstance(data, dict):
-        return {name: _clipped_data(part, scrubber, characters) for name, part in data.items()}
+        return as_members((_without_seals(name), _without_seals(part)) for name, part in data.items())
     if isinstance(data, list):
-        return [_clipped_data(part, scrubber, characters) for part in data]
-    return clipped(data, scrubber, characters) if isinstance(data, str) else data
+        return list(map(_without_seals, data))
+    masks = masks_of(data)
+    return with_masks(data, (mask._replace(seal=NOT_KEPT) for mask in masks)) if masks else data

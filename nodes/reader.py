@@ -1,12 +1,13 @@
 """Reads from the payload store through a cache that is bounded in bytes."""
 
 from collections import OrderedDict
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from threading import Lock
 from typing import Any, TypeVar
 
 from ..log.interface import Payloads
 from .interface import too_large
+from .masks import Unseal
 
 Content = TypeVar("Content")
 
@@ -22,18 +23,18 @@ class Cache:
 
     def __init__(self, limit_bytes: int = _CACHE_BYTES) -> None:
         self._limit_bytes = limit_bytes
-        self._entries: OrderedDict[str, tuple[Any, int]] = OrderedDict()
+        self._entries: OrderedDict[Hashable, tuple[Any, int]] = OrderedDict()
         self._lock = Lock()
         self.size_bytes = 0
 
-    def get(self, key: str) -> tuple[Any, int] | None:
+    def get(self, key: Hashable) -> tuple[Any, int] | None:
         with self._lock:
             entry = self._entries.get(key)
             if entry:
                 self._entries.move_to_end(key)
             return entry
 
-    def add(self, key: str, content: Any, size_bytes: int) -> None:
+    def add(self, key: Hashable, content: Any, size_bytes: int) -> None:
         with self._lock:
             if key in self._entries:
                 return
@@ -44,9 +45,12 @@ class Cache:
 
 
 class Reader:
-    """One attempt's way to stored values. While `quick`, it raises `WouldBlock` in place of any I/O."""
+    """One attempt's way to stored values. While `quick`, it raises `WouldBlock` in place of any I/O.
 
-    __slots__ = ("allowance_bytes", "gave_rows", "pages", "parsed", "payloads", "quick")
+    With `unseal` it gives the true data, and without it the data as it is shown, with masks.
+    """
+
+    __slots__ = ("allowance_bytes", "gave_rows", "pages", "parsed", "payloads", "quick", "unseal")
 
     def __init__(
         self, payloads: Payloads, pages: Cache | None = None, parsed: Cache | None = None, quick: bool = False
@@ -55,6 +59,7 @@ class Reader:
         self.pages = pages or Cache(4 * 1024 * 1024)
         self.parsed = parsed  # whole values that attempts share, and so must never change
         self.quick = quick
+        self.unseal: Unseal | None = None
         self.gave_rows = False
         self.allowance_bytes: int | None = None  # set while all the rows that are read stay in memory
 

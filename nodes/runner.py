@@ -1,7 +1,8 @@
 """The engine's one door to nodes: prepare an attempt without any side effect, and then execute it."""
 
 import asyncio
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -23,7 +24,9 @@ from .expressions import LongEvaluationError, Template, compile_string, compile_
 from .failures import clipped
 from .interface import VALUE_LIMIT_BYTES, ConfigPath, NodeError, NodeType
 from .jsontext import decode
+from .masks import notes_of
 from .reader import WouldBlock
+from .scrubber import Scrubber
 from .secrets import Secrets
 
 if TYPE_CHECKING:
@@ -36,6 +39,7 @@ MAX_WORKERS = 16
 _THREADS = 8
 _LABEL_CHARACTERS = 200
 _KEY_CHARACTERS = 1000
+_DIGEST = re.compile("[0-9a-f]{32}")
 _FAULTS = (Exception, SystemExit)
 
 
@@ -47,6 +51,8 @@ class Prepared:
     key: str | None = None
     label: str | None = None
     outcome: Outcome | None = None
+    unmasked: bool = False  # it has read what a mask in earlier data stands for
+    computed: bool = False  # and has done more with that than pass it on
     work: tuple[Attempt, BaseModel, Any] | None = None  # the runner's own: context, model and its data
 
 
@@ -150,8 +156,10 @@ class Runner:
             if task.action.idempotency_key is not None:
                 prepared.key = _key(attempt, task.action.idempotency_key)
             ours = declared.slug in BUILT_IN or declared.slug in ALIASES
-            # All that an inline built-in answers is recorded, so it gets no secret. It changes no data.
+            # All that an inline built-in answers is recorded, so it gets masks, and hands them on.
             attempt.from_history = ours and declared.inline
+            if attempt.from_history and scope.concealed:
+                _refuse_masked_settings(declared, shown)
             data = shown if attempt.from_history else with_lists(data, reader)
             reader.allowance_bytes = VALUE_LIMIT_BYTES
             config = attempt.blueprint.validate(data, scope)
@@ -162,11 +170,11 @@ class Runner:
                     for path, value in attempt.evaluated.items():
                         shown = _replaced(shown, path, value)
                     prepared.config = attempt.recorded(shown)
-                return prepared
-            if declared.is_async and not ours and type(task.input) is not Inline:
-                _read_ahead(attempt)
-            reader.quick = False
-            prepared.work = attempt, config, data
+            else:
+                if declared.is_async and not ours and type(task.input) is not Inline:
+                    _read_ahead(attempt)
+                reader.quick = False
+                prepared.work = attempt, config, data
         except LongEvaluationError:
             raise
         except _FAULTS as error:
@@ -174,6 +182,7 @@ class Runner:
             # A slip in its message must not let an `onError` turn a stop into a green run.
             stops = ALIASES.get(task.action.slug, task.action.slug) == "stop-and-error"
             prepared.outcome = replace(failure, stops_run=True) if stops else failure
+        prepared.unmasked, prepared.computed = attempt.keyring.has_unsealed, scope.computed
         return prepared
 
     def _substitute(self, attempt: Attempt, template: str) -> Emit | Fail:
@@ -229,10 +238,12 @@ def _key(attempt: Attempt, source: str) -> str:
     if template.secrets:
         message = "idempotencyKey cannot use a secret, because the key is recorded"
         raise NodeError("config", "BAD_IDEMPOTENCY_KEY", message)
-    key, _ = attempt.scope.evaluate(template)
+    key, shown = attempt.scope.evaluate(template)
     if isinstance(key, bool) or not isinstance(key, str | int | float):
         kind = "null" if key is None else "true or false" if isinstance(key, bool) else "a list or an object"
         problem = f"must be text or a number, but it is {kind}"
+    elif shown != key and not _is_digest(str(key), attempt):
+        problem = "is recorded, and would give away a secret that the data holds; pass it through `sha256`"
     elif not str(key).strip():
         problem = "is empty"
     elif len(str(key)) > _KEY_CHARACTERS:
@@ -240,6 +251,19 @@ def _key(attempt: Attempt, source: str) -> str:
     else:
         return str(key)
     raise NodeError("data", "BAD_IDEMPOTENCY_KEY", f"idempotencyKey {problem}")
+
+
+def _is_digest(key: str, attempt: Attempt) -> bool:
+    return bool(_DIGEST.search(key)) and Scrubber(named=attempt.keyring.used).prose(key) == key
+
+
+def _refuse_masked_settings(declared: NodeType, shown: Mapping[str, Any]) -> None:
+    """A node hands on a mask in data, but would act on one in a setting. A failure's code only reports."""
+    for name, field in declared.config.model_fields.items():
+        setting = field.alias or name
+        if field.annotation is not Any and setting != "code" and notes_of(shown.get(setting)):
+            message = f"{setting}: this setting is recorded, so it cannot come from a secret"
+            raise NodeError("data", "SECRET_IN_SETTING", message)
 
 
 def _read_ahead(attempt: Attempt) -> None:

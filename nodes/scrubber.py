@@ -6,15 +6,18 @@ stands as a word of its own, so that the secret `test` leaves `latest` alone.
 
 import re
 from base64 import b64encode
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Mapping
+from copy import copy
 from functools import cached_property, lru_cache
 from html.entities import codepoint2name
 from typing import Any
 from urllib.parse import quote, quote_plus, unquote
 
+from ..core.values import Inline, Masked
 from .jsontext import decode, to_text
+from .masks import MASK, Mask, as_members, masked, noted, with_masks
+from .seals import NOT_KEPT, Key, Seal, seal
 
-MASK = "[secret]"
 SHORTEST_SECRET = 4
 DISTINCT_FROM = 8
 
@@ -88,6 +91,19 @@ class _Secret:
         in_basic_auth = f"(?<=Basic ){_BASE64}{{0,512}}(?:{cores}){_BASE64}*"
         return re.compile(f"{in_basic_auth}|{_WORD_START}(?:{plain}|{encoded}|{alone}=*){_WORD_END}")
 
+    def places(self, text: str) -> Iterator[tuple[int, int]]:
+        if len(text) >= len(self.text) and any(map(text.__contains__, self.needles)):
+            # The secret `secret` must not be found again in its own mask.
+            searched = text.replace(MASK, "\0" * len(MASK)) if self.text in MASK else text
+            yield from (found.span() for found in self.pattern.finditer(searched))
+
+    def quotations(self, text: str) -> Iterator[tuple[int, int]]:
+        """Where the text has just the start or the end of the secret."""
+        if len(self.text) > DISTINCT_FROM and "://" not in self.text:
+            yield from _starts(text, self.text)
+            for start, end in _starts(text[::-1], self.text[::-1]):
+                yield len(text) - end, len(text) - start
+
 
 @lru_cache(maxsize=1024)
 def _secret(text: str) -> _Secret:
@@ -105,72 +121,121 @@ def _with_parts(secret: str) -> list[str]:
 
 
 class Scrubber:
-    """An unchanging set of secrets."""
+    """An unchanging set of secrets. What it masks can be restored if it comes from those that are `named`."""
 
-    def __init__(self, secrets: Iterable[str] = ()) -> None:
-        self.secrets = frozenset(
-            part for secret in secrets for part in _with_parts(secret) if len(part) >= SHORTEST_SECRET
-        )
-        # Longest first, so that a secret inside another does not leave the rest of that one standing.
-        self._ordered = [_secret(text) for text in sorted(self.secrets, key=lambda text: (-len(text), text))]
+    def __init__(self, secrets: Iterable[str] = (), named: Mapping[str, str] | None = None) -> None:
+        self._keys: dict[str, Key] = {}
+        self._seals: dict[str, Seal] = {}  # of texts that came out of one
+        self._ordered: list[_Secret] = []
+        for name, secret in sorted((named or {}).items()):
+            self._add(secret, ((name, secret),))
+        for secret in secrets:
+            self._add(secret, ())
 
-    def including(self, secret: str) -> "Scrubber":
-        return self if secret in self.secrets else Scrubber([*self.secrets, secret])
+    def _add(self, secret: str, key: Key) -> None:
+        for part in _with_parts(secret):
+            if len(part) >= SHORTEST_SECRET:
+                if part not in self._keys:
+                    self._ordered.append(_secret(part))
+                self._keys[part] = self._keys.get(part) or key
+
+    def including(self, secret: str, key: Key = (), sealed: Seal | None = None) -> "Scrubber":
+        is_known = secret in self._keys and (self._keys[secret] or not key)
+        if (is_known or len(secret) < SHORTEST_SECRET) and (sealed is None or secret in self._seals):
+            return self
+        wider = copy(self)
+        wider._keys, wider._ordered = self._keys.copy(), self._ordered.copy()
+        wider._add(secret, key)
+        if sealed is not None:
+            wider._seals = {**self._seals, secret: sealed}
+        return wider
+
+    def __bool__(self) -> bool:
+        return bool(self._ordered)
+
+    def may_find(self, text: str) -> bool:
+        """A quick look, which is sure only if it says no."""
+        return bool(self._suspects(text))
 
     def text(self, text: str) -> str:
-        return _masked(text, self._suspects(text))
+        return self._masked(text, self._ordered, seals=False)
+
+    def prose(self, text: str, *, seals: bool = False) -> str:
+        """Like `text`, for a message: it may quote just the start or the end of a secret, or a password."""
+        return self._masked(text, self._ordered, seals, prose=True)
 
     def json(self, text: str) -> str:
         """A JSON text with secrets masked in its strings, keys and integers."""
         suspects = self._ordered and self._suspects(text)
-        return to_text(_masked_data(decode(text), suspects)) if suspects else text
+        return to_text(self._data(decode(text), suspects, seals=False)) if suspects else text
 
-    def prose(self, text: str) -> str:
-        """Like `text`, for a message: it may quote just the start or the end of a secret, or a password."""
-        text = URL_PASSWORD.sub(rf"\1{MASK}", self.text(text))
-        for secret in self._ordered:
-            if len(secret.text) > DISTINCT_FROM and "://" not in secret.text:
-                text = _without_start(text, secret.text, MASK)
-                text = _without_start(text[::-1], secret.text[::-1], MASK[::-1])[::-1]
-        return text
+    def value(self, text: str) -> Inline | Masked:
+        """Like `json`, with the notes by which a step gets back what was masked."""
+        suspects = self._ordered and self._suspects(text)
+        if not suspects:
+            return Inline(text)
+        data = self._data(decode(text), suspects, seals=True)
+        return noted(data, to_text(data))
+
+    def data(self, data: Any, *, prose: bool = False) -> Any:
+        """JSON data with texts that carry their masks."""
+        return self._data(data, self._ordered, True, prose)
 
     def _suspects(self, text: str) -> list[_Secret]:
         return [secret for secret in self._ordered if any(map(text.__contains__, secret.needles))]
 
+    def _data(self, data: Any, suspects: list[_Secret], seals: bool, prose: bool = False) -> Any:
+        if isinstance(data, str):
+            return self._masked(data, suspects, seals, prose)
+        if isinstance(data, list):
+            return [self._data(element, suspects, seals, prose) for element in data]
+        if isinstance(data, dict):
+            return as_members(
+                (self._masked(name, suspects, seals), self._data(member, suspects, seals, prose))
+                for name, member in data.items()
+            )
+        if type(data) is int and (found := self._found(digits := str(data), suspects)):
+            key = _union(key for _, _, key in found) if seals else ()
+            return with_masks(MASK, [Mask(0, len(MASK), seal(digits, key))])
+        return data
 
-def _masked(text: str, suspects: list[_Secret]) -> str:
-    for secret in suspects:
-        if len(text) >= len(secret.text) and any(map(text.__contains__, secret.needles)):
-            # The secret `secret` must not be found again in its own mask.
-            pieces = text.split(MASK) if secret.text in MASK else [text]
-            text = MASK.join(secret.pattern.sub(MASK, piece) for piece in pieces)
-    return text
+    def _masked(self, text: str, suspects: list[_Secret], seals: bool, prose: bool = False) -> str:
+        found = self._found(text, suspects, prose)
+        if not found:
+            return text
+        hidden = (
+            Mask(start, end, self._sealed(text[start:end], key) if seals else NOT_KEPT)
+            for start, end, key in found
+        )
+        return masked(text, hidden)
+
+    def _sealed(self, piece: str, key: Key) -> Seal:
+        return self._seals.get(piece) or seal(to_text(piece), key)
+
+    def _found(self, text: str, suspects: list[_Secret], prose: bool = False) -> list[tuple[int, int, Key]]:
+        """The parts to hide, in order. Those that overlap are one, which takes all their secrets to open."""
+        places = [(*place, self._keys[each.text]) for each in suspects for place in each.places(text)]
+        if prose:
+            places += [(*at, self._keys[each.text]) for each in suspects for at in each.quotations(text)]
+            places += [(*found.span(2), ()) for found in URL_PASSWORD.finditer(text) if found[2] != MASK]
+        apart: list[tuple[int, int, Key]] = []
+        for start, end, key in sorted(places):
+            if apart and start < apart[-1][1]:
+                first, last, other = apart.pop()
+                start, end, key = first, max(end, last), _union([key, other])
+            apart.append((start, end, key))
+        return apart
 
 
-def _masked_data(data: Any, suspects: list[_Secret]) -> Any:
-    if isinstance(data, str):
-        return _masked(data, suspects)
-    if isinstance(data, list):
-        return [_masked_data(element, suspects) for element in data]
-    if isinstance(data, dict):
-        members = {}
-        for name, member in data.items():
-            shown = _masked(name, suspects)
-            while shown != name and (shown in members or shown in data):  # no member may replace another
-                shown += "'"
-            members[shown] = _masked_data(member, suspects)
-        return members
-    if type(data) is int and _masked(str(data), suspects) != str(data):
-        return MASK
-    return data
+def _union(keys: Iterable[Key]) -> Key:
+    return tuple(sorted({each for key in keys for each in key}))
 
 
-def _without_start(text: str, secret: str, mask: str) -> str:
-    kept = []
-    while (position := text.find(secret[:DISTINCT_FROM])) >= 0:
-        kept += [text[:position], mask]
-        text = text[position + common_start(text[position : position + len(secret)], secret) :]
-    return "".join(kept) + text
+def _starts(text: str, secret: str) -> Iterator[tuple[int, int]]:
+    end = 0
+    while (start := text.find(secret[:DISTINCT_FROM], end)) >= 0:
+        end = start + common_start(text[start : start + len(secret)], secret)
+        yield start, end
 
 
 def common_start(one: str, other: str) -> int:

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from .interface import NodeError
 from .scrubber import SHORTEST_SECRET
+from .seals import Key, Seal, opened
 
 PREFIX = "MULLIGAN_SECRET_"
 _SURVEY_SECONDS = 1.0
@@ -46,6 +47,25 @@ class Secrets:
             )
             raise NodeError("config", "SECRET_TOO_SHORT", message)
         return secret
+
+    def open(self, seal: Seal, where: str) -> tuple[Key, str]:
+        """The secrets that a seal was made with, and the JSON text in it. `where` is for the failure."""
+        names = " and ".join(seal.secrets)
+        mend = "run the step that gave it again, or correct the value"
+        key = tuple((name, self.get(name) or "") for name in seal.secrets)
+        if not key:
+            code = "SECRET_NOT_KEPT"
+            problem = "a credential that is not kept, such as a fetched token; read only the fields beside it"
+        elif unset := next((name for name, secret in key if not secret), None):
+            code = "SECRET_MISSING"
+            problem = f"the secret {unset}, which is not set where the engine runs; set it, {mend}"
+        elif (json := opened(seal.sealed, key)) is None:
+            code = "SECRET_CHANGED"
+            problem = f"the secret {names}, which has changed since; {mend}"
+        else:
+            return key, json
+        # A node may read its input or its rows after it has begun its work.
+        raise NodeError("config", code, f"{where or 'the value'} was masked for {problem}", effect="unknown")
 
     def survey(self) -> Mapping[str, str]:
         """Every secret, as of the last second. It is the same object for as long as none changes."""

@@ -7,7 +7,7 @@ import sys
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime
-from functools import cached_property
+from functools import cached_property, partial
 from importlib import import_module
 from itertools import count
 from threading import Lock
@@ -30,6 +30,7 @@ class _Engine:
         self._stream = socket.socket(fileno=descriptor).makefile("rwb")
         self._lock = Lock()
         self.reader = Reader(self)
+        self.reader.unseal = partial(self.ask, "unseal")
 
     def send(self, message: bytes) -> None:
         self._stream.write(HEADER.pack(len(message)) + message)

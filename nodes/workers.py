@@ -134,6 +134,7 @@ async def _converse(worker: _Worker, job: Job, attempt: Attempt) -> tuple[str, A
         "call": lambda name, arguments, names: getattr(attempt, name)(*arguments, **names),
         "get": attempt.writes.get,
         "rows": write_rows,
+        "unseal": attempt.keyring.unseal,
     }
 
     def serve(name: str, arguments: tuple[Any, ...]) -> bytes:

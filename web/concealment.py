@@ -12,13 +12,17 @@ class Concealment:
     def __init__(self, settings: Settings) -> None:
         self._secrets = Secrets(settings.secrets_folder)
         self._survey: Mapping[str, str] | None = None
-        self._scrubbers: dict[tuple[str, ...], Scrubber] = {}
+        self._scrubbers: dict[tuple[str | None, tuple[str, ...]], Scrubber] = {}
 
-    def scrubber(self, *also: str) -> Scrubber:
-        """For `also` and for the workflows' secrets, less those so short that they may be ordinary data."""
+    def scrubber(self, *also: str, name: str | None = None) -> Scrubber:
+        """For the workflows' secrets, less those so short that they may be ordinary data, and for `also`.
+
+        `name` is that of the secret in `also`, if it is one of the workflows'.
+        """
         if (survey := self._secrets.survey()) is not self._survey:
             self._survey, self._scrubbers = survey, {}
-        if (scrubber := self._scrubbers.get(also)) is None:
-            distinct = [each for each in survey.values() if len(each) >= UNIVERSAL_FROM]
-            scrubber = self._scrubbers[also] = Scrubber([*distinct, *also])
+        if (scrubber := self._scrubbers.get((name, also))) is None:
+            named = {each: secret for each, secret in survey.items() if len(secret) >= UNIVERSAL_FROM}
+            named |= {name: also[0]} if name else {}
+            scrubber = self._scrubbers[name, also] = Scrubber(also, named)
         return scrubber

@@ -13,7 +13,7 @@ from ..core.errors import MulliganError, RefusedError
 from ..core.plan import Webhook
 from ..core.values import INPUT_LIMIT_BYTES
 from ..nodes.interface import NodeError
-from ..nodes.jsontext import decode, to_text
+from ..nodes.jsontext import to_text
 from .answers import ProblemError, json_bytes, problem_for
 from .auth import CHALLENGE, bearer_of, same_secret
 from .bodies import Body, Memory
@@ -79,11 +79,11 @@ class WebhookRoute:
             sent = await body.read(receive)
         else:
             secret = self._secret_of(webhook)
-            scrubber = self._concealment.scrubber(secret)
+            scrubber = self._concealment.scrubber(secret, name=webhook.secret)
             sent = await _authentic(secret.encode(errors="surrogateescape"), headers, body, receive)
         payload = payload_of(scope, body.expand(sent), webhook.keep)
-        if scrubber.secrets and (clean := scrubber.json(text := to_text(payload))) != text:
-            payload = decode(clean)
+        if scrubber and scrubber.may_find(to_text(payload)):
+            payload = scrubber.data(payload)
         key = (headers.get(b"idempotency-key") or headers.get(b"x-github-delivery", b"")).decode("latin-1")
         proven = webhook.secret is not None
         if webhook.mode == "async":

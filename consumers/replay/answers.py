@@ -15,7 +15,14 @@ from .comparison import Place, Request
 from .recording import Answer, Recording
 
 # These come from where the engine ran, so evaluating the config again does not bring them back.
-_OF_THE_ENGINE = ("SECRET_MISSING", "SECRET_TOO_SHORT", "SECRET_UNREADABLE", "UNKNOWN_NODE", "NODE_VERSION")
+_OF_THE_ENGINE = (
+    "SECRET_MISSING",
+    "SECRET_CHANGED",
+    "SECRET_TOO_SHORT",
+    "SECRET_UNREADABLE",
+    "UNKNOWN_NODE",
+    "NODE_VERSION",
+)
 _NEVER_SENT = ("BAD_CONFIG", "BAD_IDEMPOTENCY_KEY")
 
 

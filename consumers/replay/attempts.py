@@ -10,7 +10,7 @@ from functools import partial
 
 from ...core import commands as c
 from ...core import decision as d
-from ...core.attempts import Call, Emit, Fail, Outcome, Sleep, TimedOut
+from ...core.attempts import Call, Direct, Emit, Fail, Outcome, Sleep, TimedOut
 from ...core.clock import after
 from ...core.run.state import Step
 from ...core.run.tasks import may_start, task_for, unused_key
@@ -20,10 +20,11 @@ from ...nodes.runner import Prepared, Runner
 from .agenda import LAST, Agenda
 from .answers import Answers
 from .comparison import Difference, Place, Request
-from .recording import Answer, Recording, Time, decided_by_secret, request_of, secrets_in
+from .recording import Answer, Recording, Time, decided_by_secret, given_to, nodes_in, request_of, secrets_in
 from .sandbox import Overlay, StandIns
 from .verdict import Unanswered, Verdict
 
+_BEHIND_A_MASK = "it has changed, and depends on data that is masked for a secret"
 _CANCELLED = "the recorded attempt was cancelled before it had one"
 
 
@@ -79,6 +80,14 @@ class Attempts:
         prepared = self._runner.prepare_now(task) or await self._runner.prepare(task)
         key = step.key or (prepared.key and unused_key(run, step, prepared.key))
         start = d.StartAttempt(step.id, step.ticket, prepared.config, prepared.key, prepared.label)
+        if prepared.unmasked and not isinstance(prepared.outcome, Direct):
+            # What a mask stands for is not known here, so an unchanged step does as it did.
+            if following and self._is_unchanged(step, following):
+                self._repeat(step, following, start, prepared.outcome)
+                return
+            if prepared.outcome and (prepared.computed or isinstance(prepared.outcome, Fail)):
+                self._verdict.unanswered = Unanswered(place, step.attempts + 1, None, _BEHIND_A_MASK)
+                return
         if not self._needs_answer(step, prepared, following):
             if following and (self._is_inline(step) or _failed_alike(following, prepared)):
                 following.used = True
@@ -89,6 +98,20 @@ class Attempts:
             # A call that a limit refused has no child whose end could be replayed.
             refused = call and answer.child is None and isinstance(answer.outcome, Fail)
             self._decide(replace(start, outcome=answer.outcome if refused else call))
+
+    def _is_unchanged(self, step: Step, recorded: Answer) -> bool:
+        reads = nodes_in(step.action.config)
+        differing = {each.place.node for each in self._verdict.differences}
+        unlisted = self._verdict.difference_count > len(self._verdict.differences)
+        if (differing and reads is None) or (reads and (unlisted or reads & differing)):
+            return False
+        return recorded.given == given_to(step, self._run) and not (step.tries and recorded.resumed)
+
+    def _repeat(self, step: Step, answer: Answer, start: d.StartAttempt, outcome: Outcome | None) -> None:
+        answer.used = True
+        self._open[step.id] = answer
+        call = outcome if answer.child and isinstance(outcome, Call) else None
+        self._decide(replace(start, config=answer.request.config, key=answer.request.key, outcome=call))
 
     def _is_inline(self, step: Step) -> bool:
         declared = self._catalog.get(step.action.slug)

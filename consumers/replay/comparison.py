@@ -10,7 +10,7 @@ from typing import Literal, NamedTuple
 from ...core import events as e
 from ...core import exact_json
 from ...core.failure import Failure
-from ...core.values import Inline, Value
+from ...core.values import Elements, Fields, Inline, Masked, Value, joined
 
 _STATES: dict[type, str] = {
     e.AttemptSucceeded: "succeeded",
@@ -100,6 +100,15 @@ class Endings:
 
 
 def fingerprint(*parts: object) -> bytes:
-    """The same for values that differ only in the order of their keys."""
+    """The same for values that differ only in the order of their keys, or in what their masks stand for."""
+    parts = tuple(joined(_shown(part)) if isinstance(part, Value) else part for part in parts)
     plain = [exact_json.loads(part.json) if isinstance(part, Inline) else [repr(part)] for part in parts]
     return sha256(exact_json.dumps(plain, sort_keys=True).encode()).digest()
+
+
+def _shown(value: Value) -> Value:
+    if isinstance(value, Fields):
+        return Fields({name: _shown(part) for name, part in value.fields.items()})
+    if isinstance(value, Elements):
+        return Elements(tuple(map(_shown, value.elements)))
+    return _shown(value.value) if isinstance(value, Masked) else value

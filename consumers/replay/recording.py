@@ -29,6 +29,17 @@ def secrets_in(template: str) -> tuple[str, ...]:
     return tuple(sorted(compile_template(template).secrets))
 
 
+def nodes_in(template: str) -> frozenset[str] | None:
+    """Those whose outputs it reads, or None if that may be any."""
+    return compile_template(template).nodes
+
+
+def given_to(step: Step, run: Run) -> tuple[object, ...]:
+    """What a step's expressions work on, apart from other nodes' outputs."""
+    action = step.action
+    return action.slug, action.config, action.idempotency_key, run.plan.vars, step.input, step.frame.item
+
+
 def decided_by_secret(action: Action) -> bool:
     """A condition that reads a secret cannot be evaluated again, so it is answered like a request."""
     return action.slug in ("check", "switch") and bool(secrets_in(action.config))
@@ -52,6 +63,7 @@ class Answer:
 
     request: Request
     template: str
+    given: tuple[object, ...]
     timeout_seconds: float
     opens_set: bool  # it was no retry
     resumed: bool  # it was the first attempt after a resume
@@ -127,7 +139,14 @@ class Recording:
             first, resumed = step.tries == 1, body.step in self._reopened
             self._reopened.discard(body.step)
             self._latest[body.step] = Answer(
-                request, step.action.config, body.timeout_seconds, first, resumed, now, now
+                request,
+                step.action.config,
+                given_to(step, run),
+                body.timeout_seconds,
+                first,
+                resumed,
+                now,
+                now,
             )
             self.answers[place_of(body)].append(self._latest[body.step])
             return

@@ -3,6 +3,7 @@
 from hashlib import sha256
 
 from ...log.interface import Payloads
+from ...nodes.seals import Key, Seal
 from ...nodes.secrets import Secrets
 
 
@@ -28,3 +29,9 @@ class StandIns(Secrets):
 
     def get(self, name: str) -> str:
         return sha256(name.encode()).hexdigest()[:24]
+
+    def open(self, seal: Seal, where: str) -> tuple[Key, str]:
+        """A text that gets the same seal again wherever it is only passed on."""
+        if not seal.secrets:
+            return super().open(seal, where)
+        return tuple((name, self.get(name)) for name in seal.secrets), f'"{self.get(seal.sealed)}"'

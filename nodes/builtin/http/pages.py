@@ -9,7 +9,7 @@ import httpx
 
 from ....core.plan import DONE, ITEM
 from ...interface import Bundles, Context, LiteralText, Mark, NodeError, node
-from ...scrubber import MASK
+from ...masks import MASK
 from .addresses import parse_url, shown
 from .config import RequestConfig, check_request, repeats_safely
 from .exchange import Exchange
@@ -39,10 +39,7 @@ class PaginateConfig(RequestConfig):
 async def paginate(config: PaginateConfig, context: Context) -> Bundles:
     """Request page after page. Each `{status, headers, body}` leaves on `item`, and then `done` fires."""
     exchange = Exchange(config, context)
-    memo = context.memo or _turned({"page": 0, "recent": [], "landmarks": []}, exchange.url)
-    if MASK in memo["url"]:
-        message = "the next page's URL holds a credential that cannot be stored; have `next` leave it out"
-        raise NodeError("config", "SECRET_IN_NEXT", message)
+    memo = _remembered(context) or _turned({"page": 0, "recent": [], "landmarks": []}, exchange.url)
     answer = await exchange.send(parse_url(memo["url"]))
     try:
         following = await asyncio.to_thread(context.evaluate_url, "next", response=answer.output)
@@ -52,6 +49,20 @@ async def paginate(config: PaginateConfig, context: Context) -> Bundles:
         raise
     waits = config.collect is not None if config.wait_for_parked is None else config.wait_for_parked
     return Bundles([answer.output], collect=config.collect, wait_for_parked=waits, memo=memo)
+
+
+def _remembered(context: Context) -> Any:
+    message = "the next page's URL holds a credential that cannot be stored; have `next` leave it out"
+    not_kept = NodeError("config", "SECRET_IN_NEXT", message)
+    try:
+        memo = context.memo
+    except NodeError as error:
+        error.effect = "none"  # nothing has been sent
+        raise not_kept if error.code == "SECRET_NOT_KEPT" else error from None
+    # In format version 1 no note told a mask from text.
+    if memo and "format" not in memo and MASK in memo["url"]:
+        raise not_kept
+    return memo
 
 
 def _memo_for(following: Any, current: httpx.URL, memo: dict[str, Any]) -> dict[str, Any]:
@@ -70,6 +81,7 @@ def _turned(memo: dict[str, Any], url: httpx.URL) -> dict[str, Any]:
     """Recent pages catch a short circle at once. Pages 1, 2, 4, 8… catch any other, and keep memos small."""
     page, fingerprint = memo["page"] + 1, _fingerprint(url)
     return {
+        "format": 2,
         "url": str(url),
         "page": page,
         "recent": [*memo["recent"], fingerprint][-_RECENT_PAGES:],

@@ -1,4 +1,3 @@
-import json
 import re
 
 import pytest
@@ -19,7 +18,7 @@ async def pages(config, secrets=None):
     async with NodeBench(secrets) as bench:
         while len(results) < 200:
             results.append(await bench.run("paginate", {"next": NEXT, **config}, memo=memo))
-            if not isinstance(results[-1].outcome, FanOut) or (memo := results[-1].memo) is None:
+            if not isinstance(results[-1].outcome, FanOut) or (memo := results[-1].outcome.memo) is None:
                 break
     return results
 
@@ -65,7 +64,7 @@ async def test_a_secret_that_next_echoes_is_sent_again_but_not_stored(server):
     server.route("/bot-path-secret/a", echo, Reply(body={"next": None}))
     results = await pages({"url": "${{ secrets.API }}/a", "query": {"key": "${{ secrets.KEY }}"}}, secrets)
     assert server.requests("/bot-path-secret/a")[1].query == {"page": "2", "key": "query secret/1"}
-    assert not re.search("path-secret|query.secret", json.dumps(results[0].memo))
+    assert not re.search("path-secret|query.secret", repr(results[0].outcome.memo))
 
 
 async def test_a_token_in_next_is_named_instead_of_being_sent_masked(server):

@@ -203,7 +203,7 @@ async def test_written_out_passwords_are_masked_in_the_config():
     }
 
 
-async def test_a_secret_in_a_memo_is_stored_by_name_and_comes_back_whole():
+async def test_a_secret_in_a_memo_is_masked_and_comes_back_whole():
     url = f"http://shop/?page=2&key={quote_plus(SECRET)}"
     pager = answering(
         lambda _, context: (
@@ -212,7 +212,7 @@ async def test_a_secret_in_a_memo_is_stored_by_name_and_comes_back_whole():
     )
     async with NodeBench({"KEY": SECRET}, [pager]) as bench:
         memo = (await bench.run("test:answer")).outcome.memo
-        assert "Kx9Lm2" not in memo.json
+        assert "Kx9Lm2" not in repr(memo)
         assert (await bench.run("test:answer", memo=memo)).output is True
 
 

@@ -13,7 +13,7 @@ from ....client.values import Values
 from ....core.errors import RefusedError
 from ....core.events import Event, RunStarted, StepEvent
 from ....core.plan import Plan
-from ....core.values import Fields, Inline, Value
+from ....core.values import Fields, Inline, Masked, Value
 from ....log.clock import wall_clock
 from ....projections.runs import Run
 from ....projections.steps import NodeCount, Step
@@ -124,6 +124,8 @@ class _Unread(Values):
     """No sentence quotes a payload, so none is fetched from the store."""
 
     def data(self, value: Value | None) -> Any:
+        if isinstance(value, Masked):
+            return self.data(value.value)
         if isinstance(value, Fields):
             return {name: self.data(part) for name, part in value.fields.items()}
         return super().data(value) if isinstance(value, Inline) else None

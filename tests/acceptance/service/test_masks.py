@@ -1,0 +1,26 @@
+"""Data that holds a secret is shown with a mask, and reaches the far side as it was."""
+
+import json
+
+from tests.support.api import HOOK_SECRET, bearer
+from tests.support.http_server import Reply
+
+RELAY = """
+triggers: [{id: in, type: webhook, secret: HOOK}]
+nodes:
+  - {id: first, nodeSlug: http-request,
+     config: {method: POST, url: '${{ vars.url }}', body: '${{ input.body }}'}}
+  - {id: second, nodeSlug: http-request,
+     config: {method: PUT, url: '${{ vars.url }}', body: '${{ input.body }}'}}
+edges: [{from: first, to: second}]
+"""
+BODY = {"site": f"{HOOK_SECRET} 2", "note": "[secret] 2"}
+SHOWN = {"site": "[secret] 2", "note": "[secret] 2"}
+
+
+def test_a_request_and_a_response_are_sent_on_as_they_came(api, shop):
+    api.deploy(RELAY, url=shop.route("/echo", lambda request: Reply(body=request.json())))
+    run = api.ended(api.fire(BODY, headers=bearer(HOOK_SECRET)))
+    assert [request.json() for request in shop.requests()] == [BODY, BODY]
+    assert run["outputs"]["second"]["body"] == SHOWN
+    assert HOOK_SECRET not in json.dumps(api.events(run["id"]))

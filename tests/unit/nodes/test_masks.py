@@ -1,0 +1,255 @@
+"""A step gets the true value of what the history shows with masks, or fails."""
+
+from base64 import b64encode
+from hashlib import sha256
+
+import pytest
+
+from mulligan.core.values import INLINE_LIMIT_BYTES, Inline, Masked, bounded, weight
+from mulligan.log.payloads import MemoryPayloads
+from mulligan.nodes import NodeError
+from mulligan.nodes.data import stored_keys
+from mulligan.nodes.scrubber import MASK
+from tests.support.masks import FETCH, RUN, World, pure, send
+from tests.support.nodes import NodeBench
+
+from .sample_nodes import answering
+from .test_secrets import ENCODINGS, SECRET, TOKEN
+
+SITE = {"site": "warehouse 2", "id": 7}
+SITES = [{"site": "warehouse 2", "id": 1}, {"site": "shop", "id": 2}, {"site": "warehouse 1", "id": 3}]
+
+
+def as_rows(rows):
+    def answer(context):
+        writer = context.rows()
+        for row in rows:
+            writer.add(row)
+        return {"rows": writer.finish()}
+
+    return answer
+
+
+async def sent(answer, nodes, edges=None, **secrets):
+    world = World(answer, **secrets)
+    run = await world.run(nodes, edges)
+    assert run.status == "succeeded", run.error
+    assert "warehouse" not in world.stored
+    return world.sent
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        SITE,
+        "warehouse",
+        {"warehouse": {"a warehouse": "warehouse, warehouse"}, MASK: 1, "last": 2},
+        [MASK, f"{MASK} warehouse {MASK}", {"text": [[0, 8, ["DB"], ""]]}],
+        {"long": "é" * 100_000 + "warehouse", "many": ["warehouse"] * 3000},
+        {"file": b64encode(b"\xff\x00warehouse\xfe").decode(), "lone": "\ud800warehouse"},
+    ],
+    ids=["text", "whole", "names", "look-alikes", "stored", "binary"],
+)
+async def test_the_next_steps_get_what_the_far_side_said(data):
+    nodes = {"one": send(), "copy": pure("set", value="${{ input }}"), "two": send()}
+    assert await sent(data, nodes) == [data, data]
+
+
+@pytest.mark.parametrize("encoding", ENCODINGS)
+async def test_an_encoded_secret_comes_back_as_it_was_spelled(encoding):
+    world = World(text := f"got {ENCODINGS[encoding](SECRET)}.", DB=SECRET)
+    run = await world.run({"send": send()})
+    assert (world.sent, world.shown(run.outputs)) == ([text], {"send": f"got {MASK}."})
+
+
+async def test_a_number_comes_back_as_a_number():
+    world = World({"id": 4812345678}, DB="12345678")
+    await world.run({"next": pure("set", value="${{ input.id + 1 }}"), "send": send()})
+    assert world.sent == [4812345679]
+    assert "1234567" not in world.stored
+
+
+@pytest.mark.parametrize(
+    ("expression", "true", "shown"),
+    [
+        ("input[0].site", "warehouse 2", f"{MASK} 2"),
+        ("nodes.fetch[-1].site ~ '!'", "warehouse 1!", f"{MASK} 1!"),
+        ("input[0].site | upper", "WAREHOUSE 2", f"{MASK} 2"),
+        ("input[0].site | reverse", "2 esuoheraw", f"2 {MASK}"),
+        ("input[0].site[:3]", "war", MASK),
+        ("input[0].site | length", 11, MASK),
+        ("input | length", 3, 3),
+        ("'near' if input[0].site[0] == 'w' else 'far'", "near", "near"),
+        ("input | selectattr('site', 'gt', 'w') | map(attribute='id') | list", [1, 3], [1, 3]),
+        ("input | sort(attribute='site') | map(attribute='id') | list", [2, 3, 1], [2, 3, 1]),
+        ("{input[0].site: 1, input[2].site: 2}", {"warehouse 2": 1, "warehouse 1": 2}, None),
+        ("input | tojson | fromjson", SITES, None),
+        ("secrets.DB | upper", "WAREHOUSE", MASK),
+    ],
+)
+async def test_an_expression_works_on_the_true_data_and_gives_nothing_away(expression, true, shown):
+    world = World(SITES)
+    nodes = {"made": pure("set", value=f"${{{{ {expression} }}}}"), "send": send()}
+    run = await world.run(nodes | {"end": pure("set", value="${{ nodes.made }}")})
+    assert world.sent == [true]
+    assert shown is None or world.shown(run.outputs) == {"end": shown}
+    assert "warehouse" not in world.stored
+    assert "esuoheraw" not in world.stored
+
+
+async def test_a_member_is_found_by_its_true_name():
+    nodes = {"send": send("${{ input[secrets.DB].qty }}"), "more": send("${{ nodes.fetch.stock.qty }}")}
+    world = World({"warehouse": {"qty": 3}, "stock": {"qty": "warehouse"}}, DB="warehouse")
+    await world.run(nodes)
+    assert world.sent == [3, "warehouse"]
+    world = World({"warehouse": {"qty": 3}})
+    await world.run({"send": send("${{ input.warehouse.qty }}")})
+    assert world.sent == [3]
+
+
+async def test_a_condition_sees_the_true_data():
+    nodes = {"check": pure("check", condition="${{ input.site[0] == 'w' }}"), "send": send()}
+    assert await sent(SITE, nodes, "fetch > check, check.match > send") == [SITE]
+
+
+@pytest.mark.parametrize("expression", ["input.site | upper | int", "input.site[1:] | reverse | int"])
+async def test_a_failed_expression_quotes_no_secret(expression):
+    world = World(SITE)
+    run = await world.run({"send": send(f"${{{{ {expression} }}}}")})
+    assert run.error.kind == "data"
+    assert "rehou" not in world.stored
+    assert "uoher" not in world.stored
+
+
+@pytest.mark.parametrize("count", [1, 1500], ids=["inline", "stored"])
+@pytest.mark.parametrize("form", [lambda rows: {"rows": rows}, as_rows], ids=["list", "row set"])
+async def test_a_loop_gives_true_items_and_results(form, count):
+    rows = [{**row, "pad": "." * 20} for row in SITES] * count
+    nodes = {
+        "each": pure("for-each", items="${{ input.rows }}", batchSize=1000, collect="item"),
+        "item": send("${{ item }}"),
+        "all": send("${{ input.results }}"),
+    }
+    *batches, results = await sent(form(rows), nodes, "fetch > each, each.item > item, each.done > all")
+    assert results == batches == [rows[start : start + 1000] for start in range(0, len(rows), 1000)]
+
+
+async def test_a_loop_takes_single_rows_and_items_that_hold_row_sets():
+    nodes = {"each": pure("for-each", items="${{ input.rows }}"), "send": send("${{ item.site }}")}
+    edges = "fetch > each, each.item > send"
+    assert await sent(as_rows(SITES), nodes, edges) == [row["site"] for row in SITES]
+    nodes["each"] = pure("for-each", items=[{"site": "${{ input.rows }}", "pad": "." * 70_000}])
+    assert await sent(as_rows(SITES), nodes, edges) == [SITES]
+
+
+async def test_each_bundle_checks_the_secret_of_a_large_value_that_it_looks_into():
+    world = World([f"warehouse {number}" for number in range(200)])
+    nodes = {"each": pure("for-each", items=[5, 6, 7]), "send": send("${{ nodes.fetch[item] }}")}
+    world.after_send = lambda: world.sent[1:] and world.environment.update(MULLIGAN_SECRET_DB="depot-9")
+    run = await world.run(nodes, "fetch > each, each.item > send")
+    assert (world.sent, run.error.code) == (["warehouse 5", "warehouse 6"], "SECRET_CHANGED")
+
+
+async def test_a_worker_reads_and_writes_true_rows():
+    nodes = {"work": {"config": {"value": "double"}}, "send": send("${{ input.rows }}")}
+    assert await sent(as_rows(["warehouse ", "shop "]), nodes) == [["warehouse warehouse ", "shop shop "]]
+
+
+async def test_a_merge_and_a_child_run_pass_on_the_true_data():
+    world = World(SITE)
+    world.deploy(
+        "child",
+        {"inner": send(), "answer": pure("set", value="${{ trigger.payload.fetch }}")},
+        "inner > answer",
+    )
+    nodes = {
+        "other": pure("set", value=1),
+        "merge": pure("merge"),
+        "call": pure("run-workflow", name="child"),
+    }
+    await world.run(nodes | {"send": send()}, "fetch > merge, other > merge, merge > call > send")
+    assert world.sent == [{"fetch": SITE, "other": 1}, {"answer": SITE}]
+    assert "warehouse" not in world.stored
+
+
+async def test_an_error_route_gets_the_true_input_and_answer_and_a_masked_message():
+    refusal = NodeError("data", "HTTP_409", "warehouse 2 exists", details={"body": SITE})
+    nodes = {
+        "made": pure("set", value="${{ secrets.DB }} 1"),
+        "fetch": FETCH | {"onError": "route"},
+        "tell": send(["${{ error.input }}", "${{ error.details.body }}", "${{ error.message }}"]),
+        "again": pure("throw") | {"onError": "route"},
+        "resume": pure("resume", output="${{ error.details.cause.details.body.site }}"),
+        "send": send(),
+    }
+    world = World(refusal)
+    await world.run(nodes, "made > fetch, fetch.error > tell > again, again.error > resume, fetch > send")
+    assert world.sent[0] == ["warehouse 1", SITE, f"{MASK} 2 exists"]
+    assert "warehouse" not in world.stored
+
+
+async def test_a_substitute_and_an_undo_have_the_true_data():
+    fails = send("${{ input.absent }}", onError={"directive": "resume", "output": "${{ error.input.site }}"})
+    nodes = {
+        "fetch": FETCH | {"undo": send()},
+        "fails": fails,
+        "send": send(),
+        "stop": pure("stop-and-error"),
+    }
+    world = World(SITE)
+    await world.run(nodes)
+    assert world.sent == ["warehouse 2", SITE]
+
+
+@pytest.mark.parametrize(("now", "code"), [("depot-9", "SECRET_CHANGED"), ("", "SECRET_MISSING")])
+@pytest.mark.parametrize("answer", [{"rows": [SITE]}, as_rows([SITE])], ids=["inline", "row set"])
+async def test_after_a_secret_has_changed_only_a_step_that_reads_its_place_fails(answer, now, code):
+    world = World(lambda context: {"id": 7, **(answer(context) if callable(answer) else answer)})
+    world.after_fetch = lambda: world.environment.update(MULLIGAN_SECRET_DB=now)
+    run = await world.run({"beside": send("${{ input.id }}"), "send": send("${{ nodes.fetch.rows }}")})
+    assert (world.sent, run.error.node, run.error.code, run.error.effect) == ([7], "send", code, "none")
+    assert "rows.0.site was masked for the secret DB" in run.error.message
+
+
+async def test_a_fetched_token_is_not_kept_and_its_mask_is_never_sent():
+    world = World(lambda context: context.add_secret(TOKEN) or {"id": 7, "token": TOKEN})
+    run = await world.run({"beside": send("${{ input.id }}"), "send": send("${{ nodes.fetch }}")})
+    assert (world.sent, run.error.code) == ([7], "SECRET_NOT_KEPT")
+    assert TOKEN.lower() not in world.stored
+
+
+async def test_an_idempotency_key_takes_only_a_digest_of_masked_data():
+    world = World(SITE)
+    run = await world.run({"send": send(idempotencyKey="${{ input.site }}")})
+    assert (world.sent, run.error.code) == ([], "BAD_IDEMPOTENCY_KEY")
+    assert "warehouse" not in world.stored
+    world = World(SITE)
+    await world.run({"send": send(idempotencyKey="site-${{ input.site | sha256 }}")})
+    assert f"site-{sha256(b'warehouse 2').hexdigest()}" in world.stored
+
+
+async def test_a_recorded_setting_does_not_act_on_a_mask():
+    run = await World(SITE).run({"call": pure("run-workflow", name="${{ input.site }}")})
+    assert (run.error.code, run.error.message[:5]) == ("SECRET_IN_SETTING", "name:")
+
+
+async def test_every_payload_of_a_masked_value_is_named():
+    world = World(lambda context: as_rows(SITES)(context) | {"many": ["warehouse"] * 9000})
+    run = await world.run({})
+    payloads = world.simulation.payloads
+    assert set(stored_keys(run.outputs, payloads)) == set(payloads.contents)
+
+
+@pytest.mark.parametrize("sizes", [(10, 70_000), (70_000, 10), (65_500, 65_500), (65_500, 100)])
+def test_a_masked_value_fits_in_an_event(sizes):
+    value = Masked(*(Inline("1" * size) for size in sizes))
+    assert weight(bounded(value, RUN, MemoryPayloads().contents)) <= INLINE_LIMIT_BYTES
+
+
+async def test_what_format_version_1_stored_opens_as_it_did():
+    memo = Inline('{"mulligan:sealed":["{\\"next\\":\\"?key=",["KEY",1],"\\"}"]}')
+    seen = []
+    reader = answering(lambda _, context: seen.extend([context.memo, context.input]))
+    async with NodeBench({"KEY": "a/long key"}, [reader]) as bench:
+        await bench.run("test:answer", input=f"{MASK} 2", memo=memo)
+    assert seen == [{"next": "?key=a%2Flong%20key"}, f"{MASK} 2"]
