@@ -45,7 +45,7 @@ class SetConfig(Config):
 
 @node("set", inline=True, timeout_seconds=60)
 def set_(config: SetConfig, context: Context) -> Any:
-    """Emits `value`. Whatever in it comes from a secret is masked."""
+    """Emits `value`."""
     return config.value
 
 

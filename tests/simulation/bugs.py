@@ -6,7 +6,7 @@ from unittest.mock import patch
 
 from mulligan.consumers import projector
 from mulligan.consumers.engine.owner import Owner
-from mulligan.core import decision, machine, triggers
+from mulligan.core import decision, machine, triggers, values
 from mulligan.core import events as e
 from mulligan.core.run import failures, progress
 from mulligan.core.run.fold import attempts, registry
@@ -32,6 +32,10 @@ def no_fencing():
         return write(broker, lease, records, position)
 
     return patch.object(Broker, "write", for_anyone)
+
+
+def joining_values_without_their_notes():
+    return patch.object(values, "_with_notes", lambda text, parts: values.Inline(text))
 
 
 def obeying_a_repeated_command():
@@ -122,6 +126,7 @@ def losing_timers_in_a_recovery():
 BUGS = {
     obeying_a_repeated_command: 1,
     no_fencing: 2,
+    joining_values_without_their_notes: 2,
     acting_before_the_commit: 3,
     retrying_a_lost_once_only_step: 4,
     deciding_changes_state_without_an_event: 5,

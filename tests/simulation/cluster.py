@@ -10,7 +10,7 @@ from mulligan.consumers.kin import KinIndex
 from mulligan.consumers.projector import Projector
 from mulligan.nodes.runner import Runner
 from mulligan.projections.store import Projections
-from tests.simulation.far_side import CATALOG, FAR_SIDE
+from tests.simulation.far_side import CATALOG, FAR_SIDE, secrets
 from tests.simulation.loop import Process
 from tests.simulation.stores import Client
 
@@ -36,7 +36,7 @@ class Host:
         self.process = Process(self.name)
         self.engine = Engine(
             cluster.broker,
-            Runner(CATALOG, cluster.payloads, clock=self.clock),
+            Runner(CATALOG, cluster.payloads, secrets(), clock=self.clock),
             cluster.payloads,
             lambda lease: IndexedArchive(projector, lease.partition),
             serving=True,

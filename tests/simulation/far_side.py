@@ -11,12 +11,18 @@ from pydantic import BaseModel
 from mulligan.nodes import Context, node
 from mulligan.nodes.catalog import Catalog
 from mulligan.nodes.interface import Bundles, Companion, NodeError, Pause, Transaction
+from mulligan.nodes.secrets import PREFIX, Secrets
 from tests.simulation.loop import PROCESS
 
 FAR_SIDE = contextvars.ContextVar("far side")
+SECRET = "central-warehouse"
 
 _RECEIPT = re.compile(r"work-\d+")
 _PADDING = "." * 66_000
+
+
+def secrets():
+    return Secrets(environment={PREFIX + "SITE": SECRET})
 
 
 def receipts_in(text):
@@ -67,7 +73,8 @@ class FarSide:
         if fate not in ("fine", "hang"):
             effect = "unknown" if fate == "server" else "none"
             raise NodeError(fate, "REFUSED", "it broke", effect=effect, expected=chance.random() < 0.1)
-        return [receipt, _PADDING] if world.strikes("large value") else receipt
+        answer = f"{receipt} at {SECRET}" if len(self.ledger) % 3 == 0 else receipt
+        return [answer, _PADDING] if world.strikes("large value") else answer
 
 
 class Anything(BaseModel, extra="allow"):

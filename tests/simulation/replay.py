@@ -10,7 +10,7 @@ from mulligan.core.events import Event
 from mulligan.core.plan import Plan
 from mulligan.core.run.fallout import BundlesNeededError
 from mulligan.core.run.state import Run
-from mulligan.core.values import Elements, Fields, Row, Rows, Stored
+from mulligan.core.values import Elements, Fields, Masked, Row, Rows, Stored
 from mulligan.nodes.data import stored_keys
 from mulligan.schemas.codec import decode_chained, digest
 
@@ -74,7 +74,7 @@ class Replay:
     def _look_for_values(self, event):
         for name in ("input", "output", "outputs", "payload"):
             value = getattr(event.body, name, None)
-            if isinstance(value, Stored | Rows | Row | Fields | Elements):
+            if isinstance(value, Stored | Rows | Row | Fields | Elements | Masked):
                 try:
                     for key in stored_keys(value, self._payloads):
                         self._payloads.get(key)

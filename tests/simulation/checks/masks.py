@@ -1,0 +1,26 @@
+"""The far side puts a secret in some of its answers, and never the text of a mask."""
+
+from mulligan.core import events as e
+from mulligan.nodes.data import encode, read
+from mulligan.nodes.keyring import Keyring
+from mulligan.nodes.masks import MASK
+from mulligan.nodes.reader import Reader
+from mulligan.nodes.scrubber import Scrubber
+from tests.simulation.far_side import SECRET, secrets
+
+
+def no_secret_is_stored(simulation):
+    for entry in simulation.replay.entries:
+        if SECRET.encode() in entry.data:
+            yield f"event {entry.event.seq} of {entry.event.stream} holds the secret"
+    for key, content in simulation.payloads.durable.contents.items():
+        if SECRET.encode() in content:
+            yield f"the payload {key} holds the secret"
+
+
+def every_mask_can_be_opened(simulation):
+    reader = Reader(simulation.payloads.durable)
+    reader.unseal = Keyring(secrets(), Scrubber()).unseal
+    for entry in () if simulation.replay.missing_values else simulation.replay.of(e.AttemptStarted):
+        if MASK.encode() in encode(read(entry.body.input, reader)):
+            yield f"event {entry.event.seq} of {entry.event.stream} starts from a mask that has lost its note"
