@@ -1,12 +1,12 @@
 """Folds a stream's stored events into its state. The engine, a resume's preview and a replay all use it."""
 
 import asyncio
-from collections.abc import AsyncGenerator, Callable, Sequence
+from collections.abc import AsyncGenerator, Awaitable, Callable, Sequence
 from contextlib import aclosing
 from dataclasses import dataclass
 
 from ..core.errors import CorruptLogError, RefusedError
-from ..core.events import Event, WorkflowSummarized
+from ..core.events import Event, RevisionRecorded, WorkflowSummarized
 from ..core.ids import revision_stream, workflow_stream
 from ..core.machine import State, fold
 from ..core.plan import Plan
@@ -16,6 +16,9 @@ from ..schemas.codec import decode_chained, digest
 
 History = Callable[[str, str | None], AsyncGenerator[Sequence[bytes], None]]
 """A stream's events in pages, from its last event of a given type if one is given, as `Archive.history`."""
+
+Review = Callable[[Plan, str], Awaitable[None]]
+"""Sees each stored plan and its source before they are used."""
 
 _EVENTS_BETWEEN_PAUSES = 200
 
@@ -31,8 +34,8 @@ class Folded:
 class Histories:
     """Reads streams, and keeps the plans that they name."""
 
-    def __init__(self, history: History) -> None:
-        self._history = history
+    def __init__(self, history: History, review: Review | None = None) -> None:
+        self._history, self._review = history, review
         self.plans: dict[str, Plan] = {}
 
     async def plan(self, revision: str) -> Plan | None:
@@ -108,6 +111,8 @@ class Histories:
             raise CorruptLogError(
                 f"event {event.seq} of {stream} names revision {revision}, which is missing"
             )
+        if self._review is not None and isinstance(event.body, RevisionRecorded):
+            await self._review(event.body.plan, event.body.source)
         folded.state = fold(folded.state, event, self.plans, keeps_bundles=keeps_bundles)
         folded.seq, folded.digest, folded.workflow = event.seq, digest(data), event.workflow
         if not event.seq % _EVENTS_BETWEEN_PAUSES:

@@ -1,13 +1,13 @@
 """What goes into a decision besides state and command, and what comes out of it."""
 
-from collections.abc import Container, Mapping
+from collections.abc import Collection, Container, Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, NamedTuple
 
 from .attempts import Emit, Fail, Outcome
 from .clock import Instant
 from .commands import Command
-from .events import Event
+from .events import Event, Phase
 from .plan import Plan
 from .values import Value
 
@@ -16,6 +16,10 @@ if TYPE_CHECKING:
 
 WHOLE_STREAM = 0
 """In place of a step id."""
+
+
+Overruled = Mapping[str, Collection[tuple[str, Phase]]]
+"""By revision, the nodes and phases that run once although the stored plan takes them for safe to repeat."""
 
 
 class Family(NamedTuple):
@@ -39,6 +43,7 @@ class Moment:
     webhook_secrets: Container[str] | None = None  # the names that are set, in a process that takes webhooks
     # The most child runs that each family has waited for at once, since it last waited for none.
     calls: Mapping[Family, int] = field(default_factory=dict)
+    overruled: Overruled = field(default_factory=dict)
 
 
 # Signals come from the engine itself, and are never logged. One that is stale changes nothing.

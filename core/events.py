@@ -218,6 +218,7 @@ class AttemptStarted(StepEvent):
     idempotency_key: str | None
     timeout_seconds: float
     label: str | None
+    overruled: bool = False
 
 
 @dataclass(frozen=True, slots=True)

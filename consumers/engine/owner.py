@@ -25,6 +25,7 @@ from .journal import Journal, Pending
 from .parts import Parts
 from .patience import logger
 from .timers import Timers
+from .verdicts import Verdicts
 
 _EVENTS_PER_TURN = 600
 """After deciding this many, the event loop gets a turn."""
@@ -40,7 +41,8 @@ class Owner:
     def __init__(self, parts: Parts, lease: Lease, archive: Archive) -> None:
         self.parts = parts
         self.archive = archive
-        self.histories = Histories(archive.history)
+        self._verdicts = Verdicts()
+        self.histories = Histories(archive.history, self._verdicts.review)
         self.streams: dict[str, Held] = {}
         self.harmed: set[str] = set()  # streams to load again, after an error in deciding
         self.posted: set[bytes] = set()  # letters of ours that we may have to take ourselves
@@ -121,6 +123,7 @@ class Owner:
     def _moment(self, workflow: str) -> d.Moment:
         parts, own = self.parts, self.streams.get(workflow_stream(workflow))
         moment = d.Moment(parts.clock(), parts.random(), self.histories.plans, None, self._serving_since)
+        moment.overruled = self._verdicts.overruled
         if own is not None and isinstance(own.state, Workflow):
             moment.deployed = own.state.plan
             if parts.serving:  # any other engine gives the workflow up between commits

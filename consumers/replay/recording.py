@@ -98,6 +98,8 @@ class Recording:
         self.unstarted: defaultdict[Place, list[Time]] = defaultdict(list)
         """When the run stopped with a step that had yet to start its next attempt."""
         self.interventions: list[Intervention] = []
+        self.overruled: dict[tuple[str, e.Phase], Instant] = {}
+        """Since when the attempts of each node and phase ran once against their plan."""
         self.statuses: list[e.RunStatus] = []
         self._endings = Endings()
         self._latest: dict[int, Answer] = {}
@@ -136,6 +138,8 @@ class Recording:
         if isinstance(body, e.AttemptStarted):
             step = run.steps[body.step]
             request = request_of(step, body.config, body.idempotency_key)
+            if body.overruled:
+                self.overruled.setdefault((body.node, body.phase), event.at)
             first, resumed = step.tries == 1, body.step in self._reopened
             self._reopened.discard(body.step)
             self._latest[body.step] = Answer(

@@ -84,7 +84,9 @@ class _Trial:
         return not (self._run.finished and beyond and not self._orders)
 
     def _moment(self) -> d.Moment:
-        return d.Moment(self._agenda.now, 0.0, self._plans)
+        now, recording = self._agenda.now, self._recording
+        places = {place for place, since in recording.overruled.items() if since <= now}
+        return d.Moment(now, 0.0, self._plans, overruled={recording.run.plan.revision: places})
 
     def _decide(self, request: c.Command | d.Signal) -> None:
         self._follow(machine.decide(self._run, request, self._moment())[1])

@@ -84,7 +84,7 @@ def _resume_from_failure(decider: Decider, order: ResumeRun) -> None:
         if reason is None and decider.moment.relatives:
             again = (*(run.steps[step] for step in roots), *fallout.loops.values())
             ahead = relatives.work_ahead(run, plan, again, [skipped] if skipped else ())
-            reason = relatives.repeat(plan, ahead, decider.moment.relatives)
+            reason = relatives.repeat(plan, ahead, decider.moment.relatives, decider.moment.overruled)
         if reason:
             raise guards.force_needed(reason)
     reopening.begin_pass(decider, "run", order, plan, force=order.force, from_node=order.from_node)

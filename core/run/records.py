@@ -65,7 +65,7 @@ def resume(decider: Decider, order: Resume, seen: Sequence[Seen]) -> None:
     def elsewhere(step: Step) -> str | None:
         if others and step.node.id not in objections:
             ahead = relatives.work_ahead(run, plan, [step], [step] if order.output else ())
-            objections[step.node.id] = relatives.repeat(plan, ahead, others)
+            objections[step.node.id] = relatives.repeat(plan, ahead, others, decider.moment.overruled)
         return objections.get(step.node.id)
 
     def check(step: Step) -> None:
@@ -109,7 +109,9 @@ def discard(decider: Decider, order: DiscardRecords) -> None:
     # What waited for the records goes on now, and a relative may have done that.
     others, repeated = decider.moment.relatives, None
     if others and run.finished and not stopped:
-        repeated = relatives.repeat(run.plan, relatives.work_ahead(run, run.plan, ()), others)
+        repeated = relatives.repeat(
+            run.plan, relatives.work_ahead(run, run.plan, ()), others, decider.moment.overruled
+        )
     # A stopped run stays as it is, unless it can now cease to be inconsistent.
     if run.finished and (
         not stopped or any(step.phase != "main" for step in chosen) or order.choice == "rollback"

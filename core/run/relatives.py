@@ -7,6 +7,7 @@ That is checked whenever a run that has come to rest is set going, so two never 
 
 from collections.abc import Collection, Iterable, Mapping
 
+from ..decision import Overruled
 from ..events import UndoneKey, UndoneKeysInherited
 from ..graph import follows
 from ..plan import ITEM, Node, Plan
@@ -30,11 +31,23 @@ def _may_spend(node: Node) -> bool:
     return runs_once and not node.on_route
 
 
-def repeat(plan: Plan, ahead: Collection[str], relatives: Relatives) -> str | None:
+def _overruled_nodes(plan: Plan, overruled: Overruled) -> set[str]:
+    places = overruled.get(plan.revision, ())
+    return {name for name, phase in places if phase != "undo" and not plan.nodes[name].on_route}
+
+
+def _spent_unmarked(run: Run, overruled: Overruled) -> list[str]:
+    """The nodes that ran as safe to repeat, which left no trace of what they have done."""
+    nodes = _overruled_nodes(run.plan, overruled) & run.reached
+    return sorted(nodes and nodes - {step.node.id for step in run.steps.values() if step.overruled})
+
+
+def repeat(plan: Plan, ahead: Collection[str], relatives: Relatives, overruled: Overruled) -> str | None:
     """The once-only work of a relative that running the nodes `ahead` could repeat, as a sentence."""
-    at_risk = next((name for name, node in plan.nodes.items() if name in ahead and _may_spend(node)), None)
+    once = _overruled_nodes(plan, overruled) | {name for name, node in plan.nodes.items() if _may_spend(node)}
+    at_risk = next((name for name in plan.nodes if name in ahead and name in once), None)
     for name, other in relatives.items():
-        for node in spent_nodes(other) if other else ():
+        for node in (*spent_nodes(other), *_spent_unmarked(other, overruled)) if other else ():
             # A node that is gone may be here under another id.
             if node in ahead or (at_risk and node not in plan.nodes):
                 return f"step '{node}' runs once, and has run, or may have, in run {name}"
@@ -66,7 +79,8 @@ def repeat_on_resume(decider: Decider) -> str | None:
     if not relatives:
         return None
     roots, _ = resume_roots(run, None)
-    return repeat(run.plan, work_ahead(run, run.plan, (run.steps[step] for step in roots)), relatives)
+    ahead = work_ahead(run, run.plan, (run.steps[step] for step in roots))
+    return repeat(run.plan, ahead, relatives, decider.moment.overruled)
 
 
 def undone_keys(relatives: Relatives) -> set[UndoneKey]:

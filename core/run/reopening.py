@@ -117,7 +117,9 @@ def withhold_completions(decider: Decider) -> None:
     retries = {name for name, other in others.items() if other and other.start.retry_of == run.id}
     if run.stop is not None or retries <= run.retries.keys() or not run.next_completion():
         return
-    if reason := relatives.repeat(run.plan, relatives.work_ahead(run, run.plan, ()), others):
+    if reason := relatives.repeat(
+        run.plan, relatives.work_ahead(run, run.plan, ()), others, decider.moment.overruled
+    ):
         begin_pass(decider, "records", f"no automatic completion, as {reason}")
         for step in [step for step in run.records.values() if step.status == "parked" and step.due_at]:
             decider.record(e.StepCancelled(*step.where, record_id(run.id, step.id)))

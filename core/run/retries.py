@@ -16,7 +16,9 @@ def retry(decider: Decider, order: RetryRun) -> None:
     orders.require_at_rest(run, order, "retried")
     plan = decider.moment.plans[order.revision] if order.revision else run.plan
     family = {run.id: run, **decider.moment.relatives}
-    if not order.force and (reason := relatives.repeat(plan, run.plan.nodes | plan.nodes, family)):
+    if not order.force and (
+        reason := relatives.repeat(plan, run.plan.nodes | plan.nodes, family, decider.moment.overruled)
+    ):
         raise RefusedError(
             f"{reason}; unlike a resume, a retry does everything again, so it takes --force",
             "needs-force",

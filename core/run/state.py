@@ -7,7 +7,7 @@ the bundles that are in flight, parked or still undoable.
 import heapq
 from collections import Counter, deque
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from ..clock import Instant
@@ -78,6 +78,8 @@ class Step:
     error: Failure | None = None
     unknown: bool = False  # some attempt may have had an effect that nobody saw
     spent: bool = False  # it did, or may have done, something that must not be repeated
+    revision: str = ""  # of its last attempt
+    overruled: bool = False  # its last attempt ran once, whatever its plan says
     undone: bool = False
     handled: int = 0
     recorded: bool = False  # it has an open record
@@ -90,11 +92,10 @@ class Step:
 
     @property
     def action(self) -> Action:
-        if self.phase == "main":
-            return self.node.action
-        action = self.node.undo if self.phase == "undo" else self.node.confirm
+        node, phase = self.node, self.phase
+        action = node.action if phase == "main" else node.undo if phase == "undo" else node.confirm
         assert action is not None
-        return action
+        return replace(action, repeatable=False) if self.overruled else action
 
     @property
     def where(self) -> tuple[int, str, tuple[int, ...], Phase]:
@@ -316,6 +317,8 @@ class Run:
     spent: Counter[str] = field(default_factory=Counter)  # spent steps by node, those on error routes apart
     confirmed_once: set[str] = field(default_factory=set)  # nodes whose confirm runs once, and has
     doubtful: dict[int, Inconsistency] = field(default_factory=dict)
+    # By node and bundle, the dropped steps of unknown effect that no later step has made good.
+    dropped_in_doubt: set[tuple[str, tuple[int, ...]]] = field(default_factory=set)
     undone_keys: set[UndoneKey] = field(default_factory=set)
     error: Failure | None = None
     outputs: Value = NULL

@@ -13,12 +13,21 @@ from ..values import Inline, length
 from . import failures, growth
 from .decider import Decider
 from .state import IN_FLIGHT, Step
-from .tasks import unused_key
+from .tasks import plan_of, unused_key
 
 ASK_CHILD_AGAIN_SECONDS = 20
 CANCEL_CHILD_AGAIN_SECONDS = 2
 _REPEATS_PER_SECOND = 200
 """A large family asks again less often, or its repeats would crowd out the answers."""
+_MAY_HAVE_ACTED = Fail(
+    Failure(
+        "config",
+        "RUNS_ONCE",
+        "the step is now known to run once, and an earlier attempt may have had its effect; nothing was sent",
+        "unknown",
+    ),
+    final=True,
+)
 
 
 def start_attempt(decider: Decider, step: Step, prepared: StartAttempt) -> None:
@@ -31,16 +40,30 @@ def start_attempt(decider: Decider, step: Step, prepared: StartAttempt) -> None:
     own_input = step.input
     if type(own_input) is not Inline or len(own_input.json) > 16_000:
         own_input = decider.fitted(own_input)
+    overruled = _is_overruled(decider, step, plan_of(decider.run, step).revision)
+    barred = step.attempts > 0 and _ran_unmarked(decider, step, overruled)
     decider.record(
         e.AttemptStarted(
-            *step.where, step.attempts + 1, own_input, prepared.config, key, timeout_seconds, label
+            *step.where, step.attempts + 1, own_input, prepared.config, key, timeout_seconds, label, overruled
         )
     )
-    outcome = growth.too_many_steps(step) or prepared.outcome
+    outcome = _MAY_HAVE_ACTED if barred else growth.too_many_steps(step) or prepared.outcome
     if outcome is None:
         decider.decision.effects.append(Execute(step.id, step.ticket, key, timeout_seconds))
     else:
         end_attempt(decider, step, outcome)
+
+
+def _is_overruled(decider: Decider, step: Step, revision: str) -> bool:
+    known = decider.moment.overruled
+    return bool(known) and (step.node.id, step.phase) in known.get(revision, ())
+
+
+def _ran_unmarked(decider: Decider, step: Step, overruled: bool) -> bool:
+    """Whether it runs once, but was last tried as safe to repeat. It may have acted, however that ended."""
+    if step.overruled or decider.run.forced or (step.action.repeatable and not overruled):
+        return False
+    return _is_overruled(decider, step, step.revision)
 
 
 def _ending(decider: Decider, step: Step) -> tuple[int, str, tuple[int, ...], e.Phase, int, float]:
@@ -108,7 +131,9 @@ def lose_attempt(decider: Decider, step: Step) -> None:
 def finishes_first(decider: Decider, step: Step) -> bool:
     """Whether a run that is stopping lets the step's attempt end by itself."""
     node, stop = step.node, decider.run.stop
-    precious = not node.action.repeatable or node.undo is not None or node.confirm is not None
+    precious = (
+        step.overruled or not node.action.repeatable or node.undo is not None or node.confirm is not None
+    )
     return stop is not None and stop.gentle and precious and step.status != "sleeping"
 
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 
 from ..attempts import Task
 from ..events import UndoneKey
+from ..plan import Plan
 from ..values import Value
 from .state import Run, Step
 
@@ -45,7 +46,7 @@ def task_for(run: Run, step: Step) -> Task:
         step.id,
         step.node.id,
         step.attempts + 1,
-        step.entry.plan if step.phase != "main" and step.entry else run.plan,
+        plan_of(run, step),
         step.action,
         step.input,
         frame.item,
@@ -59,8 +60,21 @@ def task_for(run: Run, step: Step) -> Task:
         run.last_succeeded_at,
         step.memo,
         label,
-        step.unknown,
+        _in_doubt(run, step),
     )
+
+
+def plan_of(run: Run, step: Step) -> Plan:
+    """An undo or a confirm comes from the revision that did the work."""
+    return step.entry.plan if step.phase != "main" and step.entry else run.plan
+
+
+def _in_doubt(run: Run, step: Step) -> bool:
+    """Whether the far side may have had this work before: from the step, or from one that it replaces."""
+    if step.unknown or (run.start.retry_of is not None and step.action.idempotency_key is not None):
+        return True
+    dropped = run.dropped_in_doubt
+    return bool(dropped) and step.phase == "main" and (step.node.id, step.frame.bundle) in dropped
 
 
 def may_start(run: Run, step: Step) -> bool:

@@ -166,6 +166,8 @@ def take_up(run: Run, frame: Frame) -> None:
 def drop(run: Run, step: Step) -> None:
     """Forget a step. Work of its that can still be undone stays in the ledger."""
     frame = step.frame
+    if step.unknown:
+        run.dropped_in_doubt.add((step.node.id, frame.bundle))
     set_status(run, step, "dropped")
     del run.steps[step.id], frame.steps[step.id]
     run.reopening.pop(step.id, None)

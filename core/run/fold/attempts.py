@@ -3,6 +3,7 @@
 from ... import events as e
 from .. import tree
 from ..state import Child, Run, Step
+from ..tasks import plan_of
 from .phases import settled
 from .registry import ON_STEP, step_event
 
@@ -10,7 +11,8 @@ from .registry import ON_STEP, step_event
 @step_event(e.AttemptStarted)
 def _attempt_started(run: Run, step: Step, body: e.AttemptStarted, event: e.Event) -> None:
     tree.set_status(run, step, "running")
-    step.attempts = body.attempt
+    step.attempts, step.overruled = body.attempt, body.overruled
+    step.revision = plan_of(run, step).revision
     step.tries += 1
     step.began_at, step.due_at, step.config = event.at, None, body.config
     if body.idempotency_key not in (None, step.key):
@@ -27,7 +29,9 @@ def _attempt_succeeded(run: Run, step: Step, body: e.AttemptSucceeded, event: e.
         return
     if step.unknown:
         run.doubtful.pop(step.id, None)
-    if not step.node.action.repeatable:
+    if run.dropped_in_doubt:
+        run.dropped_in_doubt.discard((step.node.id, step.frame.bundle))
+    if not step.action.repeatable:
         tree.set_spent(run, step, True)
     if body.port is None or body.output is None:
         tree.set_status(run, step, "succeeded")
