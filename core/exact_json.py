@@ -13,6 +13,7 @@ from typing import Any, Self
 # Beyond these powers of ten a row of zeros is harder to read than an exponent.
 _WRITTEN_OUT = range(-30, 21)
 _FLOAT_DIGITS = 15
+_SMALLEST_WRITTEN_OUT = 1e-4  # by `repr`
 _SCALARS = frozenset({str, int, bool, type(None)})
 _WORDS = {None: "null", True: "true", False: "false"}
 
@@ -78,9 +79,9 @@ def read_fraction(text: str) -> float:
             text = _spelled(Decimal(text))
         except ArithmeticError:
             raise ValueError("a number's exponent is out of range") from None
-    elif len(text) <= _FLOAT_DIGITS + 1 and text[-1] != "0":
+    elif len(text) <= _FLOAT_DIGITS + 1 and text[-1] != "0" and abs(number) >= _SMALLEST_WRITTEN_OUT:
         return number
-    return number if math.isinf(number) or number_text(number) == text else ExactFloat(text)
+    return number if math.isinf(number) or repr(number) == text else ExactFloat(text)
 
 
 def decimal_of(number: float) -> Decimal:
@@ -102,7 +103,7 @@ def is_plain(data: Any) -> bool:
     """Whether data holds only JSON's types, and only numbers that `json` spells as `number_text` does."""
     kind = type(data)
     if kind is float:
-        return bool(1e-4 <= abs(data) < 1e16 or not data)
+        return bool(_SMALLEST_WRITTEN_OUT <= abs(data) < 1e16 or not data)
     if kind is not dict and kind is not list:
         return kind in _SCALARS
     for part in data.values() if kind is dict else data:

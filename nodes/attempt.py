@@ -16,7 +16,7 @@ from ..core.failure import Effect
 from ..core.values import INPUT_LIMIT_BYTES, NULL, Inline, Masked, Stored, Value, references, weight
 from ..log.interface import Payloads
 from .concealment import Scrubbers, unseal, without_passwords
-from .configs import Blueprint, truth, url_or_value
+from .configs import Blueprint, truth
 from .data import Clean, read, store, to_items, to_value, with_lists
 from .expressions import Template
 from .failures import as_outcome, classified
@@ -124,7 +124,7 @@ class Attempt:
         return with_lists(value, self.reader)
 
     def evaluate_url(self, *path: str | int, **names: Any) -> Any:
-        value, self.evaluated[path] = self.blueprint.deferred(self.scope, path, names, url_or_value)
+        value, self.evaluated[path] = self.blueprint.deferred(self.scope, path, names, Template.link)
         return value
 
     def holds(self, *path: str | int, **names: Any) -> bool:

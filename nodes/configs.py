@@ -87,10 +87,6 @@ def _dotted(path: ConfigPath) -> str:
     return ".".join(map(str, path))
 
 
-def url_or_value(template: Template, names: Any, quick: bool) -> Any:
-    return template.link(names, quick)
-
-
 def truth(template: Template, names: Any, quick: bool) -> bool:
     value = template.verdict(names, quick)
     if not isinstance(value, str):

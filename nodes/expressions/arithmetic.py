@@ -25,7 +25,7 @@ _MEANT_PLACES = 6
 
 def _is_rounded(value: Any) -> bool:
     """Whether a number fills a float with decimal places, as 0.3333333333333333 does."""
-    if type(value) is not float or len(spelled := repr(value)) <= _FLOAT_DIGITS:
+    if isinstance(value, int) or len(spelled := repr(float(value))) <= _FLOAT_DIGITS or _is_long(value):
         return False
     _, digits, exponent = Decimal(spelled).as_tuple()
     return len(digits) > _FLOAT_DIGITS and int(exponent) < -_MEANT_PLACES

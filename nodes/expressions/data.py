@@ -8,7 +8,7 @@ from decimal import Decimal
 from itertools import islice
 from typing import Any
 
-from ...core.exact_json import ExactEncoder, ExactFloat, number_text
+from ...core.exact_json import ExactEncoder, ExactFloat, is_plain, number_text, read_fraction
 from .errors import EvaluationError, MissingError
 from .scope import ELEMENT_BYTES, Scope, check_size
 
@@ -88,6 +88,8 @@ def representable(value: Any) -> Any:
         check_digits(value.bit_length())
     elif not isinstance(value, float) or not math.isfinite(value):
         raise EvaluationError("the result is not a finite, real number")
+    elif not is_plain(value):
+        return read_fraction(number_text(value))  # so that `str` too gives it without an exponent
     return value
 
 

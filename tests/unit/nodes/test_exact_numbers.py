@@ -9,6 +9,7 @@ from mulligan.core.values import Inline
 from mulligan.nodes import Config, node
 from mulligan.nodes.jsontext import decode, to_text
 from mulligan.web.console.payloads import Payload, edit_from, pretty
+from tests.support.http_server import HttpServer, Reply
 from tests.support.nodes import run_node
 from tests.unit.compiler.definitions import plan_of
 
@@ -56,3 +57,27 @@ def test_a_plan_spells_ordinary_numbers_as_it_always_has_so_that_revisions_stay(
     numbers = "[1.10, 0.00000012, 1e20, 12345678901234567.89]"
     plan = plan_of(f"{{name: w, nodes: [{{id: a, nodeSlug: set, config: {{value: {numbers}}}}}]}}")
     assert plan.nodes["a"].action.config == '{"value":[1.1,1.2e-07,1e+20,12345678901234567.89]}'
+
+
+@pytest.mark.parametrize("content", [0.00000012, "${{ input[1] }}", "${{ 0.00000006 * 2 }}"])
+async def test_a_small_number_has_no_exponent_in_a_field_for_text(content):
+    result = await run_node("throw", {"message": content}, Inline(NUMBERS))
+    assert result.error.message == "0.00000012"
+
+
+async def test_numbers_keep_their_digits_from_a_response_into_a_body_a_query_and_a_cell(tmp_path):
+    with HttpServer() as server:
+        url = server.route("/", Reply(body=NUMBERS, headers={"Content-Type": "application/json"}))
+        answer = (await run_node("http-request", {"url": url})).outcome.output
+        config = {
+            "method": "PUT",
+            "url": url,
+            "query": {"n": "${{ input.body }}"},
+            "body": "${{ input.body }}",
+        }
+        await run_node("http-request", config, answer)
+        sent = server.requests()[1]
+    assert (sent.target, sent.body.decode()) == ("/?n=12345678901234567.89&n=0.00000012&n=19.90", NUMBERS)
+    rows = "${{ [{'a': input.body[0], 'b': input.body[1], 'c': input.body[2]}] }}"
+    await run_node("write-csv", {"path": str(tmp_path / "a.csv"), "rows": rows}, answer)
+    assert (tmp_path / "a.csv").read_text().splitlines()[1] == NUMBERS[1:-1]
