@@ -13,7 +13,8 @@ from ...interface import Context, FilePath, NodeError, node
 from ...storage.access import Access
 from ...storage.place import finish
 from ..files import declarations
-from ..files.declarations import Encoding, check
+from ..files.declarations import check
+from ..files.encodings import Encoding
 from ..files.steps import Placing, put, storage_for
 from .formatting import format_rows
 from .lines import CsvError, read_lines
@@ -37,7 +38,7 @@ class ReadConfig(Access):
     path: FilePath
     """The file, of any size, which may be compressed with gzip."""
     delimiter: Delimiter | None = None
-    """By default a comma, semicolon or tab, whichever the file uses."""
+    """By default a comma, semicolon, tab or |, whichever the file uses."""
     encoding: Encoding = "utf-8"
     """How its text is stored, such as `windows-1252` or `utf-16`."""
     header_line: int | None = Field(None, ge=1)
@@ -115,14 +116,18 @@ class WriteConfig(Placing):
     """What stands between cells."""
     encoding: Encoding = "utf-8"
     """How the text is stored. Excel recognises `utf-8-sig`."""
+    guard_formulas: bool = True
+    """Put an apostrophe before text that a spreadsheet would run. Turn it off for a program's file."""
 
 
 @node("write-csv", repeatable=declarations.write_repeats, transaction=declarations.staged_write, check=check)
 async def write_csv(config: WriteConfig, context: Context) -> dict[str, Any]:
-    """Write rows as a CSV file in which no cell is a formula."""
+    """Write rows as a CSV file in which, by default, no cell is a formula."""
     if not isinstance(config.rows, Sequence) or isinstance(config.rows, str):
         raise NodeError("data", "NOT_A_LIST", "`rows` must be a list of objects", effect="none")
-    pieces = format_rows(config.rows, config.columns, config.delimiter, config.encoding)
+    pieces = format_rows(
+        config.rows, config.columns, config.delimiter, config.encoding, config.guard_formulas
+    )
 
     async def chunks() -> AsyncIterator[bytes]:
         while (piece := await finish(asyncio.to_thread(next, pieces, None))) is not None:

@@ -9,6 +9,7 @@ from typing import Any
 
 from ...data import encode
 from ...interface import NodeError
+from ..files.encodings import refuse_lookalikes
 
 _PIECE_CHARACTERS = 256 * 1024
 _PIECE_ROWS = 10_000
@@ -21,15 +22,21 @@ _NUMBER = re.compile(
 )
 
 
-def cell_text(value: Any) -> str:
+def _plain(value: Any) -> str:
+    if isinstance(value, str):
+        return value
+    return "" if value is None else str(value) if type(value) is int else encode(value).decode()
+
+
+def _guarded(value: Any) -> str:
     """An apostrophe goes before text that a spreadsheet would run."""
     if not isinstance(value, str):
-        return "" if value is None else str(value) if type(value) is int else encode(value).decode()
+        return _plain(value)
     return f"'{value}" if _FORMULA.match(value) and not _NUMBER.fullmatch(value) else value
 
 
 def format_rows(
-    rows: Sequence[Any], columns: list[str] | None, delimiter: str, encoding: str
+    rows: Sequence[Any], columns: list[str] | None, delimiter: str, encoding: str, guard_formulas: bool
 ) -> Iterator[bytes]:
     """The file in pieces that each take little time, some of them empty, so that the caller can stop."""
     if columns is None:
@@ -41,6 +48,7 @@ def format_rows(
         columns = list(keys)
     if not columns:
         return
+    cell_text = _guarded if guard_formulas else _plain
     buffer = io.StringIO()
     writer = csv.writer(buffer, delimiter=delimiter)
     encoder = codecs.getincrementalencoder(encoding)()
@@ -50,6 +58,7 @@ def format_rows(
         buffer.seek(0)
         buffer.truncate()
         try:
+            refuse_lookalikes(text, encoding)
             return encoder.encode(text)
         except UnicodeEncodeError as error:
             start = text.rfind("\n", 0, error.start) + 1

@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 from .lines import CsvError
 
-_DELIMITERS = {"\t": "tabs", ";": "semicolons", ",": "commas"}
-_SEPARATOR_LINE = re.compile(r'"?sep=(.)"?[,;\t]*[\r\n]*', re.IGNORECASE)
+_DELIMITERS = {"\t": "tabs", ";": "semicolons", ",": "commas", "|": "pipes"}
+_SEPARATOR_LINE = re.compile(r'"?sep=(.)"?[,;\t|]*[\r\n]*', re.IGNORECASE)
 _VALUE = re.compile(r"[-+]?\d[\d.,:/ -]*")  # a number or a date, which seldom names a column
 _TITLE_ROWS = 6
 
@@ -138,4 +138,8 @@ def _heads_table(
     prose = record.cells[1].startswith(" ")
     if not below:
         return padded or (set_off and len(above) == 1)
+    # So may `tags`, then `red|blue`, be. Numbers below the names tell a table from that.
+    may_be_column = delimiter == "|" or (delimiter != "\t" and len(above) == 1 and " " not in title.strip())
+    if may_be_column and not any(_VALUE.fullmatch(cell.strip()) for row in below for cell in row.cells):
+        return set_off or padded
     return set_off or padded or not prose

@@ -7,9 +7,10 @@ import threading
 import zlib
 from collections.abc import Iterator
 from concurrent.futures import CancelledError
-from typing import IO, Any
+from typing import Any
 
 from ...interface import VALUE_LIMIT_BYTES
+from ..files.encodings import contradiction
 
 ROW_LIMIT_CHARACTERS = 16 * 1024 * 1024
 _EXPANSION_LIMIT = 100
@@ -45,13 +46,13 @@ def read_lines(raw: io.RawIOBase, encoding: str, stopped: threading.Event) -> It
     start = file.peek(4)
     if start.startswith(b"PK\x03\x04"):
         raise CsvError("NOT_CSV", "this is a zip archive or an Excel workbook; save it as CSV")
-    if start.startswith(codecs.BOM_UTF8) and not encoding.startswith("utf-8"):
-        raise CsvError("BAD_ENCODING", f"the file is marked as UTF-8, but `encoding` is {encoding}", 1)
     compressed = start.startswith(b"\x1f\x8b")
-    content: IO[bytes] = gzip.GzipFile(fileobj=file) if compressed else file  # type: ignore[assignment]
+    content = gzip.GzipFile(fileobj=file) if compressed else file
     text = io.TextIOWrapper(content, encoding, "mulligan-mark", newline="")
     number = characters = 0
     try:
+        if reason := contradiction(content.peek(4), encoding):
+            raise CsvError("BAD_ENCODING", reason, 1)
         while line := text.readline(ROW_LIMIT_CHARACTERS + 1):
             number += 1
             characters += len(line)

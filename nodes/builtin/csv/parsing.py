@@ -59,7 +59,7 @@ def _sample(lines: Iterator[str], first_line: int) -> list[str]:
     filled = characters = 0
     for line in lines:
         sample.append(line)
-        filled += bool(line.strip(",;\t \r\n"))
+        filled += bool(line.strip(",;|\t \r\n"))
         characters += len(line)
         if filled >= _SAMPLE_LINES or characters >= _SAMPLE_CHARACTERS:
             break

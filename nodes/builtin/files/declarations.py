@@ -1,11 +1,10 @@
 """What can be told from a file node's config as written: whether it repeats safely, and its transaction."""
 
-import codecs
 import re
 from collections.abc import Iterator
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, Strict
+from pydantic import Strict
 
 from ...interface import Companion, Finding, Mark, RawConfig, Transaction
 from ...storage.location import SCHEME
@@ -14,16 +13,6 @@ from ...storage.location import SCHEME
 _PASSING = re.compile(r"\$\{\{(?:(?!\}\}).)*?(?<![.\w])(input|item|index|nodes|error)\b", re.DOTALL)
 _SLASH = re.compile(r"(?<![:/])/")  # one that is not part of ://
 
-
-def _text_encoding(name: str) -> str:
-    try:
-        "a".encode(name)
-    except LookupError:
-        raise ValueError(f"{name!r} is not an encoding; try utf-8, windows-1252 or utf-16") from None
-    return codecs.lookup(name).name
-
-
-Encoding = Annotated[str, AfterValidator(_text_encoding)]
 Switch = Annotated[bool, Strict(), Mark("literal")]  # read as written, where "false" would count as true
 
 

@@ -14,7 +14,8 @@ from ...storage.access import Access
 from ...storage.place import CHUNK_BYTES, HIDDEN_PREFIX, MissingError
 from ...storage.storage import Written
 from . import declarations
-from .declarations import Encoding, Switch, check
+from .declarations import Switch, check
+from .encodings import Encoding, contradiction, refuse_lookalikes
 from .steps import Placing, output, put, recorded, storage_for
 from .transactions import move_reversibly
 
@@ -81,6 +82,8 @@ async def read_file(config: ReadConfig, context: Context) -> dict[str, Any]:
                 content += chunk
                 if len(content) > VALUE_LIMIT_BYTES:  # it is still growing
                     raise too_large(str(location))
+    if reason := contradiction(bytes(content[:4]), config.encoding):
+        raise NodeError("data", "BAD_ENCODING", f"{location}: {reason}", effect="none", details={"line": 1})
     try:
         text = content.decode(config.encoding).removeprefix("\ufeff")
     except UnicodeDecodeError as error:
@@ -111,6 +114,7 @@ async def write_file(config: WriteConfig, context: Context) -> dict[str, Any]:
         text = (await asyncio.to_thread(encode, text)).decode()
     try:
         content = text.encode(config.encoding)
+        refuse_lookalikes(text, config.encoding)
     except UnicodeEncodeError as error:
         message = f"the content holds {text[error.start]!r}, which {config.encoding} cannot store"
         raise NodeError("data", "BAD_ENCODING", message, effect="none") from None

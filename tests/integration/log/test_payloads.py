@@ -9,6 +9,8 @@ from mulligan.core.errors import CorruptLogError, RefusedError, UnreachableError
 from mulligan.core.values import payload_key
 from mulligan.log.interface import MissingPayloadError
 from mulligan.log.payloads import MemoryPayloads, open_payloads
+from tests.support.http_server import HttpServer, Reply
+from tests.support.nodes import run_node
 from tests.support.s3_server import s3_server
 
 CONTENT = bytes(range(256)) * 400
@@ -23,6 +25,8 @@ def server():
 
 @pytest.fixture
 def s3(server, monkeypatch):
+    for name in [name for name in os.environ if name.startswith("AWS_")]:
+        monkeypatch.delenv(name)
     for name, value in server.environment.items():
         monkeypatch.setenv(name, value)
     return server
@@ -84,6 +88,40 @@ def test_a_failed_write_is_named_and_leaves_no_file(tmp_path, monkeypatch):
     with pytest.raises(UnreachableError, match="No space left"):
         open_payloads(tmp_path).put(KEY, CONTENT)
     assert list((tmp_path / "run").iterdir()) == []
+
+
+async def test_the_store_and_a_file_node_each_keep_to_their_own_endpoint_and_keys(s3, monkeypatch):
+    with HttpServer() as engines, HttpServer() as nodes:
+        monkeypatch.setenv("AWS_ENDPOINT_URL_S3", engines.url)
+        monkeypatch.setenv("AWS_SESSION_TOKEN", "engine-token")
+        engines.route(f"/bucket/{KEY}", Reply(headers={"ETag": '"1"'}))
+        access = {"endpoint": nodes.url, "accessKeyId": "node-key", "secretAccessKey": "node-secret"}
+        await run_node("read-file", {"path": "s3://bucket/a", "s3": access})
+        open_payloads("s3://bucket").put(KEY, CONTENT)
+        signed = [
+            (request.headers["authorization"].partition("/")[0][-8:], request.headers["x-amz-security-token"])
+            for server in (engines, nodes)
+            for request in server.requests()
+        ]
+    assert signed == [("test-key", "engine-token"), ("node-key", None)]
+
+
+@pytest.mark.parametrize("size", [1, 6 * 1024 * 1024], ids=["whole", "in parts"])
+def test_an_error_under_a_200_is_no_stored_value(s3, monkeypatch, size):
+    def answer(request):
+        if "uploads" in request.query:
+            return Reply(
+                body=b"<InitiateMultipartUploadResult><UploadId>1</UploadId></InitiateMultipartUploadResult>"
+            )
+        if "partNumber" in request.query:
+            return Reply(headers={"ETag": '"1"'})
+        return Reply(body=b"<Error><Code>AccessDenied</Code></Error>")
+
+    with HttpServer() as server:
+        monkeypatch.setenv("AWS_ENDPOINT_URL", server.url)
+        server.route(f"/bucket/{KEY}", answer)
+        with pytest.raises(UnreachableError, match="Cannot write"):
+            open_payloads("s3://bucket").put(KEY, bytes(size))
 
 
 def test_a_missing_bucket_is_named(s3):

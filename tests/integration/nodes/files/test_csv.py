@@ -6,6 +6,7 @@ import time
 
 import pytest
 
+from mulligan.core.values import Inline
 from mulligan.log.payloads import MemoryPayloads
 from tests.support.nodes import NodeBench, run_node
 
@@ -30,6 +31,8 @@ SAVED = {
     "byte-order mark": ("\ufeff" + CLEAN, {}),
     "semicolons": (SEMICOLONS, {}),
     "tabs": (SEMICOLONS.replace(";", "\t"), {}),
+    "pipes": (SEMICOLONS.replace(";", "|"), {}),
+    "pipes under a title": ("Prices\n" + SEMICOLONS.replace(";", "|"), {}),
     "stated bars": (SEMICOLONS.replace(";", "|"), {"delimiter": "|"}),
     "sep line": ("\ufeffsep=|\r\n" + SEMICOLONS.replace(";", "|"), {}),
     "crlf": (CLEAN.replace("\n0", "\r\n0"), {}),
@@ -70,6 +73,13 @@ BROKEN = {
     "unstated utf-16": (CLEAN.encode("utf-16"), "BAD_ENCODING", 1),
     "two delimiters": ("a;b,c\n1;2,3\n", "AMBIGUOUS_DELIMITER", 1),
     "a title or one column": ("price\n1,5\n2,5\n", "BAD_HEADER", 1),
+    "pipes or commas": ("a|b,c\n1|2,3\n", "AMBIGUOUS_DELIMITER", 1),
+    "a title or a column of lists": ("product tags\nred|blue\ngreen|red\n", "BAD_HEADER", 1),
+    "a title or a column of addresses": (
+        "to\na@x.example;b@x.example\nc@x.example;d@x.example\n",
+        "BAD_HEADER",
+        1,
+    ),
     "workbook": (b"PK\x03\x04\x14\x00", "NOT_CSV", None),
     "cut archive": (gzip.compress(CLEAN.encode(), mtime=0)[:-9], "BAD_ARCHIVE", None),
 }
@@ -90,12 +100,58 @@ async def test_a_broken_file_names_the_cause_and_line(local, fault):
         ("name\nAnn\nSmith, John\nBo\n", [{"name": "Ann"}, {"name": "Smith, John"}, {"name": "Bo"}]),
         ("name,2025,2026\nAnn,1,2\n", [{"name": "Ann", "2025": "1", "2026": "2"}]),
         ("a,b,c\nx,,\n\nd,e,f\n", [{"a": "x", "b": "", "c": ""}, {"a": "d", "b": "e", "c": "f"}]),
+        ("sku,tags\n1,a|b\n2,c|d\n", [{"sku": "1", "tags": "a|b"}, {"sku": "2", "tags": "c|d"}]),
+        ("name|city\nSmith, John|Rome\n", [{"name": "Smith, John", "city": "Rome"}]),
+        ("Our people\nname;city\nAnn;Rome\n", [{"name": "Ann", "city": "Rome"}]),
         ("a,b\n1," + "x" * 200_000, [{"a": "1", "b": "x" * 200_000}]),
     ],
-    ids=["header alone", "one column", "years", "sparse", "large cell"],
+    ids=[
+        "header alone",
+        "one column",
+        "years",
+        "sparse",
+        "pipes in cells",
+        "commas in cells",
+        "words",
+        "large cell",
+    ],
 )
 async def test_unusual_tables_keep_every_row(local, content, rows):
     assert list((await read(local, content)).output["rows"]) == rows
+
+
+async def test_a_stated_header_line_reads_a_column_of_lists(local):
+    rows = (await read(local, "tags\nred|blue\ngreen|red\n", headerLine=1)).output["rows"]
+    assert list(rows) == [{"tags": "red|blue"}, {"tags": "green|red"}]
+
+
+@pytest.mark.parametrize(
+    ("slug", "content", "encoding", "marked"),
+    [
+        ("read-csv", gzip.compress(CLEAN.encode("utf-8-sig")), "windows-1252", "utf-8"),
+        ("read-csv", "a,b\n".encode("utf-16"), "utf-16-be", "utf-16"),
+        ("read-file", CLEAN.encode("utf-8-sig"), "windows-1252", "utf-8"),
+        ("read-file", CLEAN.encode("utf-16"), "latin-1", "utf-16"),
+        ("read-file", CLEAN.encode("utf-32"), "utf-16", "utf-32"),
+    ],
+    ids=range(5),
+)
+async def test_a_file_marked_as_another_encoding_is_not_garbled(local, slug, content, encoding, marked):
+    result = await run_node(slug, {"path": local.put("a", content), "encoding": encoding})
+    assert (result.error.kind, result.error.code) == ("data", "BAD_ENCODING")
+    assert f"`encoding: {marked}`" in result.error.message
+
+
+@pytest.mark.parametrize("slug", ["write-csv", "write-file"])
+async def test_a_character_is_not_written_as_another(local, slug):
+    def config(text):
+        content = {"rows": [{"a": text}]} if slug == "write-csv" else {"content": text}
+        return {"path": f"{local.url}/a", "encoding": "shift_jis", **content}
+
+    result = await run_node(slug, config("¥500"))
+    assert (result.error.code, "'¥'" in result.error.message, local.files()) == ("BAD_ENCODING", True, {})
+    await run_node(slug, config("500円"))
+    assert "500円".encode("shift_jis") in local.files()["a"]
 
 
 async def test_an_archive_that_expands_without_bound_is_refused(local):
@@ -151,6 +207,25 @@ async def test_no_cell_or_header_becomes_a_formula(local):
     texts = ["=1+1", "+A1", "-2+3", "@SUM(A1)", " =1", "\t=1", "\r=1", "-1-1", "+49 30 1234", "\uff1d1"]
     table = await write(local, [{"=header": text} for text in texts])
     assert table == [[f"'{text}"] for text in ["=header", *texts]]
+
+
+async def test_without_the_guard_cells_are_written_as_they_are(local):
+    texts = ["+49 30 5550100", "=1+1", "@ann", "\t-"]
+    table = await write(local, [{"-a": text} for text in texts], guardFormulas=False)
+    assert table == [[text] for text in ["-a", *texts]]
+
+
+@pytest.mark.parametrize("guard", [True, False])
+async def test_numbers_are_written_with_their_digits(local, guard):
+    numbers = ["0.00000012", "-0.00000012", "12345678901234567.89", "19.90", "123456789012345678901234"]
+    rows = Inline("[" + ",".join(f'{{"n":{number},"in":[{number}]}}' for number in numbers) + "]")
+    config = {"path": f"{local.url}/a.csv", "rows": "${{ input }}"} | (
+        {} if guard else {"guardFormulas": False}
+    )
+    await run_node("write-csv", config, rows)
+    await run_node("write-file", {"path": f"{local.url}/a.json", "content": "${{ input }}"}, rows)
+    assert local.files()["a.csv"].decode().split()[1:] == [f"{number},[{number}]" for number in numbers]
+    assert local.files()["a.json"].decode() == rows.json
 
 
 async def test_negative_numbers_stay_numbers(local):
