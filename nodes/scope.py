@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
 from typing import Any
 
 from ..core.attempts import Task
@@ -12,6 +12,7 @@ from ..core.values import Value
 from .data import Shared
 from .derivation import Derivation
 from .expressions import EvaluationError, Template
+from .expressions.withheld import PAYLOAD
 from .jsontext import decode
 from .keyring import Keyring
 from .masks import MASK, Paths, leaves
@@ -58,13 +59,17 @@ def _below(paths: Paths, *place: str) -> Paths:
     return [path[len(place) :] for path in paths if path[: len(place)] == place[: len(path)]]
 
 
+def _shown(value: Value, reader: Reader) -> Any:
+    return Shared(value, reader).shown
+
+
 class _Names:
     __slots__ = ("_data", "_masked", "_task", "reader")
 
     def __init__(self, task: Task, reader: Reader) -> None:
         self._task = task
         self.reader = reader
-        self._data: dict[str, Any] = {}
+        self._data: dict[str, Any] = {PAYLOAD: partial(_shown, task.payload, reader)}
         self._masked: dict[str, Shared] = {}
 
     def read_by(self, template: Template, extra: Mapping[str, Any] | None) -> dict[str, Any]:

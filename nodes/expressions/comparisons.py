@@ -6,7 +6,18 @@ from typing import Any
 
 from ...core.exact_json import decimal_of
 from .arithmetic import Operator
-from .data import TRUTHS, described, elements, is_list, is_number, spelled_number, text, weight, wrong
+from .data import (
+    TRUTHS,
+    described,
+    elements,
+    has_field,
+    is_list,
+    is_number,
+    spelled_number,
+    text,
+    weight,
+    wrong,
+)
 from .errors import AmbiguityError, EvaluationError
 from .scope import CHARACTERS_PER_FUEL, Scope
 
@@ -76,7 +87,7 @@ def contained(scope: Scope, value: Any, container: Any) -> bool:
         refuse_spelled(container, value)
         return text(value) in container
     if isinstance(container, Mapping):
-        return (isinstance(value, str) or is_number(value)) and text(value) in container
+        return (isinstance(value, str) or is_number(value)) and has_field(scope, container, text(value))
     if not is_list(container):
         raise wrong("a list, an object or text after `in`", container)
     if isinstance(container, list) and not is_list(value) and not isinstance(value, dict):

@@ -11,6 +11,7 @@ from typing import Any
 from ...core.exact_json import ExactEncoder, ExactFloat, is_plain, number_text, read_fraction
 from .errors import EvaluationError, MissingError
 from .scope import ELEMENT_BYTES, Scope, check_size
+from .withheld import refuse_withheld
 
 INTEGER_LIMIT_BITS = 13_288  # 4,000 digits, a little under what Python agrees to print
 LONGEST_NUMBER_CHARACTERS = 4_100
@@ -104,6 +105,7 @@ def member(scope: Scope, value: Any, key: Any, where: str) -> Any:
         try:
             return value[text(key)]
         except KeyError:
+            refuse_withheld(scope, value, text(key), where)
             raise MissingError(f"{where} has no field {key!r}; {_present(value)}", key, where) from None
     if type(key) is int and isinstance(value, Sequence):
         if not -len(value) <= key < len(value):
@@ -113,6 +115,13 @@ def member(scope: Scope, value: Any, key: Any, where: str) -> Any:
         return value[key + len(value) if key < 0 else key]
     hint = "; use `| length`" if key == "length" and isinstance(value, Sequence) else ""
     raise MissingError(f"{where} has no field {text(key)!r}: it is {described(value)}{hint}", key, where)
+
+
+def has_field(scope: Scope, value: Mapping[str, Any], name: str) -> bool:
+    if name not in value:
+        refuse_withheld(scope, value, name)
+        return False
+    return True
 
 
 def _present(value: Mapping[str, Any]) -> str:

@@ -10,6 +10,7 @@ from .data import (
     described,
     elements,
     gathered,
+    has_field,
     integer,
     is_list,
     joined,
@@ -189,8 +190,8 @@ def values(scope: Scope, value: Any) -> list[Any]:
 
 
 @METHODS.add("get")
-def get(_: Scope, value: Any, key: Any, default: Any = None) -> Any:
-    return default if key is None else mapping(value).get(text(key), default)
+def get(scope: Scope, value: Any, key: Any, default: Any = None) -> Any:
+    return value[text(key)] if key is not None and has_field(scope, mapping(value), text(key)) else default
 
 
 @FILTERS.add("from_items")

@@ -1,7 +1,7 @@
 """What a webhook leaves out of its payload, and the failure for an expression that looks for it.
 
-The payload lists the names under `withheld`. Its `query` and `headers` are known by their content, so a copy
-that an earlier step has passed on counts too.
+The payload lists the names under `withheld`. Its `query` and `headers` are known by the names in them, so
+a copy that an earlier step has passed on counts too.
 """
 
 import re
@@ -48,11 +48,17 @@ def refuse_withheld(scope: Scope, fields: Mapping[str, Any], name: str, where: s
         return
     payload = scope.names[PAYLOAD]()
     withheld = payload.get("withheld") if isinstance(payload, Mapping) else None
-    # An empty object in the body has the same content as a query that has lost everything.
+    # An empty object in the body has the same names as a query that has lost them all.
     if not isinstance(withheld, Mapping) or "body" in where.split("."):
         return
     for part, noun in _PARTS.items():
-        if isinstance(names := withheld.get(part), list) and name in names and fields == payload.get(part):
+        names, kept = withheld.get(part), payload.get(part)
+        if (
+            isinstance(names, list)
+            and name in names
+            and isinstance(kept, Mapping)
+            and kept.keys() == fields.keys()
+        ):
             raise EvaluationError(
                 f"the {noun} {name!r} was sent, but withheld since it may hold a credential; "
                 f"to have it in later runs and their history, give the webhook `keep: [{name!r}]`",

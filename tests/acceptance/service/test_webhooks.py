@@ -87,6 +87,17 @@ def test_a_webhook_names_what_it_withholds_and_keeps_what_the_trigger_asks_for(a
     assert "withheld" not in any_api.hook().json()["outputs"]["echo"]
 
 
+def test_reading_a_withheld_parameter_fails_until_the_trigger_keeps_it(any_api):
+    read = ECHO.replace("input", "input.query.key | default(0)")
+    any_api.deploy(HOOK + read)
+    assert any_api.ended(any_api.fire())["outputs"] == {"echo": 0}
+    reason = any_api.ended(any_api.fire("x" * 100_000, params="key=PROJ-7"))["reason"]
+    assert (reason["kind"], reason["code"]) == ("data", "WITHHELD")
+    assert "`keep: ['key']`" in reason["message"]
+    any_api.deploy(HOOK.replace("public", "keep: key, public") + read)
+    assert any_api.ended(any_api.fire(params="key=PROJ-7"))["outputs"] == {"echo": "PROJ-7"}
+
+
 FORM = "application/x-www-form-urlencoded"
 BODIES = {
     "big integer": (

@@ -1,0 +1,44 @@
+import pytest
+
+from mulligan.core.values import literal
+from tests.support.nodes import run_node
+
+REQUEST = {
+    "body": {},
+    "query": {},
+    "headers": {"host": "a"},
+    "withheld": {"query": ["key"], "headers": ["x-auth", "x-reply-url"]},
+}
+
+
+async def evaluated(expression, input=REQUEST):
+    return await run_node("set", {"value": f"${{{{ {expression} }}}}"}, input, payload=literal(REQUEST))
+
+
+@pytest.mark.parametrize(
+    "expression",
+    [
+        "input.query.key",
+        "trigger.payload.query['k' ~ 'ey'] | default('a')",
+        "input.query.key is defined",
+        "input.query.get('key')",
+        "'key' not in input.query",
+        "input.query | pick('key')",
+        "[input.query] | map(attribute='key', default=1)",
+        "input.headers['x-auth']",
+        "input.headers['x-reply-url'] | default('')",
+    ],
+)
+async def test_no_way_of_reading_takes_a_withheld_name_for_a_missing_one(expression):
+    failure = (await evaluated(expression)).error
+    assert failure.code == "WITHHELD"
+    assert "was sent, but withheld" in failure.message
+
+
+async def test_a_copy_of_the_headers_knows_what_was_withheld():
+    assert (await evaluated("input['x-auth']", REQUEST["headers"])).error.code == "WITHHELD"
+
+
+@pytest.mark.parametrize("field", ["query.token", "body.key", "headers.key", "key"])
+async def test_a_name_that_was_not_sent_there_is_only_missing(field):
+    assert (await evaluated(f"input.{field} | default(1)")).output == 1
