@@ -1,6 +1,6 @@
 """The one shape that every failure has."""
 
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -38,7 +38,13 @@ class Failure:
         return self.cause.first_cause if self.cause else self
 
     def with_details(self, more: Mapping[str, object]) -> "Failure":
-        return replace(self, details=exact_json.dumps({**exact_json.loads(self.details), **more}))
+        details = exact_json.dumps({**exact_json.loads(self.details), **more})
+        return replace(self, details=details, masks=self._masks_but(more))
+
+    def _masks_but(self, replaced: Container[str]) -> str | None:
+        notes = exact_json.loads(self.masks)["in"] if self.masks else {}
+        kept = {name: note for name, note in notes.items() if name not in replaced}
+        return literal({"in": kept}).json if kept else None
 
     def as_value(self) -> Value:
         """The failure as expressions and users see it, with its cause under `details`."""
@@ -46,8 +52,8 @@ class Failure:
         if self.cause:
             own = {name: literal(part) for name, part in exact_json.loads(self.details).items()}
             details = Fields({**own, "cause": self.cause.as_value()})
-        if self.masks:
-            details = Masked(details, Inline(self.masks))
+        if masks := self._masks_but(["cause"] if self.cause else []):
+            details = Masked(details, Inline(masks))
         plain = ("kind", "code", "message", "status", "effect", "node", "attempts")
         fields = {name: literal(getattr(self, name)) for name in plain}
         return joined(Fields({**fields, "input": self.input or NULL, "details": details}))

@@ -22,10 +22,6 @@ class Keyring:
         self._unsealed: dict[Seal, tuple[Key, str]] = {}
         self._derived = 0
 
-    @property
-    def has_unsealed(self) -> bool:
-        return bool(self._unsealed)
-
     def require(self, name: str) -> str:
         secret = self.used[name] = self.secrets.require(name)
         self.add(secret, ((name, secret),))

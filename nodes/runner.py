@@ -146,6 +146,7 @@ class Runner:
     def _prepare(self, attempt: Attempt) -> Prepared:
         task, scope, reader = attempt.task, attempt.scope, attempt.reader
         prepared = Prepared(label=None if task.label is None else _label(attempt, task.label))
+        scope.unmasked = scope.computed = False  # nothing depends on a label
         try:
             declared = self._catalog.get(task.action.slug)
             if declared is None or declared.version != task.action.version:
@@ -182,7 +183,7 @@ class Runner:
             # A slip in its message must not let an `onError` turn a stop into a green run.
             stops = ALIASES.get(task.action.slug, task.action.slug) == "stop-and-error"
             prepared.outcome = replace(failure, stops_run=True) if stops else failure
-        prepared.unmasked, prepared.computed = attempt.keyring.has_unsealed, scope.computed
+        prepared.unmasked, prepared.computed = scope.unmasked, scope.computed
         return prepared
 
     def _substitute(self, attempt: Attempt, template: str) -> Emit | Fail:

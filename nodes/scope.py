@@ -121,14 +121,15 @@ class _Names:
 
 
 class Scope:
-    __slots__ = ("_names", "_shown", "computed", "concealed", "keyring", "reader", "task")
+    __slots__ = ("_names", "_shown", "computed", "concealed", "keyring", "reader", "task", "unmasked")
 
     def __init__(self, task: Task, reader: Reader, keyring: Keyring) -> None:
         self.task = task
         self.reader = reader
         self.keyring = keyring
         self.concealed = False  # a result may hold masks
-        self.computed = False  # an expression did more with masked data than pass it on
+        self.unmasked = False  # an expression has read what a mask in earlier data stands for
+        self.computed = False  # and has done more with that than pass it on
         self._names = _Names(task, reader)
         self._shown: _Names | None = None
 
@@ -149,11 +150,12 @@ class Scope:
         except EvaluationError as error:
             if not used:
                 raise
-            self.computed = True
+            self.unmasked = self.computed = True
             raise self._without_secrets(error, template, method, extra) from None
         if not (used or secrets):
             return value, value
         self.concealed = True
+        self.unmasked |= bool(used)
         self.computed |= bool(used) and template.reference is None
         names, decoy = self._shown_names(template, extra) if used else names, None
         with suppress(EvaluationError):

@@ -33,7 +33,7 @@ def as_rows(rows):
 async def sent(answer, nodes, edges=None, **secrets):
     world = World(answer, **secrets)
     run = await world.run(nodes, edges)
-    assert run.status == "succeeded", run.error
+    assert run.status in ("succeeded", "warning"), run.error
     assert "warehouse" not in world.stored
     return world.sent
 
@@ -155,6 +155,12 @@ async def test_a_worker_reads_and_writes_true_rows():
     assert await sent(as_rows(["warehouse ", "shop "]), nodes) == [["warehouse warehouse ", "shop shop "]]
 
 
+async def test_a_directive_resumes_with_the_true_data():
+    nodes = {"fails": send("${{ input.absent }}", onError="route"), "send": send()}
+    nodes["resume"] = pure("resume", output="${{ error.input.site }}")
+    assert await sent(SITE, nodes, "fetch > fails > send, fails.error > resume") == ["warehouse 2"]
+
+
 async def test_a_merge_and_a_child_run_pass_on_the_true_data():
     world = World(SITE)
     world.deploy(
@@ -179,12 +185,21 @@ async def test_an_error_route_gets_the_true_input_and_answer_and_a_masked_messag
         "fetch": FETCH | {"onError": "route"},
         "tell": send(["${{ error.input }}", "${{ error.details.body }}", "${{ error.message }}"]),
         "again": pure("throw") | {"onError": "route"},
-        "resume": pure("resume", output="${{ error.details.cause.details.body.site }}"),
-        "send": send(),
+        "send": send("${{ error.details.cause.details.body.site }}"),
     }
     world = World(refusal)
-    await world.run(nodes, "made > fetch, fetch.error > tell > again, again.error > resume, fetch > send")
-    assert world.sent[0] == ["warehouse 1", SITE, f"{MASK} 2 exists"]
+    await world.run(nodes, "made > fetch, fetch.error > tell > again, again.error > send")
+    assert world.sent == [["warehouse 1", SITE, f"{MASK} 2 exists"], "warehouse 2"]
+    assert "warehouse" not in world.stored
+
+
+async def test_a_parent_gets_the_true_details_of_its_childs_failure():
+    world = World(NodeError("data", "HTTP_409", "no", details={"body": SITE, "child": "warehouse"}))
+    world.deploy("child", {"fetch": FETCH})
+    nodes = {"fetch": pure("run-workflow", name="child") | {"onError": "route"}}
+    await world.run(nodes | {"send": send("${{ error.details }}")}, "fetch.error > send")
+    assert world.sent[0]["body"] == SITE
+    assert world.sent[0]["child"]["workflow"] == "child"
     assert "warehouse" not in world.stored
 
 
