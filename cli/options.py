@@ -48,11 +48,11 @@ NewOutput = Annotated[str | None, Option("--output", metavar=_JSON, help="Skip t
 
 def json_value(flag: str, text: str) -> Any:
     """The data of JSON text, of the file in `@FILE`, or of standard input for `@-`."""
-    from ..nodes.jsontext import decode
+    from ..client.typed_json import read_typed
 
     source = f"{flag} {text}" if text.startswith("@") else flag
     try:
-        return decode(_file_text(source, text[1:]) if text.startswith("@") else text)
+        return read_typed(_file_text(source, text[1:]) if text.startswith("@") else text)
     except ValueError as error:
         hint = (
             ""
@@ -70,7 +70,10 @@ def _file_text(source: str, path: str) -> str:
         raise RefusedError(f"{source} cannot be read: {error.strerror}.") from None
     if len(content) > INPUT_LIMIT_BYTES:
         raise RefusedError(f"{source} is larger than the limit of 10 MB.")
-    return content.decode(json.detect_encoding(content))
+    try:
+        return content.decode(json.detect_encoding(content))
+    except UnicodeDecodeError as error:
+        raise RefusedError(f"{source} is not valid {error.encoding.upper()}; save it as UTF-8.") from None
 
 
 def edit_of(new_input: str | None, item: str | None, output: str | None) -> Edit:

@@ -1,6 +1,5 @@
 """Users' values on their way to a page and back. They stay text in the browser, so no digit is lost."""
 
-import json
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -9,12 +8,12 @@ from typing import Any
 from markupsafe import Markup, escape
 
 from ...client.shapes import Edit
+from ...client.typed_json import read_typed
 from ...client.values import shown
 from ...core import exact_json
 from ...core.errors import RefusedError
 from ...core.values import Value, references
 from ...log.interface import Payloads
-from ...nodes.jsontext import decode
 
 _SHOWN_CHARACTERS = 20_000
 _TOKEN = re.compile(
@@ -59,12 +58,9 @@ def highlighted(text: str) -> Markup:
 
 def parsed(text: str, what: str) -> Any:
     try:
-        return decode(text.lstrip("\ufeff"))
-    except json.JSONDecodeError as error:
-        problem = f"{error.msg.removesuffix(' at')} at line {error.lineno}, column {error.colno}"
+        return read_typed(text)
     except ValueError as error:
-        problem = str(error)
-    raise RefusedError(f"The {what} is not JSON: {problem}.", "bad-input")
+        raise RefusedError(f"The {what} is not JSON: {error}.", "bad-input") from None
 
 
 def edit_from(form: Mapping[str, str], before: Mapping[str, Payload]) -> Edit:
