@@ -15,7 +15,7 @@ from ruamel.yaml import YAML, events
 from ruamel.yaml.error import MarkedYAMLError
 from ruamel.yaml.reader import ReaderError
 
-from ...core.exact_json import fraction_of
+from ...core.exact_json import fraction_of, read_fraction
 from .problems import DefinitionError, Place, Report, quoted
 
 SIZE_LIMIT_BYTES = 1024 * 1024
@@ -28,6 +28,7 @@ _WORDS: dict[str, bool | None] = {
     **dict.fromkeys(("false", "False", "FALSE"), False),
 }
 _INTEGER = re.compile(r"[-+]?[0-9]+")
+_ENDS_IN_ZERO = re.compile(r"-?(0|[1-9][0-9]*)\.[0-9]+0")  # a price, or a version such as 2024.10
 _OTHER_BASE = re.compile(r"0o[0-7]+|0x[0-9a-fA-F]+")
 _FLOAT = re.compile(r"[-+]?(\.[0-9]+|[0-9]+(\.[0-9]*)?)([eE][-+]?[0-9]+)?")
 _NOT_FINITE = re.compile(r"[-+]?\.(inf|Inf|INF)|\.(nan|NaN|NAN)")
@@ -208,7 +209,8 @@ class _Reader:
                     self._report.warning(line, message, "put it in quotes to keep it as written")
                 return int(text)
             with suppress(ArithmeticError):
-                if math.isfinite(number := fraction_of(Decimal(text))):
+                number = read_fraction(text) if _ENDS_IN_ZERO.fullmatch(text) else fraction_of(Decimal(text))
+                if math.isfinite(number):
                     return number
         self._report.error(line, f"{quoted(text)} is not a number that JSON can hold", "put text in quotes")
         return 0

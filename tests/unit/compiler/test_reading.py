@@ -30,6 +30,16 @@ def test_scalars_are_those_of_yaml_1_2(written, expected):
     assert json.loads(plan_of(HEAD + written).nodes["a"].action.config) == {"value": expected}
 
 
+def test_a_fraction_keeps_the_zeros_at_its_end():
+    config = plan_of(HEAD + "[2024.10, -0.50, 2.0, 10.00]").nodes["a"].action.config
+    assert config == '{"value":[2024.10,-0.50,2.0,10.00]}'
+
+
+def test_settings_take_a_fraction_that_ends_in_a_zero():
+    plan = plan_of(HEAD + "1\n    timeoutSeconds: 1.50\n    retry: {backoffSeconds: 2.00, jitter: 0.10}")
+    assert plan == plan_of(HEAD + "1\n    timeoutSeconds: 1.5\n    retry: {backoffSeconds: 2.0, jitter: 0.1}")
+
+
 @pytest.mark.parametrize(
     "content",
     [

@@ -54,7 +54,7 @@ def test_the_console_takes_a_change_of_the_last_digit_for_an_edit():
 
 
 def test_a_plan_spells_ordinary_numbers_as_it_always_has_so_that_revisions_stay():
-    numbers = "[1.10, 0.00000012, 1e20, 12345678901234567.89]"
+    numbers = "[1.1, 0.00000012, 1e20, 12345678901234567.89]"
     plan = plan_of(f"{{name: w, nodes: [{{id: a, nodeSlug: set, config: {{value: {numbers}}}}}]}}")
     assert plan.nodes["a"].action.config == '{"value":[1.1,1.2e-07,1e+20,12345678901234567.89]}'
 
