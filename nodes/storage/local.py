@@ -15,6 +15,7 @@ from ..interface import NodeError
 from .location import Location
 from .place import (
     CHUNK_BYTES,
+    ChangedError,
     Entry,
     MissingError,
     NameTakenError,
@@ -157,13 +158,13 @@ class LocalPlace(Place):
         await _call(target, move)
 
     async def remove(self, location: Location) -> None:
-        def unlink() -> None:
-            os.unlink(location.path)
-            with _after_change(location):
-                _sync_folder(location.path)
-
         with suppress(MissingError):
-            await _call(location, unlink)
+            await _call(location, _unlink, location, None)
+
+    async def remove_unchanged(self, location: Location, seen: Entry) -> None:
+        """In one call, so that the look and the removal are as close as they can be."""
+        with suppress(MissingError):
+            await _call(location, _unlink, location, seen)
 
     async def make_folder(self, folder: Location) -> None:
         await _call(folder, _make_folder, folder.path)
@@ -220,6 +221,14 @@ def _rename_exclusively(source: Location, target: Location) -> None:
     with _after_change(source), suppress(FileNotFoundError):
         if os.path.samestat(os.lstat(source.path), os.lstat(target.path)):  # or else a new file has arrived
             os.unlink(source.path)
+
+
+def _unlink(location: Location, seen: Entry | None) -> None:
+    if seen and not _entry(location.name, os.stat(location.path)).is_like(seen):
+        raise ChangedError(location)
+    os.unlink(location.path)
+    with _after_change(location):
+        _sync_folder(location.path)
 
 
 def _make_folder(path: str) -> None:

@@ -146,10 +146,20 @@ class Storage:
 
     @asynccontextmanager
     async def read(self, location: Location) -> AsyncIterator[Source]:
+        async def whole(source: Source) -> AsyncIterator[bytes]:
+            size = 0
+            async for chunk in source.chunks:
+                size += len(chunk)
+                yield chunk
+            # Some files, such as those of /sys, are always shorter than their stated size.
+            if size < source.size and (now := await self.stat(location)) and now.size != source.size:
+                message = f"{location} was written anew while it was being read"
+                raise NodeError("data", "FILE_CHANGED", message, effect="none")
+
         if not location.name:
             raise not_a_file(location)
         async with (await self.place(location)).read(location) as source:
-            yield source
+            yield replace(source, chunks=whole(source))
 
     async def target(self, location: Location, name: str | None, overwrite: bool) -> Target:
         """Work out where a file called `name` goes if it is sent to a file or a folder."""

@@ -41,6 +41,16 @@ async def test_a_large_file_streams_both_ways(place):
     assert list(place.files()) == ["large"]
 
 
+@pytest.mark.parametrize("kind", ["local", "sftp"])
+async def test_a_file_that_is_written_anew_during_a_read_is_not_passed_off_as_whole(new_place, kind):
+    place = new_place(kind)
+    async with read_file(place.put("a", MEGABYTE * 3), access(place)) as source:
+        await anext(source.chunks)
+        place.put("a", b"tomorrow's first line")
+        with pytest.raises(NodeError, match="written anew"):
+            await anext(source.chunks)
+
+
 async def test_a_failing_source_leaves_the_old_file_and_its_error_unchanged(place):
     async def fail():
         raise ConnectionResetError("the download broke")
