@@ -9,6 +9,7 @@ from ..client import Client
 from ..client.analytics import Format
 from ..client.audit_shapes import FailureCause, NodeStatistics, WorkflowStatistics
 from ..client.narration import counted, duration, narrate
+from ..client.phrases import percentage
 from ..core.errors import RefusedError
 from . import options, story, views
 from .invocation import perform
@@ -67,8 +68,7 @@ def stats(
 
 
 def _rate(share: float) -> Part:
-    text = "< 0.1 %" if 0 < share < 0.001 else f"{share * 100:.1f} %"
-    return text, "red" if share else "dim"
+    return percentage(share), "red" if share else "dim"
 
 
 def _seconds(*amounts: float | None) -> list[Part]:
@@ -102,7 +102,7 @@ def _node_row(row: NodeStatistics) -> Row:
 
 def _cause_row(row: FailureCause) -> Row:
     counts = _numbers(row["attempts"], row["runs"])
-    return *counts, row["workflow"], row["node"], row["kind"], row["code"], row["message"]
+    return *counts, row["workflow"], row["node"], row["kind"], row["code"], row["answer"] or row["message"]
 
 
 def export(

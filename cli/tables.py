@@ -16,7 +16,17 @@ _STATUS_STYLES = {
     "red": ("failed",),
     "yellow": ("warning", "parked", "unresolved", "scheduled", "retrying", "missed", "inactive"),
     "cyan": ("running", "queued", "waiting"),
-    "magenta": ("cancelled", "undone", "ignored", "substituted", "skipped", "discarded"),
+    "magenta": (
+        "cancelled",
+        "undone",
+        "routed",
+        "committed",
+        "ignored",
+        "substituted",
+        "skipped",
+        "discarded",
+        "superseded",
+    ),
 }
 _STYLE_OF = {word: style for style, words in _STATUS_STYLES.items() for word in words}
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from datetime import datetime
 
 from ..client.narration import EDIT_TITLES, counted, duration
+from ..client.phrases import with_answer
 from ..client.shapes import (
     Attempt,
     Cause,
@@ -25,7 +26,7 @@ RUN_HEADERS = ("run", "workflow", "status", "started", "took", "handled", "open"
 STEP_HEADERS = ("step", "node", "bundle", "status", "attempts", "port", "result")
 RECORD_HEADERS = ("record", "run", "workflow", "node", "bundle", "status", "attempts", "label", "error")
 CAUSE_HEADERS = ("cause", "count", "runs", "workflow", "node", "kind", "code", "message")
-MISSED_HEADERS = ("missed", "workflow", "trigger", "scheduled", "count", "reason", "status", "run")
+MISSED_HEADERS = ("missed", "workflow", "trigger", "scheduled", "count", "reason", "status", "run", "decided")
 WORKFLOW_HEADERS = ("workflow", "revision", "status", "errors", "triggers")
 
 
@@ -84,7 +85,7 @@ def run_row(run: Run) -> Row:
         (str(run["handledErrors"]), "yellow" if run["handledErrors"] else "dim"),
         (str(run["incomplete"]), "yellow" if run["incomplete"] else "dim"),
         run["label"] or "",
-        f"{reason['node'] or reason['code']}: {reason['message']}" if reason else "",
+        f"{reason['node'] or reason['code']}: {with_answer(reason)}" if reason else "",
     )
 
 
@@ -112,6 +113,7 @@ def print_run(run: Run, as_json: bool) -> None:
             ("Retry of", run["retryOf"]),
             ("Started", moment(run["startedAt"])),
             ("Took", _took(run)),
+            ("Typed in", f"the output of {', '.join(run['supplied'])}" if run["supplied"] else None),
             ("Outputs", value_lines(run["outputs"]) if run["outputs"] else None),
         ]
     )
@@ -136,13 +138,15 @@ def suggest_after(run: Run) -> None:
 def step_row(step: Step) -> Row:
     result: Part = ""
     if step["error"] and step["status"] not in ("succeeded", "skipped"):
-        result = (step["error"]["message"], "red")
+        result = (with_answer(step["error"]), "dim" if step["status"] == "superseded" else "red")
     elif step["port"]:
         result = json_text(step["output"])
+        if supplied := step["supplied"]:
+            result = (f"typed in{_by(supplied['actor'], None)}: {result}", "yellow")
     elif step["dueAt"]:
         result = f"until {moment(step['dueAt'])}"
     place = (str(step["id"]), _node(step), bundle(step["bundle"]))
-    return (*place, status(step["status"]), str(step["attempts"]), step["port"] or "", result)
+    return (*place, status(step["state"]), str(step["attempts"]), step["port"] or "", result)
 
 
 def record_row(record: Incomplete) -> Row:
@@ -155,7 +159,7 @@ def record_row(record: Incomplete) -> Row:
         status(record["status"]),
         str(record["attempts"]),
         ", ".join(record["labels"]),
-        record["error"]["message"],
+        with_answer(record["error"]),
     )
 
 
@@ -207,8 +211,10 @@ def _resume_lines(resume: Resumption) -> list[Part]:
 
 def _attempt_line(attempt: Attempt) -> Part:
     error = attempt["error"]
-    ending = error["message"] if error else "succeeded" if attempt["ending"] else "under way"
-    wait = "" if attempt["delaySeconds"] is None else f" (then waited {duration(attempt['delaySeconds'])})"
+    ending = with_answer(error) if error else "succeeded" if attempt["ending"] else "under way"
+    wait = (
+        "" if attempt["delaySeconds"] is None else f" (then a backoff of {duration(attempt['delaySeconds'])})"
+    )
     return f"{attempt['attempt']}  {moment(attempt['startedAt'])}  {ending}{wait}"
 
 
@@ -239,13 +245,26 @@ def missed_row(missed: Missed) -> Row:
         missed["reason"],
         status(missed["status"]),
         short(missed["run"]),
+        _decision_line(missed),
     )
+
+
+def _decision_line(missed: Missed) -> str:
+    if (decision := missed["decision"]) is None:
+        return ""
+    before = (
+        f" ({missed['started']:,} started)" if missed["started"] > (missed["status"] == "started") else ""
+    )
+    return moment(decision["at"]) + before + _by(decision["actor"], decision["reason"])
 
 
 def workflow_row(workflow: Workflow) -> Row:
     triggers = []
     for trigger in workflow["triggers"]:
-        coming = [f"next {moment(firing)}" for firing in trigger.get("nextFirings", [])[:1]]
+        coming = [
+            f"{'next' if workflow['active'] else 'will miss'} {moment(firing)}"
+            for firing in trigger.get("nextFirings", [])[:1]
+        ]
         facts = [trigger["type"], trigger.get("path"), *coming]
         triggers.append(f"{trigger['id']} ({', '.join(filter(None, facts))})")
     return (

@@ -92,6 +92,7 @@ class Analytics(Operations):
                     "kind": each.kind,
                     "code": each.code,
                     "message": each.message,
+                    "answer": each.answer,
                     "attempts": each.attempts,
                     "runs": each.runs,
                     "lastAt": rfc3339(each.last_at),

@@ -96,13 +96,14 @@ class NodeStatistics(TypedDict):
 
 
 class FailureCause(TypedDict):
-    """Attempts that failed in the same way. `message` is that of one of them."""
+    """Attempts that failed in the same way. `message` and `answer` are worded as those of a `Cause`."""
 
     workflow: str
     node: str
     kind: Kind
     code: str
     message: str
+    answer: str
     attempts: int
     runs: int
     lastAt: str

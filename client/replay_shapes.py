@@ -5,7 +5,7 @@ from typing import Any, Literal
 from typing_extensions import TypedDict
 
 from ..core.events import Phase, RunStatus
-from .shapes import Event, Failure
+from .shapes import Event, Failure, Supplier
 
 
 class StepThen(TypedDict):
@@ -22,6 +22,7 @@ class StepThen(TypedDict):
     state: str
     phase: Phase
     dueAt: str | None
+    supplied: Supplier | None
 
 
 class NodeCount(TypedDict):

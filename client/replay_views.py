@@ -70,6 +70,7 @@ def _step(seen: SeenStep, values: Values) -> shapes.StepThen:
         "state": state,
         "phase": step.phase,
         "dueAt": optional_rfc3339(step.due_at if state in ("retrying", "waiting", "parked") else None),
+        "supplied": views.supplier(seen.last),
     }
 
 

@@ -51,7 +51,10 @@ class Inconsistency(TypedDict):
 
 
 class Run(TypedDict):
-    """`outputs` holds the output of each final node outside loops, by node id."""
+    """`outputs` holds the output of each final node outside loops, by node id.
+
+    `supplied` names the nodes at which a person typed an output in.
+    """
 
     id: str
     workflow: str
@@ -72,6 +75,14 @@ class Run(TypedDict):
     deployed: bool
     seq: int
     inconsistent: list[Inconsistency]
+    supplied: list[str]
+
+
+class Supplier(TypedDict):
+    """Who typed a step's output in, and why. It did not come from the far side."""
+
+    actor: str | None
+    reason: str | None
 
 
 class Step(TypedDict):
@@ -92,6 +103,7 @@ class Step(TypedDict):
     startedAt: str
     finishedAt: str | None
     dueAt: str | None
+    supplied: Supplier | None
 
 
 class Closure(TypedDict):
@@ -208,6 +220,14 @@ class RecordsReport(TypedDict):
     records: list[RecordResult]
 
 
+class Decision(TypedDict):
+    """The latest order that started or discarded firings of a missed run."""
+
+    at: str
+    actor: str | None
+    reason: str | None
+
+
 class Missed(TypedDict):
     """Of a range, `scheduledAt` and `count` are of the firings left, and `run` is the last one started."""
 
@@ -220,6 +240,8 @@ class Missed(TypedDict):
     status: Literal["missed", "started", "discarded"]
     run: str | None
     through: str
+    started: int
+    decision: Decision | None
 
 
 class MissedResult(Missed):

@@ -70,6 +70,7 @@ def run(row: runs.Run, values: Values) -> shapes.Run:
             {"step": each.step, "node": each.node, "bundle": list(each.bundle), "why": each.why}
             for each in row.inconsistent
         ],
+        "supplied": list(row.supplied),
     }
 
 
@@ -90,7 +91,12 @@ def step(row: steps.Step, values: Values) -> shapes.Step:
         "startedAt": rfc3339(row.started_at),
         "finishedAt": optional_rfc3339(row.finished_at),
         "dueAt": optional_rfc3339(row.due_at),
+        "supplied": supplier(row.supplied),
     }
+
+
+def supplier(body: e.Body | None) -> shapes.Supplier | None:
+    return {"actor": body.actor, "reason": body.reason} if isinstance(body, e.OutputSupplied) else None
 
 
 def record(row: incomplete.Incomplete, values: Values) -> shapes.Incomplete:
@@ -162,7 +168,13 @@ def missed_run(row: missed.Missed) -> shapes.Missed:
         "status": row.status,
         "run": row.run,
         "through": rfc3339(row.through),
+        "started": row.started,
+        "decision": _decision(row.decision) if row.decision else None,
     }
+
+
+def _decision(row: missed.Decision) -> shapes.Decision:
+    return {"at": rfc3339(row.at), "actor": row.actor, "reason": row.reason}
 
 
 def attempts(history: Iterable[e.Event], values: Values) -> list[shapes.Attempt]:

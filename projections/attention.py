@@ -6,17 +6,36 @@ from typing import NamedTuple
 
 from ..core.clock import SECOND, Instant
 from ..core.events import MissedReason, RunStatus
-from ..core.failure import Failure
+from ..core.failure import Failure, Kind
 from ..schemas.codec import decode_event
-from .database import Database
+from .causes import shared_wording
+from .database import Database, model
 from .incomplete import IncompleteFilter
 from .missed import STILL_MISSED, MissedFilter
+from .runs import RunFilter
 from .statements import statement
 
 
 class Backlog(NamedTuple):
     records: int
     firings: int
+
+
+class RunGroup(NamedTuple):
+    """The runs that `cause` selects. `newest` is the one that ended last, at `last_at`."""
+
+    cause: str
+    workflow: str
+    node: str | None
+    kind: Kind
+    code: str
+    message: str
+    answer: str
+    runs: int
+    inconsistent: int
+    last_at: Instant
+    newest: str
+    newest_label: str | None
 
 
 class MissedGroup(NamedTuple):
@@ -47,13 +66,13 @@ class Attention:
         """Open incomplete executions, and missed firings that wait for a decision."""
         return Backlog(*(await self._database.fetch(statement("backlog")))[0])
 
-    async def unanswered_failures(self, since: Instant, limit: int) -> tuple[list[str], int]:
-        """The newest failed runs that nobody has retried, and how many there are in all.
+    async def run_groups(self, only: RunFilter) -> list[RunGroup]:
+        """The runs that met a failure, by its cause.
 
-        The workflows take turns, so one that fails all night does not hide another.
+        The workflows take turns, each with its largest group first, so that one does not hide another.
         """
-        rows = await self._database.fetch(statement("unanswered_failures", since=since, limit=limit))
-        return [row[0] for row in rows], rows[0][1] if rows else 0
+        rows = await self._database.fetch(statement("run_groups", **only.parameters()))
+        return [model(RunGroup, *row[:5], *shared_wording(*row[4:9]), *row[9:]) for row in rows]
 
     async def first_run_at(self) -> Instant | None:
         first: Instant | None = (await self._database.fetch(statement("first_run_at")))[0][0]
@@ -73,7 +92,7 @@ class Attention:
         return intervals
 
     async def troubles(self, runs: Collection[str]) -> dict[str, Failure]:
-        """A failure of each run that has a failed step: of an open record if there is one."""
+        """Of each run, its reason; or else a failure that it parked; or else one that it handled."""
         rows = await self._database.fetch(statement("troubles", ids=list(runs)))
         return {run: getattr(decode_event(data).body, "error") for run, data in rows if data}  # noqa: B009
 

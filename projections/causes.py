@@ -35,7 +35,12 @@ def cause_id(workflow: str, node: str | None, failure: Failure) -> str:
 
 def answer(failure: Failure) -> str:
     """What the far side said, on one line, if the failure holds that. It is often the real cause."""
-    return _clipped(_said(failure.details))
+    return answer_in(failure.details)
+
+
+def answer_in(details: str) -> str:
+    text = _said(details)
+    return text if len(text) <= _ANSWER_CHARACTERS else text[: _ANSWER_CHARACTERS - 1] + "…"
 
 
 def deepest_answer(failure: Failure) -> str:
@@ -99,7 +104,3 @@ def _words(data: Any) -> str:
         return "; ".join(f"{name}: {words}" for name, words in parts.items())
     places = [words.replace("; ", ".") for name, words in parts.items() if _LOCATING.fullmatch(name)]
     return ": ".join([*places, "; ".join(dict.fromkeys(parts[name] for name in telling))])
-
-
-def _clipped(text: str) -> str:
-    return text if len(text) <= _ANSWER_CHARACTERS else text[: _ANSWER_CHARACTERS - 1] + "…"

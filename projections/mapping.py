@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from ..core import events as e
 from ..core.events import Event
 from .causes import cause_id, deepest_answer
-from .changes import Changes, assign
+from .changes import Changes, add, assign
 from .statistics import DAY
 from .step_mapping import StepRule, step_rule
 from .steps import bundle_text
@@ -107,6 +107,7 @@ def _run_or_workflow(changes: Changes, logged: Logged, stream: str, workflow: st
         case e.RunFinished() as body:
             row = changes.row("runs", stream)
             row.update(status=storable(body.status), finished_at=event.at, finished_seq=event.seq)
+            row["inconsistent"] = bool(body.inconsistent)
             assign(row, handled_errors=body.handled_errors)
         case e.RunAdmitted() as body:
             changes.row("runs", stream).update(status="running", started_at=body.started_at)
@@ -117,6 +118,8 @@ def _run_or_workflow(changes: Changes, logged: Logged, stream: str, workflow: st
             status = "queued" if body.queued else "running"
             row.update(status=status, revision=revision, finished_at=None, finished_seq=None)
             row["passes"] = event.pass_
+            if body.scope == "run":
+                row["resumed_seq"] = event.seq
             changes.row("passes", stream, event.pass_).update(
                 scope=storable(body.scope), resumed_seq=event.seq
             )
@@ -154,5 +157,7 @@ def _run_or_workflow(changes: Changes, logged: Logged, stream: str, workflow: st
             left = {"firings": body.remaining, "scheduled_at": body.next_at}
             row = changes.row("missed", storable(body.missed))
             row.update(left if body.remaining else {"status": "started"}, run=storable(body.started_run))
+            row["decided_seq"] = event.seq
+            add(row, "started", 1)
         case e.MissedRunDiscarded() as body:
-            changes.row("missed", storable(body.missed))["status"] = "discarded"
+            changes.row("missed", storable(body.missed)).update(status="discarded", decided_seq=event.seq)

@@ -5,7 +5,8 @@ from typing import Any, Literal
 
 from ..core.clock import Instant
 from ..core.events import MissedReason
-from .database import Database
+from ..schemas.codec import decode_event
+from .database import Database, Row, model
 from .paging import Page, complete_id, page_of, place_in, rows_for
 from .statements import statement
 
@@ -13,8 +14,18 @@ MissedStatus = Literal["missed", "started", "discarded"]
 
 
 @dataclass(frozen=True, slots=True)
+class Decision:
+    at: Instant
+    actor: str | None
+    reason: str | None
+
+
+@dataclass(frozen=True, slots=True)
 class Missed:
-    """Of a range, `scheduled_at` and `count` are of the firings left, and `run` is the last one started."""
+    """Of a range, `scheduled_at` and `count` are of the firings left, and `run` is the last one started.
+
+    `decision` is the latest order about it.
+    """
 
     id: str
     workflow: str
@@ -26,6 +37,8 @@ class Missed:
     status: MissedStatus
     run: str | None
     created_at: Instant
+    started: int
+    decision: Decision | None
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -74,9 +87,18 @@ class MissedRuns:
             limit=rows_for(limit),
         )
         rows = await self._database.fetch(query)
-        return page_of(rows, limit, lambda row: Missed(*row), lambda row: (row[3], row[0]))
+        return page_of(rows, limit, _missed, lambda row: (row[3], row[0]))
 
     async def counts(self, only: MissedFilter = STILL_MISSED) -> dict[str, int]:
         """Firings by workflow, so a range counts as many."""
         rows = await self._database.fetch(statement("missed_counts", **only.parameters()))
         return {row[0]: row[1] for row in rows}
+
+
+def _missed(row: Row) -> Missed:
+    *columns, data = row
+    if data is None:
+        return model(Missed, *columns, None)
+    event = decode_event(data)
+    order: Any = event.body
+    return model(Missed, *columns, Decision(event.at, order.actor, order.reason))

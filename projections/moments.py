@@ -6,11 +6,10 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from ..core.clock import Instant
-from ..core.events import Event, RunResumed, StepCancelled
+from ..core.events import Event, StepCancelled
 from ..schemas.codec import decode_event
 from .database import Database, model
 from .events import body_of
-from .paging import PAGE_LIMIT
 from .statements import statement
 from .steps import NodeCount, StepState
 
@@ -86,19 +85,15 @@ class Moments:
     async def less_dropped(
         self, run: str, counts: Sequence[NodeCount], through: int | None
     ) -> list[NodeCount]:
-        """The counts without the stopped steps that a resume of the whole run has dropped.
+        """The counts without the steps that are superseded, and the undone ones that were replaced.
 
-        No event says so: a resume reopens each such step, unless one before it runs again and replaces it.
+        Counts as of an event have each step in the state that it was left in, so there all stopped ones go.
         """
-        fetch = self._database.fetch
-        resumes = await fetch(statement("resumes", run=run, through=through, limit=PAGE_LIMIT))
-        resumed = next((seq for seq, data in resumes if body_of(data, RunResumed).scope == "run"), None)
-        if resumed is None:
-            return list(counts)
-        rows = await fetch(statement("left_behind", run=run, nodes={c.node for c in counts}, resumed=resumed))
-        dropped = Counter({(row[0], "main", *row[1:3]): row[3] for row in rows if row[1] in _STOPPED})
+        query = statement("left_behind", run=run, nodes={c.node for c in counts}, through=through)
+        rows, stopped = await self._database.fetch(query), _STOPPED if through else ("undone",)
+        dropped = Counter({(row[0], "main", *row[1:3]): row[3] for row in rows if row[1] in stopped})
         left = (replace(c, steps=c.steps - dropped[c.node, c.phase, c.state, c.port]) for c in counts)
-        return [count for count in left if count.steps > 0]
+        return [count for count in left if count.steps > 0 and count.state != "superseded"]
 
     async def marks(self, run: str, steps: Collection[int], limit: int) -> list[Mark]:
         """The first `limit` of each step: by step, and then in order."""

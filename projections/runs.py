@@ -1,7 +1,7 @@
 """Runs: one, a list, and counts."""
 
 from collections.abc import Collection
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 from ..core.clock import Instant
@@ -40,6 +40,7 @@ class Run:
     reason: Failure | None
     outputs: Value
     inconsistent: tuple[Inconsistency, ...]
+    supplied: tuple[str, ...] = ()  # the nodes at which a person typed an output in
 
     @property
     def finished(self) -> bool:
@@ -64,6 +65,9 @@ class RunFilter:
     trigger: str | None = None
     deployed: bool | None = None
     revision: str | None = None
+    cause: str | None = None
+    not_retried: bool = False
+    ended_since: Instant | None = None
 
     def parameters(self) -> dict[str, Any]:
         search = {"pattern": containing(self.search), **beginning_with(self.search)} if self.search else {}
@@ -91,7 +95,7 @@ class Runs:
 
     async def get(self, run: str) -> Run | None:
         rows = await self._database.fetch(statement("runs", ids=[run], limit=1))
-        return _run(rows[0]) if rows else None
+        return await self._with_supplied(_run(rows[0])) if rows else None
 
     async def page(
         self, only: RunFilter = ALL_RUNS, *, limit: int = 50, cursor: str | None = None
@@ -101,7 +105,14 @@ class Runs:
         rows = await self._database.fetch(
             statement("runs", **only.parameters(), **place, limit=rows_for(limit))
         )
-        return page_of(rows, limit, _run, lambda row: (row[13], row[17], row[0]))
+        page = page_of(rows, limit, _run, lambda row: (row[13], row[17], row[0]))
+        return Page(tuple([await self._with_supplied(run) for run in page.items]), page.cursor)
+
+    async def _with_supplied(self, run: Run) -> Run:
+        if run.passes == 1:
+            return run
+        rows = await self._database.fetch(statement("supplied_nodes", run=run.id))
+        return replace(run, supplied=tuple(node for (node,) in rows))
 
     async def statuses(self, runs: Collection[str]) -> dict[str, RunStatus]:
         """The status of each of the runs that exists."""

@@ -56,7 +56,10 @@ def _chosen(name: str, given: frozenset[str], true: frozenset[str]) -> tuple[str
         return sql if (flag is None or flag in true) and given.issuperset(PARAMETER.findall(sql)) else ""
 
     named = _named()
-    sql = _OPTIONAL.sub(choose, named[name].format_map(named))
+    sql = named[name]
+    while "{" in sql:
+        sql = sql.format_map(named)
+    sql = _OPTIONAL.sub(choose, sql)
     return sql, tuple(dict.fromkeys(PARAMETER.findall(sql)))
 
 

@@ -5,6 +5,7 @@ from typing import Literal
 
 from ..core.clock import SECOND, Instant
 from ..core.failure import Kind
+from .causes import shared_wording
 from .database import Database, model
 from .statements import statement
 
@@ -58,13 +59,14 @@ class WorkflowStatistics:
 
 @dataclass(frozen=True, slots=True)
 class Cause:
-    """Attempts that failed in the same way. `message` is that of one of them."""
+    """Attempts that failed in the same way. Where their words differ, ids and numbers are masked."""
 
     workflow: str
     node: str
     kind: Kind
     code: str
     message: str
+    answer: str
     attempts: int
     runs: int
     last_at: Instant
@@ -113,7 +115,8 @@ class Statistics:
     ) -> list[Cause]:
         """The most frequent first."""
         query = statement("top_causes", workflow=workflow, since=since, until=until, limit=limit)
-        return [Cause(*row) for row in await self._database.fetch(query)]
+        rows = await self._database.fetch(query)
+        return [model(Cause, *row[:4], *shared_wording(*row[3:8]), *row[8:]) for row in rows]
 
     async def attempt_counts(
         self, workflow: str | None = None, since: Instant | None = None

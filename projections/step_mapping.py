@@ -87,6 +87,11 @@ def _emitted(
         changes.undo(event.stream, body.step)
 
 
+@_on(e.OutputRecomputed)
+def _recomputed(changes: Changes, event: Event, body: e.OutputRecomputed, row: Columns) -> None:
+    row["output_seq"] = event.seq
+
+
 @_on(e.AttemptFailed, e.AttemptTimedOut, e.AttemptLost, e.AttemptCancelled)
 def _attempt_failed(changes: Changes, event: Event, body: e.AttemptEnded, row: Columns) -> None:
     _end(row, event, "cancelled" if isinstance(body, e.AttemptCancelled) else "failed")
@@ -196,6 +201,8 @@ def _companion(
 def _step_reopened(changes: Changes, event: Event, body: e.StepReopened, row: Columns) -> None:
     _open(row, "running")
     _count_handled(changes, event, body.handled)
+    if body.restart or body.handled < 0:
+        changes.row("runs", storable(event.stream))["redone_seq"] = event.seq
     if body.restart:
         assign(_loop(changes, event, body), total=0, succeeded=0, failed=0, parked=0)
     if body.record:
@@ -209,7 +216,7 @@ def _resolved(changes: Changes, event: Event, body: e.IncompleteResolved, row: C
 
 @_on(e.IncompleteDiscarded)
 def _discarded(changes: Changes, event: Event, body: e.IncompleteDiscarded, row: Columns) -> None:
-    _end(row, event, "discarded")
+    _end(row, event, "superseded" if body.choice == "superseded" else "discarded")
     _count_handled(changes, event, body.handled)
     record = _set_record(changes, body.record, "discarded", event)
     record["ordered_pass"] = event.pass_ if body.choice == "superseded" else None

@@ -4,7 +4,7 @@ from dataclasses import asdict, dataclass
 from typing import Literal, get_args
 
 from ..core.clock import Instant
-from ..core.events import Phase
+from ..core.events import OutputSupplied, Phase
 from ..core.failure import Failure
 from ..core.values import Value
 from ..schemas.codec import decode_event
@@ -27,6 +27,7 @@ StepState = Literal[
     "cancelled",
     "undone",
     "discarded",
+    "superseded",
 ]
 """`routed` and `committed` are failures that left by the `error` port, or ended the run by `commit`."""
 
@@ -41,7 +42,10 @@ def bundle_text(bundle: tuple[int, ...]) -> str:
 
 @dataclass(frozen=True, slots=True)
 class Step:
-    """An undo or confirm is a step of its own, with a `target`. `due_at` ends a backoff or a wait."""
+    """An undo or confirm is a step of its own, with a `target`. `due_at` ends a backoff or a wait.
+
+    An output that a person typed in has the event that `supplied` it.
+    """
 
     id: int
     node: str
@@ -58,6 +62,7 @@ class Step:
     due_at: Instant | None
     output: Value | None
     error: Failure | None
+    supplied: OutputSupplied | None
 
     @property
     def status(self) -> str:
@@ -132,8 +137,7 @@ class Steps:
 def _step(row: Row) -> Step:
     step, node, bundle, *columns, output, error = row
     positions = tuple(map(int, bundle.split("."))) if bundle else ()
-    return model(Step, step, node, positions, *columns, _field(output, "output"), _field(error, "error"))
-
-
-def _field(data: bytes | None, name: str) -> object:
-    return getattr(decode_event(data).body, name) if data else None
+    emitted, failed = (decode_event(data).body if data else None for data in (output, error))
+    values = getattr(emitted, "output", None), getattr(failed, "error", None)
+    supplied = emitted if isinstance(emitted, OutputSupplied) else None
+    return model(Step, step, node, positions, *columns, *values, supplied)

@@ -50,7 +50,7 @@ def conditions(only: Filter) -> dict[str, Any]:
         given["id"] = given.pop("ids")
     if "bundle" in given:
         given["bundle"] = ".".join(map(str, given["bundle"]))
-    given |= {name: rfc3339(given[name]) for name in ("since", "until") if name in given}
+    given |= {name: rfc3339(given[name]) for name in ("since", "until", "ended_since") if name in given}
     return {to_camel(name): value for name, value in given.items()}
 
 

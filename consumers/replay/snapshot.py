@@ -103,7 +103,9 @@ class _Watcher:
             return
         if (seen := self._seen.get(body.step)) is None:
             seen = self._seen[body.step] = SeenStep(run.steps[body.step])
-        if not isinstance(body, e.IncompleteResolved | e.BundleStarted | e.BundleFinished):
+        if not isinstance(
+            body, e.IncompleteResolved | e.OutputRecomputed | e.BundleStarted | e.BundleFinished
+        ):
             seen.last = body
         if len(self._seen) >= self._sweep_at:
             self._sweep(run)

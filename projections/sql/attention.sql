@@ -6,18 +6,34 @@ SELECT
     (SELECT count(*) FROM incomplete WHERE status IN ('unresolved', 'scheduled', 'running')),
     (SELECT CAST(coalesce(sum(firings), 0) AS BIGINT) FROM missed WHERE status = 'missed')
 
--- name: unanswered_failure
-r.status <> 'succeeded' AND r.status = 'failed' AND r.created_at >= :since
-    AND NOT EXISTS (SELECT 1 FROM runs retry WHERE retry.retry_of = r.id)
+-- name: handled_step
+run = r.id AND state IN ('routed', 'committed', 'ignored', 'substituted', 'discarded') AND error_seq IS NOT NULL
 
--- name: unanswered_failures
--- The inner limit bounds the sort, on a night when everything has failed.
-SELECT id, (SELECT count(*) FROM runs r WHERE {unanswered_failure})
-FROM (
-    SELECT r.id, r.workflow, r.created_at FROM runs r WHERE {unanswered_failure} ORDER BY r.created_at DESC LIMIT 10000
-) newest
-ORDER BY row_number() OVER (PARTITION BY workflow ORDER BY created_at DESC), created_at DESC
-LIMIT :limit
+-- name: trouble_seq
+-- The event with the failure that explains run `r`. A resume may have dropped the steps that came before it.
+coalesce(
+    CASE WHEN r.status = 'failed' THEN r.finished_seq END,
+    (SELECT min(parked_seq) FROM incomplete WHERE run = r.id AND status IN ('unresolved', 'scheduled', 'running')),
+    (SELECT error_seq FROM steps WHERE {handled_step} AND last_seq > r.redone_seq ORDER BY step LIMIT 1),
+    (SELECT error_seq FROM steps WHERE {handled_step} ORDER BY step LIMIT 1))
+
+-- name: run_groups
+-- The newest run's id is the rest of the greatest text that begins with a time of 19 digits.
+WITH met AS MATERIALIZED (
+    SELECT r.id, r.workflow, r.finished_at, r.inconsistent, {trouble_seq} AS seq
+    FROM runs r WHERE (r.status = 'failed' OR r.handled_errors > 0) {run_filter}
+), alike AS MATERIALIZED (
+    SELECT e.error_cause, met.workflow, e.node, e.error_kind, e.error_code,
+        min(e.error_message) AS least_message, max(e.error_message) AS greatest_message,
+        min(e.error_answer) AS least_answer, max(e.error_answer) AS greatest_answer,
+        count(*) AS runs, count(*) FILTER (WHERE met.inconsistent) AS inconsistent, max(met.finished_at) AS last_at,
+        substr(max(CAST(met.finished_at + 1000000000000000000 AS TEXT) || met.id), 20) AS newest
+    FROM met JOIN events e ON e.stream = met.id AND e.seq = met.seq
+    WHERE e.error_cause IS NOT NULL
+    GROUP BY e.error_cause, met.workflow, e.node, e.error_kind, e.error_code
+)
+SELECT alike.*, (SELECT label FROM runs WHERE id = alike.newest) FROM alike
+ORDER BY row_number() OVER (PARTITION BY workflow ORDER BY runs DESC, last_at DESC), last_at DESC, error_cause
 
 -- name: first_run_at
 SELECT min(created_at) FROM runs
@@ -36,11 +52,7 @@ WHERE handled_errors > 0 AND status || '' = 'succeeded'
     AND created_at >= :since [[AND workflow || '' = :workflow]] GROUP BY 1
 
 -- name: troubles
--- For each run, the last failure of the first step that had one.
-SELECT r.id, (
-    SELECT data FROM events WHERE stream = r.id AND seq = coalesce(
-        (SELECT parked_seq FROM incomplete WHERE run = r.id AND status = 'unresolved' LIMIT 1),
-        (SELECT error_seq FROM steps WHERE run = r.id AND error_seq IS NOT NULL ORDER BY step LIMIT 1)))
+SELECT r.id, (SELECT data FROM events WHERE stream = r.id AND seq = {trouble_seq})
 FROM runs r WHERE r.id IN :ids
 
 -- name: waiting_records

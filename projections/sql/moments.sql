@@ -27,7 +27,7 @@ SELECT data FROM events WHERE stream = :run AND seq IN (
 ORDER BY seq
 
 -- name: sets_state
-type NOT IN ('RetryDeclined', 'ChildOverdue', 'ChildReturned', 'IncompleteResolved')
+type NOT IN ('RetryDeclined', 'ChildOverdue', 'ChildReturned', 'IncompleteResolved', 'OutputRecomputed')
 
 -- name: settled_counts
 -- The steps that no later event is about, and then all that had begun.
@@ -71,20 +71,10 @@ SELECT u.node, u.phase, u.type,
 FROM typed u LEFT JOIN undos ON undos.target = u.step
 GROUP BY 1, 2, 3, 4, 5
 
--- name: resumes
-SELECT seq, data FROM events WHERE {early_event} AND type = 'RunResumed'
-UNION ALL
-SELECT seq, data FROM events WHERE {late_event} AND step IS NULL AND type = 'RunResumed'
-ORDER BY 1 DESC LIMIT :limit
-
 -- name: left_behind
--- A deferred edit names the dropped step, but is for the one that replaces it.
-SELECT node, {step_state}, port, count(*) FROM steps
+-- Stopped steps that the last resume of the whole run did not reopen.
+SELECT node, {last_state}, port, count(*) FROM steps
 WHERE run = :run AND node IN :nodes AND phase = 'main' AND state IN ('failed', 'cancelled', 'undone', 'running')
-    AND CASE
-        WHEN last_seq < :resumed THEN TRUE
-        WHEN (SELECT e.type FROM events e WHERE e.stream = :run AND e.seq = steps.last_seq) = 'EditDeferred' THEN NOT EXISTS (
-            SELECT 1 FROM events e WHERE e.stream = :run AND e.seq > :resumed AND e.seq < steps.last_seq AND e.step = steps.step
-        )
-    END
+    AND last_seq < (
+        SELECT max(resumed_seq) FROM passes WHERE run = :run AND scope = 'run' [[AND resumed_seq <= :through]])
 GROUP BY 1, 2, 3

@@ -55,10 +55,12 @@ FROM (
 GROUP BY workflow ORDER BY workflow
 
 -- name: top_causes
-SELECT workflow, node, error_kind, error_code, min(error_message), count(*), count(DISTINCT stream), max(at)
+SELECT workflow, node, error_kind, error_code,
+    min(error_message), max(error_message), min(error_answer), max(error_answer),
+    count(*), count(DISTINCT stream), max(at)
 FROM events WHERE type IN ('AttemptFailed', 'AttemptTimedOut', 'AttemptLost') {event_filter}
-GROUP BY workflow, node, error_kind, error_code
-ORDER BY count(*) DESC, workflow, node, error_kind, error_code LIMIT :limit
+GROUP BY error_cause, workflow, node, error_kind, error_code
+ORDER BY count(*) DESC, workflow, node, error_kind, error_code, error_cause LIMIT :limit
 
 -- name: attempt_counts
 SELECT workflow, node, outcome, CAST(sum(attempts) AS BIGINT) FROM endings

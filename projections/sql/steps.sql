@@ -1,4 +1,4 @@
--- name: step_state
+-- name: last_state
 -- No event ends a loop that its run leaves unfinished. It waits for parked bundles, or it was given up.
 CASE WHEN state <> 'running' THEN state ELSE (
     SELECT CASE
@@ -10,6 +10,31 @@ CASE WHEN state <> 'running' THEN state ELSE (
     END
     FROM runs WHERE id = :run
 ) END
+
+-- name: may_be_superseded
+state IN ('failed', 'cancelled', 'running', 'routed', 'committed', 'ignored', 'substituted', 'skipped')
+
+-- name: step_state
+-- No event names the steps that a resume drops, so they are known by two traces.
+-- A resume of the whole run reopens each stopped step, unless one before it runs again and replaces it.
+-- And once work has been taken back, a later step of the same node and bundle is the replacement.
+CASE
+    WHEN phase <> 'main' OR NOT {may_be_superseded} THEN {last_state}
+    WHEN state IN ('failed', 'cancelled') THEN CASE
+        WHEN last_seq < (SELECT resumed_seq FROM runs WHERE id = :run) THEN 'superseded' ELSE state END
+    WHEN last_seq > (SELECT redone_seq FROM runs WHERE id = :run) THEN {last_state}
+    WHEN state NOT IN ('running', 'skipped') AND (SELECT handled_errors FROM runs WHERE id = :run) = 0
+        THEN 'superseded'
+    WHEN step IN (
+        SELECT step FROM (
+            SELECT step, state, last_seq, max(first_seq) OVER (PARTITION BY node, bundle) AS latest_seq
+            FROM steps WHERE run = :run AND phase = 'main'
+        ) twins
+        WHERE {may_be_superseded} AND latest_seq > last_seq
+            AND latest_seq > (SELECT redone_seq FROM runs WHERE id = :run)
+    ) THEN 'superseded'
+    ELSE {last_state}
+END
 
 -- name: steps
 SELECT s.step, s.node, s.bundle, s.phase, {step_state}, s.attempts, s.port, s.label, s.target, s.child,
@@ -30,14 +55,23 @@ FROM (
 ORDER BY s.step
 
 -- name: node_counts
-SELECT node, phase, {step_state}, port, CAST(sum(steps) AS BIGINT)
+SELECT node, phase, state, port, CAST(sum(steps) AS BIGINT)
 FROM (
-    SELECT node, phase, state, port, count(*) AS steps FROM steps WHERE run = :run
+    SELECT node, phase, state, port, count(*) AS steps FROM steps WHERE run = :run AND NOT {may_be_superseded}
     GROUP BY node, phase, state, port
+    UNION ALL
+    SELECT node, phase, {step_state}, port, 1 FROM steps WHERE run = :run AND {may_be_superseded}
 ) counted
 GROUP BY 1, 2, 3, 4 ORDER BY 1, 2, 3, 4 NULLS FIRST
 
 -- name: bundle_tallies
 SELECT node, CAST(sum(total) AS BIGINT), CAST(sum(succeeded) AS BIGINT), CAST(sum(failed) AS BIGINT),
     CAST(sum(parked) AS BIGINT)
-FROM loops WHERE run = :run AND total > 0 GROUP BY node ORDER BY node
+FROM loops WHERE run = :run AND total > 0 AND (
+    (SELECT redone_seq FROM runs WHERE id = :run) = 0
+    OR (SELECT {step_state} FROM steps WHERE run = :run AND step = loops.step) <> 'superseded'
+)
+GROUP BY node ORDER BY node
+
+-- name: supplied_nodes
+SELECT DISTINCT node FROM steps WHERE run = :run AND state = 'skipped' AND {step_state} = 'skipped' ORDER BY node

@@ -44,6 +44,7 @@ CREATE TABLE events (
 CREATE INDEX late_events_by_step ON events (stream, step, seq, type)
     WHERE seq > 1000 AND type <> 'BundleStarted' AND type <> 'BundleFinished';
 
+-- `resumed_seq` began the last pass of the whole run. `redone_seq` last took back what a step had led to.
 CREATE TABLE runs (
     id TEXT,
     log_partition BIGINT,
@@ -64,12 +65,16 @@ CREATE TABLE runs (
     started_at BIGINT,
     finished_at BIGINT,
     finished_seq BIGINT,
+    inconsistent BOOLEAN,
+    resumed_seq BIGINT DEFAULT 0,
+    redone_seq BIGINT DEFAULT 0,
     PRIMARY KEY (id)
 ) WITHOUT ROWID;
 CREATE INDEX runs_by_age ON runs (created_at, log_offset, id);
 CREATE INDEX runs_by_workflow ON runs (workflow, created_at, log_offset, id);
 CREATE INDEX runs_not_succeeded ON runs (status, created_at) WHERE status <> 'succeeded';
 CREATE INDEX runs_with_handled_errors ON runs (created_at, log_offset, id) WHERE handled_errors > 0;
+CREATE INDEX troubled_runs_by_end ON runs (finished_at) WHERE status = 'failed' OR handled_errors > 0;
 CREATE INDEX runs_by_parent ON runs (parent) WHERE parent IS NOT NULL;
 CREATE INDEX runs_by_original ON runs (retry_of) WHERE retry_of IS NOT NULL;
 
@@ -167,6 +172,8 @@ CREATE TABLE missed (
     through BIGINT,
     created_at BIGINT,
     run TEXT,
+    started BIGINT DEFAULT 0,
+    decided_seq BIGINT,
     PRIMARY KEY (id)
 );
 CREATE INDEX missed_by_status ON missed (status, scheduled_at);

@@ -66,3 +66,59 @@ def test_a_closed_record_shows_who_closed_it_why_and_the_correction(mulligan, sh
     shown = mulligan("incomplete", "show", typed).out
     assert "by sales: sales checked" in shown
     assert "Typed-in output" in shown
+
+
+def test_a_typed_in_output_is_marked_wherever_it_is_shown(mulligan, shop):
+    shop.route("/book", Reply(500))
+    path = mulligan.workflow(
+        'nodes: [{id: book, nodeSlug: http-request, config: {method: POST, url: "${{ vars.shop }}/book"}}]',
+        shop=shop.url,
+    )
+    run = mulligan.json("run", path, exits=1)["id"]
+    typed = ("--output", '{"status": 201}', "--reason", "seen in the shop")
+    ended = mulligan.json("resume", run, *typed, LOGNAME="nights")
+
+    assert (ended["outputs"], ended.get("supplied")) == ({"book": {"status": 201}}, ["book"])
+    [step] = mulligan.list("steps", run)
+    assert step["supplied"] == {"actor": "nights", "reason": "seen in the shop"}
+    assert "typed in by nights" in mulligan("steps", run).out
+    assert "typed in by nights" in mulligan("replay", run).out
+    assert "the output of book" in mulligan("show", run).out
+
+
+def test_a_run_that_has_succeeded_lists_no_superseded_step_as_failed(mulligan, shop):
+    shop.route("/rate", Reply(404), Reply())
+    shop.route("/ship", Reply(409), Reply())
+    path = mulligan.workflow(
+        """
+        nodes:
+          - {id: pay, nodeSlug: set, config: {value: 1}, undo: {nodeSlug: set, config: {value: 0}}}
+          - {id: rate, nodeSlug: http-request, config: {url: "${{ vars.shop }}/rate"}, onError: route}
+          - {id: ship, nodeSlug: http-request, config: {url: "${{ vars.shop }}/ship"}, onError: route}
+          - {id: stop, nodeSlug: stop-and-error, config: {message: not shipped}}
+        edges:
+          - {from: pay, to: rate}
+          - {from: rate, to: ship}
+          - {from: rate, port: error, to: ship}
+          - {from: ship, port: error, to: stop}
+        """,
+        shop=shop.url,
+    )
+    run = mulligan.json("run", path, exits=1)["id"]
+    assert mulligan.json("resume", run)["status"] == "succeeded"
+
+    steps = [
+        (each["node"], each["status"]) for each in mulligan.list("steps", run) if each["phase"] == "main"
+    ]
+    assert steps == [
+        ("pay", "succeeded"),
+        *[(node, "superseded") for node in ("rate", "ship", "stop")],
+        *[(node, "succeeded") for node in ("rate", "ship")],
+    ]
+    assert mulligan.list("steps", run, "--status", "failed") == []
+
+
+def test_the_top_causes_of_attempts_are_told_apart_by_what_the_far_side_said(mulligan, shop):
+    park(mulligan, shop, "no item 1", "no item 2", "no price")
+    causes = mulligan.json("stats", "--workflow", mulligan.name)["causes"]
+    assert [(each["attempts"], each.get("answer")) for each in causes] == [(2, "no item #"), (1, "no price")]

@@ -53,6 +53,11 @@ class RunQuery(Paging):
     trigger: str | None = None
     deployed: bool | None = None
     revision: str | None = None
+    cause: str | None = Field(
+        default=None, description="Of the run's reason, or of what it parked or handled."
+    )
+    not_retried: bool = False
+    ended_since: When = None
 
     def filter(self) -> RunFilter:
         return RunFilter(
@@ -60,7 +65,8 @@ class RunQuery(Paging):
             statuses=statuses(self.status),
             since=instant(self.since),
             until=instant(self.until),
-            **self.model_dump(exclude={"id", "status", "since", "until", "limit", "cursor"}),
+            ended_since=instant(self.ended_since),
+            **self.model_dump(exclude={"id", "status", "since", "until", "ended_since", "limit", "cursor"}),
         )
 
 

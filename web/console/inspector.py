@@ -40,6 +40,8 @@ class Inspection:
     error: Failure | None
     record: str | None
     values: dict[str, Payload]
+    supplied: e.OutputSupplied | None
+    substituted: bool
     settings: list[tuple[str, str]]
 
 
@@ -49,7 +51,7 @@ async def inspect(visit: Visit, run: str, step: Step, through: int | None = None
     if not events:
         return None
     state: str = step.state
-    error = declined = record = None
+    error = declined = record = emitted = None
     values: dict[str, Value | None] = {"input": None, "config": None, "output": None}
     for event in events:
         body: Any = event.body
@@ -57,13 +59,16 @@ async def inspect(visit: Visit, run: str, step: Step, through: int | None = None
             state = STATE_AFTER.get(type(body).__name__, state)
         if isinstance(body, e.AttemptStarted):
             values, declined = {"input": body.input, "config": body.config, "output": None}, None
+        elif isinstance(body, e.OutputRecomputed):
+            values = {"input": body.input}
         elif isinstance(body, e.RetryDeclined):
             declined = body.message
         elif isinstance(body, e.AttemptSucceeded | e.OutputSupplied | e.LoopFinished):
             error = None
         if isinstance(body, e.ErrorSettled | e.AttemptEnded):
             error = getattr(body, "error", error)
-        values["output"] = getattr(body, "output", values["output"])
+        if hasattr(body, "output") and not isinstance(body, e.EditDeferred):
+            values["output"], emitted = body.output, body
         record = getattr(body, "record", None) or record
 
     starts = [index for index, event in enumerate(events) if isinstance(event.body, e.AttemptStarted)]
@@ -75,7 +80,9 @@ async def inspect(visit: Visit, run: str, step: Step, through: int | None = None
     node = (await visit.plan(events[starts[-1] if starts else -1].revision or "")).nodes.get(step.node)
     settings = settings_of(node, step.phase) if node else []
     with_states = [(each, ENDINGS[each["ending"]] if each["ending"] else "running") for each in attempts]
-    return Inspection(step, state, with_states, declined, error, record, loaded, settings)
+    supplied = emitted if "output" in loaded and isinstance(emitted, e.OutputSupplied) else None
+    source = supplied, isinstance(emitted, e.OutputSubstituted)
+    return Inspection(step, state, with_states, declined, error, record, loaded, *source, settings)
 
 
 def settings_of(node: Node, phase: str = "main") -> list[tuple[str, str]]:

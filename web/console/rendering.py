@@ -9,6 +9,7 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from starlette.responses import HTMLResponse, Response
 
 from ...client.narration import EDIT_TITLES, counted, duration
+from ...client.phrases import percentage
 from ...projections.causes import answer
 from . import formats, payloads, states
 
@@ -62,6 +63,7 @@ def _environment() -> Environment:
         place=formats.place,
         lasted=formats.lasted,
         duration=duration,
+        percentage=percentage,
         json=payloads.highlighted,
     )
     return environment

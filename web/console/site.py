@@ -74,7 +74,7 @@ def console_app(client: Client, tokens: Sequence[Token]) -> Starlette:
                 fields = await form_of(request, FORM_LIMIT_BYTES)
                 _check_csrf(fields.get("csrf", ""), session)
             store = await client.store(caught_up=False)
-            version = await version_of(store.projections)
+            version = await version_of(store, shared.freshness)
             if request.headers.get("x-seen") == version and handler is not bulk.progress:
                 return unchanged()
             return await handler(Visit(request, session, shared, store, version, fields))

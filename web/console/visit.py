@@ -3,7 +3,7 @@
 import re
 import time
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 from urllib.parse import parse_qsl
 
@@ -19,6 +19,7 @@ from ...core.values import INPUT_LIMIT_BYTES
 from ...projections.runs import Run
 from ...projections.store import Projections
 from .formats import address
+from .freshness import Freshness
 from .jobs import Jobs
 from .rendering import render
 from .sessions import Session
@@ -37,6 +38,7 @@ class Shared:
     client: Client
     jobs: Jobs
     plans: dict[str, Plan]
+    freshness: Freshness = field(default_factory=Freshness)
 
 
 @dataclass(slots=True)
@@ -98,6 +100,7 @@ class Visit:
     async def page(self, template: str, refusal: MulliganError | None = None, **context: Any) -> Response:
         """With a `refusal`, a form is shown again with what was typed into it."""
         backlog = await self.projections.attention.backlog()
+        context["doubt"] = await self.shared.freshness.doubt(self.store)
         status = status_of(refusal) if refusal else 200
         return render(template, status, visit=self, backlog=backlog, refusal=refusal, **context)
 
@@ -112,8 +115,9 @@ def status_of(error: MulliganError) -> int:
     return 503 if isinstance(error, UnreachableError) else 500
 
 
-async def version_of(projections: Projections) -> str:
-    return f"{await projections.attention.position()}-{int(time.time()) // _REFRESH_SECONDS}"
+async def version_of(store: Store, freshness: Freshness) -> str:
+    position, doubted = await store.projections.attention.position(), bool(await freshness.doubt(store))
+    return f"{position}-{int(time.time()) // _REFRESH_SECONDS}-{doubted:d}"
 
 
 async def form_of(request: Request, limit_bytes: int) -> QueryParams:

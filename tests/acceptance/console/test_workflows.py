@@ -78,4 +78,4 @@ def test_a_workflow_shows_its_revisions_and_runs_with_an_input(site, page):
     [run] = site.list("runs", "--workflow", site.name)
     assert run["outputs"] == {"echo": [{"id": 9007199254740993}, 3]}
     follow(page, site.name)
-    expect(page.locator("#rates tr")).to_contain_text(["0.0% of 1"])
+    expect(page.locator("#rates tr")).to_contain_text(["0.0 % of 1"])

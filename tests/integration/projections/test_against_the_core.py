@@ -33,7 +33,7 @@ def random_runs():
     class Watched(Operated):
         def __init__(self):
             super().__init__()
-            self.pauses, self.told = [], 0
+            self.pauses, self.told, self.begun = [], 0, set()
             runs.append(self.pauses)
 
         @invariant()
@@ -43,6 +43,9 @@ def random_runs():
             summary = run.status, run.finished, run.passes, run.handled_errors, len(run.records)
             steps = {step.id: (step.status, step.attempts, step.undone) for step in run.steps.values()}
             if events:
+                self.begun |= {each.body.step for each in events if getattr(each.body, "phase", "") == "main"}
+                standing = self.story.replay("run", keeps_bundles=True).steps
+                steps |= dict.fromkeys(self.begun - standing.keys(), ("dropped", None, False))
                 self.pauses.append((events, summary, set(run.records), steps))
 
     seeded = settings(
@@ -89,8 +92,17 @@ async def test_runs_steps_and_records_equal_the_fold(bench):
             assert not (run.finished and any(record.status == "running" for record in still_open))
             for step in (await bench.read.steps.page(name, limit=1000)).items:
                 status, attempts, undone = steps.get(step.id, (None, step.attempts, False))
+                if status == "dropped":
+                    assert step.error is None or step.state in ("superseded", "undone", "discarded"), (
+                        name,
+                        step,
+                    )
+                    compared.add(step.state)
+                    continue
                 assert step.attempts == attempts
+                assert step.state != "superseded", (name, step)
                 if status in SHOWN_AS:
                     assert step.state in ({"undone"} if undone else SHOWN_AS[status]), (name, step)
                     compared.add(step.state)
     assert compared >= {"running", "retrying", "succeeded", "failed", "parked", "cancelled", "undone"}
+    assert "superseded" in compared

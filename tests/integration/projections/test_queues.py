@@ -5,7 +5,7 @@ from mulligan.core.clock import SECOND
 from mulligan.core.ids import missed_stream, record_id, workflow_stream
 from mulligan.core.values import Inline
 from mulligan.projections.incomplete import IncompleteFilter, RecordCount
-from mulligan.projections.missed import MissedFilter
+from mulligan.projections.missed import Decision, MissedFilter
 from tests.integration.projections.bench import BAD_ROW, DOWN, START, StepEvents, missed, started
 
 
@@ -100,6 +100,16 @@ async def test_a_range_of_missed_runs_shrinks_as_its_firings_are_started(bench):
     second = START + SECOND
     assert await after(e.MissedRunStarted("m", "r1", 1, second, None, None)) == ("missed", 1, second, "r1")
     assert await after(e.MissedRunStarted("m", "r2", 0, None, None, None)) == ("started", 1, second, "r2")
+
+
+async def test_a_missed_run_shows_who_decided_on_it_and_how_many_firings_were_started(bench):
+    bench.add(missed_stream("m"), missed("m", count=5))
+    for left in (4, 3):
+        bench.add(missed_stream("m"), e.MissedRunStarted("m", f"r{left}", left, START, "days", None))
+    bench.add(missed_stream("m"), e.MissedRunDiscarded("m", "nights", "too late"))
+    await bench.project()
+    shown = await bench.read.missed.get("m")
+    assert (shown.started, shown.count, shown.decision) == (2, 3, Decision(bench.now, "nights", "too late"))
 
 
 async def test_missed_runs_are_filtered_paged_and_counted(bench):

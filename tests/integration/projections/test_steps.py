@@ -121,3 +121,13 @@ async def test_the_tables_are_the_same_however_events_are_batched(bench):
     await bench.project()
     assert await bench.contents() == one_by_one
     assert (await bench.read.events.page("r", types=["AttemptFailed"])).items[0].body.error.code == "\0"
+
+
+async def test_a_step_that_was_done_over_with_a_corrected_item_has_its_new_output(bench):
+    step = StepEvents(1)
+    bench.add(
+        "r", started(), step.begin(), step.succeed(), e.OutputRecomputed(*step.where, NULL, Inline("2"))
+    )
+    await bench.project()
+    shown = await bench.read.steps.get("r", 1)
+    assert (shown.state, shown.port, shown.output) == ("succeeded", "out", Inline("2"))

@@ -5,18 +5,32 @@ from typing import get_args
 
 from starlette.responses import Response
 
-from ....client.filters import RunFilter, check_words, instant_of
+from ....client.filters import RunFilter, check_cause, check_words, instant_of
 from ....core.events import RunStatus
 from ....core.failure import Failure
 from ....projections.runs import Run
 from ..visit import Visit
 
-_FILTERS = ("q", "workflow", "status", "since", "until", "handled", "parent", "retryOf")
+_FILTERS = (
+    "q",
+    "workflow",
+    "status",
+    "since",
+    "until",
+    "handled",
+    "parent",
+    "retryOf",
+    "cause",
+    "notRetried",
+    "endedSince",
+)
 
 
 async def show(visit: Visit) -> Response:
     status, since, until = visit.text("status"), visit.text("since"), visit.text("until")
     check_words("status of a run", [status], get_args(RunStatus))
+    ended_since = visit.text("endedSince")
+    check_cause(visit.text("cause"))
     only = RunFilter(
         search=visit.text("q"),
         workflow=visit.text("workflow"),
@@ -26,6 +40,9 @@ async def show(visit: Visit) -> Response:
         handled_errors=bool(visit.text("handled")),
         parent=visit.text("parent"),
         retry_of=visit.text("retryOf"),
+        cause=visit.text("cause"),
+        not_retried=bool(visit.text("notRetried")),
+        ended_since=instant_of(ended_since) if ended_since else None,
     )
     page = await visit.projections.runs.page(only, cursor=visit.text("cursor"))
     return await visit.page(

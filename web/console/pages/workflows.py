@@ -6,11 +6,12 @@ from starlette.responses import Response
 
 from ....client.filters import RunFilter
 from ....client.operations import workflow_row
+from ....client.phrases import percentage
 from ....client.workflows import triggers_of
 from ....core import exact_json
-from ....core.clock import SECOND
 from ....core.errors import MulliganError, RefusedError
 from ....log.clock import wall_clock
+from ....projections.statistics import DAY
 from .. import payloads
 from ..chart import PERIODS, chart_of
 from ..graph import Face, Graph, drawing_of
@@ -21,7 +22,6 @@ from .runs import reasons_of
 _RATE_DAYS = 7
 _GLANCED_RUNS = 20
 _WORKFLOWS = 50
-_REVISIONS = 20
 
 
 async def show_all(visit: Visit) -> Response:
@@ -51,9 +51,8 @@ async def show(visit: Visit) -> Response:
     if plan.workflow != name:
         raise RefusedError(f"That revision is of the workflow {plan.workflow}.", "not-found")
     endings: defaultdict[str, Counter[str]] = defaultdict(Counter)
-    for count in await projections.statistics.attempt_counts(
-        name, wall_clock() - _RATE_DAYS * 86_400 * SECOND
-    ):
+    rates_since = (wall_clock() // DAY - _RATE_DAYS) * DAY
+    for count in await projections.statistics.attempt_counts(name, rates_since):
         endings[count.node][count.outcome] += count.attempts
     failures = {node: own["failed"] + own["timed-out"] + own["lost"] for node, own in endings.items()}
     rates = {node: failures[node] / endings[node].total() for node in plan.nodes if node in failures}
@@ -69,9 +68,9 @@ async def show(visit: Visit) -> Response:
         node=node,
         settings=settings_of(plan.nodes[node]) if node in plan.nodes else [],
         rates=sorted(rates.items(), key=lambda each: -each[1]),
-        rate_days=_RATE_DAYS,
+        rates_since=rates_since,
         endings=endings,
-        deployments=(await projections.workflows.deployments(name))[:_REVISIONS],
+        deployments=await projections.workflows.deployments(name),
         runs=runs,
         reasons=await reasons_of(visit, runs),
         chart=await chart_of(projections, visit.text("period"), name),
@@ -84,8 +83,7 @@ def _face(failure_rate: float | None) -> Face:
         return Face("unused", "no attempts")
     if not failure_rate:
         return Face("succeeded", "no failures")
-    share = f"{failure_rate:.0%}" if failure_rate >= 0.01 else "under 1%"
-    return Face("failed" if failure_rate >= 0.25 else "warning", f"{share} failed")
+    return Face("failed" if failure_rate >= 0.25 else "warning", f"{percentage(failure_rate)} failed")
 
 
 async def activate(visit: Visit) -> Response:
