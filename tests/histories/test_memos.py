@@ -23,6 +23,12 @@ async def test_paginate_goes_on_from_a_stored_page_and_knows_the_earlier_ones(se
     assert fourth.error.code == "PAGE_REPEATED"
 
 
+async def test_paginate_does_not_send_a_mask_that_was_stored_without_a_note(server):
+    memo = {"url": server.route("/a") + "?t=[secret]", "page": 2, "recent": [], "landmarks": []}
+    result = await run_node("paginate", {"url": server.url, "next": None}, memo=memo)
+    assert (result.error.code, server.requests()) == ("SECRET_IN_NEXT", [])
+
+
 async def test_poll_counts_its_wait_from_a_stored_start(server):
     config = {"url": server.route("/job", Reply(body={})), "until": "${{ false }}", "maxWaitSeconds": 60}
     async with NodeBench(clock=lambda: 65 * SECOND) as bench:

@@ -67,6 +67,12 @@ async def test_a_secret_that_next_echoes_is_sent_again_but_not_stored(server):
     assert not re.search("path-secret|query.secret", repr(results[0].outcome.memo))
 
 
+async def test_a_next_that_only_looks_masked_is_followed(server):
+    url = server.route("/a", Reply(body={"next": "?t=[secret]"}), Reply(body={"next": None}))
+    await pages({"url": url})
+    assert [request.query for request in server.requests("/a")] == [{}, {"t": "[secret]"}]
+
+
 async def test_a_token_in_next_is_named_instead_of_being_sent_masked(server):
     token_url = server.route("/token", Reply(body={"access_token": "access-token"}))
     auth = {"oauth2": {"tokenUrl": token_url, "clientId": "shop", "clientSecret": "s3cret"}}
