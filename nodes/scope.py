@@ -8,8 +8,8 @@ from typing import Any
 
 from ..core.attempts import Task
 from ..core.clock import optional_rfc3339
-from ..core.values import Value
-from .data import Shared
+from ..core.values import Inline, Value
+from .data import Shared, read_noted
 from .derivation import Derivation
 from .expressions import EvaluationError, Template
 from .expressions.withheld import PAYLOAD
@@ -89,6 +89,8 @@ class _Names:
         return self._masked[name].at(_below(paths, name), name)
 
     def _read(self, name: str, value: Value) -> Any:
+        if type(value) is Inline:
+            return read_noted(value, self.reader, shared=True)[0]
         shared = Shared(value, self.reader)
         if shared.notes:
             self._masked[name] = shared
