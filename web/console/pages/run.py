@@ -39,6 +39,7 @@ async def show(visit: Visit) -> Response:
         tallies = await projections.steps.bundle_tallies(run.id)
     else:
         counts, tallies = await projections.moments.node_counts(run.id, through), []
+    every_step = counts
     if run.passes > 1:
         counts = await projections.moments.less_dropped(run.id, counts, through)
 
@@ -62,7 +63,7 @@ async def show(visit: Visit) -> Response:
         told=_told(event),
         node=node,
         settings=settings_of(plan.nodes[node]) if node in plan.nodes else [],
-        steps_of_node=sum(count.steps for count in counts if count.node == node),
+        steps_of_node=sum(count.steps for count in every_step if count.node == node),
         inspection=step and await inspect(visit, run.id, step, through),
         tab=tab,
         values=await payloads.load(visit.store.payloads, **values),
