@@ -1,3 +1,4 @@
+import re
 from collections import Counter
 from datetime import UTC, datetime
 
@@ -49,13 +50,14 @@ def test_no_order_is_skipped_or_booked_twice_across_an_outage_and_an_expired_tok
     isolated.settings = {**isolated.settings, "MULLIGAN_SECRET_SHOP_CLIENT": "client-secret-0123"}
     if isolated.on_kafka:
         isolated.serve()
-    isolated("deploy", ROOT / "examples/order-sync.yaml")
+    example = (ROOT / "examples/order-sync.yaml").read_text()
+    path = isolated.folder / "order-sync.yaml"
+    path.write_text(re.sub(r"https://(shop|erp)\.example", shop.url, example))
+    isolated("deploy", path)
     isolated("deactivate", "order-sync")  # so that only the test starts runs
 
     def sync(exits=0):
-        return isolated.json(
-            "run", "order-sync", f"--var=shop={shop.url}", f"--var=erp={shop.url}", exits=exits
-        )
+        return isolated.json("run", "order-sync", exits=exits)
 
     world.sell(7)
     world.trouble = {"pages": [None, 429, "expire"], "bookings": [True, True]}
