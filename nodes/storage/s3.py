@@ -69,6 +69,12 @@ class S3Place(Place):
             raise
         return _entry(location, headers)
 
+    async def _exists(self, location: Location) -> bool:
+        with suppress(MissingError):
+            await self._bucket.send(Request("HEAD", location))
+            return True
+        return False
+
     async def _is_prefix(self, location: Location) -> bool:
         return (await self._list(location, {"max-keys": "1"})).find("Contents") is not None
 
@@ -121,6 +127,9 @@ class S3Place(Place):
         raise NodeError("config", "UNSUPPORTED", f"{location}: S3 cannot append to an object")
 
     async def rename(self, source: Location, target: Location, overwrite: bool) -> None:
+        # The condition alone would do, but MinIO refuses it by hanging up, which proves nothing.
+        if not overwrite and await self._exists(target):
+            raise NameTakenError(target)
         if (draft := self._drafts.get(source.path)) is not None:
             put = Request("PUT", target, {}, {} if overwrite else _FREE_NAME, draft, "unknown")
             async with self._claiming(target, overwrite):
@@ -165,7 +174,7 @@ class S3Place(Place):
             yield
         except NodeError as error:
             if not overwrite and (
-                error.status in (304, 412) or (error.status == 409 and await self.stat(target))
+                error.status in (304, 412) or (error.status == 409 and await self._exists(target))
             ):
                 raise NameTakenError(target) from None
             raise

@@ -137,8 +137,6 @@ class Bucket:
             self._signer.add_auth(signed)
         headers = [(name.encode(), value.encode()) for name, value in signed.headers.items()]
         headers.append((b"accept-encoding", b"identity"))
-        if "if-none-match" in request.headers:  # MinIO hangs up after refusing it, without saying so
-            headers.append((b"connection", b"close"))
         return httpx.Request(request.method, url, headers=headers, content=request.content)
 
 

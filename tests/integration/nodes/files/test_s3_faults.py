@@ -219,12 +219,21 @@ async def test_a_conflict_that_the_other_write_won_is_a_taken_name(bucket, front
     assert bucket.files() == {"done/a": b"theirs", "done/a-1": b"mine"}
 
 
-async def test_a_connection_is_not_used_again_after_a_refused_name(bucket, front, local):
-    """MinIO closes it without notice."""
+async def test_a_server_that_hangs_up_on_a_taken_name_still_gets_a_numbered_file(bucket, front, local):
+    front.meddle = lambda request, _: (
+        names_the_file(request) and request.path.endswith("/a") and Reply(drop=True)
+    )
     bucket.put("done/a", b"theirs")
     await front.run("copy-file", from_=local.put("a", b"mine"), to=f"{bucket.url}/done/")
-    refused, accepted = filter(names_the_file, front.seen)
-    assert refused.connection != accepted.connection
+    assert bucket.files() == {"done/a": b"theirs", "done/a-1": b"mine"}
+
+
+@pytest.mark.parametrize("slug", ["copy-file", "move-file"])
+async def test_a_file_that_arrives_at_the_last_moment_is_not_replaced(bucket, front, slug):
+    front.meddle = lambda request, _: names_the_file(request) and bucket.put("b", b"theirs") and None
+    result = await front.run(slug, from_=bucket.put("a", b"mine"), to=f"{bucket.url}/b")
+    assert failure(result) == ("data", "FILE_EXISTS", "none")
+    assert bucket.files() == {"a": b"mine", "b": b"theirs"}
 
 
 async def test_a_download_that_is_cut_short_moves_nothing(bucket, front, local):
