@@ -17,6 +17,7 @@ from ..client.shapes import (
     Step,
     Workflow,
 )
+from ..core.run.ending import MAX_INCONSISTENCIES
 from .tables import Row, print_fields, status, value_lines
 from .terminal import Part, json_text, out, print_json, suggest
 
@@ -97,6 +98,8 @@ def print_run(run: Run, as_json: bool) -> None:
         (f"{each['node']} {bundle(each['bundle'])}".strip() + f": {each['why'].replace('-', ' ')}", "red")
         for each in run["inconsistent"]
     ]
+    if len(doubts) == MAX_INCONSISTENCIES:
+        doubts.append(("The list ends here, and the history has any others.", "dim"))
     print_fields(
         [
             ("Run", run["id"]),
@@ -212,9 +215,7 @@ def _resume_lines(resume: Resumption) -> list[Part]:
 def _attempt_line(attempt: Attempt) -> Part:
     error = attempt["error"]
     ending = with_answer(error) if error else "succeeded" if attempt["ending"] else "under way"
-    wait = (
-        "" if attempt["delaySeconds"] is None else f" (then a backoff of {duration(attempt['delaySeconds'])})"
-    )
+    wait = "" if attempt["delaySeconds"] is None else f" (backoff {duration(attempt['delaySeconds'])})"
     return f"{attempt['attempt']}  {moment(attempt['startedAt'])}  {ending}{wait}"
 
 

@@ -71,7 +71,8 @@ class Attention:
 
         The workflows take turns, each with its largest group first, so that one does not hide another.
         """
-        rows = await self._database.fetch(statement("run_groups", **only.parameters()))
+        parameters = only.parameters() | {"not_succeeded": False}  # so that SQLite takes the index by end
+        rows = await self._database.fetch(statement("run_groups", **parameters))
         return [model(RunGroup, *row[:5], *shared_wording(*row[4:9]), *row[9:]) for row in rows]
 
     async def first_run_at(self) -> Instant | None:

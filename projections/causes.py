@@ -23,6 +23,8 @@ _LOCATING = re.compile(r"(?i)field|param|property|pointer|source|loc")
 _MARKUP = re.compile(r"(?is)<(script|style)\b.*?(?:</\1>|\Z)|<[^<>]*(?:>|\Z)")
 _URL_PATH = re.compile(r"(\w://[^/\s]*)/\S*[^\s.,:;\"')]")
 _FILE_PATH = re.compile(r"(?<![^\s'\"])[^\s'\"/:]*/[^\s'\"]*[^\s.,:;\"')]")
+# How expressions quote the value at fault and list an object's fields, and how Postgres quotes a value.
+_QUOTED_DATA = re.compile(r"""(?<=the text )(['"])(?:\\.|(?!\1)[^\\])*\1|(?<=; it has ).*|(?<=: )"[^"]*"$""")
 # ASCII, since a script without spaces would make one word of a whole sentence.
 _WORD = re.compile(r"(?a)(?:(?<![\w-])[-+](?=\d))?\w+(?:(?:[-.@+]|(?<=\d)[,:/](?=\d))\w+)*")
 _ID = re.compile(r"\d|@|^[a-f]{16,}$|^[a-z]+_(?:[a-z]*[A-Z]){4}")
@@ -67,8 +69,8 @@ def masked(text: str, code: str = "") -> str:
 
 
 def _masked_message(message: str, code: str) -> str:
-    """A node's message names the file that it worked on, which is an id too."""
-    return masked(_FILE_PATH.sub("…", message), code)
+    """A node's message may name the file that it worked on, or quote the value at fault."""
+    return masked(_FILE_PATH.sub("…", _QUOTED_DATA.sub("#", message)), code)
 
 
 def _essence(failure: Failure) -> tuple[str, str, str]:

@@ -68,6 +68,18 @@ def test_without_an_answer_the_message_tells_causes_apart():
     assert causes(said("order 7 has no carrier"), said("order 7 has no address")) == 2
 
 
+@pytest.mark.parametrize(
+    "message",
+    [
+        "in ${{{{ item['a'] | int }}}}: cannot read the text {!r} as a whole number",
+        "item has no field 'a'; it has {}",
+        'Postgres: invalid input syntax for type integer: "{}"',
+    ],
+)
+def test_the_data_that_a_message_quotes_makes_no_cause_of_its_own(message):
+    assert causes(*(said(message.format(data)) for data in ("x", "it's", "a\\b c"))) == 1
+
+
 def test_an_error_route_is_told_apart_by_the_failure_that_began_it():
     assert causes(*(said("gave up", cause=answered(body)) for body in ("no stock", "no price"))) == 2
 

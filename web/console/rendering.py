@@ -10,7 +10,7 @@ from starlette.responses import HTMLResponse, Response
 
 from ...client.narration import EDIT_TITLES, counted, duration
 from ...client.phrases import percentage
-from ...projections.causes import answer
+from ...projections.causes import answer, deepest_answer
 from . import formats, payloads, states
 
 _FOLDER = Path(__file__).parent
@@ -60,6 +60,7 @@ def _environment() -> Environment:
         clipped=formats.clipped,
         sentence=formats.sentence,
         answer=answer,
+        deepest_answer=deepest_answer,
         place=formats.place,
         lasted=formats.lasted,
         duration=duration,

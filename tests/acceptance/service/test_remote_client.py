@@ -52,7 +52,10 @@ async def test_a_run_is_started_followed_corrected_and_looked_at(api, remote, tm
     ]
     only = IncompleteFilter(run=run, since=instant_of("1h"))
     assert [cause["count"] for cause in await remote.incomplete.groups(only)] == [2]
-    first, second = (await remote.incomplete.list(only))["items"]
+    [group] = await remote.incomplete.groups(only)
+    first, second = (await remote.incomplete.list(IncompleteFilter(run=run, cause=group["cause"])))["items"]
+    lately = RunFilter(cause=group["cause"], not_retried=True, ended_since=instant_of("1h"))
+    assert [each["id"] for each in (await remote.runs.list(lately))["items"]] == [run]
     assert (await remote.incomplete.show(first["id"]))["item"] == "x\u2028y"
     assert (await remote.incomplete.resume([first["id"]], edit={"item": 2}))["open"] == 0
     preview = await remote.incomplete.discard(only, dry_run=True)

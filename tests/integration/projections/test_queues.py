@@ -1,12 +1,22 @@
 """Incomplete executions, missed runs and workflows."""
 
+from dataclasses import replace
+
 from mulligan.core import events as e
 from mulligan.core.clock import SECOND
 from mulligan.core.ids import missed_stream, record_id, workflow_stream
 from mulligan.core.values import Inline
-from mulligan.projections.incomplete import IncompleteFilter, RecordCount
+from mulligan.projections.incomplete import Closure, IncompleteFilter, RecordCount
 from mulligan.projections.missed import Decision, MissedFilter
-from tests.integration.projections.bench import BAD_ROW, DOWN, START, StepEvents, missed, started
+from tests.integration.projections.bench import (
+    BAD_ROW,
+    DOWN,
+    START,
+    StepEvents,
+    missed,
+    resumed,
+    started,
+)
 
 
 async def test_a_record_is_one_row_through_every_resume(bench):
@@ -33,6 +43,30 @@ async def test_a_record_is_one_row_through_every_resume(bench):
     assert (shown.created_at, shown.closed_at, run.handled_errors) == (START + 4 * SECOND, bench.now, 1)
     assert await bench.read.incomplete.resolve(record[:6]) == record
     assert await bench.read.incomplete.statuses([record, "x"]) == {record: "discarded"}
+
+
+async def test_a_record_that_its_timer_resolved_is_not_credited_to_an_operator(bench):
+    step, record = StepEvents(1), record_id("r", 1)
+    bench.add("r", started(), *step.parked("r", next_at=START))
+    by_timer = replace(step.reopen(record), automatic=True)
+    bench.add("r", resumed(), by_timer, e.IncompleteResolved(*step.where, record), pass_=2)
+    await bench.project()
+    shown = await bench.read.incomplete.get(record)
+    assert shown.closure == Closure("engine", "automatic completion")
+    assert await bench.read.incomplete.resumptions(shown) == []
+
+
+async def test_a_superseded_record_names_who_resumed_the_step_before_it_and_the_new_item(bench):
+    before, step, record = StepEvents(1, "pay", (0,)), StepEvents(2, bundle=(0,)), record_id("r", 2)
+    bench.add("r", started(), before.begin(), before.succeed(), *step.parked("r"))
+    closing = e.IncompleteDiscarded(*step.where, record, "superseded", 0, "engine", "pay runs again")
+    again = replace(before.reopen(restart=True), input=Inline("1"), item=Inline("2"))
+    bench.add("r", resumed(), closing, again, pass_=2)
+    await bench.project()
+    shown = await bench.read.incomplete.get(record)
+    assert shown.closure == Closure("ops", "pay runs again", "superseded")
+    assert [each.edit for each in await bench.read.incomplete.resumptions(shown)] == [{"item": Inline("2")}]
+    assert (await bench.read.steps.get("r", 2)).status == "superseded"
 
 
 async def test_a_failed_step_with_no_record_makes_none(bench):
