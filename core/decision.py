@@ -22,7 +22,7 @@ Overruled = Mapping[str, Collection[tuple[str, Phase]]]
 """By revision, the nodes and phases that run once although the stored plan takes them for safe to repeat."""
 
 
-class Family(NamedTuple):
+class CallTree(NamedTuple):
     """A run and its descendants. Those with a run of their own workflow above them are counted apart."""
 
     root: str
@@ -41,8 +41,8 @@ class Moment:
     seated: Container[str] | None = None  # the runs that have their turn, where the engine is sure of it
     relatives: "Relatives" = field(default_factory=dict)  # of the run, where `machine.needs_relatives`
     webhook_secrets: Container[str] | None = None  # the names that are set, in a process that takes webhooks
-    # The most child runs that each family has waited for at once, since it last waited for none.
-    calls: Mapping[Family, int] = field(default_factory=dict)
+    # The most child runs that each tree has waited for at once, since it last waited for none.
+    calls: Mapping[CallTree, int] = field(default_factory=dict)
     overruled: Overruled = field(default_factory=dict)
 
 

@@ -66,7 +66,7 @@ class Commit:
     """What becomes durable at once, or not at all."""
 
     records: list[Record] = field(default_factory=list)
-    consumed: list[int] = field(default_factory=list)  # positions of the commands now dealt with, in order
+    consumed: list[int] = field(default_factory=list)  # positions of the commands now dealt with
     # Embedded these are part of the transaction. On Kafka they are sent after it, and may be lost.
     letters: list[Letter] = field(default_factory=list)
     # For the embedded log, where several processes share the one partition.

@@ -18,6 +18,7 @@ from ..log.interface import Payloads
 from .concealment import Scrubbers, unseal, without_passwords
 from .configs import Blueprint, truth
 from .data import Clean, read, store, to_items, to_value, with_lists
+from .departure import Departure
 from .expressions import Template
 from .failures import as_outcome, classified
 from .interface import INPUT, Bundles, Child, ConfigPath, NodeError, OnPort, Pause, Resource, Settle
@@ -78,6 +79,7 @@ class Attempt:
     """The `Context` of a node that runs in the engine's process."""
 
     blueprint: Blueprint
+    departure: Departure | None = None
 
     def __init__(self, task: Task, facilities: Facilities, quick: bool) -> None:
         self.run_id = task.run
@@ -150,6 +152,17 @@ class Attempt:
                     facilities.resources[key] = await facilities.exits.enter_async_context(create())
         resource: Resource = facilities.resources[key]
         return resource
+
+    def in_line(self, what: str) -> AbstractAsyncContextManager[None]:
+        return (self.departure or Departure(self.timeout_seconds)).in_line(what)
+
+    @property
+    def started(self) -> bool:
+        return self.departure is None or self.departure.started
+
+    async def sending(self) -> None:
+        if self.departure is not None:
+            await self.departure.sending()
 
     # The rest is the runner's, and no part of `Context`.
 

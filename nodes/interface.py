@@ -222,6 +222,19 @@ class Context(Protocol):
     ) -> Resource:
         """A resource such as a connection pool: entered once for each key, and left when the engine stops."""
 
+    def in_line(self, what: str) -> AbstractAsyncContextManager[None]:
+        """Goes around the wait for one of a few connections, which `what` names, as in "all 10 connections".
+
+        Before the attempt has started, the wait is free. After, it fails in good time, with no effect.
+        """
+
+    @property
+    def started(self) -> bool:
+        """Whether the attempt's start is in the log. It always is, unless the node `connects_first`."""
+
+    async def sending(self) -> None:
+        """Returns once the attempt's start is in the log, so that its effect may follow."""
+
 
 @dataclass(frozen=True, slots=True)
 class Finding:
@@ -263,6 +276,7 @@ class NodeType:
     timeout_seconds: float
     repeatable: bool | Callable[[RawConfig], bool]
     passes_key: bool
+    connects_first: bool
     inline: bool
     role: Literal["loop", "merge", "directive"] | None
     expected_failures: bool
@@ -335,6 +349,7 @@ def node(
     timeout_seconds: float = 600,
     repeatable: bool | Callable[[RawConfig], bool] = False,
     passes_key: bool | None = None,
+    connects_first: bool = False,
     inline: bool = False,
     role: Literal["loop", "merge", "directive"] | None = None,
     expected_failures: bool = False,
@@ -353,6 +368,8 @@ def node(
     repeatable: whether a second attempt is harmless, or a function of the raw config that says so.
     passes_key: whether it gives `context.idempotency_key` to the far side. If not, a key is refused.
         By default, whether the function itself mentions `idempotency_key`.
+    connects_first: for an `async def` that has no effect until it has awaited `context.sending()`. A step
+        that runs once is then recorded as started only there, so that a crash before leaves no doubt.
     inline: a quick plain `def` with no side effect, which runs in the engine as the step is prepared.
     role: the part that it plays in the graph, if any.
     expected_failures: whether it may raise a `NodeError` that is `expected`.
@@ -373,6 +390,8 @@ def node(
             raise TypeError(f"{slug}: the function must take (config: a pydantic model, context: Context)")
         if inline and inspect.iscoroutinefunction(function):
             raise TypeError(f"{slug}: an inline node must be a plain def")
+        if connects_first and not inspect.iscoroutinefunction(function):
+            raise TypeError(f"{slug}: a node that connects first must be an async def")
         mentions_key = "idempotency_key" in inspect.unwrap(function).__code__.co_names
         return NodeType(
             slug=slug,
@@ -385,6 +404,7 @@ def node(
             timeout_seconds=float(timeout_seconds),
             repeatable=True if inline else repeatable,
             passes_key=mentions_key if passes_key is None else passes_key,
+            connects_first=connects_first,
             inline=inline,
             role=role,
             expected_failures=expected_failures,

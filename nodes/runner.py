@@ -2,7 +2,7 @@
 
 import asyncio
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -20,6 +20,7 @@ from .catalog import ALIASES, BUILT_IN, Catalog
 from .concealment import Scrubbers
 from .configs import blueprint, resolver
 from .data import with_lists
+from .departure import Departure
 from .expressions import LongEvaluationError, Template, compile_string, compile_template
 from .failures import clipped
 from .interface import VALUE_LIMIT_BYTES, ConfigPath, NodeError, NodeType
@@ -51,6 +52,7 @@ class Prepared:
     key: str | None = None
     label: str | None = None
     outcome: Outcome | None = None
+    connects_first: bool = False
     unmasked: bool = False  # it has read what a mask in earlier data stands for
     computed: bool = False  # and has done more with that than pass it on
     work: tuple[Attempt, BaseModel, Any] | None = None  # the runner's own: context, model and its data
@@ -91,18 +93,26 @@ class Runner:
         return await self._on_thread(attempt, self._prepare, attempt)
 
     async def execute(
-        self, prepared: Prepared, key: str | None, returned: Callable[[], None] | None = None
+        self,
+        prepared: Prepared,
+        key: str | None,
+        returned: Callable[[], None] | None = None,
+        record_start: Callable[[], Awaitable[None]] | None = None,
     ) -> Outcome:
         """Run the node. It raises only if it is cancelled.
 
         `returned` is called once the node has answered. What follows is storing, which no timeout may cut.
+        With `record_start` the attempt has not started yet, and a node that connects first awaits that.
         """
         assert prepared.work, "an attempt that ended as it was prepared cannot be executed"
         attempt, config, data = prepared.work
-        attempt.idempotency_key = key
+        attempt.idempotency_key, attempt.writes.abandoned = key, False
         declared = attempt.blueprint.declared
         try:
-            if declared.is_async:
+            if record_start is not None:
+                attempt.departure = Departure(attempt.timeout_seconds)
+                answer = await attempt.departure.approach(declared.function(config, attempt), record_start)
+            elif declared.is_async:
                 answer = await declared.function(config, attempt)
             else:
                 answer = await self._worker_pool().run(declared, data, attempt)
@@ -175,7 +185,7 @@ class Runner:
                 if declared.is_async and not ours and type(task.input) is not Inline:
                     _read_ahead(attempt)
                 reader.quick = False
-                prepared.work = attempt, config, data
+                prepared.work, prepared.connects_first = (attempt, config, data), declared.connects_first
         except LongEvaluationError:
             raise
         except _FAULTS as error:

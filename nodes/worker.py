@@ -123,6 +123,14 @@ class _Context:
     async def shared(self, key: object, create: object) -> NoReturn:
         raise TypeError("only async nodes share resources; in a plain def, keep one in a module variable")
 
+    def in_line(self, what: str) -> NoReturn:
+        raise TypeError("only async nodes wait in line")
+
+    started = True
+
+    async def sending(self) -> None:
+        """A worker gets its job only once the attempt has started."""
+
 
 def _plain(data: Any) -> Any:
     """The data in built-in types alone, so that the engine runs none of the node's code to read it."""

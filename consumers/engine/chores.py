@@ -21,12 +21,21 @@ class Chores:
         self._tasks.add(task)
         task.add_done_callback(self._task_done)
 
+    def spare(self, task: asyncio.Task[None] | None) -> None:
+        """The task is to outlive the owner."""
+        if task is not None:
+            self._tasks.discard(task)
+
+    def later(self, seconds: float, work: Callable[[], None]) -> None:
+        self.loop.call_later(seconds, self._call, work)
+
     def soon(self, work: Callable[[], None]) -> None:
         self.loop.call_soon(self._call, work)
 
     def _call(self, work: Callable[[], None]) -> None:
         try:
-            work()
+            if not self.closed:
+                work()
         except Exception as error:
             self._crash(error)
 

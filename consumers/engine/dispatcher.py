@@ -1,44 +1,80 @@
 """Starts the steps that are ready, a run at a time in turn, and reports how their attempts end."""
 
 import asyncio
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 
-from ...core.attempts import Outcome, Task
-from ...core.decision import EndAttempt, Evaluate, Prepare, Signal, StartAttempt, Substitute
+from ...core.attempts import Task
+from ...core.decision import (
+    CallTree,
+    EndAttempt,
+    Evaluate,
+    Overruled,
+    Prepare,
+    Signal,
+    StartAttempt,
+    Substitute,
+)
+from ...core.run.growth import call_tree_of
 from ...core.run.state import Run, Step
 from ...core.run.tasks import may_start, task_for
 from ...log.interface import Archive
-from ...nodes.runner import Runner
 from .chores import Chores
+from .gate import Gate
 from .held import Attempt, Held
+from .journal import Journal, Pending
 from .launcher import WAVE, Launcher
+from .parts import Parts
 from .patience import LOOK_FOR_ROOM_SECONDS, patiently
+from .survivors import Survivors
+from .turns import Turns
 
 MAX_ATTEMPTS = 4000
 """In flight at once in a partition."""
+MAX_BACKLOG = 20_000
+"""While this many runs of a partition wait to start a step, firings wait too."""
+RESERVE = 64
+"""What each workflow may have of either, however much the others take."""
 MAX_ATTEMPTS_OF_A_RUN = 1000
 MAX_STARTS_OF_A_RUN = 100
 """In one commit. Every run waits for the commit, so a huge one must not make it long."""
+MAX_UNHEARD_CALLS = 500
+"""A tree of runs with more children than this calls further ones only as fast as they are taken in."""
+
+_RECOVERY = ""
+"""Holds every child run until it is known which runs have been cancelled."""
 
 
 class Dispatcher:
     def __init__(
         self,
-        runner: Runner,
+        parts: Parts,
         archive: Archive,
-        signal_each: Callable[[Iterable[tuple[Held, Signal]]], None],
+        journal: Journal,
         chores: Chores,
+        overruled: Overruled,
+        signal_each: Callable[[Iterable[tuple[Held, Signal]]], None],
+        wake: Callable[[], None],
     ) -> None:
-        self._runner = runner
+        self._runner = parts.runner
+        self._descendants = parts.descendants
         self._archive = archive
-        self._signal_each = signal_each
+        self._journal = journal
         self._chores = chores
-        self._line: deque[Held] = deque()
+        self._overruled = overruled
+        self._signal_each = signal_each
+        self._wake = wake
+        self._line: Turns[str, Held] = Turns()  # by workflow
         self._resting: list[Held] = []  # those that have had their share of the commit
         self._commit = 0
         self._paced: dict[tuple[str, str], deque[tuple[Held, Prepare]]] = {}
-        self.launcher = Launcher(runner, chores, self._end)
+        self._calls: Turns[str, tuple[Held, Prepare]] = Turns()  # by root
+        self._calling = False
+        self._on_hold: dict[str, list[tuple[Held, Prepare]]] = {_RECOVERY: []}
+        self._in_flight_of: Counter[str] = Counter()
+        self.gate = Gate(parts.gates, chores, wake)
+        self.launcher = Launcher(parts.runner, chores, self.gate.launched, self._end)
         self.in_flight = 0
         self.stopping = False
 
@@ -53,8 +89,10 @@ class Dispatcher:
     def _line_up(self, held: Held) -> None:
         if held.ready and not held.in_line and len(held.attempts) < MAX_ATTEMPTS_OF_A_RUN:
             held.in_line = True
-            has_had_share = held.starts_in == self._commit and held.starts >= MAX_STARTS_OF_A_RUN
-            (self._resting if has_had_share else self._line).append(held)
+            if held.starts_in == self._commit and held.starts >= MAX_STARTS_OF_A_RUN:
+                self._resting.append(held)
+            else:
+                self._line.add(held.workflow, held)
 
     @property
     def resting(self) -> bool:
@@ -62,40 +100,69 @@ class Dispatcher:
 
     def next_commit(self) -> None:
         self._commit += 1
-        self._line += self._resting
+        self.gate.sealed()
+        for held in self._resting:
+            self._line.add(held.workflow, held)
         self._resting.clear()
 
-    @property
-    def backlog(self) -> int:
-        return len(self._line)
+    def crowded(self, workflow: str) -> bool:
+        return self._line.size > MAX_BACKLOG and self._line.length(workflow) > RESERVE
+
+    def _room(self, workflow: str) -> int:
+        return max(MAX_ATTEMPTS - self.in_flight, RESERVE - self._in_flight_of[workflow])
 
     @property
     def can_start(self) -> bool:
-        return bool(self._line) and self.in_flight < MAX_ATTEMPTS and not self.stopping
+        if self.stopping:
+            return False
+        return any(self._room(workflow) > 0 for workflow in self._line) or self.gate.room > 0
 
     def start_some(self) -> None:
         """Start a step of each of the next runs in line. No run gets two, as the one may decide the other."""
-        line, starting = self._line, []
-        turns = [line.popleft() for _ in range(min(len(line), WAVE, MAX_ATTEMPTS - self.in_flight))]
+        turns, starting = self._line.take(WAVE, self._room), []
         for held in turns:
             if not held.ready:
                 continue
             ready = held.ready.popleft()
             if not held.ready:
                 held.ready = None
-            if found := _startable(held, ready):
+            if found := self._startable(held, ready):
                 run, step = found
                 held.starts = held.starts + 1 if held.starts_in == self._commit else 1
                 held.starts_in = self._commit
-                if step.node.per_second is None or step.phase != "main":
-                    starting.append(self._claim(held, run, step))
-                else:
+                if step.node.per_second is not None and step.phase == "main":
                     self._pace((held.workflow, step.node.id), held, ready)
+                elif step.action.slug == "run-workflow" and self._is_large(tree := call_tree_of(run)):
+                    self._call_in_turn(tree.root, held, ready)
+                else:
+                    starting.append(self._claim(held, run, step))
         self._start(starting)
         for held in turns:
             held.in_line = False
             if held.ready:
                 self._line_up(held)
+
+    def _startable(self, held: Held, ready: Prepare) -> tuple[Run, Step] | None:
+        """If it is only on hold, it gets in line again when the hold ends."""
+        run = held.state
+        if held.gone or not isinstance(run, Run):
+            return None
+        step = run.steps.get(ready.step)
+        if step is None or step.ticket != ready.ticket or not may_start(run, step):
+            return None
+        if run.above and step.phase == "main":
+            holder = _RECOVERY if _RECOVERY in self._on_hold else self._descendants.holder(run)
+            if holder is not None:
+                self._on_hold.setdefault(holder, []).append((held, ready))
+                return None
+        return run, step
+
+    def release(self, holder: str = _RECOVERY) -> None:
+        if waiting := self._on_hold.pop(holder, None):
+            for held, ready in waiting:
+                if not held.gone:
+                    self.enqueue(held, ready)
+            self._wake()
 
     def _pace(self, node: tuple[str, str], held: Held, ready: Prepare) -> None:
         if node not in self._paced:
@@ -108,31 +175,61 @@ class Dispatcher:
         line = self._paced[node]
         while line and not self.stopping:
             held, ready = line.popleft()
-            if not (found := _startable(held, ready)):
+            if not (found := self._startable(held, ready)):
                 continue
-            while self.in_flight >= MAX_ATTEMPTS:
+            while self._room(held.workflow) <= 0:
                 await asyncio.sleep(LOOK_FOR_ROOM_SECONDS)
             interval_seconds = 1 / (found[1].node.per_second or 1)
             await asyncio.sleep(
                 await patiently("book a turn", self._archive.turn, "/".join(node), interval_seconds)
             )
-            if (found := _startable(held, ready)) and not self.stopping:
+            if (found := self._startable(held, ready)) and not self.stopping:
                 attempt, task = self._claim(held, *found)
                 attempt.paced = True
                 self._start([(attempt, task)])
         del self._paced[node]
 
+    def _is_large(self, tree: CallTree) -> bool:
+        return self._descendants.peaks.get(tree, 0) > MAX_UNHEARD_CALLS
+
+    def _call_in_turn(self, root: str, held: Held, ready: Prepare) -> None:
+        self._calls.add(root, (held, ready))
+        if not self._calling:
+            self._calling = True
+            self._chores.spawn(self._make_calls())
+
+    async def _make_calls(self) -> None:
+        unheard = self._descendants.unheard
+        while self._calls.size and not self.stopping:
+            calls = self._calls.take(MAX_UNHEARD_CALLS, lambda root: MAX_UNHEARD_CALLS - unheard[root])
+            found = ((held, self._startable(held, ready)) for held, ready in calls)
+            if starting := [self._claim(held, *its) for held, its in found if its]:
+                self._start(starting)
+                await self._journal.flushed()
+            else:
+                await asyncio.sleep(0 if calls else LOOK_FOR_ROOM_SECONDS)
+        self._calling = False
+
     def _claim(self, held: Held, run: Run, step: Step) -> tuple[Attempt, Task]:
-        if step.id in held.attempts:
-            self.abort(held, step.id)
-        attempt = held.attempts[step.id] = Attempt(held, step.id, step.ticket)
+        if earlier := held.attempts.get(step.id):
+            self._forget(earlier)
+        task = task_for(run, step)
+        overruled = self._overruled.get(task.plan.revision, ())
+        runs_once = not task.action.repeatable or (task.node, step.phase) in overruled
+        attempt = Attempt(held, step.id, step.ticket, runs_once, step.key is not None)
+        self._add(attempt)
+        return attempt, task
+
+    def _add(self, attempt: Attempt) -> None:
+        attempt.held.attempts[attempt.step] = attempt
         self.in_flight += 1
-        return attempt, task_for(run, step)
+        self._in_flight_of[attempt.held.workflow] += 1
 
     def _start(self, starting: Iterable[tuple[Attempt, Task]]) -> None:
         runner, prepared = self._runner, []
         for attempt, task in starting:
-            attempt.prepared = None if runner.needs_worker(task) else runner.prepare_now(task)
+            attempt.needs_worker = runner.needs_worker(task)
+            attempt.prepared = None if attempt.needs_worker else runner.prepare_now(task)
             if attempt.prepared is None:
                 attempt.task = self._chores.spawn(self._prepare(attempt, task))
             else:
@@ -141,48 +238,79 @@ class Dispatcher:
 
     async def _prepare(self, attempt: Attempt, task: Task) -> None:
         prepared = None
-        if self._runner.needs_worker(task):
+        if attempt.needs_worker:
             # Before the attempt starts, so that the wait can neither time out nor leave a step in doubt.
-            attempt.has_worker_place = await self._runner.worker_places.acquire()
+            await attempt.take_worker_place(self._runner.worker_places)
             prepared = self._runner.prepare_now(task)
         attempt.prepared = prepared or await self._runner.prepare(task)
         attempt.task = None
         self._begin([attempt])
 
     def _begin(self, attempts: Sequence[Attempt]) -> None:
-        self._signal_each(
-            [
-                (each.held, StartAttempt(each.step, each.ticket, its.config, its.key, its.label, its.outcome))
-                for each in attempts
-                if (its := each.prepared) is not None
+        free = []
+        for attempt in attempts:
+            prepared = attempt.prepared
+            assert prepared is not None
+            if not attempt.runs_once or prepared.outcome is not None:
+                free.append(attempt)
+            elif prepared.connects_first and prepared.key is None and not attempt.has_key:
+                self.launcher.approach(attempt, self._at_the_gate)
+            else:
+                self.gate.join(attempt)
+        self._record_starts(free + self.gate.admit())
+
+    def _at_the_gate(self, attempt: Attempt) -> None:
+        self.gate.join(attempt)
+        self._wake()
+
+    def _record_starts(self, attempts: Sequence[Attempt]) -> None:
+        if not attempts:
+            return
+        # A hold may have begun while they were prepared, or stood in line.
+        starting = attempts
+        if self._descendants.holds:
+            starting = [
+                each for each in attempts if self._startable(each.held, Prepare(each.step, each.ticket))
             ]
-        )
+        self._signal_each([(attempt.held, _start_of(attempt)) for attempt in starting])
         for attempt in attempts:
             run = attempt.held.state
             step = run.steps.get(attempt.step) if type(run) is Run else None
-            if step is None or step.status != "running":
+            if step is None or step.status != "running" or attempt.order is None:
                 self._forget(attempt)
+            else:
+                attempt.start = step.attempts, step.began_at
 
     # After an attempt
 
-    def _end(self, ended: Iterable[tuple[Attempt, Outcome]]) -> None:
-        self._signal_each(
-            [
-                (attempt.held, EndAttempt(attempt.step, attempt.ticket, outcome))
-                for attempt, outcome in ended
-                if self._forget(attempt)
-            ]
-        )
+    def _end(self, attempts: Iterable[Attempt]) -> None:
+        ended, unstarted = [], []
+        for attempt in attempts:
+            if attempt.order is None:
+                unstarted.append(attempt)
+            elif self._forget(attempt):
+                ended.append(attempt)
+        if ended:
+            self._signal_each([(a.held, EndAttempt(a.step, a.ticket, a.outcome)) for a in ended if a.outcome])
+            self._journal.open().endings += ended
+        # One that ended as it got ready has sent nothing, so its start and its ending go together.
+        self._record_starts([attempt for attempt in unstarted if attempt.live])
 
-    def abort(self, held: Held, step: int) -> None:
-        if attempt := held.attempts.get(step):
+    def abort(self, held: Held, step: int, pending: Pending) -> None:
+        """What has been sent goes on until its ending is durable, since that commit may fail."""
+        if (attempt := held.attempts.get(step)) is None:
+            return
+        if attempt.sent:
+            pending.then.append(partial(self._forget, attempt))
+        else:
             self._forget(attempt)
+            pending.endings.append(attempt)
 
     def stop_starting(self, streams: Iterable[Held]) -> None:
         """Steps that are only being prepared have no event yet, so the next owner simply starts them."""
         self.stopping = True
         for held in streams:
-            for attempt in [attempt for attempt in held.attempts.values() if attempt.prepared is None]:
+            for attempt in [attempt for attempt in held.attempts.values() if attempt.order is None]:
                 self._forget(attempt)
 
     def abandon(self, held: Held) -> None:
@@ -196,14 +324,53 @@ class Dispatcher:
             return False
         del held.attempts[attempt.step]
         self.in_flight -= 1
-        attempt.stop_the_clock()
-        if attempt.task is not None:
-            attempt.task.cancel()
-        if attempt.has_worker_place:
-            self._runner.worker_places.release()
+        self._in_flight_of[held.workflow] -= 1
+        attempt.stop()
+        if attempt.runs_once:
+            self.gate.leave(attempt)
         if held.ready:
             self._line_up(held)
         return True
+
+    # Across a failed commit
+
+    def close(self, streams: Iterable[Held], survivors: Survivors) -> None:
+        """Attempts that have been sent go on, with nobody to tell of their ending for now."""
+        self.stopping = True
+        self.gate.close()
+        survivors.keep(self._journal.endings_in_doubt())
+        for held in streams:
+            survivors.keep(attempt for attempt in held.attempts.values() if attempt.order is not None)
+            for attempt in [attempt for attempt in held.attempts.values() if attempt.sent]:
+                del held.attempts[attempt.step]
+                self._chores.spare(attempt.task)
+
+    def take_back(self, held: Held, survivors: Survivors) -> list[Attempt]:
+        if type(run := held.state) is not Run:
+            return []
+        alive = survivors.take(run)
+        for attempt in alive:
+            attempt.held, attempt.ticket = held, run.steps[attempt.step].ticket
+            self._add(attempt)
+            if attempt.runs_once:
+                self.gate.seat(attempt)
+        return alive
+
+    def carry_on(self, alive: Sequence[Attempt]) -> None:
+        self._end([attempt for attempt in alive if attempt.outcome is not None])
+        for attempt in [attempt for attempt in alive if attempt.live]:
+            if attempt.sent:
+                self.launcher.adopt(attempt)
+            else:
+                attempt.task = self._chores.spawn(self._send_late(attempt))
+
+    async def _send_late(self, attempt: Attempt) -> None:
+        if attempt.needs_worker:
+            await attempt.take_worker_place(self._runner.worker_places)
+        attempt.task = None
+        self._journal.open().attempts.append(attempt)
+
+    # Substitutes
 
     def evaluate(self, held: Held, order: Evaluate) -> None:
         assert isinstance(held.state, Run)
@@ -216,9 +383,9 @@ class Dispatcher:
         self._signal_each([(held, Substitute(order.step, order.ticket, outcome))])
 
 
-def _startable(held: Held, ready: Prepare) -> tuple[Run, Step] | None:
-    run = held.state
-    if held.gone or not isinstance(run, Run):
-        return None
-    step = run.steps.get(ready.step)
-    return (run, step) if step is not None and step.ticket == ready.ticket and may_start(run, step) else None
+def _start_of(attempt: Attempt) -> StartAttempt:
+    its = attempt.prepared
+    assert its is not None
+    return StartAttempt(
+        attempt.step, attempt.ticket, its.config, its.key, its.label, attempt.outcome or its.outcome
+    )

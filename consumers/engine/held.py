@@ -5,7 +5,9 @@ from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from ...core.decision import Prepare
+from ...core.attempts import Outcome
+from ...core.clock import Instant
+from ...core.decision import CallTree, Execute, Prepare
 from ...core.machine import State
 from ...nodes.runner import Prepared
 
@@ -17,11 +19,43 @@ class Attempt:
     held: "Held"
     step: int
     ticket: int
+    runs_once: bool
+    has_key: bool  # from an earlier attempt
     prepared: Prepared | None = None
     task: asyncio.Task[None] | None = None
     deadline: "Deadline | None" = None  # until its node has answered
     paced: bool = False  # by a rate limit
-    has_worker_place: bool = False
+    needs_worker: bool = False
+    worker_places: asyncio.Semaphore | None = None  # while it has one of them
+    order: Execute | None = None  # once its start has been decided
+    start: tuple[int, Instant] | None = None  # its number and time, which tell it from another engine's
+    may_send: asyncio.Future[None] | None = None  # what a node that has got ready waits for
+    sent: bool = False  # its node has been let go
+    outcome: Outcome | None = None
+    tell: "Callable[[Attempt], None] | None" = None  # who hears of its outcome
+
+    @property
+    def live(self) -> bool:
+        return self.held.attempts.get(self.step) is self
+
+    @property
+    def accounted_for(self) -> bool:
+        """Whether its true ending is known, or can still be had."""
+        return self.outcome is not None or not self.sent or (self.task is not None and not self.task.done())
+
+    async def take_worker_place(self, places: asyncio.Semaphore) -> None:
+        await places.acquire()
+        self.worker_places = places
+
+    def stop(self) -> None:
+        """End its work, if any goes on, and give back what it has."""
+        self.stop_the_clock()
+        if self.task is not None:
+            self.task.cancel()
+        self.task = self.may_send = None
+        if self.worker_places is not None:
+            self.worker_places.release()
+            self.worker_places = None
 
     def stop_the_clock(self) -> None:
         if (deadline := self.deadline) is not None:
@@ -59,6 +93,8 @@ class Held:
     in_line: bool = False
     starts: int = 0  # attempts started in the commit `starts_in`
     starts_in: int = 0
+    calls: int = 0  # the child runs that it waits for, as counted in its `tree`
+    tree: CallTree | None = None
     ready: deque[Prepare] | None = None
     attempts: dict[int, Attempt] = field(default_factory=dict)
     timers: dict[int, int] = field(default_factory=dict)  # step: the number of its one live timer

@@ -2,44 +2,43 @@
 
 import asyncio
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass
 from functools import partial
 
 from ...core import machine
-from ...core.commands import CancelRun, Command, DiscardRecords, Resume, ResumeRun, RetryRun, StartRun
+from ...core.commands import (
+    CancelRun,
+    Command,
+    DiscardRecords,
+    HoldDescendants,
+    Resume,
+    ResumeRun,
+    RetryRun,
+    StartRun,
+)
 from ...core.decision import Recover, Signal
 from ...core.errors import CorruptLogError, RefusedError, UnreachableError
 from ...core.events import CommandRejected, Event
 from ...core.ids import derived_id, is_run, receipt_stream, workflow_stream
 from ...core.run.state import Run
 from ...core.workflow import Workflow
-from ...log.interface import Lease
+from ...log.interface import Delivery, Lease
 from ...schemas.codec import decode_command
 from ..histories import Folded
 from .families import Families
 from .held import Held
+from .inbox import Arrival, Inbox
 from .journal import Pending
 from .owner import Owner
 from .patience import LOOK_FOR_ROOM_SECONDS, logger, patiently
 
-MAX_BACKLOG = 20_000
-"""While this many runs wait to start a step, commands stay in the log."""
-
 _STREAMS_PER_LOAD = 500
 _COMMANDS_PER_TURN = 50
+_COMMANDS_PER_COMMIT = 200
 _MAX_OFFERS = 5000
 _OFFER_SECONDS = 2.0
 _LOOK_FOR_ORPHANS_SECONDS = 1.0
 _RELOAD_HARMED_EVERY = 10
 _SPARE_PLANS = 200
-
-
-@dataclass(slots=True)
-class _Arrival:
-    command: Command | CorruptLogError
-    position: int | None = None  # in the log
-    answer: asyncio.Future[bool] | None = None  # if it was offered instead
-    name: str = ""  # of a record that is no command
 
 
 class Intake:
@@ -49,7 +48,9 @@ class Intake:
         self._archive = owner.archive
         # One batch at a time, so that what was found absent stays absent until it is decided on.
         self._lock = asyncio.Lock()
-        self._offers: list[_Arrival] = []
+        self._inbox = Inbox(owner.parts.descendants.unheard)
+        self._received = asyncio.Event()
+        self._offers: list[Arrival] = []
         self._offered = asyncio.Event()
         self._ahead: dict[str, Folded | None] = {}  # None while it is being folded
         self._unreadable: dict[str, str] = {}
@@ -59,23 +60,47 @@ class Intake:
     # Commands
 
     async def receive_for_ever(self, position: int) -> None:
+        """Read ahead, so that what is urgent need not wait for what was sent before it."""
         while True:
-            deliveries = await patiently("receive commands", self._lease.receive, position)
-            arrivals = []
-            for delivery in deliveries:
-                self._owner.posted.discard(delivery.data)
-                try:
-                    arrivals.append(_Arrival(decode_command(delivery.data), delivery.position))
-                except CorruptLogError as error:
-                    name = derived_id(
-                        "unreadable", self._lease.partition, delivery.position, delivery.data[:200]
-                    )
-                    arrivals.append(_Arrival(error, delivery.position, name=name))
-            await patiently("load long histories", self._fold_ahead, arrivals)
-            await self._take(arrivals)
-            self._ahead.clear()
+            for delivery in await patiently("receive commands", self._lease.receive, position):
+                self._receive(delivery)
+            self._received.set()
+            await asyncio.sleep(0)
+            while self._inbox.full:
+                await asyncio.sleep(LOOK_FOR_ROOM_SECONDS)
 
-    async def _fold_ahead(self, arrivals: Sequence[_Arrival]) -> None:
+    def _receive(self, delivery: Delivery) -> None:
+        position, data = delivery
+        try:
+            command = decode_command(data)
+        except CorruptLogError as error:
+            name = derived_id("unreadable", self._lease.partition, position, data[:200])
+            self._inbox.add(Arrival(error, position, data, name=name))
+            return
+        if isinstance(command, HoldDescendants):
+            self._owner.parts.descendants.hear(command.source, command.runs)
+            self._owner.journal.open().commit.consumed.append(position)
+        else:
+            self._inbox.add(Arrival(command, position, data))
+
+    async def take_commands_for_ever(self) -> None:
+        owner, inbox = self._owner, self._inbox
+        try:
+            while True:
+                await self._received.wait()
+                if arrivals := inbox.take(_COMMANDS_PER_COMMIT, owner.dispatcher.crowded):
+                    await patiently("load long histories", self._fold_ahead, arrivals)
+                    await self._take(arrivals)
+                    self._ahead.clear()
+                if not inbox:
+                    self._received.clear()
+                else:
+                    # A backlog in the log has nobody waiting on the line, so it yields to those who are.
+                    await (owner.journal.flushed() if arrivals else asyncio.sleep(LOOK_FOR_ROOM_SECONDS))
+        finally:
+            inbox.close()
+
+    async def _fold_ahead(self, arrivals: Sequence[Arrival]) -> None:
         """A huge run takes seconds to fold, so that is done before the lock, while offers go on."""
         orders = [
             a.command
@@ -109,9 +134,11 @@ class Intake:
         if workflow.plan.sequential or not self._owner.parts.serving or self._owner.dispatcher.stopping:
             # An offer could overtake the commands that are in the log.
             return False
+        if self._owner.dispatcher.crowded(command.workflow):
+            return False
         loop = asyncio.get_running_loop()
         answer: asyncio.Future[bool] = loop.create_future()
-        self._offers.append(_Arrival(command, answer=answer))
+        self._offers.append(Arrival(command, answer=answer))
         self._offered.set()
         deadline = loop.call_later(_OFFER_SECONDS, _answer, answer, False)
         try:
@@ -126,7 +153,7 @@ class Intake:
             offers, self._offers = self._offers, []
             await self._take([offer for offer in offers if offer.answer and not offer.answer.done()])
 
-    async def _take(self, arrivals: Sequence[_Arrival]) -> None:
+    async def _take(self, arrivals: Sequence[Arrival]) -> None:
         owner = self._owner
         async with self._lock:
             self._trim_plans()
@@ -134,12 +161,11 @@ class Intake:
             try:
                 known = await patiently("look up runs", self._fetch, arrivals, pinned)
                 for count, arrival in enumerate(arrivals, 1):
-                    while owner.journal.congested or owner.dispatcher.backlog > MAX_BACKLOG:
+                    while owner.journal.congested:
                         await asyncio.sleep(LOOK_FOR_ROOM_SECONDS)
                     self._deal_with(arrival, known)
                     if not count % _COMMANDS_PER_TURN:
-                        # A backlog in the log has nobody waiting on the line, so it yields to those who are.
-                        await (asyncio.sleep(0) if arrival.answer else owner.journal.flushed())
+                        await asyncio.sleep(0)
             finally:
                 self._unpin(pinned)
 
@@ -149,7 +175,7 @@ class Intake:
             if not held.gone:
                 self._owner.journal.open().note(held)
 
-    async def _fetch(self, arrivals: Sequence[_Arrival], pinned: list[Held]) -> set[str]:
+    async def _fetch(self, arrivals: Sequence[Arrival], pinned: list[Held]) -> set[str]:
         """Load what the commands need, and return those of their traces that exist."""
         owner = self._owner
         traces = {trace for arrival in arrivals for trace in _traces(arrival)}
@@ -183,7 +209,7 @@ class Intake:
         await self._families.load(list(dict.fromkeys(filter(None, related))), partial(self._hold_run, pinned))
         return known
 
-    def _deal_with(self, arrival: _Arrival, known: set[str]) -> None:
+    def _deal_with(self, arrival: Arrival, known: set[str]) -> None:
         owner, command = self._owner, arrival.command
         pending = owner.journal.open()
         first = len(pending.events)
@@ -198,6 +224,7 @@ class Intake:
         known.update(event.stream for event in pending.events[first:] if event.seq == 1)
         if arrival.position is not None:
             pending.commit.consumed.append(arrival.position)
+            owner.posted.discard(arrival.data)
         if (answer := arrival.answer) is not None:
             pending.then.append(lambda: _answer(answer, True))
 
@@ -272,10 +299,8 @@ class Intake:
                     owner.streams[held.stream] = held
                     self._ahead.pop(held.stream, None)
                     _pin(held, pinned)
-                    if run := _related(held, Recover()):
-                        owner.apply(held, Recover(), owner.journal.open(), families.of(run))
-                    elif machine.owing(held.state):
-                        owner.signal(held, Recover())
+                    if (run := _related(held, Recover())) or machine.owing(held.state):
+                        owner.recover(held, families.of(run) if run else None)
 
     async def _load(self, stream: str, workflow: str, whole: Sequence[bytes] | None) -> Held | None:
         try:
@@ -332,10 +357,14 @@ class Intake:
             await self._owner.journal.flushed()
 
     async def tend_for_ever(self) -> None:
+        await self.adopt_orphans()
+        await self._owner.parts.descendants.recovered(self._lease.partition)
+        self._owner.dispatcher.release()
         while True:
             for _ in range(_RELOAD_HARMED_EVERY):
-                await self.adopt_orphans()
                 await asyncio.sleep(_LOOK_FOR_ORPHANS_SECONDS)
+                await self.adopt_orphans()
+            self._owner.survivors.forget()
             if harmed := sorted(self._owner.harmed):
                 self._owner.harmed.clear()
                 async with self._lock:
@@ -362,7 +391,7 @@ def _pin(held: Held, pinned: list[Held]) -> None:
     pinned.append(held)
 
 
-def _traces(arrival: _Arrival) -> tuple[str, ...]:
+def _traces(arrival: Arrival) -> tuple[str, ...]:
     command = arrival.command
     return machine.traces(command) if isinstance(command, Command) else (receipt_stream(arrival.name),)
 

@@ -8,7 +8,6 @@ from collections import deque
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 
-from ...core.decision import Execute
 from ...core.events import Event
 from ...log.interface import COMMIT_TARGET_BYTES, Batch, Commit, Lease, Payloads
 from .held import Attempt, Held
@@ -22,7 +21,8 @@ class Pending:
     events: list[Event] = field(default_factory=list)
     payloads: dict[str, bytes] = field(default_factory=dict)
     streams: set[Held] = field(default_factory=set)
-    attempts: list[tuple[Attempt, Execute]] = field(default_factory=list)
+    attempts: list[Attempt] = field(default_factory=list)  # to execute once it is durable
+    endings: list[Attempt] = field(default_factory=list)  # the attempts that it ends
     then: list[Callable[[], object]] = field(default_factory=list)
     size: int = 0
 
@@ -36,6 +36,7 @@ class Journal:
         self._lease = lease
         self._payloads = payloads
         self._queue: deque[Pending] = deque()
+        self._committing: Pending | None = None
         self._count = 0
         self._durable = 0
         self._work = asyncio.Event()
@@ -57,6 +58,10 @@ class Journal:
     def idle(self) -> bool:
         return self._durable == self._count
 
+    def endings_in_doubt(self) -> list[Attempt]:
+        undurable = (self._committing, *self._queue)
+        return [attempt for pending in undurable if pending for attempt in pending.endings]
+
     async def flushed(self) -> None:
         """Wait until all that has been decided so far is durable."""
         done = asyncio.Event()
@@ -73,7 +78,7 @@ class Journal:
         while True:
             await self._work.wait()
             await gather(self._queue[0])
-            pending = self._queue.popleft()
+            pending = self._committing = self._queue.popleft()
             if not self._queue:
                 self._work.clear()
             seal(pending)
@@ -82,5 +87,5 @@ class Journal:
             commit, batch = pending.commit, None
             if commit.records or commit.consumed or commit.letters or commit.claims:
                 batch = await self._lease.commit(commit)
-            self._durable = pending.number
+            self._durable, self._committing = pending.number, None
             committed(pending, batch)

@@ -2,11 +2,10 @@
 
 import asyncio
 from collections import deque
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Sequence
 from functools import partial
 
 from ...core.attempts import Outcome, TimedOut
-from ...core.decision import Execute
 from ...nodes.runner import Runner
 from .chores import Chores
 from .held import Attempt, Deadline
@@ -20,30 +19,52 @@ _PAUSE_TURNS = 8
 _PAUSE_SECONDS = 0.005
 _MOST_PAUSES = 8  # a wave holds the loop while the timeouts of all its attempts run
 
-Order = tuple[Attempt, Execute]
-
 
 class Launcher:
     def __init__(
-        self, runner: Runner, chores: Chores, ended: Callable[[Sequence[tuple[Attempt, Outcome]]], None]
+        self,
+        runner: Runner,
+        chores: Chores,
+        launched: Callable[[Sequence[Attempt]], None],
+        ended: Callable[[Sequence[Attempt]], None],
     ) -> None:
         self._runner = runner
         self._chores = chores
         self._loop = chores.loop
+        self._tell_launched = launched
         self._tell_ended = ended
-        self._waiting: deque[Order] = deque()
-        self._ended: list[tuple[Attempt, Outcome]] = []
+        self._waiting: deque[Attempt] = deque()
+        self._ended: list[Attempt] = []
         self._launching = False
 
     @property
     def backlog(self) -> int:
         return len(self._waiting)
 
-    def execute(self, orders: Sequence[Order]) -> None:
+    def approach(self, attempt: Attempt, ready: Callable[[Attempt], None]) -> None:
+        """Run a node that connects first, up to where it would send. There it waits to be executed."""
+
+        async def record_start() -> None:
+            attempt.may_send = self._loop.create_future()
+            ready(attempt)
+            await attempt.may_send
+
+        attempt.tell = self._collect
+        attempt.task = self._chores.spawn(self._execute(attempt, None, record_start))
+
+    def adopt(self, attempt: Attempt) -> None:
+        """It was sent under an earlier lease, and is still at work."""
+        attempt.tell = self._collect
+        if attempt.task is not None:
+            self._chores.watch(attempt.task)
+
+    def execute(self, attempts: Sequence[Attempt]) -> None:
         # Those with a rate limit have had their wait, and in line they would bunch up.
-        if paced := [order for order in orders if order[0].paced]:
+        if paced := [attempt for attempt in attempts if attempt.paced]:
             self._launch(paced)
-        self._waiting += [order for order in orders if not order[0].paced]
+        # Those that run once are in doubt while they wait.
+        self._waiting.extendleft([each for each in reversed(attempts) if each.runs_once and not each.paced])
+        self._waiting += [each for each in attempts if not (each.runs_once or each.paced)]
         if self._waiting and not self._launching:
             self._launching = True
             self._launch_wave(WAVE)
@@ -66,45 +87,59 @@ class Launcher:
         else:
             self._chores.soon(partial(self._pause, since, turns - 1))
 
-    def _launch(self, orders: Iterable[Order]) -> None:
-        tasks = []
+    def _launch(self, attempts: Iterable[Attempt]) -> None:
+        launched, tasks, collect = [], [], self._collect
         deadlines: dict[float, Deadline] = {}
-        for attempt, order in orders:
-            if attempt.held.attempts.get(attempt.step) is attempt:
-                if (deadline := deadlines.get(seconds := order.timeout_seconds)) is None:
-                    deadline = deadlines[seconds] = Deadline(seconds, self._time_out)
-                deadline.attempts[attempt] = None
-                attempt.ticket, attempt.deadline = order.ticket, deadline
-                attempt.task = self._loop.create_task(self._execute(attempt, order))
+        for attempt in attempts:
+            if (order := attempt.order) is None or not attempt.live or attempt.outcome is not None:
+                continue
+            if (deadline := deadlines.get(seconds := order.timeout_seconds)) is None:
+                deadline = deadlines[seconds] = Deadline(seconds, _time_out)
+            deadline.attempts[attempt] = None
+            attempt.deadline, attempt.sent, attempt.tell = deadline, True, collect
+            launched.append(attempt)
+            if attempt.may_send is None:
+                attempt.task = self._loop.create_task(self._execute(attempt, order.key))
                 tasks.append(attempt.task)
-        self._chores.soon(partial(self._watch, tasks))
+            elif not attempt.may_send.done():
+                attempt.may_send.set_result(None)
+        self._chores.soon(partial(self._watch, launched, tasks))
 
-    def _watch(self, tasks: Iterable[asyncio.Task[None]]) -> None:
+    def _watch(self, launched: Sequence[Attempt], tasks: Iterable[asyncio.Task[None]]) -> None:
         """Each task has had its first turn by now, and many have ended in it."""
         for task in tasks:
             if not task.done() or task.cancelled() or task.exception():
                 self._chores.watch(task)
+        self._tell_launched(launched)
         self._report()
 
-    async def _execute(self, attempt: Attempt, order: Execute) -> None:
+    async def _execute(
+        self, attempt: Attempt, key: str | None, record_start: Callable[[], Awaitable[None]] | None = None
+    ) -> None:
         assert attempt.prepared is not None
-        outcome = await self._runner.execute(attempt.prepared, order.key, attempt.stop_the_clock)
-        attempt.task = None
-        self._end(attempt, outcome)
+        outcome = await self._runner.execute(attempt.prepared, key, attempt.stop_the_clock, record_start)
+        # A node may answer though it has been stopped, when the attempt has its ending already.
+        if attempt.task is asyncio.current_task():
+            attempt.task = None
+            _end(attempt, outcome)
 
-    def _time_out(self, attempt: Attempt) -> None:
-        if attempt.task is not None:
-            attempt.task.cancel()
-        attempt.task = None
-        self._end(attempt, TimedOut())
-
-    def _end(self, attempt: Attempt, outcome: Outcome) -> None:
-        attempt.stop_the_clock()
+    def _collect(self, attempt: Attempt) -> None:
         if not self._ended:
             self._chores.soon(self._report)
-        self._ended.append((attempt, outcome))
+        self._ended.append(attempt)
 
     def _report(self) -> None:
         ended, self._ended = self._ended, []
         for first in range(0, len(ended), WAVE):
             self._tell_ended(ended[first : first + WAVE])
+
+
+def _time_out(attempt: Attempt) -> None:
+    _end(attempt, TimedOut())
+
+
+def _end(attempt: Attempt, outcome: Outcome) -> None:
+    attempt.stop()
+    attempt.outcome = outcome
+    assert attempt.tell is not None
+    attempt.tell(attempt)

@@ -13,17 +13,20 @@ from ...core.events import Event
 from ...core.ids import workflow_stream
 from ...core.plan import Plan
 from ...core.run.relatives import Relatives
+from ...core.run.state import Run
 from ...core.workflow import Workflow
 from ...log.interface import COMMIT_LIMIT_BYTES, COMMIT_TARGET_BYTES, Archive, Batch, Lease, Letter, Record
 from ...schemas.codec import digest, encode_event
 from ..histories import Histories
 from ..letters import letter_for
 from .chores import Chores
+from .descendants import Household
 from .dispatcher import Dispatcher
 from .held import Held
 from .journal import Journal, Pending
 from .parts import Parts
 from .patience import logger
+from .survivors import Survivors
 from .timers import Timers
 from .verdicts import Verdicts
 
@@ -38,9 +41,10 @@ _LARGEST_DECISION_BYTES = (COMMIT_LIMIT_BYTES - COMMIT_TARGET_BYTES) // 2
 
 
 class Owner:
-    def __init__(self, parts: Parts, lease: Lease, archive: Archive) -> None:
+    def __init__(self, parts: Parts, lease: Lease, archive: Archive, survivors: Survivors) -> None:
         self.parts = parts
         self.archive = archive
+        self.survivors = survivors
         self._verdicts = Verdicts()
         self.histories = Histories(archive.history, self._verdicts.review)
         self.streams: dict[str, Held] = {}
@@ -48,7 +52,10 @@ class Owner:
         self.posted: set[bytes] = set()  # letters of ours that we may have to take ourselves
         self.chores = Chores()
         self.journal = Journal(lease, parts.payloads)
-        self.dispatcher = Dispatcher(parts.runner, archive, self.signal_each, self.chores)
+        self.dispatcher = Dispatcher(
+            parts, archive, self.journal, self.chores, self._verdicts.overruled, self.signal_each, self._nudge
+        )
+        self.household = Household(parts.descendants, lease.partition, self.dispatcher.release)
         self.timers = Timers(parts.clock, self._nudge)
         self.sending = 0
         self._serving_since = parts.clock() if parts.serving else None
@@ -58,8 +65,11 @@ class Owner:
 
     # Deciding
 
-    def signal(self, held: Held, signal: d.Signal) -> None:
-        self.signal_each([(held, signal)])
+    def recover(self, held: Held, relatives: Relatives | None) -> None:
+        """Of the attempts that are open in the log, only those are lost that this engine knows nothing of."""
+        alive = self.dispatcher.take_back(held, self.survivors)
+        self.apply(held, d.Recover({attempt.step for attempt in alive}), self.journal.open(), relatives)
+        self.dispatcher.carry_on(alive)
 
     def signal_each(self, signals: Iterable[tuple[Held, d.Signal]]) -> None:
         """The same as one after the other, but with the deciding in one loop and the writing in the next.
@@ -124,6 +134,7 @@ class Owner:
         parts, own = self.parts, self.streams.get(workflow_stream(workflow))
         moment = d.Moment(parts.clock(), parts.random(), self.histories.plans, None, self._serving_since)
         moment.overruled = self._verdicts.overruled
+        moment.calls = parts.descendants.peaks
         if own is not None and isinstance(own.state, Workflow):
             moment.deployed = own.state.plan
             if parts.serving:  # any other engine gives the workflow up between commits
@@ -143,7 +154,10 @@ class Owner:
         except Exception as error:
             self._contain(held, request, error, pending)
             return None
-        if type(held.state) is Plan:
+        if type(held.state) is Run:
+            if held.state.calling or held.calls:
+                self.household.note(held)
+        elif type(held.state) is Plan:
             self.histories.plans[held.state.revision] = held.state
         told: deque[Command] | None = None
         for effect in decision.effects:
@@ -202,11 +216,13 @@ class Owner:
         if type(effect) is d.Prepare:
             dispatcher.enqueue(held, effect)
         elif type(effect) is d.Execute:
-            pending.attempts.append((held.attempts[effect.step], effect))
+            attempt = held.attempts[effect.step]
+            attempt.order, attempt.ticket = effect, effect.ticket
+            pending.attempts.append(attempt)
         elif isinstance(effect, d.Timer):
             self.timers.set(held, effect)
         elif isinstance(effect, d.Abort):
-            dispatcher.abort(held, effect.step)
+            dispatcher.abort(held, effect.step, pending)
         elif isinstance(effect, d.Evaluate):
             dispatcher.evaluate(held, effect)
         elif isinstance(effect, d.Send):
@@ -290,6 +306,7 @@ class Owner:
         for action in pending.then:
             action()
         self.dispatcher.launcher.execute(pending.attempts)
+        self.dispatcher.gate.committed()
         if self._outbox:
             self.sending += 1
             self.chores.spawn(self._send(self._outbox[:]))
@@ -302,6 +319,8 @@ class Owner:
         held.gone, held.state = True, None
         held.timers.clear()
         self.dispatcher.abandon(held)
+        if held.calls:
+            self.household.note(held)
 
     def evict(self, held: Held) -> None:
         """All of its events are durable."""
@@ -310,8 +329,9 @@ class Owner:
             del self.streams[held.stream]
 
     def close(self) -> list[asyncio.Task[None]]:
-        """Stop everything at once, and give the tasks that have yet to end."""
-        self.dispatcher.stopping = True
+        """Stop at once all but the attempts that have been sent, and give the tasks that have yet to end."""
+        self.household.close()
+        self.dispatcher.close(self.streams.values(), self.survivors)
         self.timers.close()
         for held in self.streams.values():
             self._let_go(held)

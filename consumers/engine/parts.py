@@ -1,13 +1,15 @@
 """What an engine is made of, shared by the partitions that it owns."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from ...core.clock import Instant
 from ...core.events import Event
 from ...log.interface import Batch, Log, Payloads
 from ...nodes.runner import Runner
 from ..kin import FindKin
+from .descendants import Descendants
+from .gate import Gate
 
 
 @dataclass(frozen=True, slots=True)
@@ -20,3 +22,5 @@ class Parts:
     on_commit: Callable[[Batch, Sequence[Event]], None] | None
     clock: Callable[[], Instant]
     random: Callable[[], float]
+    descendants: Descendants = field(default_factory=Descendants)
+    gates: list[Gate] = field(default_factory=list)

@@ -2,6 +2,7 @@
 
 import asyncio
 import random
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from contextlib import AbstractAsyncContextManager, nullcontext, suppress
 from dataclasses import dataclass, field
@@ -18,6 +19,7 @@ from .intake import Intake
 from .owner import Owner
 from .parts import Parts
 from .patience import logger
+from .survivors import Survivors
 
 HANDOVER_SECONDS = 20.0
 """How long the attempts of a partition may take to finish when it moves to another engine."""
@@ -59,6 +61,7 @@ class Engine:
         self._handover = handover or (lambda partition: nullcontext())
         self._tenures: dict[int, _Tenure] = {}
         self._leavers: dict[int, asyncio.Task[None]] = {}
+        self._survivors: defaultdict[int, Survivors] = defaultdict(Survivors)
         self._assigned = asyncio.Event()
         self._draining = False
         self._failure: asyncio.Future[None] | None = None
@@ -113,6 +116,14 @@ class Engine:
     async def _keep(self, partition: int, tenure: _Tenure) -> None:
         if leaver := self._leavers.get(partition):
             await asyncio.wait([leaver])
+        self._parts.descendants.recovering.add(partition)
+        try:
+            await self._own_again_and_again(partition, tenure)
+        finally:
+            self._parts.descendants.recovering.discard(partition)
+            self._survivors[partition].stop()
+
+    async def _own_again_and_again(self, partition: int, tenure: _Tenure) -> None:
         while not tenure.leaving:
             try:
                 async with self._handover(partition):
@@ -128,7 +139,7 @@ class Engine:
             await asyncio.sleep(_RETAKE_SECONDS * (1 + self._parts.random()))
 
     async def _own(self, partition: int, tenure: _Tenure) -> None:
-        """Recover, then work until a commit's outcome is unknown. All memory of the partition ends here."""
+        """Recover, then work until a commit's outcome is unknown. Only the survivors outlast it."""
         lease = await self._parts.log.lease(partition, serving=self._parts.serving)
         owner = None
         try:
@@ -136,10 +147,12 @@ class Engine:
             position = await archive.recover()
             if tenure.leaving:
                 return
-            owner = Owner(self._parts, lease, archive)
+            owner = Owner(self._parts, lease, archive, self._survivors[partition])
             intake = Intake(owner, lease)
             owner.chores.spawn(owner.commit_for_ever())
-            work = intake.tend_for_ever(), intake.receive_for_ever(position), intake.take_offers_for_ever()
+            owner.chores.spawn(owner.household.tell_other_engines_for_ever(self._parts.log))
+            work = [intake.tend_for_ever(), intake.receive_for_ever(position)]
+            work += intake.take_commands_for_ever(), intake.take_offers_for_ever()
             tenure.owner, tenure.intake = owner, intake
             tenure.takers = list(map(owner.chores.spawn, work))
             tenure.recovered.set()

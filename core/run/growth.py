@@ -1,15 +1,15 @@
 """Stops a run that multiplies: its steps by paths that never merge, or its descendants by calls."""
 
 from ..attempts import Fail
-from ..decision import Family, Moment
+from ..decision import CallTree, Moment
 from ..failure import Failure
 from ..limits import MAX_LIVE_CALLS, MAX_LIVE_RECURSIVE_CALLS, MAX_STEPS_PER_BUNDLE
 from .state import Run, Step
 
 
-def family_of(run: Run) -> Family:
+def call_tree_of(run: Run) -> CallTree:
     parent = run.start.parent
-    return Family(
+    return CallTree(
         run.above[0] if run.above else run.id, parent is not None and run.workflow in parent.ancestors
     )
 
@@ -27,10 +27,10 @@ def too_many_steps(step: Step) -> Fail | None:
 
 
 def too_many_calls(run: Run, step: Step, moment: Moment) -> Fail | None:
-    family = family_of(run)
-    limit = MAX_LIVE_RECURSIVE_CALLS if family.recursive else MAX_LIVE_CALLS
-    if moment.calls.get(family, 0) < limit or step.phase != "main":
+    tree = call_tree_of(run)
+    limit = MAX_LIVE_RECURSIVE_CALLS if tree.recursive else MAX_LIVE_CALLS
+    if moment.calls.get(tree, 0) < limit or step.phase != "main":
         return None
-    cause = f"'{run.workflow}' keeps calling itself" if family.recursive else "lower a loop's `concurrency`"
-    message = f"run {family.root} has reached the limit of {limit:,} unfinished child runs: {cause}"
+    cause = f"'{run.workflow}' keeps calling itself" if tree.recursive else "lower a loop's `concurrency`"
+    message = f"run {tree.root} has reached the limit of {limit:,} unfinished child runs: {cause}"
     return Fail(Failure("config", "TOO_MANY_CHILD_RUNS", message, "none"), final=True)

@@ -18,7 +18,7 @@ from .tasks import plan_of, unused_key
 ASK_CHILD_AGAIN_SECONDS = 20
 CANCEL_CHILD_AGAIN_SECONDS = 2
 _REPEATS_PER_SECOND = 200
-"""A large family asks again less often, or its repeats would crowd out the answers."""
+"""A large tree of runs asks again less often, or its repeats would crowd out the answers."""
 _MAY_HAVE_ACTED = Fail(
     Failure(
         "config",
@@ -174,7 +174,7 @@ def call_child(decider: Decider, step: Step) -> None:
     )
     decider.decision.effects.append(Send(call))
     soonest_seconds = CANCEL_CHILD_AGAIN_SECONDS if call.cancel else ASK_CHILD_AGAIN_SECONDS
-    calls = decider.moment.calls.get(growth.family_of(run), 0)
+    calls = decider.moment.calls.get(growth.call_tree_of(run), 0)
     again = after(now, max(soonest_seconds, calls / _REPEATS_PER_SECOND))
     decider.wake(step, again if call.cancel or step.due_at is None else min(again, step.due_at))
 

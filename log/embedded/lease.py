@@ -8,6 +8,7 @@ import asyncio
 import json
 import sqlite3
 import time
+from collections import Counter
 from collections.abc import AsyncGenerator, Collection, Sequence
 from functools import partial
 from typing import Any
@@ -22,8 +23,8 @@ from .tail import Tail
 # An owner's death changes nothing in the file, so commands that wait for it are looked at again this often.
 _RECHECK_SECONDS = 0.5
 
-_AVAILABLE = """commands LEFT JOIN claims USING (stream)
-    WHERE position NOT IN (SELECT value FROM json_each(:delivered))
+_UNDELIVERED = "position > :frontier AND position NOT IN (SELECT value FROM json_each(:beyond))"
+_AVAILABLE = f"""commands LEFT JOIN claims USING (stream) WHERE {_UNDELIVERED}
     AND coalesce(owner, '') NOT IN (SELECT value FROM json_each(:others))"""
 _INVITED = "(taker = 'anyone' OR taker = 'sender' AND sender = :sender)"
 # To take one command of a run is to claim the run, and so to take all its commands, in order.
@@ -77,6 +78,10 @@ class EmbeddedLease:
         self._serving = serving
         self._failure: str | None = None
         self._delivered: dict[int, str] = {}  # the stream of each command that is not yet consumed
+        self._awaited: Counter[str] = Counter()  # the same, counted by stream
+        # So that looking for commands does not cost more with each that has been read ahead.
+        self._frontier = -1  # no command up to here is yet to be delivered
+        self._beyond: set[int] = set()  # those past it that have been
         self._taken: list[Delivery] = []  # kept here, so that a cancelled `receive` loses none
         # Streams that are claimed only because a command is being dealt with, and what they become after.
         self._borrowed: dict[str, str] = {}
@@ -115,11 +120,14 @@ class EmbeddedLease:
     def _takeable(self) -> tuple[str, dict[str, object]]:
         source = _AVAILABLE if self._serving else f"{_AVAILABLE} AND {_FOR_THIS_PROCESS}"
         return f"{source} ORDER BY position", {
-            "delivered": json.dumps(list(self._delivered)),
+            **self._undelivered(),
             "others": json.dumps(self._others()),
             "owner": self._owner.name,
             "sender": self._sender,
         }
+
+    def _undelivered(self) -> dict[str, object]:
+        return {"frontier": self._frontier, "beyond": json.dumps(list(self._beyond))}
 
     def _anything_to_take(self, connection: sqlite3.Connection) -> bool:
         if not scalar(connection, "SELECT 1 FROM commands LIMIT 1"):
@@ -132,11 +140,18 @@ class EmbeddedLease:
         claimed = {}
         for (position, stream, owner), data in page(connection, "position, stream, owner", *self._takeable()):
             self._delivered[position] = stream
+            self._awaited[stream] += 1
+            self._beyond.add(position)
             self._taken.append(Delivery(position, data))
             if owner != self._owner.name:
                 claimed[stream] = "free" if owner is None else "owing"
         _assign(connection, claimed, self._owner.name)
         self._borrowed |= claimed
+        left = scalar(
+            connection, f"SELECT min(position) FROM commands WHERE {_UNDELIVERED}", self._undelivered()
+        )
+        self._frontier = max(self._beyond, default=self._frontier) if left is None else left - 1
+        self._beyond = {position for position in self._beyond if position > self._frontier}
 
     async def commit(self, commit: Commit) -> Batch | None:
         self._check()
@@ -174,14 +189,19 @@ class EmbeddedLease:
 
     def _claims_after(self, commit: Commit) -> dict[str, str]:
         """What becomes of each stream. None is given up while a command for it has been delivered."""
-        answered = {self._delivered.pop(position) for position in commit.consumed}
+        answered = set()
+        for position in commit.consumed:
+            answered.add(stream := self._delivered.pop(position))
+            self._beyond.discard(position)
+            self._awaited[stream] -= 1
+            if not self._awaited[stream]:
+                del self._awaited[stream]
         claims: dict[str, str] = dict(commit.claims)
         # A command that cannot be decoded is consumed with no word about its stream.
         for stream in answered & self._borrowed.keys():
             claims.setdefault(stream, self._borrowed[stream])
-        awaited = set(self._delivered.values())
         for stream, state in claims.items():
-            if state != "held" and stream in awaited:
+            if state != "held" and stream in self._awaited:
                 self._borrowed[stream] = state
                 claims[stream] = "held"
             else:

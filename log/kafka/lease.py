@@ -8,6 +8,7 @@ from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, errors
 from ...core.errors import MulliganError
 from ..interface import Batch, Commit, CommitUnknownError, Delivery, Letter
 from ..limits import PAGE_COUNT, check_commit
+from ..progress import Progress
 from .cluster import Cluster, abandon, stop
 from .records import fill
 from .topics import Topics
@@ -31,7 +32,7 @@ class KafkaLease:
         self._producer = producer
         self._send = send
         self._commands: AIOKafkaConsumer | None = None
-        self._position: int | None = None  # after the last command consumed
+        self._progress = Progress()
         self._failure: str | None = None
 
     def _check(self) -> None:
@@ -52,12 +53,12 @@ class KafkaLease:
                 fetched = await self._commands.getmany(timeout_ms=_POLL_MS, max_records=PAGE_COUNT)
             if fetched:
                 [records] = fetched.values()
+                self._progress.delivered(record.offset for record in records)
                 return [Delivery(record.offset, record.value or b"") for record in records]
 
     async def commit(self, commit: Commit) -> Batch | None:
         self._check()
-        if commit.consumed:
-            self._position = commit.consumed[-1] + 1
+        self._progress.consumed(commit.consumed)
         batch = await self._write(commit) if commit.records else None
         if commit.letters:
             with suppress(MulliganError):  # the commit stands, and what is not answered is sent again
@@ -65,10 +66,11 @@ class KafkaLease:
         return batch
 
     async def _write(self, commit: Commit) -> Batch:
+        position = self._progress.position
         try:
             check_commit(commit)
             async with self._cluster.call(f"commit to partition {self.partition}"):
-                first = await self._transact(commit)
+                first = await self._transact(commit, position)
         except BaseException as error:
             # Never retried or aborted from here: the next lease settles the transaction and reads the result.
             self._failure = self._explained(error)
@@ -77,12 +79,12 @@ class KafkaLease:
                 raise CommitUnknownError(self._failure) from error
             raise
         offsets = range(first, first + len(commit.records))
-        return Batch(self.partition, commit.records, offsets, offsets.stop, self._position)
+        return Batch(self.partition, commit.records, offsets, offsets.stop, position)
 
-    async def _transact(self, commit: Commit) -> int:
+    async def _transact(self, commit: Commit, position: int | None) -> int:
         # One record batch, which is written whole or not at all, however its transaction comes to end.
         builder = self._producer.create_batch()
-        fill(builder, commit.records, self._position)
+        fill(builder, commit.records, position)
         await self._producer.begin_transaction()
         sent = await self._producer.send_batch(builder, self._topics.events, partition=self.partition)
         written = await sent  # `commit_transaction` would succeed even if this had failed

@@ -7,6 +7,7 @@ from zlib import crc32
 
 from mulligan.core.errors import UnreachableError
 from mulligan.log.interface import Batch, CommitUnknownError, Delivery
+from mulligan.log.progress import Progress
 from tests.simulation.loop import PROCESS
 
 
@@ -186,7 +187,7 @@ class Lease:
         self.epoch = epoch
         self._broker = broker
         self._next_command = None
-        self._position = None
+        self._progress = Progress()
         self._useless = False
 
     def _check(self):
@@ -201,13 +202,13 @@ class Lease:
         await self._broker.reach()
         self._check()
         self._next_command = min(len(topic.commands), first + self._broker.world.chance.choice([1, 3, 1000]))
+        self._progress.delivered(range(first, self._next_command))
         return [Delivery(at, topic.commands[at]) for at in range(first, self._next_command)]
 
     async def commit(self, commit):
         self._check()
         PROCESS.get().check_alive()
-        if commit.consumed:
-            self._position = commit.consumed[-1] + 1
+        self._progress.consumed(commit.consumed)
         batch = await self._write(list(commit.records)) if commit.records else None
         if commit.letters:
             try:
@@ -219,7 +220,7 @@ class Lease:
     async def _write(self, records):
         """The transaction is on its way now, and may go through though its writer dies or gives up."""
         broker, world = self._broker, self._broker.world
-        there_seconds, position, written = world.latency(), self._position, []
+        there_seconds, position, written = world.latency(), self._progress.position, []
         self._useless = True
         if world.is_down("broker") or world.strikes("commit fails"):
             broker.abort(self, records)

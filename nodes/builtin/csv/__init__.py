@@ -15,7 +15,7 @@ from ...storage.place import finish
 from ..files import declarations
 from ..files.declarations import check
 from ..files.encodings import Encoding
-from ..files.steps import Placing, put, storage_for
+from ..files.steps import Placing, put, reach, storage_for
 from .formatting import format_rows
 from .lines import CsvError, read_lines
 from .parsing import parse_rows
@@ -120,7 +120,13 @@ class WriteConfig(Placing):
     """Put an apostrophe before text that a spreadsheet would run. Turn it off for a program's file."""
 
 
-@node("write-csv", repeatable=declarations.write_repeats, transaction=declarations.staged_write, check=check)
+@node(
+    "write-csv",
+    repeatable=declarations.write_repeats,
+    transaction=declarations.staged_write,
+    connects_first=True,
+    check=check,
+)
 async def write_csv(config: WriteConfig, context: Context) -> dict[str, Any]:
     """Write rows as a CSV file in which, by default, no cell is a formula."""
     if not isinstance(config.rows, Sequence) or isinstance(config.rows, str):
@@ -135,6 +141,7 @@ async def write_csv(config: WriteConfig, context: Context) -> dict[str, Any]:
                 yield piece
 
     async with storage_for(config, context) as storage:
-        target = await storage.target(storage.locate(config.path), None, config.overwrite)
+        [location] = await reach(storage, context, config.path)
+        target = await storage.target(location, None, config.overwrite)
         written = await put(storage, target, chunks(), config)
     return {**written, "rows": config.rows, "count": len(config.rows)}

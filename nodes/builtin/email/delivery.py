@@ -64,7 +64,7 @@ async def _trust() -> AsyncIterator[ssl.SSLContext]:
     yield await asyncio.to_thread(tls_context)
 
 
-@node("send-email", timeout_seconds=60, repeatable=False, passes_key=False, check=_check)
+@node("send-email", timeout_seconds=60, repeatable=False, passes_key=False, connects_first=True, check=_check)
 async def send_email(config: EmailConfig, context: Context) -> dict[str, Any]:
     """Send a mail, and emit `{messageId, accepted, refused}`."""
     server = _Server.parse(config.smtp)
@@ -92,6 +92,7 @@ async def send_email(config: EmailConfig, context: Context) -> dict[str, Any]:
             async with asyncio.timeout(connect_seconds(context)):
                 await client.connect()
             await _sign_in(client, server, where)
+            await context.sending()
             await envelopes.send(patience)
         with suppress(aiosmtplib.SMTPException, OSError):  # the mail is sent, however the goodbye goes
             await client.quit(timeout=_QUIT_SECONDS)

@@ -16,7 +16,7 @@ from ...storage.storage import Written
 from . import declarations
 from .declarations import Switch, check
 from .encodings import Encoding, contradiction, refuse_lookalikes
-from .steps import Placing, output, put, recorded, storage_for
+from .steps import Placing, output, put, reach, recorded, storage_for
 from .transactions import move_reversibly
 
 
@@ -104,7 +104,13 @@ class WriteConfig(Placing):
     """Add to the end of the file."""
 
 
-@node("write-file", repeatable=declarations.write_repeats, transaction=declarations.staged_write, check=check)
+@node(
+    "write-file",
+    repeatable=declarations.write_repeats,
+    transaction=declarations.staged_write,
+    connects_first=True,
+    check=check,
+)
 async def write_file(config: WriteConfig, context: Context) -> dict[str, Any]:
     """Write a file, whole or not at all."""
     if config.append and (config.overwrite or config.transactional):
@@ -124,7 +130,7 @@ async def write_file(config: WriteConfig, context: Context) -> dict[str, Any]:
             yield content[start : start + CHUNK_BYTES]
 
     async with storage_for(config, context) as storage:
-        location = storage.locate(config.path)
+        [location] = await reach(storage, context, config.path)
         if not config.append:
             return await put(
                 storage, await storage.target(location, None, config.overwrite), chunks(), config
@@ -142,11 +148,17 @@ class TransferConfig(Placing):
     """A file, or a folder: one that exists, or a path that ends in a slash."""
 
 
-@node("copy-file", repeatable=declarations.write_repeats, transaction=declarations.staged_write, check=check)
+@node(
+    "copy-file",
+    repeatable=declarations.write_repeats,
+    transaction=declarations.staged_write,
+    connects_first=True,
+    check=check,
+)
 async def copy_file(config: TransferConfig, context: Context) -> dict[str, Any]:
     """Copy a file of any size between any two places."""
     async with storage_for(config, context) as storage:
-        source, to = storage.locate(config.source), storage.locate(config.to)
+        source, to = await reach(storage, context, config.source, config.to)
         if not (entry := await storage.file(source)):
             raise MissingError(source)
         target = await storage.target(to, source.name, config.overwrite)
@@ -156,12 +168,16 @@ async def copy_file(config: TransferConfig, context: Context) -> dict[str, Any]:
 
 
 @node(
-    "move-file", repeatable=declarations.move_repeats, transaction=declarations.reversible_move, check=check
+    "move-file",
+    repeatable=declarations.move_repeats,
+    transaction=declarations.reversible_move,
+    connects_first=True,
+    check=check,
 )
 async def move_file(config: TransferConfig, context: Context) -> dict[str, Any]:
     """Move a file of any size between any two places."""
     async with storage_for(config, context) as storage:
-        source, to = storage.locate(config.source), storage.locate(config.to)
+        source, to = await reach(storage, context, config.source, config.to)
         await storage.file(source)
         target = await storage.target(to, source.name, config.overwrite)
         if config.transactional:

@@ -22,6 +22,15 @@ def storage_for(access: Access, context: Context) -> Storage:
     return Storage(access, Writer.of(context))
 
 
+async def reach(storage: Storage, context: Context, *paths: str) -> list[Location]:
+    """Connect to where the paths lead, and only then have the attempt's start recorded."""
+    locations = [storage.locate(path) for path in paths]
+    for location in locations:
+        await storage.place(location)
+    await context.sending()
+    return locations
+
+
 def output(written: Written) -> dict[str, Any]:
     return {"path": written.path, "size": written.size}
 

@@ -12,11 +12,12 @@ from collections import deque
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
+from typing import Any
 
 import httpx
 
 from ...interface import Context
-from ..network import is_loopback, tls_context
+from ..network import connect_seconds, is_loopback, tls_context
 from .addresses import Origin, origin
 
 CONNECTIONS_PER_ORIGIN = 512
@@ -25,12 +26,54 @@ CONNECTIONS_PER_ORIGIN = 512
 IDLE_SECONDS = 1.0
 
 
+class _StaleError(Exception):
+    """The server may have closed the connection while the request waited to be sent."""
+
+
+@dataclass(slots=True)
+class _Connection:
+    transport: httpx.AsyncHTTPTransport
+    idle_since: float = 0.0
+    stream: Any = None  # httpcore's, once it has carried a response
+
+    async def send(self, request: httpx.Request) -> httpx.Response:
+        response = await self.transport.handle_async_request(request)
+        response.request, self.stream = request, response.extensions.get("network_stream")
+        return response
+
+    async def send_once_started(self, request: httpx.Request, context: Context) -> httpx.Response:
+        """Connect, and only then have the attempt's start recorded."""
+
+        async def trace(event: str, info: dict[str, Any]) -> None:
+            if event.endswith(("connect_tcp.complete", "start_tls.complete")):
+                self.idle_since, self.stream = time.monotonic(), None
+            elif event.endswith("send_request_headers.started") and info["request"].method != b"CONNECT":
+                await context.sending()
+                closed = self.stream is not None and self.stream.get_extra_info("is_readable")
+                if closed or time.monotonic() - self.idle_since > IDLE_SECONDS:
+                    raise _StaleError
+
+        request.extensions["trace"] = trace
+        try:
+            return await self.send(request)
+        except _StaleError:
+            del request.extensions["trace"]
+        return await self.send(request)
+
+
 @dataclass(slots=True)
 class _Server:
     proxy: str | None
     turns: asyncio.Semaphore
     users: int = 0
-    idle: deque[tuple[float, httpx.AsyncHTTPTransport]] = field(default_factory=deque)  # oldest first
+    idle: deque[_Connection] = field(default_factory=deque)  # oldest first
+
+    async def take_turn(self, url: httpx.URL, context: Context) -> None:
+        if not self.turns.locked():
+            await self.turns.acquire()
+            return
+        async with context.in_line(f"all {CONNECTIONS_PER_ORIGIN} connections to {url.netloc.decode()}"):
+            await self.turns.acquire()
 
 
 class Connections:
@@ -39,33 +82,44 @@ class Connections:
         self._servers: dict[Origin, _Server] = {}
 
     @asynccontextmanager
-    async def send(self, request: httpx.Request, connect_seconds: float) -> AsyncIterator[httpx.Response]:
-        """The response, with its body unread. Leaving early closes the connection, which stops the server."""
+    async def send(
+        self, request: httpx.Request, context: Context, *, harmless: bool = False
+    ) -> AsyncIterator[httpx.Response]:
+        """The response, with its body unread. Leaving early closes the connection, which stops the server.
+
+        A `harmless` request is not the step's own, and may go before its attempt has started.
+        """
         key = origin(request.url)
         if (server := self._servers.get(key)) is None:
             turns = asyncio.Semaphore(CONNECTIONS_PER_ORIGIN)
             server = self._servers[key] = _Server(_proxy_for(request.url), turns)
-        request.extensions["timeout"] = {"connect": connect_seconds}
+        request.extensions["timeout"] = {"connect": connect_seconds(context)}
         server.users += 1
         try:
-            async with server.turns:
-                transport = server.idle.pop()[1] if server.idle else self._transport(server.proxy)
+            await server.take_turn(request.url, context)
+            try:
+                connection = server.idle.pop() if server.idle else _Connection(self._transport(server.proxy))
                 try:
-                    response = await transport.handle_async_request(request)
-                    response.request = request
+                    if harmless or context.started:
+                        response = await connection.send(request)
+                    else:
+                        response = await connection.send_once_started(request, context)
                     yield response
                     await response.aclose()
                 except BaseException:
-                    await transport.aclose()
+                    await connection.transport.aclose()
                     raise
-                server.idle.append((time.monotonic(), transport))
+                connection.idle_since = time.monotonic()
+                server.idle.append(connection)
+            finally:
+                server.turns.release()
         finally:
             server.users -= 1
 
     async def close_idle(self, idle_seconds: float) -> None:
         for key, server in list(self._servers.items()):
-            while server.idle and server.idle[0][0] <= time.monotonic() - idle_seconds:
-                await server.idle.popleft()[1].aclose()
+            while server.idle and server.idle[0].idle_since <= time.monotonic() - idle_seconds:
+                await server.idle.popleft().transport.aclose()
             if not server.idle and not server.users:
                 del self._servers[key]
 

@@ -9,7 +9,6 @@ import httpx
 
 from ...expressions import as_text
 from ...interface import Context, NodeError
-from ..network import connect_seconds
 from .addresses import parse_url, shares_credentials, shown, with_query
 from .config import CONTROL_CHARACTER, RequestConfig
 from .connections import connections
@@ -86,7 +85,7 @@ class Exchange:
             encoded = {name: value.encode(errors="surrogatepass") for name, value in headers.items()}
             request = httpx.Request(self._config.method, url, headers=encoded, content=body)  # type: ignore[arg-type]
             try:
-                async with pool.send(request, connect_seconds(self._context)) as response:
+                async with pool.send(request, self._context) as response:
                     status = response.status_code
                     if response.is_success or self._accepts(status):
                         head = {"status": status, "headers": public_headers(response)}

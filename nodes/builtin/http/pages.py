@@ -34,6 +34,7 @@ class PaginateConfig(RequestConfig):
     timeout_seconds=60,
     repeatable=repeats_safely,
     passes_key=False,  # one key for all pages would have the server repeat the first
+    connects_first=True,
     check=check_request,
 )
 async def paginate(config: PaginateConfig, context: Context) -> Bundles:

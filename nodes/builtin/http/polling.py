@@ -23,7 +23,14 @@ class PollConfig(RequestConfig):
     """How long to keep asking, from the first answer."""
 
 
-@node("poll", timeout_seconds=60, repeatable=repeats_safely, passes_key=False, check=check_request)
+@node(
+    "poll",
+    timeout_seconds=60,
+    repeatable=repeats_safely,
+    passes_key=False,
+    connects_first=True,
+    check=check_request,
+)
 async def poll(config: PollConfig, context: Context) -> dict[str, Any] | Pause:
     """Repeat a request until a condition holds, and emit the last response. The wait survives a restart."""
     response = (await Exchange(config, context).send()).output

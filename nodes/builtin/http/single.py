@@ -29,7 +29,14 @@ class HttpRequestConfig(Access, RequestConfig):
     """Whether `saveTo` may replace a file. In a folder, a taken name gets a number instead."""
 
 
-@node("http-request", timeout_seconds=60, repeatable=repeats_safely, passes_key=True, check=check_request)
+@node(
+    "http-request",
+    timeout_seconds=60,
+    repeatable=repeats_safely,
+    passes_key=True,
+    connects_first=True,
+    check=check_request,
+)
 async def http_request(config: HttpRequestConfig, context: Context) -> dict[str, Any]:
     """Send an HTTP request, and emit `{status, headers, body}`. A JSON body is parsed."""
 

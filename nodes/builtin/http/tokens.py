@@ -11,7 +11,6 @@ from urllib.parse import quote_plus
 import httpx
 
 from ...interface import Context, NodeError
-from ..network import connect_seconds
 from .addresses import parse_url, shown
 from .config import CONTROL_CHARACTER, OAuth2
 from .connections import connections
@@ -73,7 +72,7 @@ async def _fetch(client: OAuth2, context: Context) -> tuple[str, float]:
     fields = {name: value for name, value in form.items() if value}
     request = httpx.Request("POST", parse_url(client.token_url), headers=headers, data=fields)
     try:
-        async with (await connections(context)).send(request, connect_seconds(context)) as response:
+        async with (await connections(context)).send(request, context, harmless=True) as response:
             if not response.is_success:
                 raise await status_failure(response, context.now())
             answer = await read_body(response)

@@ -13,7 +13,7 @@ from pydantic import Field
 from ....core.failure import Effect
 from ...data import encode
 from ...interface import Config, Context, Finding, LiteralText, NodeError, RawConfig, RowWriter, Url, node
-from ..network import connect_seconds, connection_failure, patience_seconds
+from ..network import connect_seconds, connection_failure
 from .conversions import arguments, install_codecs
 from .failures import database_failure, proves_rollback
 from .statements import reach_of, repeats_safely
@@ -57,7 +57,9 @@ def _check(config: RawConfig) -> Iterator[Finding]:
         yield Finding(("database",), "the URL must begin with postgresql://")
 
 
-@node("sql", timeout_seconds=60, repeatable=repeats_safely, passes_key=False, check=_check)
+@node(
+    "sql", timeout_seconds=60, repeatable=repeats_safely, passes_key=False, connects_first=True, check=_check
+)
 async def sql(config: SqlConfig, context: Context) -> dict[str, Any]:
     """Run a statement on Postgres, and emit `{rows, count}`: the rows returned, or the number changed."""
     statement = _Statement(config, context)
@@ -189,20 +191,15 @@ async def _connection(url: str, context: Context) -> AsyncIterator["Connection"]
     if not url.startswith(_SCHEMES):  # with an empty one, asyncpg would connect to a database on this machine
         raise NodeError("config", "BAD_URL", bad_url)
     pool = await context.shared((_pool, url), lambda: _pool(url, connect_seconds(context)))
-    patience = asyncio.timeout(patience_seconds(context))
     try:
-        async with patience:
+        async with context.in_line(f"all {CONNECTIONS_PER_DATABASE} connections to {_named(url)}"):
             connection = await pool.acquire()
-    except TimeoutError:
-        if not patience.expired():
-            raise
-        message = f"all {CONNECTIONS_PER_DATABASE} connections to {_named(url)} stayed busy"
-        raise NodeError("timeout", "CONNECTIONS_BUSY", message, effect="none") from None
     except (ValueError, OverflowError) as error:
         if isinstance(error, OSError):  # a certificate's error is both
             raise
         raise NodeError("config", "BAD_URL", bad_url) from error
     try:
+        await context.sending()
         yield connection
     except asyncio.CancelledError:
         with suppress(*_BROKEN):  # closing has the server stop the query, and ends the transaction

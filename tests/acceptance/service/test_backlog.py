@@ -1,0 +1,77 @@
+"""An engine that is killed with far more to do than it can send at once."""
+
+from collections import Counter
+from contextlib import suppress
+from threading import Event
+
+import httpx
+
+from tests.support.command import eventually
+from tests.support.http_server import Reply
+
+CHARGES = """
+nodes:
+  - {id: each, nodeSlug: for-each, config: {items: "${{ input }}", concurrency: 1000}}
+  - id: charge
+    nodeSlug: http-request
+    config: {method: POST, url: "${{ vars.url }}", body: {order: "${{ item }}"}}
+    onError: ignore
+edges: [{from: each, port: item, to: charge}]
+"""
+RECURSION = """
+nodes:
+  - {id: again, nodeSlug: check, config: {condition: "${{ input }}"}}
+  - {id: mark, nodeSlug: http-request, config: {url: "${{ vars.url }}"}}
+  - {id: left, nodeSlug: run-workflow, config: {name: "${{ vars.self }}"}}
+  - {id: right, nodeSlug: run-workflow, config: {name: "${{ vars.self }}"}}
+edges:
+  - {from: again, port: match, to: mark}
+  - {from: mark, to: left}
+  - {from: mark, to: right}
+"""
+
+
+def start(api, given):
+    return api.post("runs", workflow=api.name, input=given)["id"]
+
+
+def test_a_kill_under_a_backlog_leaves_in_doubt_little_more_than_what_had_no_answer(isolated, serve, shop):
+    answered, connections, mended = 200, 512, Event()
+    url = shop.route("/charge", *[Reply()] * answered, Reply(gate=mended))
+    api = serve(isolated)
+    api.deploy(CHARGES, url=url)
+    runs = [start(api, list(range(first, first + 1000))) for first in (0, 1000)]
+    shop.wait_for(count=answered + connections, timeout_seconds=90)
+
+    api.process.kill()
+    unanswered = len(shop.requests()) - answered
+    mended.set()
+    api = serve(isolated)
+    assert [api.ended(run)["status"] for run in runs] == ["succeeded"] * 2
+
+    lost = sum(len(api.events(run, "AttemptLost")) for run in runs)
+    assert unanswered <= lost <= unanswered + 64
+    arrivals = Counter(request.json()["order"] for request in shop.requests())
+    assert set(arrivals.values()) == {1}
+    assert len(arrivals) >= 2000 - 64
+
+
+def test_a_workflow_that_calls_itself_is_stopped_by_a_cancel_also_across_a_restart(isolated, serve, shop):
+    url = shop.route("/mark", Reply())
+    api = serve(isolated)
+    api.deploy(RECURSION, url=url, self=api.name)
+    run = start(api, True)
+    shop.wait_for(count=200, timeout_seconds=90)
+
+    with suppress(httpx.TimeoutException):  # the answer would come only once the run has ended
+        api.request("POST", f"runs/{run}/cancel", json={}, timeout=0.3)
+    eventually(lambda: api.events(run, "CancelRequested"))
+    api.process.kill()
+    api = serve(isolated)
+    assert api.ended(run)["status"] == "cancelled"
+
+    [cancel] = api.events(run, "CancelRequested")
+    runs = api.runs()
+    assert all(each["finishedAt"] for each in runs)
+    starts = [event for each in runs for event in api.events(each["id"], "AttemptStarted")]
+    assert max(event["at"] for event in starts) <= cancel["at"]

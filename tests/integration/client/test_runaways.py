@@ -1,0 +1,114 @@
+"""Runs that outgrow everything else: they can be stopped, they are bounded, and they starve nobody."""
+
+import json
+
+import pytest
+
+from mulligan.client import Client
+from mulligan.client.filters import RunFilter
+from mulligan.consumers.letters import letter_for
+from mulligan.core import commands as c
+from mulligan.core import events as e
+from mulligan.core.run import growth
+from mulligan.schemas.codec import decode_event
+from tests.integration.client.helpers import each, echo, finished, node
+from tests.support.waiting import eventually
+
+
+def call(name, id="call", **rest):
+    return node(id, "run-workflow", {"name": name}, **rest)
+
+
+def loop(count):
+    return each(items=list(range(count)), concurrency=count)
+
+
+async def logged(service):
+    """All events, each partition's in their order."""
+    log = service.store.log
+    ends = await log.ends()
+    batches = [batch async for batch in log.read(dict.fromkeys(ends, 0), ends)]
+    return [decode_event(record.data) for batch in batches for record in batch.records]
+
+
+def beside(service, name, prefix):
+    """A workflow's name in the same partition."""
+    partition_of = service.store.log.partition_of
+    return next(f"{prefix}{n}" for n in range(100) if partition_of(f"{prefix}{n}") == partition_of(name))
+
+
+async def test_a_cancel_and_another_workflows_firing_overtake_a_backlog_in_the_log(service, define):
+    client, other = service.client, beside(service, "flood", "other")
+    await client.workflows.deploy([define(echo(), name="flood")])
+    await client.workflows.deploy([define(echo(), name=other)])
+    run = (await client.runs.start(define(node("nap", "wait", {"seconds": 600}), name="flood")))["id"]
+    commands = [c.Fire(id=f"flood{n}", workflow="flood", run=f"flood{n}") for n in range(3000)]
+    commands += (
+        c.Fire(id="other", workflow=other, run="other"),
+        c.CancelRun(id="stop", workflow="flood", run=run),
+    )
+    await service.store.log.send(list(map(letter_for, commands)))
+
+    async def order_of_streams():
+        streams = [event.stream for event in await logged(service) if event.seq == 1]
+        return "flood2999" in streams and streams
+
+    streams = await eventually(order_of_streams)
+    assert max(streams.index("command:stop"), streams.index("other")) < streams.index("flood2000")
+    assert [stream for stream in streams if stream.startswith("flood")] == [f"flood{n}" for n in range(3000)]
+
+
+async def test_no_descendant_starts_a_step_after_a_cancel(service, define):
+    client = service.client
+    await client.workflows.deploy([define(echo(), echo(id="more"), name="leaf")])
+    await client.workflows.deploy([define(loop(50), call("leaf"), name="middle")])
+    run = (await client.runs.start(define(loop(50), call("middle"), name="root")))["id"]
+
+    async def calls_are_made():
+        return (await client.runs.list(RunFilter(workflow="middle"), limit=1))["items"]
+
+    await eventually(calls_are_made)
+    await client.runs.cancel(run)
+    assert (await client.runs.wait(run))["status"] == "cancelled"
+
+    events = await logged(service)
+    [cancel] = (
+        event for event in events if event.stream == run and isinstance(event.body, e.CancelRequested)
+    )
+    assert max(event.at for event in events if isinstance(event.body, e.AttemptStarted)) <= cancel.at
+    started = {event.stream for event in events if isinstance(event.body, e.RunStarted)}
+    assert started == {event.stream for event in events if isinstance(event.body, e.RunFinished)}
+
+
+@pytest.mark.parametrize("on_error", ["fail", "ignore"])
+async def test_a_workflow_that_calls_itself_twice_over_ends_at_the_limit(
+    service, define, monkeypatch, on_error
+):
+    monkeypatch.setattr(growth, "MAX_LIVE_RECURSIVE_CALLS", 100)
+    again = node("again", "check", {"condition": "${{ input }}"})
+    path = define(again, *(call("orders", side, onError=on_error) for side in ("left", "right")))
+    definition = json.loads(path.read_text())
+    definition["edges"] = [{"from": "again", "port": "match", "to": side} for side in ("left", "right")]
+    path.write_text(json.dumps(definition))
+    await service.client.workflows.deploy([path])
+
+    run = await service.client.runs.wait((await service.client.runs.start("orders", True))["id"])
+
+    events = await logged(service)
+    assert 100 <= sum(isinstance(event.body, e.RunStarted) for event in events) <= 100 + 2 * 64
+    codes = {event.body.error.code for event in events if isinstance(event.body, e.AttemptFailed)}
+    assert codes == {"TOO_MANY_CHILD_RUNS"}
+    if on_error == "fail":
+        assert "'orders' keeps calling itself" in run["reason"]["message"]
+
+
+async def test_the_limit_counts_live_descendants_and_not_those_that_have_ended(embedded, define, monkeypatch):
+    monkeypatch.setattr(growth, "MAX_LIVE_CALLS", 10)
+    async with Client(embedded) as client:
+        await client.workflows.deploy([define(echo(), name="leaf")])
+        runs = [
+            await finished(client, define(each(concurrency=concurrency), call("leaf")), [0] * 30)
+            for concurrency in (9, 30)
+        ]
+    assert [run["status"] for run in runs] == ["succeeded", "failed"]
+    assert runs[1]["reason"]["code"] == "TOO_MANY_CHILD_RUNS"
