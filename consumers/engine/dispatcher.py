@@ -342,8 +342,10 @@ class Dispatcher:
         for held in streams:
             survivors.keep(attempt for attempt in held.attempts.values() if attempt.order is not None)
             for attempt in [attempt for attempt in held.attempts.values() if attempt.sent]:
-                del held.attempts[attempt.step]
-                self._chores.spare(attempt.task)
+                if attempt.outcome is None:
+                    del held.attempts[attempt.step]
+                    attempt.tell = Attempt.stop
+                    self._chores.spare(attempt.task)
 
     def take_back(self, held: Held, survivors: Survivors) -> list[Attempt]:
         if type(run := held.state) is not Run:

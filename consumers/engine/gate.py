@@ -36,6 +36,8 @@ class Gate:
         gates.append(self)
 
     def join(self, attempt: Attempt) -> None:
+        if attempt.may_send is not None:  # its answer has a network to cross
+            self._slow.add(attempt)
         # One with a rate limit has had its wait, and in line they would bunch up.
         self._line.add(attempt.held.workflow, attempt, first=attempt.paced)
 

@@ -120,7 +120,6 @@ class Launcher:
         outcome = await self._runner.execute(attempt.prepared, key, attempt.stop_the_clock, record_start)
         # A node may answer though it has been stopped, when the attempt has its ending already.
         if attempt.task is asyncio.current_task():
-            attempt.task = None
             _end(attempt, outcome)
 
     def _collect(self, attempt: Attempt) -> None:
@@ -135,11 +134,13 @@ class Launcher:
 
 
 def _time_out(attempt: Attempt) -> None:
+    if attempt.task is not None:
+        attempt.task.cancel()
     _end(attempt, TimedOut())
 
 
 def _end(attempt: Attempt, outcome: Outcome) -> None:
-    attempt.stop()
-    attempt.outcome = outcome
+    attempt.stop_the_clock()
+    attempt.task, attempt.outcome = None, outcome
     assert attempt.tell is not None
     attempt.tell(attempt)

@@ -6,7 +6,7 @@ from threading import Event
 
 import httpx
 
-from tests.support.command import eventually
+from tests.support.command import PATIENCE_SECONDS, eventually
 from tests.support.http_server import Reply
 
 CHARGES = """
@@ -22,8 +22,8 @@ RECURSION = """
 nodes:
   - {id: again, nodeSlug: check, config: {condition: "${{ input }}"}}
   - {id: mark, nodeSlug: http-request, config: {url: "${{ vars.url }}"}}
-  - {id: left, nodeSlug: run-workflow, config: {name: "${{ vars.self }}"}}
-  - {id: right, nodeSlug: run-workflow, config: {name: "${{ vars.self }}"}}
+  - {id: left, nodeSlug: run-workflow, config: {name: "${{ vars.own }}"}}
+  - {id: right, nodeSlug: run-workflow, config: {name: "${{ vars.own }}"}}
 edges:
   - {from: again, port: match, to: mark}
   - {from: mark, to: left}
@@ -37,7 +37,12 @@ def start(api, given):
 
 def test_a_kill_under_a_backlog_leaves_in_doubt_little_more_than_what_had_no_answer(isolated, serve, shop):
     answered, connections, mended = 200, 512, Event()
-    url = shop.route("/charge", *[Reply()] * answered, Reply(gate=mended))
+
+    def stall(request):
+        mended.wait(PATIENCE_SECONDS)
+        return Reply()
+
+    url = shop.route("/charge", *[Reply()] * answered, stall)
     api = serve(isolated)
     api.deploy(CHARGES, url=url)
     runs = [start(api, list(range(first, first + 1000))) for first in (0, 1000)]
@@ -59,7 +64,7 @@ def test_a_kill_under_a_backlog_leaves_in_doubt_little_more_than_what_had_no_ans
 def test_a_workflow_that_calls_itself_is_stopped_by_a_cancel_also_across_a_restart(isolated, serve, shop):
     url = shop.route("/mark", Reply())
     api = serve(isolated)
-    api.deploy(RECURSION, url=url, self=api.name)
+    api.deploy(RECURSION, url=url, own=api.name)
     run = start(api, True)
     shop.wait_for(count=200, timeout_seconds=90)
 
