@@ -1,5 +1,6 @@
 """The `mulligan` command: which commands there are, and how errors become messages and exit statuses."""
 
+import gc
 import os
 import sys
 from importlib import import_module
@@ -120,6 +121,7 @@ def main() -> None:
         try:
             typer.main.get_command(app).main(prog_name="mulligan")
         finally:
+            gc.freeze()  # walking every module's objects on the way out takes a sixth of a short command
             sys.stdout.flush()
     except (terminal.ReaderGoneError, BrokenPipeError):
         # Python flushes once more as it exits.

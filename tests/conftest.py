@@ -1,3 +1,4 @@
+import gc
 import os
 import secrets
 import sys
@@ -21,6 +22,8 @@ def pytest_configure(config):
         config.pluginmanager.register(WithoutServers())
     if config.option.fork_commands:
         forks.enable()
+    # As in `serve`. With Python's own thresholds a tenth of the time goes on collecting.
+    gc.set_threshold(50_000, 20, 20)
     # Compiling every module again would take most of the time of each process that a test starts.
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
     sys.dont_write_bytecode = False
@@ -32,7 +35,7 @@ def pytest_configure(config):
 
 def pytest_xdist_auto_num_workers():
     """Tests spend about half of their time waiting. More than eight would crowd the one shared Postgres."""
-    return min(8, 2 * len(os.sched_getaffinity(0)))
+    return min(8, 2 * os.cpu_count())
 
 
 @pytest.fixture(scope="session")

@@ -45,7 +45,8 @@ def test_the_seeds_meet_the_faults_and_nearly_every_event(reports):
     assert len(EVENT_TYPES.keys() - events.keys()) <= 2
 
 
-def test_a_seed_gives_the_same_log_in_any_process_and_after_any_other_seed(reports):
+def test_a_seed_gives_the_same_log_in_any_process_and_after_any_other_seed():
+    reports = [simulate(seed) for seed in range(10)]
     script = (
         "from tests.simulation.simulation import simulate\nfor n in (9, 5, 4): print(simulate(n).fingerprint)"
     )

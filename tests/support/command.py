@@ -36,7 +36,7 @@ def eventually(look, what="the condition"):
     deadline = time.monotonic() + PATIENCE_SECONDS
     while not (answer := look()):
         assert time.monotonic() < deadline, f"gave up waiting for {what}"
-        time.sleep(0.1)
+        time.sleep(0.05)
     return answer
 
 
@@ -181,11 +181,12 @@ class Mulligan:
         def ready():
             assert process.alive, process.finish(None)
             try:
-                return httpx.get(f"{process.url}/readyz", trust_env=False).is_success
+                return http.get(f"{process.url}/readyz").is_success
             except httpx.TransportError:
                 return False
 
-        eventually(ready, "serve to be ready")
+        with httpx.Client(trust_env=False) as http:
+            eventually(ready, "serve to be ready")
         return process
 
     def on_terminal(self, *arguments, columns=100):

@@ -7,16 +7,14 @@ exit status of its own. Without the option, as in `make test`, it is the install
 import gc
 import multiprocessing
 import os
-import pkgutil
 import signal
 import subprocess
 import sys
 import threading
-from importlib import import_module
 from multiprocessing.connection import Connection, wait
 
 _CONTEXT = multiprocessing.get_context("forkserver")
-_PACKAGES = ("mulligan.cli", "mulligan.client", "mulligan.consumers.audit", "mulligan.nodes.builtin")
+_READ_AT_START = ("PYTHON", "LANG", "LC_", "TZ")
 # `multiprocessing` reads an exit status from a pipe, so of two threads that ask, one would get none.
 _ASKING = threading.Lock()
 
@@ -26,18 +24,13 @@ enabled = False
 def enable():
     global enabled
     enabled = True
-    modules = [
-        module.name
-        for package in _PACKAGES
-        for module in pkgutil.iter_modules(import_module(package).__path__, f"{package}.")
-    ]
     # Each fork imports the main module again, which is pytest's.
-    _CONTEXT.set_forkserver_preload(["pytest", __name__, *modules])
+    _CONTEXT.set_forkserver_preload(["pytest", __name__, "tests.support.preloaded"])
 
 
 def can_start(settings):
-    """Variables other than Mulligan's own may be ones that Python or a library reads as it starts."""
-    return enabled and all(name.startswith("MULLIGAN_") for name in settings)
+    """Not with a variable that Python reads as it starts."""
+    return enabled and not any(name.startswith(_READ_AT_START) for name in settings.keys() - {"PYTHONPATH"})
 
 
 class Fork:
@@ -80,6 +73,7 @@ def _command(arguments, folder, environment, outputs):
     os.chdir(folder)
     os.environ.clear()
     os.environ.update(environment)
+    sys.path[:0] = filter(None, environment.get("PYTHONPATH", "").split(os.pathsep))
     signal.signal(signal.SIGINT, signal.default_int_handler)
     sys.argv = ["mulligan", *arguments]
     main()

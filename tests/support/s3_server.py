@@ -1,11 +1,11 @@
 """An S3 server (moto's) on loopback, in a process of its own so that it shares no lock with its clients."""
 
+import atexit
 import subprocess
 import sys
 import uuid
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cache
 
 import httpx
 
@@ -51,20 +51,19 @@ class S3Server:
         return name
 
 
-@contextmanager
-def s3_server() -> Iterator[S3Server]:
-    with subprocess.Popen(
+@cache
+def s3_server() -> S3Server:
+    """It takes seconds to start, so the tests of a process share it, each with a bucket of its own."""
+    process = subprocess.Popen(
         [sys.executable, "-c", _SERVE],
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         stderr=subprocess.DEVNULL,
         text=True,
         env={"AWS_EC2_METADATA_DISABLED": "true"},
-    ) as process:
-        try:
-            assert process.stdout
-            port = process.stdout.readline().strip()
-            assert port, "moto's server did not start"
-            yield S3Server(f"http://127.0.0.1:{port}")
-        finally:
-            process.kill()
+    )
+    atexit.register(process.kill)
+    assert process.stdout
+    port = process.stdout.readline().strip()
+    assert port, "moto's server did not start"
+    return S3Server(f"http://127.0.0.1:{port}")

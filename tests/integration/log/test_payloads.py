@@ -19,8 +19,7 @@ KEY = payload_key("run", CONTENT)
 
 @pytest.fixture(scope="module")
 def server():
-    with s3_server() as running:
-        yield running
+    return s3_server()
 
 
 @pytest.fixture

@@ -103,12 +103,12 @@ async def test_large_files_go_down_and_up_in_constant_memory(server, tmp_path):
 
 
 async def test_a_transfer_goes_to_and_from_s3(server, monkeypatch):
-    with s3_server() as s3:
-        for name, value in s3.environment.items():
-            monkeypatch.setenv(name, value)
-        path = f"s3://{s3.bucket()}/feed.csv"
-        await run_node("http-request", {"url": server.route("/a", Reply(body="a;b")), "saveTo": path})
-        await run_node("http-request", {"method": "POST", "url": server.route("/b"), "file": path})
+    s3 = s3_server()
+    for name, value in s3.environment.items():
+        monkeypatch.setenv(name, value)
+    path = f"s3://{s3.bucket()}/feed.csv"
+    await run_node("http-request", {"url": server.route("/a", Reply(body="a;b")), "saveTo": path})
+    await run_node("http-request", {"method": "POST", "url": server.route("/b"), "file": path})
     [upload] = server.requests("/b")
     assert (upload.body, upload.headers["Content-Type"]) == (b"a;b", "text/csv")
 

@@ -61,9 +61,9 @@ def sftp(tmp_path_factory):
 
 @pytest.fixture(scope="package")
 def s3():
-    with s3_server() as server:
-        session = boto3.Session("key", "secret", region_name="us-east-1")
-        yield server, session.client("s3", endpoint_url=server.endpoint)
+    server = s3_server()
+    session = boto3.Session("key", "secret", region_name="us-east-1")
+    return server, session.client("s3", endpoint_url=server.endpoint)
 
 
 @pytest.fixture
