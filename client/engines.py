@@ -1,7 +1,7 @@
 """An engine wired to a store, with its runner and its task."""
 
 import asyncio
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, cast
 
@@ -55,6 +55,7 @@ class RunningEngine:
         serving: bool,
         on_commit: Callable[[Batch, Sequence[Event]], None],
         clock: Callable[[], Instant] = wall_clock,
+        webhook_secrets: Container[str] | None = None,
     ) -> None:
         kind = Runner if serving else _HeldRunner
         self._runner = kind(catalog, store.payloads, Secrets(settings.secrets_folder), clock=clock)
@@ -73,6 +74,7 @@ class RunningEngine:
             self._handover.of if self._handover else None,
             find_kin=KinIndex(store.projector),
             clock=clock,
+            webhook_secrets=webhook_secrets,
         )
         self.task = asyncio.create_task(self.engine.run())
 

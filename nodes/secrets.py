@@ -32,6 +32,13 @@ class Secrets:
                 return secret
         return None
 
+    def __contains__(self, name: object) -> bool:
+        """Whether the secret is set, can be read, and is not empty."""
+        try:
+            return bool(self.get(str(name)))
+        except NodeError:
+            return False
+
     def require(self, name: str) -> str:
         """The secret, or a `config` failure."""
         secret = self.get(name)

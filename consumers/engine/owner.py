@@ -133,6 +133,7 @@ class Owner:
     def _moment(self, workflow: str) -> d.Moment:
         parts, own = self.parts, self.streams.get(workflow_stream(workflow))
         moment = d.Moment(parts.clock(), parts.random(), self.histories.plans, None, self._serving_since)
+        moment.webhook_secrets = parts.webhook_secrets
         moment.overruled = self._verdicts.overruled
         moment.calls = parts.descendants.peaks
         if own is not None and isinstance(own.state, Workflow):

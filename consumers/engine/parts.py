@@ -1,6 +1,6 @@
 """What an engine is made of, shared by the partitions that it owns."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Sequence
 from dataclasses import dataclass, field
 
 from ...core.clock import Instant
@@ -22,5 +22,6 @@ class Parts:
     on_commit: Callable[[Batch, Sequence[Event]], None] | None
     clock: Callable[[], Instant]
     random: Callable[[], float]
+    webhook_secrets: Container[str] | None  # where this process takes webhooks
     descendants: Descendants = field(default_factory=Descendants)
     gates: list[Gate] = field(default_factory=list)

@@ -3,7 +3,7 @@
 import asyncio
 import random
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Sequence
 from contextlib import AbstractAsyncContextManager, nullcontext, suppress
 from dataclasses import dataclass, field
 
@@ -54,9 +54,12 @@ class Engine:
         find_kin: FindKin,
         clock: Callable[[], Instant] = wall_clock,
         random: Callable[[], float] = random.random,
+        webhook_secrets: Container[str] | None = None,
     ) -> None:
         """`handover` is held while a partition is ours, so that its next owner lets our attempts finish."""
-        self._parts = Parts(log, runner, payloads, find_kin, serving, on_commit, clock, random)
+        self._parts = Parts(
+            log, runner, payloads, find_kin, serving, on_commit, clock, random, webhook_secrets
+        )
         self._archive_for = archive_for
         self._handover = handover or (lambda partition: nullcontext())
         self._tenures: dict[int, _Tenure] = {}
