@@ -7,9 +7,8 @@ from typing import Annotated, Any, Literal
 from typer import Argument, Option, Typer
 
 from ..client import Client, every
-from ..client.filters import IncompleteFilter, RunFilter
+from ..client.filters import IncompleteFilter
 from ..client.narration import counted
-from ..client.pages import chunks
 from ..client.shapes import RecordResult, RecordsReport
 from ..core.errors import RefusedError
 from . import options, views
@@ -43,7 +42,7 @@ Code = Annotated[str | None, Option("--code", metavar="CODE", help="Only failure
 Cause = Annotated[str | None, Option(metavar="ID", help="Only this cause, as `list --group` names it.")]
 Effect = Annotated[str | None, Option(metavar="none|unknown", help="Only failures with this effect.")]
 
-_RESULT_HEADERS = ("record", "run", "node", "bundle", "status", "left alone because")
+_RESULT_HEADERS = ("record", "run", "node", "bundle", "status", "note")
 _RESULTS_ON_A_TERMINAL = 30
 _NONE = "No incomplete executions match."
 
@@ -155,7 +154,8 @@ def resume(
 ) -> None:
     """Run parked steps again, each for its own bundle.
 
-    The exit status is 3 if a record stays open, and 1 if what follows a step then fails its run.
+    The exit status is 3 if a record is left alone or stays open or a later step parks.
+    It is 1 if what follows a step then fails its run.
     """
     filters = {
         "run": run,
@@ -189,13 +189,16 @@ def resume(
             return None
         if detach:
             return Exit.WARNING if report["skipped"] else None
-        failed = await _report_failed_runs(client, report)
-        if still_open := [
-            each for each in report["records"] if each["status"] not in ("resolved", "discarded")
-        ]:
-            suggest("Why one is still open", f"incomplete show {still_open[0]['id'][: views.SHORT_ID]}")
-            return Exit.WARNING
-        return Exit.FAILED if failed else None
+        records = report["records"]
+        failed = dict.fromkeys(each["run"] for each in records if each["runFailed"])
+        for run in failed:
+            suggest("A later step has failed its run", f"history {run[: views.SHORT_ID]}")
+        still_open = (each["id"] for each in records if each["status"] not in ("resolved", "discarded"))
+        if record := next(still_open, None):
+            suggest("Why one is still open", f"incomplete show {record[: views.SHORT_ID]}")
+        if parked := next(filter(None, (each["parkedNext"] for each in records)), None):
+            suggest("Why a later step has parked", f"incomplete show {parked[: views.SHORT_ID]}")
+        return Exit.WARNING if record or parked or report["skipped"] else Exit.FAILED if failed else None
 
     perform(work)
 
@@ -268,7 +271,7 @@ async def _run_to_restart(client: Client, ids: list[str] | None, dry_run: bool) 
             "--from runs a node again in every bundle, not only in this record's. "
             f"If that is meant, use `mulligan resume {record['run'][: views.SHORT_ID]} --from NODE`."
         )
-    return record["run"]
+    return record["run"] + "".join(ids[0].partition("@")[1:])
 
 
 def _print_report(report: RecordsReport, verb: str, as_json: bool) -> None:
@@ -280,9 +283,8 @@ def _print_report(report: RecordsReport, verb: str, as_json: bool) -> None:
             # The rest are in the counts.
             by_need = sorted(records, key=lambda each: (not each["skipped"], each["status"] == "resolved"))
             records = by_need[: max(_RESULTS_ON_A_TERMINAL, report["skipped"])]
-        Table(*_RESULT_HEADERS[: None if report["skipped"] else -1]).print(
-            (_result_row(each)[: None if report["skipped"] else -1] for each in records), fit=False
-        )
+        columns = None if report["skipped"] or report["stoppedLater"] else -1
+        Table(*_RESULT_HEADERS[:columns]).print((_result_row(each)[:columns] for each in records), fit=False)
     if not records:
         messages.line(_NONE)
         return
@@ -290,9 +292,21 @@ def _print_report(report: RecordsReport, verb: str, as_json: bool) -> None:
     if report["skipped"]:
         summary += f", {report['skipped']:,} left alone"
     if verb == "resumed" and not report["dryRun"]:
-        counts = Counter(each["status"] for each in report["records"])
+        counts = Counter(map(_outcome, report["records"]))
         summary += "; now " + ", ".join(f"{count:,} {word}" for word, count in counts.items())
     messages.line(f"{summary}.")
+
+
+def _later(result: RecordResult) -> str:
+    if record := result["parkedNext"]:
+        return f"a later step has parked as {record[: views.SHORT_ID]}"
+    return "a later step has failed the run" if result["runFailed"] else ""
+
+
+def _outcome(result: RecordResult) -> str:
+    if result["parkedNext"]:
+        return "parked at a later step"
+    return "resolved in a run that then failed" if result["runFailed"] else result["status"]
 
 
 def _result_row(result: RecordResult) -> Row:
@@ -302,16 +316,4 @@ def _result_row(result: RecordResult) -> Row:
         result["node"],
         views.bundle(result["bundle"]),
     )
-    return (*place, status(result["status"]), result["skipped"] or "")
-
-
-async def _report_failed_runs(client: Client, report: RecordsReport) -> bool:
-    """Whether a run has failed after its record was resolved. One whose undo was parked had failed before."""
-    resolved = {each["run"]: each["id"] for each in report["records"] if each["status"] == "resolved"}
-    failed = False
-    for runs in chunks(list(resolved)):
-        async for run in every(client.runs.list, RunFilter(ids=tuple(runs), statuses=("failed",))):
-            if (await client.incomplete.show(resolved[run["id"]]))["phase"] == "main":
-                failed = True
-                suggest("A later step has failed its run", f"history {run['id'][: views.SHORT_ID]}")
-    return failed
+    return (*place, status(result["status"]), result["skipped"] or _later(result))

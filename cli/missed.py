@@ -70,7 +70,8 @@ def start(
 ) -> None:
     """Start missed runs, and wait for them.
 
-    Each has its original time and payload. The exit status is that of the run that ends worst.
+    Each has its original time and payload. The exit status is that of the run that ends worst, or 3 if
+    one had to be left alone.
     """
     which = _selection(ids, everything, workflow, trigger, because, since, reason)
 
@@ -81,6 +82,8 @@ def start(
             )
         _print_report(report, "started", as_json)
         statuses = set() if detach else {run["status"] for run in report["runs"]}
+        if report["skipped"] and not dry_run:
+            statuses.add("warning")
         return next(
             (exit_for_run(each) for each in ("failed", "cancelled", "warning") if each in statuses), None
         )
@@ -101,12 +104,16 @@ def discard(
     dry_run: DryRun = False,
     as_json: AsJson = False,
 ) -> None:
-    """Give missed runs up."""
+    """Give missed runs up.
+
+    The exit status is 3 if one had to be left alone.
+    """
     which = _selection(ids, everything, workflow, trigger, because, since, reason)
 
-    async def work(client: Client) -> None:
+    async def work(client: Client) -> Exit | None:
         report = await client.missed.discard(which, limit=limit, reason=reason, dry_run=dry_run)
         _print_report(report, "discarded", as_json)
+        return Exit.WARNING if report["skipped"] and not dry_run else None
 
     perform(work)
 

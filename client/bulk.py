@@ -1,35 +1,41 @@
-"""One operation on many incomplete executions: an order for each run, and a report on each record."""
+"""One operation on many incomplete executions: orders for each run, and a report on each record.
+
+All the orders go into the log in one write, so an engine carries them out even if this process dies.
+"""
 
 import time
 from collections.abc import Awaitable, Callable, Sequence
-from typing import NamedTuple
+from dataclasses import dataclass, replace
 
-from ..core.commands import DiscardRecords, ResumeRecords, Seen
+from ..core.commands import DiscardRecords, ResumeRecords
 from ..core.errors import RefusedError
-from ..core.events import CommandAccepted
+from ..core.events import Body, CommandAccepted, CommandRejected
 from ..core.plan import Plan
-from ..projections.incomplete import OPEN
 from ..projections.incomplete import Incomplete as RecordRow
 from ..projections.runs import Run as RunRow
-from .operations import Progress, ended, run_row
+from ..projections.runs import RunFilter
+from .operations import Progress, ended
+from .outcomes import Outcomes
 from .pages import chunks
-from .resumes import rehearse, sendable
-from .session import Session
-from .shapes import RecordResult, RecordsReport
+from .rehearsal import Rehearsal
+from .resumes import sendable
+from .session import Session, new_id
+from .shapes import RecordsReport
 from .store import Store
-from .tasks import for_each
 
-Compose = Callable[[RunRow, tuple[Seen, ...]], Awaitable[tuple[ResumeRecords | DiscardRecords, Plan | None]]]
-"""Makes the order for some records of a run, and gives the plan that it names."""
+RecordsOrder = ResumeRecords | DiscardRecords
+Compose = Callable[[RunRow, Sequence[RecordRow], int], Awaitable[tuple[RecordsOrder, Plan | None]]]
+"""Makes the order for some records of a run, seen at that `seq`, and gives the plan that it names."""
 
-_RUNS_AT_ONCE = 16
+_RUNS_AT_ONCE = 128
 _LOOK_SECONDS = 0.25
-_RECORDS_PER_QUERY = 10_000
 
 
-class _Record(NamedTuple):
-    seen: Seen
-    result: RecordResult
+@dataclass(slots=True)
+class _Part:
+    records: Sequence[str]
+    order: RecordsOrder
+    plan: Plan | None
 
 
 class Bulk:
@@ -37,99 +43,113 @@ class Bulk:
         self._session = session
         self._store = store
         self._named = named
-        self._by_run: dict[str, list[_Record]] = {}
-        self._results: dict[str, RecordResult] = {}
+        self._by_run: dict[str, dict[int, list[RecordRow]]] = {}  # and by what was seen of the run
+        self._outcomes = Outcomes(store.projections)
         self._under_way: set[str] = set()  # runs that had not ended before the operation
         self._refusal: RefusedError | None = None
 
     @property
     def size(self) -> int:
-        return len(self._results)
+        return len(self._outcomes.results)
 
-    def add(self, row: RecordRow) -> None:
-        result = self._results[row.id] = {
-            "id": row.id,
-            "run": row.run,
-            "workflow": row.workflow,
-            "node": row.node,
-            "bundle": list(row.bundle),
-            "status": row.status,
-            "skipped": None,
-        }
-        self._by_run.setdefault(row.run, []).append(_Record(Seen(row.step, row.attempts), result))
+    def add(self, row: RecordRow, seen: int) -> None:
+        self._outcomes.add(row)
+        self._by_run.setdefault(row.run, {}).setdefault(seen, []).append(row)
         if row.run_status in ("queued", "running"):
             self._under_way.add(row.run)
 
     async def preview(self, compose: Compose, chunk_size: int) -> RecordsReport:
         """What the engine would decide. Nothing is written."""
-        histories = self._store.histories()
-        for run, records in self._by_run.items():
-            row, state = await run_row(self._store, run), await histories.run(run)
-            for chunk in chunks(records, chunk_size):
-                try:
-                    decision, refusal = rehearse(state, *await compose(row, _seen(chunk)))
-                    self._skip(chunk, decision.skipped, refusal)
-                except RefusedError as error:
-                    self._skip(chunk, {}, error)
+        rehearsal = None
+        for part in await self._parts(compose, chunk_size):
+            if rehearsal is None or rehearsal.run.id != part.order.run:
+                rehearsal = await Rehearsal.of(self._store, part.order.run)
+            decision, refusal = rehearsal.decide(part.order, part.plan)
+            self._skip(part.records, decision.skipped, refusal)
         return self._report(dry_run=True)
 
     async def execute(
         self, compose: Compose, chunk_size: int, detach: bool, progress: Progress | None
     ) -> RecordsReport:
-        sent = 0
-
-        async def send(run: str) -> None:
-            nonlocal sent
-            for chunk in chunks(self._by_run[run], chunk_size):
-                await self._send(compose, run, chunk, detach)
-                sent += len(chunk)
-                if progress and detach:
-                    progress(sent, self.size)
-
+        """`progress` first hears of it once the orders are in the log."""
+        parts = await self._parts(compose, chunk_size)
+        for part in parts:
+            if isinstance(part.order, ResumeRecords):
+                part.order = await sendable(part.order, self._store.payloads)
+        if parts:
+            await self._session.send([part.order for part in parts])
         if progress:
             progress(0, self.size)
-        await for_each(self._by_run, send, _RUNS_AT_ONCE)
+        answered, begun = self.size - sum(len(part.records) for part in parts), set[str]()
+        for some in chunks(parts, _RUNS_AT_ONCE):
+            for part, answer in zip(some, await self._session.answers([p.order for p in some]), strict=True):
+                if (
+                    isinstance(answer, CommandRejected)
+                    and answer.code == "running"
+                    and part.order.run in begun
+                ):
+                    answer = answer if detach else await self._send_again(part)
+                if await self._note(part, answer):
+                    begun.add(part.order.run)
+                answered += len(part.records)
+            if begun and not detach:
+                self._session.release()
+            if progress and detach:
+                progress(answered, self.size)
         if not detach:
             await self._await_outcome(progress)
-        await self._refresh(list(self._results))
+        await self._outcomes.conclude()
         return self._report(dry_run=False)
 
-    async def _send(self, compose: Compose, run: str, chunk: Sequence[_Record], detach: bool) -> None:
-        store, follows_own = self._store, chunk[0] is not self._by_run[run][0]
-        while True:
-            try:
-                order, plan = await compose(await run_row(store, run), _seen(chunk))
-            except RefusedError as refusal:
-                return self._skip(chunk, {}, refusal)
-            try:
-                await self._session.require_engine()
-                answer = await self._session.order(
-                    await sendable(order, store.payloads) if isinstance(order, ResumeRecords) else order
-                )
-            except RefusedError as refusal:
-                if refusal.code == "running" and follows_own and not detach:
-                    # The pass that an earlier chunk began is just ending.
-                    follows_own = False
-                    await self._await_runs({run})
-                    continue
-                # A rejection gives only the first record's reason.
-                state = await store.histories().run(run) if len(chunk) > 1 else None
-                return self._skip(chunk, rehearse(state, order, plan)[0].skipped if state else {}, refusal)
-            if not detach:
-                self._session.release()
-            assert isinstance(answer, CommandAccepted)
-            return self._skip(chunk, answer.skipped, None)
+    async def _parts(self, compose: Compose, chunk_size: int) -> list[_Part]:
+        parts = []
+        for runs in chunks(list(self._by_run), _RUNS_AT_ONCE):
+            page = await self._store.projections.runs.page(RunFilter(ids=tuple(runs)), limit=len(runs))
+            rows = {row.id: row for row in page.items}
+            for run in runs:
+                for seen, records in self._by_run.pop(run).items():
+                    for chunk in chunks(records, chunk_size):
+                        names = [record.id for record in chunk]
+                        try:
+                            order, plan = await compose(rows[run], chunk, seen)
+                            parts.append(_Part(names, order, plan))
+                        except RefusedError as refusal:
+                            self._skip(names, {}, refusal)
+        return parts
 
-    def _skip(self, chunk: Sequence[_Record], reasons: dict[str, str], refusal: RefusedError | None) -> None:
+    async def _send_again(self, part: _Part) -> Body:
+        """The pass that an earlier part of this operation began was just ending."""
+        await self._await_runs({part.order.run: None})
+        part.order = replace(part.order, id=new_id())
+        [answer] = await self._session.submit([part.order])
+        return answer
+
+    async def _note(self, part: _Part, answer: Body) -> bool:
+        if isinstance(answer, CommandAccepted):
+            self._skip(part.records, answer.skipped, None)
+            return True
+        assert isinstance(answer, CommandRejected)
+        reasons = {}
+        if len(part.records) > 1:  # a rejection gives only the first record's reason
+            reasons = (
+                (await Rehearsal.of(self._store, part.order.run)).decide(part.order, part.plan)[0].skipped
+            )
+        self._skip(part.records, reasons, RefusedError(answer.message, answer.code))
+        return False
+
+    def _skip(self, records: Sequence[str], reasons: dict[str, str], refusal: RefusedError | None) -> None:
         self._refusal = self._refusal or refusal
-        for _, result in chunk:
-            result["skipped"] = reasons.get(result["id"]) or (str(refusal) if refusal else None)
+        for record in records:
+            self._outcomes.results[record]["skipped"] = reasons.get(record) or (
+                str(refusal) if refusal else None
+            )
 
     async def _await_outcome(self, progress: Progress | None) -> None:
         """Wait for the passes that were begun. Of a run that was going on elsewhere, only for the records."""
-        moving = {record: each["run"] for record, each in self._results.items() if not each["skipped"]}
-        runs = set(moving.values())
-        elsewhere = {run for run in runs & self._under_way if not await self._session.executes(run)}
+        results = self._outcomes.results
+        moving = {record: each["run"] for record, each in results.items() if not each["skipped"]}
+        runs = dict.fromkeys(moving.values())
+        elsewhere = {run for run in runs.keys() & self._under_way if not await self._session.executes(run)}
         due_at = 0.0
 
         async def look_at_records() -> None:
@@ -137,10 +157,11 @@ class Bulk:
             began_at = time.monotonic()
             if not (progress or elsewhere) or began_at < due_at:
                 return
-            await self._refresh(list(moving))
-            for record in [record for record in moving if self._results[record]["status"] != "running"]:
+            await self._outcomes.refresh(list(moving))
+            for record in [record for record in moving if results[record]["status"] != "running"]:
                 del moving[record]
-            runs.difference_update(elsewhere - set(moving.values()))
+            for run in elsewhere - set(moving.values()):
+                runs.pop(run, None)
             if progress:
                 progress(self.size - len(moving), self.size)
             # Counting many records must not take the processor from the engine that works on them.
@@ -150,37 +171,25 @@ class Bulk:
         if progress:
             progress(self.size, self.size)
 
-    async def _await_runs(self, runs: set[str], also: Callable[[], Awaitable[None]] | None = None) -> None:
+    async def _await_runs(
+        self, runs: dict[str, None], also: Callable[[], Awaitable[None]] | None = None
+    ) -> None:
         async def look() -> bool | None:
             if also:
                 await also()
             # They end roughly in the order in which they were sent, so a few tell whether to ask for more.
-            for some in chunks([run for run in self._by_run if run in runs], _RUNS_AT_ONCE * 8):
-                runs.difference_update(await ended(self._store, some))
-                if not runs.isdisjoint(some):
+            for some in chunks(list(runs), _RUNS_AT_ONCE):
+                over = await ended(self._store, some)
+                for run in over:
+                    del runs[run]
+                if len(over) < len(some):
                     break
             return not runs or None
 
         await self._session.until(look, runs)
 
-    async def _refresh(self, records: Sequence[str]) -> None:
-        for some in chunks(records, _RECORDS_PER_QUERY):
-            for record, status in (await self._store.projections.incomplete.statuses(some)).items():
-                self._results[record]["status"] = status
-
     def _report(self, *, dry_run: bool) -> RecordsReport:
-        records = list(self._results.values())
-        skipped = sum(record["skipped"] is not None for record in records)
-        if self._named and skipped == len(records) and self._refusal:
+        report = self._outcomes.report(dry_run=dry_run)
+        if self._named and not report["accepted"] and self._refusal:
             raise self._refusal
-        return {
-            "dryRun": dry_run,
-            "accepted": len(records) - skipped,
-            "skipped": skipped,
-            "open": sum(record["status"] in OPEN for record in records),
-            "records": records,
-        }
-
-
-def _seen(chunk: Sequence[_Record]) -> tuple[Seen, ...]:
-    return tuple(record.seen for record in chunk)
+        return report

@@ -19,7 +19,7 @@ from . import definitions, inputs, views
 from .bulk import Bulk, Compose
 from .definitions import Definition
 from .filters import check_cause, check_limit, check_words
-from .operations import Operations, Progress
+from .operations import Operations, Progress, name_and_seen, resolved, seen_of
 from .resumes import Correction
 from .session import new_id
 from .shapes import Cause, Edit, Incomplete, IncompleteDetail, Page, RecordsReport
@@ -27,7 +27,7 @@ from .store import Store
 from .values import shown
 
 Selection = Sequence[str] | IncompleteFilter
-"""Ids or their unique prefixes, or all the records that pass a filter."""
+"""Ids or their unique prefixes, or all the records that pass a filter. An id may say what was seen."""
 
 _REPEATED_BYTES = 4 * 1024 * 1024
 """How much an order may make the engine write by repeating its edit or its reason for each record."""
@@ -75,23 +75,25 @@ class IncompleteExecutions(Operations):
         store = await session.store()
         bulk = await self._select(store, which, limit)
 
-        async def compose(run: RunRow, records: tuple[Seen, ...]) -> tuple[ResumeRecords, Plan]:
+        async def compose(run: RunRow, records: Sequence[RecordRow], seen: int) -> tuple[ResumeRecords, Plan]:
             plan = await correction.plan_for(store, run)
             order = ResumeRecords(
                 id=new_id(),
                 workflow=run.workflow,
                 run=run.id,
-                records=records,
+                seen=seen,
+                records=tuple(Seen(record.step) for record in records),
                 force=force,
                 actor=self._actor,
                 reason=reason,
             )
-            return await correction.applied(store, order, run, plan), plan
+            return await correction.applied(session, order, run, plan, records[0]), plan
 
         if correction.definition is not None and bulk.size and not dry_run:
             await definitions.record(session, correction.definition, self._actor)
         edit_bytes = sum(min(weight(value), INLINE_LIMIT_BYTES) for value in correction.edits.values())
-        return await _carry_out(bulk, compose, _chunk_size(edit_bytes, reason), dry_run, detach, progress)
+        chunk_size = 1 if correction.has_masks else _chunk_size(edit_bytes, reason)
+        return await _carry_out(bulk, compose, chunk_size, dry_run, detach, progress)
 
     async def discard(
         self,
@@ -109,12 +111,15 @@ class IncompleteExecutions(Operations):
         reason = inputs.checked_reason(reason)
         bulk = await self._select(await self._session.store(), which, limit)
 
-        async def compose(run: RunRow, records: tuple[Seen, ...]) -> tuple[DiscardRecords, None]:
+        async def compose(
+            run: RunRow, records: Sequence[RecordRow], seen: int
+        ) -> tuple[DiscardRecords, None]:
             order = DiscardRecords(
                 id=new_id(),
                 workflow=run.workflow,
                 run=run.id,
-                records=records,
+                seen=seen,
+                records=tuple(Seen(record.step) for record in records),
                 choice=choice,
                 actor=self._actor,
                 reason=reason,
@@ -128,15 +133,14 @@ class IncompleteExecutions(Operations):
         queue, named = store.projections.incomplete, not isinstance(which, IncompleteFilter)
         if isinstance(which, IncompleteFilter):
             only = await _checked(store, which)
+            names = {name_and_seen(name)[0]: name for name in only.ids or ()}
         else:
-            ids = [await queue.resolve(prefix) for prefix in ([which] if isinstance(which, str) else which)]
-            if not ids:
-                raise RefusedError("No incomplete execution was named.")
-            only = IncompleteFilter(ids=tuple(ids), statuses=())
+            names = await resolved(queue.resolve, which, "incomplete execution")
+            only = IncompleteFilter(ids=(), statuses=())
         bulk = Bulk(self._session, store, named=named)
-        async with aclosing(paging.every(queue.page, only)) as rows:
+        async with aclosing(paging.every(queue.page, replace(only, ids=tuple(names) or only.ids))) as rows:
             async for row in rows:
-                bulk.add(row)
+                bulk.add(row, seen_of(names.get(row.id, ""), row.seq))
                 if bulk.size == limit:
                     break
         return bulk
@@ -170,7 +174,9 @@ def _chunk_size(edit_bytes: int, reason: str | None) -> int:
 
 
 async def _row(store: Store, prefix: str) -> RecordRow:
-    row = await store.projections.incomplete.get(await store.projections.incomplete.resolve(prefix))
+    row = await store.projections.incomplete.get(
+        await store.projections.incomplete.resolve(name_and_seen(prefix)[0])
+    )
     if row is None:
         raise RefusedError(f"There is no incomplete execution {prefix}.", "not-found")
     return row

@@ -1,7 +1,7 @@
 """What the groups of operations have in common."""
 
 import re
-from collections.abc import Callable, Collection
+from collections.abc import Awaitable, Callable, Collection, Sequence
 
 from ..core.errors import RefusedError
 from ..projections.runs import Run as RunRow
@@ -40,6 +40,16 @@ def seen_of(name: str, seq_now: int) -> int:
     """What an order is pinned to: what its sender saw, or else the state in which it is received."""
     seen = name_and_seen(name)[1]
     return seq_now if seen is None else min(seen, seq_now)
+
+
+async def resolved(
+    resolve: Callable[[str], Awaitable[str]], names: Sequence[str], noun: str
+) -> dict[str, str]:
+    """The names by the whole id of what each stands for."""
+    if not names:
+        raise RefusedError(f"No {noun} was named.")
+    listed = [names] if isinstance(names, str) else names
+    return {await resolve(name_and_seen(name)[0]): name for name in listed}
 
 
 async def run_row(store: Store, name: str) -> RunRow:

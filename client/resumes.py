@@ -1,22 +1,25 @@
 """What a resume needs worked out beforehand: its revision, and the idempotency keys that it would send."""
 
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
-from ..core.commands import Resume, ResumeRun, RunOrder
+from ..core.commands import Resume, ResumeRun
 from ..core.decision import Decision, Moment, Wake
 from ..core.errors import RefusedError
+from ..core.events import EditDeferred, StepReopened
 from ..core.plan import Plan
 from ..core.run import guards
 from ..core.run.decide import decide_run
-from ..core.run.state import Run, Step
+from ..core.run.state import Step
 from ..core.run.tasks import task_for
 from ..core.values import Inline, Value
 from ..log.clock import wall_clock
 from ..log.interface import Payloads
+from ..projections.incomplete import Incomplete as RecordRow
 from ..projections.runs import Run as RunRow
 from . import children, definitions, inputs
 from .definitions import Definition
+from .rehearsal import Rehearsal
 from .session import Session
 from .shapes import Edit
 from .store import Store
@@ -25,16 +28,6 @@ if TYPE_CHECKING:
     from ..nodes.compiler import Compiled
 
 _Resume = TypeVar("_Resume", bound=Resume)
-
-
-def rehearse(run: Run, order: RunOrder, plan: Plan | None = None) -> tuple[Decision, RefusedError | None]:
-    """Decide as the engine would, on a run that has been folded here. That changes `run` and nothing else."""
-    decision, plans = Decision(), {each.revision: each for each in (run.plan, plan or run.plan)}
-    try:
-        decide_run(run, order, Moment(wall_clock(), 0.0, plans), decision)
-    except RefusedError as refusal:
-        return decision, refusal
-    return decision, None
 
 
 @dataclass(frozen=True, slots=True)
@@ -72,9 +65,18 @@ class Correction:
             revision = deployed.revision if deployed else revision
         return (await store.revision(revision)).plan
 
-    async def applied(self, store: Store, order: _Resume, run: RunRow, plan: Plan) -> _Resume:
+    @property
+    def has_masks(self) -> bool:
+        """If so, it means something else for each step."""
+        from .masks import has_masks
+
+        return any(map(has_masks, self.edits.values()))
+
+    async def applied(
+        self, session: Session, order: _Resume, run: RunRow, plan: Plan, record: RecordRow | None = None
+    ) -> _Resume:
         """The order with the plan, the edits and the keys. Its edits are still whole: see `sendable`."""
-        edits = self.edits
+        store, edits = await session.open(), self.edits
         order = replace(
             order,
             revision=plan.revision,
@@ -82,26 +84,52 @@ class Correction:
             item=edits.get("item"),
             output=edits.get("output"),
         )
+        if self.has_masks:
+            from .masks import keep_masks
+
+            shown = (record.input, record.item) if record else await _replaced(store, order, plan)
+            before = dict(zip(("input", "item"), shown, strict=True))
+            masked: dict[str, Any] = {
+                name: await keep_masks(edit, before.get(name), *shown, payloads=store.payloads)
+                for name, edit in edits.items()
+            }
+            order = replace(order, **masked)
+        if order.item is not None and order.output is None:
+            from .new_item import recomputed
+
+            order = replace(order, recomputed=await recomputed(session, order, plan))
         if not order.force and children.calls_workflows(plan):
             await _refuse_second_children(store, order, plan)
         # An earlier pass may have changed the revision without reopening every step.
         changed = "input" in edits or "item" in edits or plan.revision != run.revision or run.passes > 1
         if order.force or not changed or not _has_keys(plan):
             return order
-        return replace(order, keys=await _keys(await _folded(store, order), order, plan, store.payloads))
+        return replace(order, keys=await _keys(await _rehearsal(store, order), order, plan, store.payloads))
 
 
-async def _folded(store: Store, order: Resume) -> Run:
+async def _rehearsal(store: Store, order: Resume) -> Rehearsal:
     keeps_bundles = isinstance(order, ResumeRun) and order.from_node is not None
-    return await store.histories().run(order.run, keeps_bundles=keeps_bundles)
+    return await Rehearsal.of(store, order.run, keeps_bundles=keeps_bundles)
+
+
+async def _replaced(store: Store, order: Resume, plan: Plan) -> tuple[Value | None, Value | None]:
+    """The input and the item of the step that the order's edit is for."""
+    rehearsal = await _rehearsal(store, order)
+    values = {step.id: (step.input, step.frame.item) for step in rehearsal.run.steps.values()}
+    decision, refusal = rehearsal.decide(replace(order, force=True), plan)
+    if refusal:
+        raise refusal
+    edited = (event.body for event in decision.events if isinstance(event.body, StepReopened | EditDeferred))
+    return values[next(edited).step]
 
 
 async def _refuse_second_children(store: Store, order: Resume, plan: Plan) -> None:
     if not (refusals := await children.spent_since(store, order.run)):
         return
-    run = await store.histories().run(order.run, keeps_bundles=True)
+    rehearsal = await Rehearsal.of(store, order.run, keeps_bundles=True)
+    run = rehearsal.run
     callers = [step for step in run.steps.values() if step.id in refusals and step.child and not step.undone]
-    rehearse(run, replace(order, force=True), plan)
+    rehearsal.decide(replace(order, force=True), plan)
     while run.reopening:
         decide_run(run, Wake(), Moment(wall_clock(), 0.0, {}), Decision())
     for step in callers:
@@ -128,10 +156,11 @@ def _has_keys(plan: Plan) -> bool:
     return any(action and action.idempotency_key for action in actions)
 
 
-async def _keys(run: Run, order: Resume, plan: Plan, payloads: Payloads) -> dict[str, str]:
+async def _keys(rehearsal: Rehearsal, order: Resume, plan: Plan, payloads: Payloads) -> dict[str, str]:
     """The key of each step at stake, evaluated on the run as the order would leave it."""
+    run = rehearsal.run
     at_stake = guards.keys_at_stake(run)
-    if not at_stake or rehearse(run, replace(order, force=True), plan)[1]:
+    if not at_stake or rehearsal.decide(replace(order, force=True), plan)[1]:
         return {}
     from ..nodes.catalog import Catalog
     from ..nodes.runner import Runner

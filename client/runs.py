@@ -108,7 +108,7 @@ class Runs(Operations):
             actor=self._actor,
             reason=reason,
         )
-        order = await correction.applied(store, order, row, plan)
+        order = await correction.applied(session, order, row, plan)
         await session.require_engine()
         if correction.definition is not None:
             await definitions.record(session, correction.definition, self._actor)
@@ -184,7 +184,7 @@ class Runs(Operations):
 
     async def last_seq(self, run: str) -> int:
         projections = (await self._session.store()).projections
-        return await projections.events.last_seq(await projections.runs.resolve(run))
+        return await projections.events.last_seq(await projections.runs.resolve(name_and_seen(run)[0]))
 
     async def show(self, run: str) -> Run:
         store = await self._session.store()

@@ -18,6 +18,7 @@ from ..core.errors import MulliganError, RefusedError, UnreachableError
 from ..core.events import Body, CommandRejected
 from ..core.ids import ID_LENGTH, receipt_stream
 from ..log.clock import wall_clock
+from .pages import chunks
 from .settings import Settings
 from .store import Store, exists, open_store
 from .tasks import stop
@@ -32,6 +33,7 @@ ABSENT_ENGINE_SECONDS = 30.0
 """How long a wait outlasts the last engine, which may be restarting."""
 ANSWER_SECONDS = 120.0
 
+_ANSWERS_AT_ONCE = 200
 _ATTEND_SECONDS = 0.25
 _ADOPTIONS_AT_ONCE = 20
 _ADOPT_SECONDS = 5.0
@@ -211,9 +213,16 @@ class Session:
 
     async def submit(self, orders: Sequence[Order]) -> list[Body]:
         """Send orders, and return each answer, a receipt or `RunStarted`, once its effect is visible."""
-        store = await self.open()
+        await self.send(orders)
+        return [answer for some in chunks(orders, _ANSWERS_AT_ONCE) for answer in await self.answers(some)]
+
+    async def send(self, orders: Sequence[Order]) -> None:
+        """Put all the orders into the log in one write. From then on they do not depend on this process."""
         await self.require_engine()
-        await store.log.send([letter_for(order) for order in orders])
+        await (await self.open()).log.send([letter_for(order) for order in orders])
+
+    async def answers(self, orders: Sequence[Order]) -> list[Body]:
+        store = await self.open()
         awaited = {receipt_stream(order.id): order.id for order in orders}
         awaited |= {order.run: order.id for order in orders if isinstance(order, StartRun | Fire)}
         answers: dict[str, Body] = {}

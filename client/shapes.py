@@ -2,6 +2,7 @@
 
 A stored value that is too large to show is a reference in its place: `{"$stored": KEY, "sizeBytes": N}` or,
 for a row set, `{"$rows": KEY, "start": N, "count": N, "preview": [ROW, ...]}`.
+A `seq` is that of the last event in a stream. An order about `ID@SEQ` is refused if that has changed since.
 A value that is nested over 200 deep is `{"$json": TEXT}`.
 """
 
@@ -138,6 +139,7 @@ class Incomplete(TypedDict):
     closedAt: str | None
     closure: Closure | None
     cause: str
+    seq: int
 
 
 class Attempt(TypedDict):
@@ -199,7 +201,10 @@ class Cause(TypedDict):
 
 
 class RecordResult(TypedDict):
-    """What became of one record. `skipped` says why it was left alone, if it was."""
+    """What became of one record. `skipped` says why it was left alone, if it was.
+
+    After it was resolved, a later step may have parked, as the record `parkedNext`, or failed the run.
+    """
 
     id: str
     run: str
@@ -208,15 +213,21 @@ class RecordResult(TypedDict):
     bundle: list[int]
     status: RecordStatus
     skipped: str | None
+    parkedNext: str | None
+    runFailed: bool
 
 
 class RecordsReport(TypedDict):
-    """Of the `records`, `accepted` were taken (in a dry run, would be) and `open` are still open."""
+    """Of the `records`, `accepted` were taken (in a dry run, would be) and `open` are still open.
+
+    `stoppedLater` were resolved, and then a later step parked or failed the run.
+    """
 
     dryRun: bool
     accepted: int
     skipped: int
     open: int
+    stoppedLater: int
     records: list[RecordResult]
 
 
@@ -242,6 +253,7 @@ class Missed(TypedDict):
     through: str
     started: int
     decision: Decision | None
+    seq: int
 
 
 class MissedResult(Missed):
@@ -296,6 +308,7 @@ class Workflow(TypedDict):
     consecutiveErrors: int
     deployedAt: str
     lastSucceededAt: str | None
+    seq: int
     deactivation: Deactivation | None
     triggers: list[Trigger]
 

@@ -122,6 +122,7 @@ def record(row: incomplete.Incomplete, values: Values) -> shapes.Incomplete:
         "closedAt": optional_rfc3339(row.closed_at),
         "closure": _closure(row.closure) if row.closure else None,
         "cause": row.cause,
+        "seq": row.seq,
     }
 
 
@@ -170,6 +171,7 @@ def missed_run(row: missed.Missed) -> shapes.Missed:
         "through": rfc3339(row.through),
         "started": row.started,
         "decision": _decision(row.decision) if row.decision else None,
+        "seq": row.seq,
     }
 
 

@@ -13,7 +13,7 @@ from ..log.clock import wall_clock
 from ..projections.workflows import Workflow as WorkflowRow
 from . import definitions, inputs
 from .definitions import Definition
-from .operations import Operations, workflow_row
+from .operations import Operations, seen_of, workflow_row
 from .session import new_id
 from .shapes import Deactivation, Trigger, Workflow, WorkflowDetail
 from .store import Store
@@ -35,10 +35,12 @@ class Workflows(Operations):
 
         async def deploy(definition: "Compiled") -> None:
             plan = definition.plan
+            row = await store.projections.workflows.get(plan.workflow)
             await definitions.record(session, definition, self._actor)
             await session.order(
                 Deploy(
                     id=new_id(),
+                    seen=row.seq if row else 0,
                     workflow=plan.workflow,
                     revision=plan.revision,
                     actor=self._actor,
@@ -76,9 +78,12 @@ class Workflows(Operations):
 
     async def _set_active(self, name: str, active: bool, reason: str | None) -> Workflow:
         store, reason = await self._session.store(), inputs.checked_reason(reason)
-        await workflow_row(store, name)
+        row = await workflow_row(store, name)
+        seen = seen_of(name, row.seq)
         await self._session.order(
-            SetActive(id=new_id(), workflow=name, active=active, actor=self._actor, reason=reason)
+            SetActive(
+                id=new_id(), workflow=row.name, seen=seen, active=active, actor=self._actor, reason=reason
+            )
         )
         return await _shown(store, await workflow_row(store, name))
 
@@ -97,7 +102,7 @@ class Workflows(Operations):
                     "actor": each.actor,
                     "reason": each.reason,
                 }
-                for each in await store.projections.workflows.deployments(name)
+                for each in await store.projections.workflows.deployments(row.name)
             ],
         }
 
@@ -123,6 +128,7 @@ def _view(row: WorkflowRow, plan: Plan) -> Workflow:
         "consecutiveErrors": row.consecutive_errors,
         "deployedAt": rfc3339(row.deployed_at),
         "lastSucceededAt": optional_rfc3339(row.last_succeeded_at),
+        "seq": row.seq,
         "deactivation": deactivation,
         "triggers": triggers_of(plan),
     }

@@ -51,7 +51,7 @@ def decide_missed(
         if not missed.remaining:
             fate = "discarded" if missed.discarded else "started"
             raise RefusedError(f"missed run {command.missed} has already been {fate}", "closed")
-        require_unchanged(command, missed.seq, _news(command))
+        require_unchanged(command, missed.seq, partly_started(command.missed))
         seq, revision = missed.seq + 1, missed.revision
         if isinstance(command, c.StartMissed):
             body = _start(missed, command, moment, decision)
@@ -62,14 +62,14 @@ def decide_missed(
     return apply(missed, event)
 
 
-def _news(order: c.MissedOrder) -> str:
-    return f"some firings of missed run {order.missed} have been started"
+def partly_started(missed: str) -> str:
+    return f"some firings of missed run {missed} have been started"
 
 
 def _start(missed: Missed, order: c.StartMissed, moment: Moment, decision: Decision) -> e.MissedRunStarted:
     firings, at = missed.firings, missed.next_at
     assert at is not None
-    require_count(order.seen_count, missed.remaining, _news(order))
+    require_count(order.seen_count, missed.remaining, partly_started(order.missed))
     run = firings.firing if at == firings.scheduled_at else firing_id(order.workflow, firings.trigger, at)
     fire = c.Fire(
         id=run,

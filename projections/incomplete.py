@@ -51,7 +51,7 @@ class Resumption:
 
 @dataclass(frozen=True, slots=True)
 class Incomplete:
-    """As it was last parked, at `parked_at`; `status` and `attempts` are live."""
+    """As it was last parked, at `parked_at`; `status`, `attempts`, `item` and its run's `seq` are live."""
 
     id: str
     run: str
@@ -64,6 +64,7 @@ class Incomplete:
     parked_at: Instant
     closed_at: Instant | None
     cause: str
+    seq: int
     step: int
     node: str
     bundle: tuple[int, ...]
@@ -159,6 +160,18 @@ class IncompleteExecutions:
         rows = await self._database.fetch(statement("record_statuses", ids=list(records)))
         return {row[0]: row[1] for row in rows}
 
+    async def seqs(self, only: IncompleteFilter) -> dict[str, int]:
+        """The `seq` of each record's run, by the record's id."""
+        rows = await self._database.fetch(statement("record_seqs", **only.parameters()))
+        return {row[0]: row[1] for row in rows}
+
+    async def open_places(self, runs: Collection[str]) -> list[tuple[str, str, tuple[int, ...], int]]:
+        """Of each open record of these runs: its id, its run, its bundle, and the `seq` that parked it."""
+        rows = await self._database.fetch(statement("open_places", runs=list(runs)))
+        return [
+            (record, run, tuple(map(int, at.split("."))) if at else (), seq) for record, run, at, seq in rows
+        ]
+
     async def groups(self, only: IncompleteFilter = OPEN_RECORDS) -> list[CauseGroup]:
         """The largest first."""
         rows = await self._database.fetch(statement("record_groups", **only.parameters()))
@@ -188,8 +201,10 @@ class IncompleteExecutions:
 
 
 def _record(row: Row) -> Incomplete:
-    *columns, data, closing, resumed = row[:-4]
+    *columns, correction, data, closing, resumed = row[:-4]
     parked = body_of(data, StepParked)
+    if correction and (item := body_of(correction, StepReopened).item):
+        parked = replace(parked, item=item, input=item if parked.input == parked.item else parked.input)
     place = (parked.step, parked.node, parked.bundle, parked.phase)
     values = (parked.error, parked.input, parked.item, parked.config, parked.labels, parked.needs_force)
     return model(Incomplete, *columns, *place, *values, _closure(closing, resumed) if closing else None)

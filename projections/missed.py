@@ -38,6 +38,7 @@ class Missed:
     run: str | None
     created_at: Instant
     started: int
+    seq: int
     decision: Decision | None
 
 
@@ -88,6 +89,11 @@ class MissedRuns:
         )
         rows = await self._database.fetch(query)
         return page_of(rows, limit, _missed, lambda row: (row[3], row[0]))
+
+    async def seqs(self, only: MissedFilter) -> dict[str, int]:
+        """The `seq` of each, by id."""
+        rows = await self._database.fetch(statement("missed_seqs", **only.parameters()))
+        return {row[0]: row[1] for row in rows}
 
     async def counts(self, only: MissedFilter = STILL_MISSED) -> dict[str, int]:
         """Firings by workflow, so a range counts as many."""

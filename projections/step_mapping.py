@@ -155,6 +155,10 @@ def _error_settled(changes: Changes, event: Event, body: e.ErrorSettled, row: Co
         changes.unresolve(record_id(event.stream, body.step))
 
 
+def _bundle_order(body: e.StepEvent) -> str:
+    return "".join(f"{position:016x}" for position in body.bundle)
+
+
 def _park(changes: Changes, event: Event, body: e.StepParked) -> None:
     row = changes.row("incomplete", storable(body.record))
     row.setdefault("created_at?", event.at)
@@ -163,7 +167,7 @@ def _park(changes: Changes, event: Event, body: e.StepParked) -> None:
         step=body.step,
         workflow=storable(event.workflow),
         node=storable(body.node),
-        bundle_order="".join(f"{position:016x}" for position in body.bundle),
+        bundle_order=_bundle_order(body),
         status="unresolved" if body.next_attempt_at is None else "scheduled",
         error_kind=storable(body.error.kind),
         error_code=storable(body.error.code),
@@ -203,6 +207,8 @@ def _step_reopened(changes: Changes, event: Event, body: e.StepReopened, row: Co
     _count_handled(changes, event, body.handled)
     if body.restart or body.handled < 0:
         changes.row("runs", storable(event.stream))["redone_seq"] = event.seq
+    if body.item is not None:
+        changes.row("corrected_items", storable(event.stream), _bundle_order(body))["seq"] = event.seq
     if body.restart:
         assign(_loop(changes, event, body), total=0, succeeded=0, failed=0, parked=0)
     if body.record:

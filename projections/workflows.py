@@ -23,6 +23,7 @@ class Workflow:
     consecutive_errors: int
     last_succeeded_at: Instant | None
     deployed_at: Instant
+    seq: int
     deactivated_at: Instant | None
     deactivation: WorkflowDeactivated | None
 

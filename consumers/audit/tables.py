@@ -24,6 +24,7 @@ STREAM_OF: dict[str, Callable[[_Row], str]] = {
     "loops": lambda row: row["run"],
     "labels": lambda row: row["run"],
     "incomplete": lambda row: row["run"],
+    "corrected_items": lambda row: row["run"],
     "missed": lambda row: missed_stream(row["id"]),
     "workflows": lambda row: workflow_stream(row["name"]),
     "deployments": lambda row: workflow_stream(row["workflow"]),

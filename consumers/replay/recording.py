@@ -85,6 +85,7 @@ class Intervention:
     steps: list[e.StepEvent] = field(default_factory=list)
     recomputed: list[e.OutputRecomputed] = field(default_factory=list)
     undone_keys: tuple[e.UndoneKey, ...] = ()  # taken over from relatives
+    held_back: bool = False  # a discard that ended the run, as a relative had done the rest
 
 
 class Recording:
@@ -200,6 +201,8 @@ class Recording:
         match body:
             case e.RunResumed() if body.actor != ENGINE or body.parent_attempt is not None:
                 self._begin(event)
+            case e.CancelRequested() if collecting and same_order and _ends_a_discard(collecting, body):
+                collecting.held_back = True
             case e.CancelRequested():
                 if collecting and same_order and _only_opens_a_pass(collecting):
                     self.interventions.pop()
@@ -225,6 +228,11 @@ class Recording:
 def _only_opens_a_pass(intervention: Intervention) -> bool:
     body = intervention.event.body
     return isinstance(body, e.RunResumed) and body.scope == "records" and not intervention.steps
+
+
+def _ends_a_discard(intervention: Intervention, cancel: e.CancelRequested) -> bool:
+    by_itself = cancel.actor == ENGINE and intervention.after_end
+    return by_itself and bool(intervention.steps) and _only_discards(intervention)
 
 
 def _only_discards(intervention: Intervention) -> bool:

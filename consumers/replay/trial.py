@@ -132,7 +132,9 @@ class _Trial:
         command = command_for(intervention, self._run)
         refusal: str | None = "the replay has no such incomplete execution"
         if command is not None:
-            decision = machine.decide(self._run, command, self._moment())[1]
+            moment = self._moment()
+            moment.relatives = {"a retry": None} if intervention.held_back else {}
+            decision = machine.decide(self._run, command, moment)[1]
             bodies = (event.body for event in decision.events)
             refusal = next((body.message for body in bodies if isinstance(body, e.CommandRejected)), None)
             self._follow(decision)

@@ -13,10 +13,13 @@ def changes_data(order: Resume) -> bool:
     return order.input is not None or order.item is not None
 
 
-def plan_for(decider: Decider, order: Resume) -> Plan:
-    run = decider.run
+def check(order: Resume) -> None:
     if order.output is not None and changes_data(order):
         raise RefusedError("a supplied output skips the step, so it cannot go with an edited input or item")
+
+
+def plan_for(decider: Decider, order: Resume) -> Plan:
+    run = decider.run
     if order.revision is None or order.revision == run.plan.revision:
         return run.plan
     plan = decider.moment.plans[order.revision]

@@ -60,6 +60,7 @@ def resume_run(decider: Decider, order: ResumeRun) -> None:
 
 
 def _resume_from_failure(decider: Decider, order: ResumeRun) -> None:
+    corrections.check(order)
     run, plan = decider.run, corrections.plan_for(decider, order)
     roots, fallout = resume_roots(run, order.from_node)
     if order.from_node is not None and order.from_node not in run.reached:

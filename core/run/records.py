@@ -69,6 +69,7 @@ def resume(decider: Decider, order: Resume, seen: Sequence[Seen]) -> None:
         return objections.get(step.node.id)
 
     def check(step: Step) -> None:
+        corrections.check(order)
         if step.phase == "main" and (run.stop is not None or run.settling):
             raise RefusedError(f"run {run.id} is {run.status}; its records wait until it is resumed", "waits")
         if order.item is not None and (step.frame.item is None or step.phase != "main"):

@@ -20,6 +20,11 @@ SELECT id FROM incomplete WHERE id >= :prefix AND id < :beyond ORDER BY id LIMIT
 i.id, i.run, i.workflow, i.status, (SELECT status FROM runs WHERE id = i.run),
 (SELECT attempts FROM steps WHERE run = i.run AND step = i.step),
 i.next_attempt_at, i.created_at, i.parked_at, i.closed_at, i.error_cause,
+(SELECT max(seq) FROM events WHERE stream = i.run),
+-- The item is the bundle's, and may have been corrected through another of its records.
+(SELECT data FROM events WHERE stream = i.run AND seq = (
+    SELECT seq FROM corrected_items c WHERE c.run = i.run AND c.bundle_order = i.bundle_order
+        AND c.seq > i.parked_seq AND i.status IN ('unresolved', 'scheduled'))),
 (SELECT data FROM events WHERE stream = i.run AND seq = i.parked_seq),
 (SELECT data FROM events WHERE stream = i.run AND seq = i.closed_seq),
 (SELECT data FROM events WHERE stream = i.run AND seq = (
@@ -46,6 +51,13 @@ ORDER BY i.created_at DESC, i.run DESC, i.bundle_order DESC, i.step DESC
 
 -- name: record_statuses
 SELECT id, status FROM incomplete WHERE id IN :ids
+
+-- name: record_seqs
+SELECT i.id, (SELECT max(seq) FROM events WHERE stream = i.run) FROM incomplete i WHERE TRUE {record_filter}
+
+-- name: open_places
+SELECT i.id, i.run, (SELECT bundle FROM steps WHERE run = i.run AND step = i.step), i.parked_seq
+FROM incomplete i WHERE i.run IN :runs AND i.status IN ('unresolved', 'scheduled', 'running') ORDER BY i.parked_seq
 
 -- name: record_counts
 SELECT i.workflow, i.status, count(*) FROM incomplete i WHERE TRUE {record_filter}

@@ -9,8 +9,15 @@ SELECT id FROM missed WHERE id >= :prefix AND id < :beyond ORDER BY id LIMIT :li
 [[AND reason = :reason]]
 [[AND through >= :since]]
 
+-- name: missed_seq
+(SELECT max(seq) FROM events WHERE stream = 'missed:' || missed.id)
+
+-- name: missed_seqs
+SELECT id, {missed_seq} FROM missed WHERE TRUE {missed_filter} ORDER BY id
+
 -- name: missed_runs
 SELECT id, workflow, trigger_id, scheduled_at, through, firings, reason, status, run, created_at, started,
+    {missed_seq},
     (SELECT data FROM events WHERE stream = 'missed:' || id AND seq = decided_seq)
 FROM missed WHERE TRUE {missed_filter}
     [[:oldest_first? AND (scheduled_at, id) > (:last_at, :last_id)]]

@@ -161,6 +161,14 @@ CREATE TABLE incomplete (
 CREATE INDEX incomplete_by_run ON incomplete (run, status);
 CREATE INDEX incomplete_by_status ON incomplete (status, created_at);
 
+-- `seq` is that of the last event that gave the bundle a new item.
+CREATE TABLE corrected_items (
+    run TEXT,
+    bundle_order TEXT,
+    seq BIGINT,
+    PRIMARY KEY (run, bundle_order)
+) WITHOUT ROWID;
+
 CREATE TABLE missed (
     id TEXT,
     workflow TEXT,

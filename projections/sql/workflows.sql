@@ -1,5 +1,6 @@
 -- name: workflows
 SELECT w.name, w.revision, w.active, w.consecutive_errors, w.last_succeeded_at, w.deployed_at,
+    (SELECT max(seq) FROM events WHERE stream = 'workflow:' || w.name),
     (SELECT data FROM events WHERE stream = 'workflow:' || w.name AND seq = w.deactivated_seq)
 FROM workflows w WHERE w.revision IS NOT NULL [[AND w.name = :name]] ORDER BY w.name
 

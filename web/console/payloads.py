@@ -65,9 +65,12 @@ def parsed(text: str, what: str) -> Any:
 
 def edit_from(form: Mapping[str, str], before: Mapping[str, Payload]) -> Edit:
     """What the operator changed. A field that is empty, or says what it said before, is no edit."""
-    if form.get("mode") == "skip":
-        return {"output": parsed(form.get("output", ""), "output")}
     edit: Edit = {}
+    if form.get("mode") == "skip":
+        edit["output"] = parsed(form.get("output", ""), "output")
+    elif form.get("output", "").strip():
+        message = "An output is typed in, and the step is to run again. Supply that output, or clear it."
+        raise RefusedError(message, "bad-input")
     for name in ("input", "item"):
         if text := form.get(name, "").strip():
             data = parsed(text, name)

@@ -17,7 +17,7 @@ from ...core.errors import MulliganError, RefusedError
 from ...log.interface import Payloads
 from . import sessions
 from .jobs import Jobs
-from .pages import bulk, incomplete, missed, overview, record, run, run_actions, runs, workflows
+from .pages import bulk, incomplete, missed, overview, record, resume, run, run_actions, runs, workflows
 from .rendering import render, unchanged
 from .visit import FORM_LIMIT_BYTES, Handler, Shared, Visit, form_of, go, status_of, version_of
 
@@ -36,7 +36,7 @@ _PAGES: dict[str, Handler] = {
 _ACTIONS: dict[str, Handler] = {
     "/runs/{subject}/cancel": run_actions.cancel,
     "/runs/{subject}/retry": run_actions.retry,
-    "/runs/{subject}/resume": run_actions.resume,
+    "/runs/{subject}/resume": resume.resume,
     "/incomplete/resume": bulk.resume,
     "/incomplete/discard": bulk.discard,
     "/incomplete/{subject}/resume": record.resume,

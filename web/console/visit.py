@@ -27,6 +27,7 @@ from .sessions import Session
 FORM_LIMIT_BYTES = 3 * INPUT_LIMIT_BYTES  # a browser writes most punctuation as three bytes
 _REFRESH_SECONDS = 20
 _KEPT_PLANS = 200
+_EDITORS = ("input", "item", "output")
 
 Handler = Callable[["Visit"], Awaitable[Response]]
 
@@ -51,6 +52,8 @@ class Visit:
     """Of what the pages show. It also moves with the time, as the bar of a running attempt grows."""
     fields: QueryParams
     """The form of a POST, or the query of a GET."""
+    aside: dict[str, str] = field(default_factory=dict)
+    """What was typed for something that the form no longer stands for."""
 
     @property
     def client(self) -> Client:
@@ -78,6 +81,24 @@ class Visit:
             raise RefusedError(f"'{name}' must be a whole number, not {text[:40]!r}.", "bad-input")
         return None if text is None else int(text)
 
+    def as_seen(self, name: str) -> str:
+        """For an order that is refused if its subject has changed since the form was made."""
+        return name if (seen := self.number("seen")) is None else f"{name}@{seen}"
+
+    def all_seen(self) -> tuple[str, ...]:
+        """The same for each thing that a preview stood for."""
+        if not (names := self.fields.get("seen", "").split()):
+            raise RefusedError("The form does not say what was previewed.", "bad-input")
+        return tuple(names)
+
+    def set_edits_aside(self, *also: str) -> None:
+        """The form is filled anew, so that a second press does not send them."""
+        fields = self.fields.multi_items()
+        edits = {name: text for name, text in fields if name in _EDITORS or name.startswith("var.")}
+        self.aside |= {name: text for name, text in edits.items() if text.strip()}
+        dropped = {*edits, "mode", "force", *also}
+        self.fields = QueryParams([(name, text) for name, text in fields if name not in dropped])
+
     def here(self, **changes: object) -> str:
         """This page's address, with some of its query replaced. None takes a part away."""
         query = {name: value for name, value in self.request.query_params.items() if name != "did"}
@@ -98,7 +119,9 @@ class Visit:
         return workflow.revision if workflow and run.finished and workflow.revision != run.revision else None
 
     async def page(self, template: str, refusal: MulliganError | None = None, **context: Any) -> Response:
-        """With a `refusal`, a form is shown again with what was typed into it."""
+        """With a `refusal`, a form is shown again with what was typed into it, unless it was stale."""
+        if isinstance(refusal, RefusedError) and refusal.code == "stale":
+            self.set_edits_aside("seen", "from")
         backlog = await self.projections.attention.backlog()
         context["doubt"] = await self.shared.freshness.doubt(self.store)
         status = status_of(refusal) if refusal else 200

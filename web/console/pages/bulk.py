@@ -7,11 +7,10 @@ from typing import Literal
 from starlette.responses import Response
 
 from ....client.filters import IncompleteFilter
-from ....core.errors import RefusedError
 from ..jobs import Work
 from ..rendering import unchanged
 from ..visit import Visit, go
-from .incomplete import filter_of, query_of
+from .incomplete import filter_of
 
 _SAMPLE = 8
 _CHOICES: dict[str | None, Literal["commit", "rollback"]] = {"commit": "commit", "rollback": "rollback"}
@@ -27,7 +26,7 @@ async def resume(visit: Visit) -> Response:
         same_revision=bool(visit.text("sameRevision")),
         reason=visit.text("reason"),
     )
-    return _follow(visit, "resume", lambda hear: order(progress=hear))
+    return await _follow(visit, "resume", lambda hear: order(progress=hear))
 
 
 async def discard(visit: Visit) -> Response:
@@ -39,14 +38,14 @@ async def discard(visit: Visit) -> Response:
         choice=_CHOICES.get(visit.text("choice")),
         reason=visit.text("reason"),
     )
-    return _follow(visit, "discard", lambda hear: order(progress=hear))
+    return await _follow(visit, "discard", lambda hear: order(progress=hear))
 
 
 async def progress(visit: Visit) -> Response:
     job = visit.shared.jobs.get(visit.subject)
     if job is None and "x-seen" in visit.request.headers:
         return unchanged()  # behind a load balancer, the next poll may reach its process
-    left = IncompleteFilter(ids=tuple(record["id"] for record in job.left) if job else ())
+    left = IncompleteFilter(ids=tuple(each["parkedNext"] or each["id"] for each in job.left) if job else ())
     still_open = await visit.projections.incomplete.page(left, limit=len(left.ids or ()) + 1)
     return await visit.page("job.html", job=job, still_open={each.id: each for each in still_open.items})
 
@@ -59,18 +58,19 @@ def _selection(visit: Visit) -> IncompleteFilter:
 
 
 def _previewed(visit: Visit) -> IncompleteFilter:
-    """Nothing that has been parked since the preview is taken, so a form sent twice acts once."""
-    if (until := visit.number("until")) is None:
-        raise RefusedError("The form does not say which records were previewed.", "bad-input")
-    return replace(_selection(visit), until=until)
+    """Just the records that the preview stood for, as they then were, also those that are closed by now."""
+    return IncompleteFilter(ids=visit.all_seen(), statuses=())
 
 
-def _follow(visit: Visit, verb: str, work: Work) -> Response:
-    return go(f"/jobs/{visit.shared.jobs.start(verb, visit.number('count') or 0, work).id}")
+async def _follow(visit: Visit, verb: str, work: Work) -> Response:
+    job = await visit.shared.jobs.start(verb, len(visit.all_seen()), work)
+    return go(f"/jobs/{job.id}")
 
 
 async def _preview(visit: Visit, verb: str) -> Response:
     projections, only = visit.projections, _selection(visit)
+    # First, so that a record which changes while the page is made counts as changed.
+    seen = await projections.incomplete.seqs(only)
     causes = await projections.incomplete.groups(only)
     sample = (await projections.incomplete.page(only, limit=_SAMPLE)).items
     # One run of each workflow tells whether it has work that awaits a confirm or an undo.
@@ -83,11 +83,10 @@ async def _preview(visit: Visit, verb: str) -> Response:
     return await visit.page(
         "bulk.html",
         verb=verb,
-        query={**query_of(visit), "all": 1} if only.ids is None else {"id": only.ids},
-        until=max((cause.last_at for cause in causes), default=0) + 1,
+        seen=seen,
         causes=causes,
         sample=sample,
-        count=sum(cause.records for cause in causes),
+        count=len(seen),
         needing_force=sum(cause.needing_force for cause in causes),
         waiting=await projections.attention.waiting_records(only) if verb == "resume" else 0,
         has_choice=any(node.undo or node.confirm for plan in plans for node in plan.nodes.values()),

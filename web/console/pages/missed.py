@@ -1,6 +1,5 @@
 """Missed runs: the list, and starting or discarding them."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 from typing import get_args
 
@@ -8,8 +7,10 @@ from starlette.responses import Response
 
 from ....client.filters import MissedFilter, check_words
 from ....client.missed import LONGEST_RANGE
+from ....client.narration import counted
+from ....client.shapes import MissedReport
 from ....core.errors import MulliganError, RefusedError
-from ....projections.missed import Missed, MissedStatus
+from ....projections.missed import MissedStatus
 from ..visit import Visit, go
 
 _SAMPLE = 8
@@ -35,10 +36,9 @@ async def start(visit: Visit) -> Response:
         if not 1 <= (limit := visit.number("limit") or 0) <= LONGEST_RANGE:
             raise RefusedError(f"Start from 1 to {LONGEST_RANGE:,} runs at a time.", "bad-limit")
         report = await visit.client.missed.start(
-            await _previewed(visit), limit=limit, reason=visit.text("reason"), detach=True
+            _previewed(visit), limit=limit, reason=visit.text("reason"), detach=True
         )
-        if not report["runs"]:
-            raise RefusedError("Nothing was started: these have been dealt with in the meantime.", "closed")
+        _require_all(report, "started")
     except MulliganError as error:
         return await _ask(visit, "start", error)
     if len(report["runs"]) == 1:
@@ -50,8 +50,8 @@ async def discard(visit: Visit) -> Response:
     if not visit.posted:
         return await _ask(visit, "discard")
     try:
-        limit = visit.number("limit") or 0
-        await visit.client.missed.discard(_selection(visit), limit=limit, reason=visit.text("reason"))
+        report = await visit.client.missed.discard(_previewed(visit), reason=visit.text("reason"))
+        _require_all(report, "discarded")
     except MulliganError as error:
         return await _ask(visit, "discard", error)
     return go("/missed", did="discarded")
@@ -62,22 +62,29 @@ def _selection(visit: Visit) -> MissedFilter:
     return only if visit.text("all") else replace(only, ids=tuple(visit.fields.getlist("id")))
 
 
-async def _previewed(visit: Visit) -> MissedFilter:
-    """The selection, unless its oldest firing has gone since the preview, as when a form is sent twice."""
-    only = _selection(visit)
-    if _oldest((await visit.projections.missed.page(only, limit=1)).items) != visit.text("oldest"):
-        raise RefusedError(
-            "Some of these have been dealt with in the meantime. This is what is left.", "stale"
+def _previewed(visit: Visit) -> MissedFilter:
+    """Just those that the preview stood for, as they then were, also those that are closed by now."""
+    return MissedFilter(ids=visit.all_seen(), statuses=())
+
+
+def _require_all(report: MissedReport, verb: str) -> None:
+    """Otherwise the question is asked again, with what has happened and what is left."""
+    reasons = [each["skipped"] for each in report["missed"] if each["skipped"]]
+    if reasons or not report["firings"]:
+        done = (
+            f"{counted(report['firings'], 'missed run')} {verb}"
+            if report["firings"]
+            else f"Nothing was {verb}"
         )
-    return only
-
-
-def _oldest(missed: Sequence[Missed]) -> str:
-    return f"{missed[0].id}:{missed[0].count}" if missed else ""
+        more = f", and {len(reasons) - _SAMPLE:,} more" if len(reasons) > _SAMPLE else ""
+        raise RefusedError(
+            f"{done}. {len(reasons):,} left alone: {'; '.join(reasons[:_SAMPLE])}{more}.", "stale"
+        )
 
 
 async def _ask(visit: Visit, verb: str, refusal: MulliganError | None = None) -> Response:
     only = _selection(visit)
+    seen = await visit.projections.missed.seqs(only)
     groups = await visit.projections.attention.missed_groups(only)
     deployed = await visit.projections.workflows.deployed()
     sample = await visit.projections.missed.page(only, limit=_SAMPLE)
@@ -87,9 +94,8 @@ async def _ask(visit: Visit, verb: str, refusal: MulliganError | None = None) ->
         verb=verb,
         query={"workflow": only.workflow, **({"all": 1} if only.ids is None else {"id": only.ids})},
         sample=sample,
-        oldest=_oldest(sample.items),
+        seen=seen,
         firings=sum(group.firings for group in groups),
-        entries=sum(group.entries for group in groups),
         inactive=sorted({w.name for w in deployed if not w.active} & {group.workflow for group in groups}),
         most=LONGEST_RANGE,
     )

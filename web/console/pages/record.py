@@ -3,7 +3,7 @@
 from starlette.responses import Response
 
 from ....client.operations import run_row
-from ....core.errors import MulliganError, RefusedError
+from ....core.errors import MulliganError
 from ....projections.incomplete import Incomplete
 from .. import payloads
 from ..inspector import inspect
@@ -35,12 +35,8 @@ async def resume(visit: Visit) -> Response:
         return await show(visit)
     record = await _record(visit)
     try:
-        if visit.number("attempts") != record.attempts:
-            raise RefusedError(
-                "It has been tried again since this page was opened. Look at it anew.", "stale"
-            )
         await visit.client.incomplete.resume(
-            [record.id],
+            [visit.as_seen(record.id)],
             edit=payloads.edit_from(visit.fields, await _editable(visit, record)),
             same_revision=bool(visit.text("sameRevision")),
             force=bool(visit.text("force")),

@@ -99,7 +99,7 @@ async def _switch(visit: Visit, *, active: bool) -> Response:
     if visit.posted:
         try:
             switch = visit.client.workflows.activate if active else visit.client.workflows.deactivate
-            await switch(workflow.name, reason=visit.text("reason"))
+            await switch(visit.as_seen(workflow.name), reason=visit.text("reason"))
             return go(f"/workflows/{workflow.name}", did="activated" if active else "deactivated")
         except MulliganError as error:
             refusal = error
@@ -121,7 +121,7 @@ async def run(visit: Visit) -> Response:
                 if (typed := visit.fields.get(f"var.{name}", default).replace("\r\n", "\n")) != default
             }
             started = await visit.client.runs.start(
-                workflow.name,
+                visit.as_seen(workflow.name),
                 payloads.parsed(text, "input") if text else None,
                 changed,
                 reason=visit.text("reason"),
