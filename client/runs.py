@@ -16,7 +16,7 @@ from ..projections.runs import Run as RunRow
 from ..projections.steps import ALL_STEPS, StepFilter, StepState
 from . import children, definitions, inputs, views
 from .definitions import Definition
-from .filters import check_words
+from .filters import check_cause, check_words
 from .operations import Operations, ended, name_and_seen, run_row, seen_of, workflow_row
 from .resumes import Correction, sendable
 from .session import new_id
@@ -231,6 +231,7 @@ class Runs(Operations):
     ) -> Page[Run]:
         """Newest first, children included."""
         check_words("status of a run", only.statuses, get_args(RunStatus))
+        check_cause(only.cause)
         store = await self._session.store()
         runs, workflows = store.projections.runs, store.projections.workflows
         only = replace(

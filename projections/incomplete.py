@@ -165,6 +165,10 @@ class IncompleteExecutions:
         rows = await self._database.fetch(statement("record_seqs", **only.parameters()))
         return {row[0]: row[1] for row in rows}
 
+    async def one_run_of_each_revision(self, only: IncompleteFilter) -> list[str]:
+        rows = await self._database.fetch(statement("record_revisions", **only.parameters()))
+        return [run for (run,) in rows]
+
     async def open_places(self, runs: Collection[str]) -> list[tuple[str, str, tuple[int, ...], int]]:
         """Of each open record of these runs: its id, its run, its bundle, and the `seq` that parked it."""
         rows = await self._database.fetch(statement("open_places", runs=list(runs)))

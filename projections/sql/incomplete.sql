@@ -17,9 +17,11 @@ SELECT id FROM incomplete WHERE id >= :prefix AND id < :beyond ORDER BY id LIMIT
 [[AND i.id IN (SELECT record FROM labels WHERE folded LIKE :pattern ESCAPE '\')]]
 
 -- name: record_columns
+-- No timer resumes a record while its run is stopped.
 i.id, i.run, i.workflow, i.status, (SELECT status FROM runs WHERE id = i.run),
 (SELECT attempts FROM steps WHERE run = i.run AND step = i.step),
-i.next_attempt_at, i.created_at, i.parked_at, i.closed_at, i.error_cause,
+(SELECT i.next_attempt_at FROM runs WHERE id = i.run AND status NOT IN ('failed', 'cancelled')),
+i.created_at, i.parked_at, i.closed_at, i.error_cause,
 (SELECT max(seq) FROM events WHERE stream = i.run),
 -- The item is the bundle's, and may have been corrected through another of its records.
 (SELECT data FROM events WHERE stream = i.run AND seq = (
@@ -54,6 +56,10 @@ SELECT id, status FROM incomplete WHERE id IN :ids
 
 -- name: record_seqs
 SELECT i.id, (SELECT max(seq) FROM events WHERE stream = i.run) FROM incomplete i WHERE TRUE {record_filter}
+
+-- name: record_revisions
+SELECT min(r.id) FROM incomplete i JOIN runs r ON r.id = i.run WHERE TRUE {record_filter}
+GROUP BY r.revision, r.deployed, r.finished_at IS NULL
 
 -- name: open_places
 SELECT i.id, i.run, (SELECT bundle FROM steps WHERE run = i.run AND step = i.step), i.parked_seq

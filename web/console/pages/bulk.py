@@ -1,6 +1,5 @@
 """Resuming or discarding many incomplete executions: a preview, the order, and its progress."""
 
-from dataclasses import replace
 from functools import partial
 from typing import Literal
 
@@ -73,11 +72,7 @@ async def _preview(visit: Visit, verb: str) -> Response:
     seen = await projections.incomplete.seqs(only)
     causes = await projections.incomplete.groups(only)
     sample = (await projections.incomplete.page(only, limit=_SAMPLE)).items
-    # One run of each workflow tells whether it has work that awaits a confirm or an undo.
-    runs = {record.run for record in sample}
-    for workflow in {cause.workflow for cause in causes} - {record.workflow for record in sample}:
-        page = await projections.incomplete.page(replace(only, workflow=workflow), limit=1)
-        runs |= {record.run for record in page.items}
+    runs = await projections.incomplete.one_run_of_each_revision(only)
     rows = [row for run in runs if (row := await projections.runs.get(run))]
     plans = [await visit.plan(row.revision) for row in rows]
     return await visit.page(

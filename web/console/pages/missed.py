@@ -78,7 +78,8 @@ def _require_all(report: MissedReport, verb: str) -> None:
         )
         more = f", and {len(reasons) - _SAMPLE:,} more" if len(reasons) > _SAMPLE else ""
         raise RefusedError(
-            f"{done}. {len(reasons):,} left alone: {'; '.join(reasons[:_SAMPLE])}{more}.", "stale"
+            f"{done}. {len(reasons):,} had been dealt with in the meantime: {'; '.join(reasons[:_SAMPLE])}{more}.",
+            "stale",
         )
 
 
