@@ -24,7 +24,8 @@ def deploy(
 ) -> None:
     """Make each file its workflow's revision, for triggers, new runs and resumes.
 
-    If any file has an error, none is deployed. Runs in flight keep their revision.
+    If any file has an error, or the server lacks a webhook's secret, none is deployed. Runs in flight keep
+    their revision.
     """
 
     async def work(client: Client) -> None:
@@ -76,3 +77,9 @@ def deactivate(name: Name, reason: Reason = None, as_json: AsJson = False) -> No
 
 def _print(found: list[Workflow], as_json: bool) -> None:
     print_all(found, as_json, views.WORKFLOW_HEADERS, views.workflow_row, "No workflow is deployed.")
+    for each in found:
+        for secret in each.get("uncheckedSecrets", ()):
+            messages.line(
+                f"Not checked: no server that takes webhooks could be asked if it has the secret {secret}. "
+                f"Where it is not set, the webhook of {each['name']} answers 503."
+            )

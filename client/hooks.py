@@ -4,13 +4,17 @@ import asyncio
 import time
 from contextlib import aclosing, suppress
 
+import structlog
+
 from ..core.clock import Instant
 from ..core.errors import MulliganError, RefusedError, UnreachableError
-from ..core.plan import Webhook
+from ..core.plan import Plan, Webhook
 from .session import Session
 
 _REFRESH_SECONDS = 0.2
 _QUERY_SECONDS = 4.0
+
+_logger = structlog.get_logger()
 
 
 class Hooks:
@@ -76,9 +80,18 @@ class Hooks:
             if row.name not in self._deployed or self._deployed[row.name][0] != row.revision:
                 plan = (await store.revision(row.revision)).plan
                 self._deployed[row.name] = row.revision, {hook.id: hook for hook in plan.webhooks}
+                self._warn_of_lacking_secrets(plan)
             if row.deployed_at >= self._outdated.get(row.name, 0):
                 self._outdated.pop(row.name, None)
         return current == floors.keys()
+
+    def _warn_of_lacking_secrets(self, plan: Plan) -> None:
+        """It was deployed while no server could be asked, or this process has started without the secret."""
+        secrets = self._session.webhook_secrets
+        for hook in plan.webhooks:
+            if hook.secret and secrets is not None and hook.secret not in secrets:
+                facts = {"workflow": plan.workflow, "trigger": hook.id, "secret": hook.secret}
+                _logger.warning("a webhook will answer 503, as its secret is not set", **facts)
 
     async def keep_fresh(self) -> None:
         """Until cancelled. While the database is down, the webhooks stay as they were."""

@@ -10,6 +10,7 @@ from ..core.errors import MulliganError, RefusedError
 from ..core.events import Event
 from ..log.clock import wall_clock
 from ..log.interface import Batch
+from ..nodes.secrets import Secrets
 from .client import Client
 from .engines import DRAIN_SECONDS, RunningEngine
 from .filters import check_words
@@ -45,7 +46,8 @@ class Service:
         self.roles = frozenset(roles)
         self._drain_seconds = drain_seconds
         self._clock = clock
-        self._session = Session(self.settings, serving=True)
+        secrets = Secrets(self.settings.secrets_folder) if "web" in self.roles else None
+        self._session = Session(self.settings, serving=True, webhook_secrets=secrets)
         self.client = Client(session=self._session)
         self._exits = AsyncExitStack()
         self._tasks: list[asyncio.Task[None]] = []
@@ -76,7 +78,13 @@ class Service:
             self._spawn(store.projector.follow())
         if "engine" in self.roles:
             self._engine = RunningEngine(
-                self.settings, store, catalog, serving=True, on_commit=self._committed, clock=self._clock
+                self.settings,
+                store,
+                catalog,
+                serving=True,
+                on_commit=self._committed,
+                clock=self._clock,
+                webhook_secrets=self._session.webhook_secrets,
             )
             self._exits.push_async_callback(self._drain, self._engine)
             self._tasks.append(self._engine.task)

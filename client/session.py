@@ -3,7 +3,7 @@
 import asyncio
 import secrets
 import time
-from collections.abc import AsyncGenerator, Awaitable, Callable, Collection, Sequence
+from collections.abc import AsyncGenerator, Awaitable, Callable, Collection, Container, Sequence
 from contextlib import AsyncExitStack, aclosing, suppress
 from dataclasses import replace
 from itertools import islice
@@ -52,8 +52,12 @@ def new_id() -> str:
 class Session:
     """One that is `serving` brings no engine of its own, and goes on answering while the log is down."""
 
-    def __init__(self, settings: Settings, *, serving: bool = False) -> None:
+    def __init__(
+        self, settings: Settings, *, serving: bool = False, webhook_secrets: Container[str] | None = None
+    ) -> None:
         self.settings = settings
+        self.webhook_secrets = webhook_secrets
+        """The names of those that are set, if this process takes webhooks."""
         self._serving = serving
         self._exits = AsyncExitStack()
         self._opening = asyncio.Lock()

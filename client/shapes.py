@@ -6,7 +6,7 @@ A `seq` is that of the last event in a stream. An order about `ID@SEQ` is refuse
 A value that is nested over 200 deep is `{"$json": TEXT}`.
 """
 
-from typing import Any, Generic, Literal, TypeVar
+from typing import Any, Generic, Literal, NotRequired, TypeVar
 
 from typing_extensions import TypedDict  # pydantic reads typing's own only from Python 3.12
 
@@ -311,6 +311,8 @@ class Workflow(TypedDict):
     seq: int
     deactivation: Deactivation | None
     triggers: list[Trigger]
+    uncheckedSecrets: NotRequired[list[str]]
+    """After a deployment or an activation: its webhooks' secrets, if no server could be asked about them."""
 
 
 class Deployment(TypedDict):

@@ -18,6 +18,7 @@ from .session import new_id
 from .shapes import Deactivation, Trigger, Workflow, WorkflowDetail
 from .store import Store
 from .tasks import for_each
+from .webhook_secrets import check_secrets
 
 if TYPE_CHECKING:
     from ..nodes.compiler import Compiled
@@ -28,10 +29,14 @@ _DEPLOYS_AT_ONCE = 16
 
 class Workflows(Operations):
     async def deploy(self, workflows: Sequence[Definition], *, reason: str | None = None) -> list[Workflow]:
-        """Nothing is deployed unless every definition compiles. Only a first deployment activates."""
+        """Nothing is deployed if a definition has an error, or if the server lacks a webhook's secret.
+
+        Only a first deployment activates.
+        """
         session, reason = self._session, inputs.checked_reason(reason)
         by_name = await self._compile_all(workflows)
         store = await session.store(create=bool(by_name))
+        unchecked = await check_secrets(session, [each.plan for each in by_name.values()])
 
         async def deploy(definition: "Compiled") -> None:
             plan = definition.plan
@@ -49,7 +54,7 @@ class Workflows(Operations):
             )
 
         await for_each(by_name.values(), deploy, _DEPLOYS_AT_ONCE)
-        return [await _shown(store, await workflow_row(store, name)) for name in by_name]
+        return [await _shown(store, await workflow_row(store, name), unchecked.get(name)) for name in by_name]
 
     async def _compile_all(self, workflows: Sequence[Definition]) -> dict[str, "Compiled"]:
         from ..nodes.compiler import DefinitionError, Problem
@@ -80,12 +85,14 @@ class Workflows(Operations):
         store, reason = await self._session.store(), inputs.checked_reason(reason)
         row = await workflow_row(store, name)
         seen = seen_of(name, row.seq)
+        plans = [(await store.revision(row.revision)).plan] if active else []
+        unchecked = await check_secrets(self._session, plans)
         await self._session.order(
             SetActive(
                 id=new_id(), workflow=row.name, seen=seen, active=active, actor=self._actor, reason=reason
             )
         )
-        return await _shown(store, await workflow_row(store, name))
+        return await _shown(store, await workflow_row(store, name), unchecked.get(row.name))
 
     async def show(self, name: str) -> WorkflowDetail:
         store = await self._session.store()
@@ -112,8 +119,11 @@ class Workflows(Operations):
         return [await _shown(store, row) for row in await store.projections.workflows.deployed()]
 
 
-async def _shown(store: Store, row: WorkflowRow) -> Workflow:
-    return _view(row, (await store.revision(row.revision)).plan)
+async def _shown(store: Store, row: WorkflowRow, unchecked_secrets: list[str] | None = None) -> Workflow:
+    view = _view(row, (await store.revision(row.revision)).plan)
+    if unchecked_secrets:
+        view["uncheckedSecrets"] = unchecked_secrets
+    return view
 
 
 def _view(row: WorkflowRow, plan: Plan) -> Workflow:

@@ -50,7 +50,7 @@ async def list_workflows(client: Reading) -> Json:
 
 @router.post("/workflows", response_model=Page[Workflow])
 async def deploy(request: Request, client: Acting, order: Deploy) -> Json:
-    """Nothing is deployed unless every definition is sound."""
+    """Nothing is deployed unless every definition is sound, and this server has its webhooks' secrets."""
     definitions: list[Compiled] = []
     problems: list[Problem] = []
     for source in order.definitions:

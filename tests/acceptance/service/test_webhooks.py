@@ -46,12 +46,14 @@ def test_the_signature_is_checked_as_github_documents_it(plain, serve):
     assert api.hook(content="Hello, World!", headers={"X-Hub-Signature-256": signature}).status_code == 202
 
 
-def test_a_webhook_whose_secret_is_not_set_starts_nothing(any_api):
-    any_api.deploy(GUARDED.replace("HOOK", "ABSENT") + ECHO)
+def test_a_webhook_whose_secret_is_not_set_starts_nothing(plain, serve):
+    plain("deploy", plain.workflow(GUARDED.replace("HOOK", "ABSENT") + ECHO))
+    api = serve(plain)
+    api.process.wait_for("a webhook will answer 503")
     for headers in ({}, {"Authorization": "Bearer"}, signed(b"", "")):
-        assert "ABSENT" not in problem(any_api.hook(headers=headers), 503)
-    assert any_api.runs() == []
-    assert "The secret ABSENT is not set" in any_api.process.err
+        assert "ABSENT" not in problem(api.hook(headers=headers), 503)
+    assert api.runs() == []
+    assert "The secret ABSENT is not set" in api.process.err
 
 
 def test_a_payload_holds_no_credentials(any_api):

@@ -55,16 +55,22 @@ async def test_a_webhook_key_starts_one_run_and_every_caller_gets_its_result(ser
 async def test_a_redeployed_webhook_is_never_found_as_it_was(service, define, monkeypatch):
     await service.client.workflows.deploy([define(echo(), triggers=HOOK)])
     assert (await service.webhooks.find("orders", "in")).secret is None
+    monkeypatch.setenv("MULLIGAN_SECRET_K", "withdrawn")
     await service.client.workflows.deploy(
         [define(echo(), triggers=[{"id": "in", "type": "webhook", "secret": "K"}])]
     )
+    monkeypatch.delenv("MULLIGAN_SECRET_K")
     hook = await service.webhooks.find("orders", "in")
     assert (hook.secret, service.webhooks.secret_of(hook)) == ("K", None)
     monkeypatch.setenv("MULLIGAN_SECRET_K", "open sesame")
     assert service.webhooks.secret_of(hook) == "open sesame"
 
 
-async def test_tables_being_refilled_neither_deny_a_webhook_nor_bring_back_an_old_one(settings, define):
+async def test_tables_being_refilled_neither_deny_a_webhook_nor_bring_back_an_old_one(
+    settings, define, monkeypatch
+):
+    monkeypatch.setenv("MULLIGAN_SECRET_K", "open sesame")
+
     async def stalled(until=None):
         raise UnreachableError("stalled")
 
