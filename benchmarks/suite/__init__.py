@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from ..harness.bench import Backend, Bench
 from ..harness.figures import Figure
-from . import bundles, console, history, service, speed, streaming, timers
+from . import bundles, console, history, runaways, service, speed, streaming, timers
 
 
 class Benchmark(NamedTuple):
@@ -27,6 +27,8 @@ BENCHMARKS = {
     "waiting": Benchmark(timers.waiting),
     "bundles": Benchmark(bundles.bundles),
     "resume": Benchmark(bundles.resume),
+    "cancel": Benchmark(runaways.cancel),
+    "recursion": Benchmark(runaways.recursion),
     "transfer": Benchmark(streaming.transfer),
     "csv": Benchmark(streaming.rows),
     "rebuild": Benchmark(history.rebuild),

@@ -3,6 +3,7 @@
 import asyncio
 from bisect import bisect_left
 from dataclasses import dataclass, field
+from typing import NamedTuple
 from zlib import crc32
 
 from mulligan.core.errors import UnreachableError
@@ -23,6 +24,11 @@ class Bell:
         await self._event.wait()
 
 
+class Writer(NamedTuple):
+    lease: "Lease"
+    tenure: int  # the partition's, when it wrote
+
+
 @dataclass
 class Partition:
     records: list = field(default_factory=list)
@@ -30,6 +36,9 @@ class Partition:
     positions: dict = field(default_factory=dict)  # of commands, by the offset of a commit's last record
     end: int = 0
     epoch: int = 0
+    holder: object = None
+    tenure: int = 0  # rises when another process takes it, or one is told to give it up
+    writers: dict = field(default_factory=dict)  # by offset
     commands: list = field(default_factory=list)
     commanded: Bell = field(default_factory=Bell)
 
@@ -84,9 +93,12 @@ class Broker:
 
     async def lease(self, partition, *, serving):
         await self.reach()
-        self.topics[partition].epoch += 1
+        topic = self.topics[partition]
+        topic.epoch += 1
+        topic.tenure += topic.holder is not PROCESS.get()
+        topic.holder = PROCESS.get()
         self.world.tell(f"takes partition {partition}")
-        return Lease(self, partition, self.topics[partition].epoch)
+        return Lease(self, partition, topic.epoch, topic.tenure)
 
     def write(self, lease, records, position):
         """The offsets of the records, or None if the lease has been fenced."""
@@ -97,6 +109,7 @@ class Broker:
         offsets = range(topic.end, topic.end + len(records))
         topic.records += records
         topic.offsets += offsets
+        topic.writers |= dict.fromkeys(offsets, Writer(lease, topic.tenure))
         topic.positions[offsets[-1]] = position
         topic.end = offsets.stop + 1  # the transaction's marker takes an offset
         self._on_commit(lease.partition, records, offsets)
@@ -154,6 +167,8 @@ class Broker:
                 member.changed.clear()
                 await self.world.travel()
                 if member.partitions != reported:
+                    for partition in (reported or set()) - member.partitions if group == "engines" else ():
+                        self.topics[partition].tenure += 1
                     reported = member.partitions
                     await assigned(reported)
         finally:
@@ -182,9 +197,10 @@ class Broker:
 
 
 class Lease:
-    def __init__(self, broker, partition, epoch):
+    def __init__(self, broker, partition, epoch, tenure):
         self.partition = partition
         self.epoch = epoch
+        self.tenure = tenure
         self._broker = broker
         self._next_command = None
         self._progress = Progress()

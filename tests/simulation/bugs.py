@@ -5,7 +5,9 @@ from functools import partial
 from unittest.mock import patch
 
 from mulligan.consumers import projector
+from mulligan.consumers.engine.descendants import Descendants
 from mulligan.consumers.engine.owner import Owner
+from mulligan.consumers.engine.survivors import Survivors
 from mulligan.core import decision, machine, triggers, values
 from mulligan.core import events as e
 from mulligan.core.run import failures, progress
@@ -123,6 +125,14 @@ def losing_timers_in_a_recovery():
     return patch.object(progress, "_attend", unless_recovering)
 
 
+def forgetting_what_was_sent_when_a_commit_fails():
+    return patch.object(Survivors, "keep", lambda survivors, attempts: None)
+
+
+def starting_steps_until_the_cancel_arrives():
+    return patch.object(Descendants, "holder", lambda descendants, run: None)
+
+
 BUGS = {
     obeying_a_repeated_command: 1,
     no_fencing: 2,
@@ -135,4 +145,6 @@ BUGS = {
     a_bundle_counted_twice: 8,
     dropping_an_overlapping_firing: 9,
     losing_timers_in_a_recovery: 10,
+    forgetting_what_was_sent_when_a_commit_fails: 11,
+    starting_steps_until_the_cancel_arrives: 12,
 }

@@ -47,6 +47,14 @@ class FarSide:
         self._world = world
         self._failure_odds = world.chance.choice([0.2, 0.35, 0.5])
 
+    async def connect(self, context):
+        world = self._world
+        async with context.in_line("all connections"):
+            await asyncio.sleep(world.chance.choice([0, 0.01, 0.5]))
+        if not world.calm and world.chance.random() < 0.1:
+            raise NodeError("connection", "REFUSED", "nobody listens", effect="none")
+        await context.sending()
+
     async def visit(self, context):
         world, chance = self._world, self._world.chance
         PROCESS.get().check_alive()
@@ -91,6 +99,12 @@ async def once(config: Anything, context: Context):
     return await FAR_SIDE.get().visit(context)
 
 
+@node("sim:dial", connects_first=True, timeout_seconds=3)
+async def dial(config: Anything, context: Context):
+    await FAR_SIDE.get().connect(context)
+    return await FAR_SIDE.get().visit(context)
+
+
 _STAGING = Transaction(Companion("sim:work"), Companion("sim:work"), staged=True)
 
 
@@ -111,4 +125,4 @@ async def pages(config: Anything, context: Context):
     return Bundles(["last page"]) if context.memo else Bundles(["first page"], memo="more")
 
 
-CATALOG = Catalog([work, once, staged, poll, pages])
+CATALOG = Catalog([work, once, dial, staged, poll, pages])

@@ -11,11 +11,11 @@ from unittest.mock import patch
 from structlog.testing import capture_logs
 
 from mulligan.consumers import index
-from mulligan.consumers.engine import dispatcher, intake, journal, launcher
+from mulligan.consumers.engine import dispatcher, gate, inbox, intake, journal, launcher
 from mulligan.core import machine, triggers
 from mulligan.core.commands import RunOrder
 from mulligan.core.decision import Signal
-from mulligan.core.run import decider
+from mulligan.core.run import decider, growth
 from mulligan.core.run.state import Run
 from mulligan.nodes import attempt
 from tests.simulation import checks
@@ -37,10 +37,15 @@ _SMALL_LIMITS = [
     (triggers, "_EVENTS_PER_SUMMARY", 4),
     (journal, "COMMIT_TARGET_BYTES", 1500),
     (dispatcher, "MAX_ATTEMPTS_OF_A_RUN", 2),
+    (dispatcher, "MAX_UNHEARD_CALLS", 1),
+    (gate, "PLACES", 2),
+    (inbox, "MAX_COMMANDS", 2),
+    (growth, "MAX_LIVE_CALLS", 3),
     (launcher, "WAVE", 1),
     (dispatcher, "WAVE", 1),
     (intake, "_STREAMS_PER_LOAD", 2),
     (intake, "_COMMANDS_PER_TURN", 1),
+    (intake, "_COMMANDS_PER_COMMIT", 1),
     (intake, "_SPARE_PLANS", 0),
     (index, "_PENDING_STREAMS", 2),
     (index, "_SHORT_EVENTS", 5),

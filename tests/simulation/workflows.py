@@ -76,7 +76,7 @@ class _Graph:
             "work",
             "work",
             "once",
-            "once",
+            "dial",
             "keyed",
             self.shape.choice(["wait", "poll", "set", "staged"]),
         ]

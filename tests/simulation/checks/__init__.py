@@ -8,6 +8,7 @@ from tests.simulation.checks import (
     commands,
     health,
     loops,
+    losses,
     masks,
     progress,
     states,
@@ -27,6 +28,8 @@ INVARIANTS = {
     8: "bundles add up",
     9: "firings and turns",
     10: "everything comes to rest",
+    11: "a fault costs no more than it must",
+    12: "a cancel stops all descendants",
 }
 
 
@@ -67,6 +70,10 @@ AT_THE_END = [
     (8, loops.counts_add_up),
     (9, turns.firings_are_started_or_missed),
     (9, turns.runs_take_turns),
+    (11, losses.few_attempts_are_lost_unsent),
+    (11, losses.an_engine_loses_nothing_that_it_outlives),
+    (11, losses.a_lost_attempt_uses_none_up),
+    (12, children.no_step_starts_below_a_cancelled_run),
 ]
 
 

@@ -1,5 +1,7 @@
 """A child run answers to the attempt that called it, however late or often the letters between them come."""
 
+from collections import defaultdict
+
 from mulligan.core import events as e
 from mulligan.core.run.reopening import ENGINE
 
@@ -27,3 +29,28 @@ def children_follow_their_parents(simulation):
             stop = call and stops.get(call.event.stream)
             if not stop or stop.event.seq < call.event.seq:
                 yield f"event {event.seq} of run {event.stream} cancels it, though its parent has not stopped"
+
+
+def no_step_starts_below_a_cancelled_run(simulation):
+    """Exactly so within a partition. Another engine hears of the cancel a little later."""
+    if simulation.world.faults["deciding raises"]:
+        return  # a run that has been harmed holds nothing until it is loaded again
+    replay, above, calls, cancelled = simulation.replay, {}, defaultdict(set), {}
+    for entry in replay.entries:
+        run, body = entry.event.stream, entry.body
+        if isinstance(body, e.RunStarted):
+            above[run] = body.parent.above if body.parent else ()
+        elif isinstance(body, e.RunResumed) and body.parent_attempt is None:
+            above[run] = ()
+        elif isinstance(body, e.ChildRequested) and body.phase == "main":
+            calls[run].add(body.step)
+        elif isinstance(body, e.ChildReturned):
+            calls[run].discard(body.step)
+        elif isinstance(body, e.CancelRequested) and not body.gentle:
+            cancelled[run] = entry.partition
+        elif isinstance(body, e.RunFinished):
+            cancelled.pop(run, None)
+        elif isinstance(body, e.AttemptStarted) and body.phase == "main":
+            for other in above[run]:
+                if calls[other] and cancelled.get(other) == entry.partition:
+                    yield f"event {entry.event.seq} of run {run} starts a step, though {other} is cancelled"
