@@ -346,9 +346,11 @@ class WebhookAnswer(TypedDict):
     """`status` is `running` if time ran out, and `missed` if the workflow is not active.
 
     The caller is an outsider, so `reason` holds only the `code` and, from `stop-and-error`, the `message`.
+    If `outputs` has masks, `masked` has the path to each.
     """
 
     id: str
     status: RunStatus | Literal["missed"]
     outputs: dict[str, Any]
     reason: dict[str, str] | None
+    masked: NotRequired[list[list[str | int]]]

@@ -21,6 +21,7 @@ from ..nodes.secrets import Secrets
 from ..projections.runs import RunFilter
 from . import inputs, views
 from .hooks import Hooks
+from .masks import masked_places
 from .pages import chunks
 from .session import Session, new_id
 from .shapes import WebhookAnswer
@@ -118,7 +119,10 @@ class Webhooks:
             if not waits:
                 del self._waits[run]
         data = await shown(self._store.payloads, lambda values: views.outputs(outputs, values), whole=True)
-        return {"id": run, "status": status, "outputs": data, "reason": _for_outsiders(error)}
+        answer = WebhookAnswer(id=run, status=status, outputs=data, reason=_for_outsiders(error))
+        if places := await masked_places(outputs, self._store.payloads):
+            answer["masked"] = places
+        return answer
 
     async def _fire(
         self, workflow: str, trigger: str, payload: Any, run: str, *, proven: bool, offer: bool

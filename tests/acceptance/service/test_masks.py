@@ -2,6 +2,7 @@
 
 import json
 
+from tests.acceptance.service.workflows import ECHO, SYNC
 from tests.support.api import HOOK_SECRET, bearer
 from tests.support.http_server import Reply
 
@@ -24,3 +25,10 @@ def test_a_request_and_a_response_are_sent_on_as_they_came(api, shop):
     assert [request.json() for request in shop.requests()] == [BODY, BODY]
     assert run["outputs"]["second"]["body"] == SHOWN
     assert HOOK_SECRET not in json.dumps(api.events(run["id"]))
+
+
+def test_a_sync_answer_says_where_it_is_masked(any_api):
+    any_api.deploy(SYNC + ECHO)
+    answer = any_api.hook(json=BODY).json()
+    assert (answer["outputs"]["echo"]["body"], answer["masked"]) == (SHOWN, [["echo", "body", "site"]])
+    assert "masked" not in any_api.hook(json=SHOWN).json()
