@@ -22,6 +22,13 @@ def judge(accepted, ledger, runs):
         yield from (f"{order}: {problem}" for problem in problems)
 
 
+def lost_unsent(ledger, runs):
+    """How many runs failed at a lost step that the far side never saw."""
+    failed = (run for run in runs if run["reason"] and run["workflow"] != "parent")
+    lost = (run for run in failed if run["reason"]["kind"] == "lost")
+    return sum(run["reason"]["node"] not in ledger.get(run["label"], {}) for run in lost)
+
+
 def _identity(promised, found, seen):
     roots = {run["id"] for run in found if run["parent"] is None}
     if promised - roots:

@@ -16,7 +16,7 @@ from tests.chaos.callers import Callers
 from tests.chaos.engines import Engine
 from tests.chaos.far_side import KEYED, FarSide
 from tests.chaos.faults import draw, kinds_for
-from tests.chaos.judge import judge
+from tests.chaos.judge import judge, lost_unsent
 from tests.chaos.stage import STAGES
 from tests.support.command import EXECUTABLE
 
@@ -180,6 +180,7 @@ class _Trial:
             "answers to webhooks": dict(callers.answers),
             "runs, children included": len(runs),
             "runs failed by their own step": dict(Counter(failures)),
+            "runs failed as lost, though nothing had arrived": lost_unsent(self._far_side.ledger, runs),
             "once-only steps that arrived": len(once),
             "once-only steps that arrived twice": sum(len(arrivals) > 1 for arrivals in once),
             "keyed steps that arrived": len(keyed),

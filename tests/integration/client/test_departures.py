@@ -4,11 +4,14 @@ import asyncio
 from dataclasses import replace
 from threading import Event
 
+import pytest
+
 from mulligan.client import Client
 from mulligan.log.embedded.lease import EmbeddedLease
 from mulligan.nodes import Config, Context
 from mulligan.nodes import node as declare
 from mulligan.nodes.builtin.http import connections
+from mulligan.nodes.builtin.sql import query
 from tests.integration.client.helpers import each, echo, finished, node, post
 from tests.support.http_server import HttpServer, Reply
 
@@ -33,13 +36,27 @@ def before_each_commit(monkeypatch, look):
     monkeypatch.setattr(EmbeddedLease, "commit", commit)
 
 
-async def test_no_commit_leaves_more_than_64_quick_attempts_open(embedded, define, monkeypatch):
-    open_after = [0]
+@pytest.fixture
+def open_after(monkeypatch):
+    """How many attempts are open after each commit."""
+    counts = [0]
 
     async def count(types):
-        open_after.append(open_after[-1] + types.count("AttemptStarted") - types.count("AttemptSucceeded"))
+        counts.append(counts[-1] + types.count("AttemptStarted") - types.count("AttemptSucceeded"))
 
     before_each_commit(monkeypatch, count)
+    return counts
+
+
+async def test_a_statement_is_started_only_once_it_has_its_connection(embedded, define, services, open_after):
+    config = {"database": services.database, "query": "select pg_sleep(0.1)", "readOnly": False}
+    async with Client(embedded) as client:
+        run = await finished(client, define(each(concurrency=40), node("s", "sql", config)), [0] * 40)
+    assert run["status"] == "succeeded"
+    assert 0 < max(open_after) < 2 * query.CONNECTIONS_PER_DATABASE
+
+
+async def test_no_commit_leaves_more_than_64_quick_attempts_open(embedded, define, open_after):
     async with Client(replace(embedded, nodes=(__name__,))) as client:
         run = await finished(client, define(each(concurrency=500), node("q", "departures:quick")), [0] * 500)
     assert (run["status"], open_after[-1]) == ("succeeded", 0)
