@@ -104,7 +104,7 @@ class Correction:
         changed = "input" in edits or "item" in edits or plan.revision != run.revision or run.passes > 1
         if order.force or not changed or not _has_keys(plan):
             return order
-        return replace(order, keys=await _keys(await _rehearsal(store, order), order, plan, store.payloads))
+        return replace(order, keys=await _keys(await _rehearsal(store, order), order, plan, session))
 
 
 async def _rehearsal(store: Store, order: Resume) -> Rehearsal:
@@ -156,7 +156,7 @@ def _has_keys(plan: Plan) -> bool:
     return any(action and action.idempotency_key for action in actions)
 
 
-async def _keys(rehearsal: Rehearsal, order: Resume, plan: Plan, payloads: Payloads) -> dict[str, str]:
+async def _keys(rehearsal: Rehearsal, order: Resume, plan: Plan, session: Session) -> dict[str, str]:
     """The key of each step at stake, evaluated on the run as the order would leave it."""
     run = rehearsal.run
     at_stake = guards.keys_at_stake(run)
@@ -164,9 +164,11 @@ async def _keys(rehearsal: Rehearsal, order: Resume, plan: Plan, payloads: Paylo
         return {}
     from ..nodes.catalog import Catalog
     from ..nodes.runner import Runner
+    from ..nodes.secrets import Secrets
 
     edited = order.input is not None or order.item is not None
-    runner, keys = Runner(Catalog(), payloads), {}
+    secrets = Secrets(session.settings.secrets_folder)  # a key may be a digest of masked data
+    runner, keys = Runner(Catalog(), (await session.open()).payloads, secrets), {}
     try:
         for step in at_stake:
             if step.action.idempotency_key is None or (edited and _awaits_new_data(step)):
