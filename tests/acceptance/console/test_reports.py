@@ -55,6 +55,7 @@ def test_a_typed_in_output_does_not_look_like_the_far_sides_answer(site, page, s
 
 
 def test_the_overview_counts_every_failed_run_and_lists_just_its_group(isolated, open_page):
+    page = open_page(isolated.serve(**TOKENS).url)
     child = "nodes: [{id: check, nodeSlug: throw, config: {message: '${{ input }}'}}]"
     isolated("deploy", isolated.workflow(child, name="child"))
     parent = """
@@ -63,7 +64,6 @@ def test_the_overview_counts_every_failed_run_and_lists_just_its_group(isolated,
           - {id: call, nodeSlug: run-workflow, config: {name: child, input: "${{ item }}"}, onError: ignore}
         edges: [{from: each, port: item, to: call}]
         """
-    page = open_page(isolated.serve(**TOKENS).url)
     says = ["no price"] * 3 + [f"unknown supplier {number}" for number in range(205)]
     isolated("run", isolated.workflow(parent), "--input", json.dumps(says))
 

@@ -13,6 +13,7 @@ from tests.integration.projections.bench import (
     DOWN,
     START,
     StepEvents,
+    finished,
     missed,
     resumed,
     started,
@@ -43,6 +44,14 @@ async def test_a_record_is_one_row_through_every_resume(bench):
     assert (shown.created_at, shown.closed_at, run.handled_errors) == (START + 4 * SECOND, bench.now, 1)
     assert await bench.read.incomplete.resolve(record[:6]) == record
     assert await bench.read.incomplete.statuses([record, "x"]) == {record: "discarded"}
+
+
+async def test_a_record_has_no_next_attempt_while_its_run_is_stopped(bench):
+    bench.add("r", started(), *StepEvents(1).parked("r", next_at=START))
+    for body, next_at in [(finished("failed", error=DOWN), None), (resumed(), START)]:
+        bench.add("r", body)
+        await bench.project()
+        assert (await bench.read.incomplete.get(record_id("r", 1))).next_attempt_at == next_at
 
 
 async def test_a_record_that_its_timer_resolved_is_not_credited_to_an_operator(bench):
