@@ -33,6 +33,11 @@ def pytest_configure(config):
             del os.environ[name]
 
 
+def pytest_collection_modifyitems(items):
+    """The simulator's is the longest computation. Begun late, it would end alone."""
+    items.sort(key=lambda item: not item.nodeid.startswith("tests/simulation/"))
+
+
 def pytest_xdist_auto_num_workers():
     """Tests spend about half of their time waiting. More than eight would crowd the one shared Postgres."""
     return min(8, 2 * os.cpu_count())

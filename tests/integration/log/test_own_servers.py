@@ -169,6 +169,7 @@ async def test_postgres_insists_on_tls_and_keeps_its_data_across_a_crash(servers
     await connection.close()
 
 
+@pytest.mark.usefixtures("services")  # `make check` cannot see that another process starts servers
 def test_the_script_starts_reports_and_stops_both_servers():
     with script.scratch_folder() as folder:
 
