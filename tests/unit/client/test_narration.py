@@ -10,6 +10,8 @@ from mulligan.core.events import EVENT_TYPES
 from mulligan.core.values import Inline, Value
 from mulligan.schemas.samples import sample
 
+JSON_FIELDS = {"vars": "{}", "details": "{}", "masks": '{"in":{}}'}
+
 
 def readable(part):
     """A sample with real JSON in the fields that hold some, and nothing in a payload store."""
@@ -20,7 +22,7 @@ def readable(part):
     return replace(
         part,
         **{
-            each.name: "{}" if each.name in ("vars", "details") else readable(getattr(part, each.name))
+            each.name: JSON_FIELDS.get(each.name) or readable(getattr(part, each.name))
             for each in fields(part)
         },
     )
