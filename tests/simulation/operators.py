@@ -1,14 +1,13 @@
 """People and callers. They look at the log, think for a moment, and send commands until acknowledged."""
 
 import asyncio
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from mulligan.consumers.letters import letter_for
 from mulligan.core import commands as c
 from mulligan.core.errors import UnreachableError
 from mulligan.core.ids import derived_id, firing_id
 from mulligan.core.missed import Missed
-from mulligan.core.run import guards
 from mulligan.core.values import literal
 from tests.simulation import workflows
 from tests.simulation.checks.commands import answers
@@ -17,20 +16,11 @@ from tests.simulation.loop import Process
 _SEEDS_PER_FAMILY = 3  # they share their workflows, as compiling is slow
 
 
-@dataclass(frozen=True)
-class Retry:
-    """A retry that the core said needs no force, when `run` had that many events."""
-
-    run: str
-    seq: int
-
-
 class Operators:
     def __init__(self, cluster, replay, seed):
         self.process = Process("operator")
         self.acknowledged = []
         self.garbage = 0
-        self.retries = []
         self.unanswered = 0
         self._cluster, self._world, self._chance = cluster, cluster.world, cluster.world.chance
         self._replay = replay
@@ -58,7 +48,7 @@ class Operators:
                 self._fire: starting,
                 self._start: starting / 3,
                 self._cancel: 1 if any(not run.finished for run in runs) else 0.3,
-                self._retry: has_stopped * 0.7,
+                self._retry: has_stopped * 1.2 + has_records * 0.5,
                 self._resume_run: 6 if has_stopped else 2 if has_records else 0.1,
                 self._resume_records: has_records * 6,
                 self._discard: has_records * 2,
@@ -174,9 +164,9 @@ class Operators:
             stream, missed = self._chance.choice(found)
             name, missed_id = self._replay.streams[stream][0].event.workflow, missed.firings.missed
             if self._chance.random() < 0.25:
-                self._send(self._order(c.DiscardMissed, name, missed=missed_id))
+                self._send(self._order(c.DiscardMissed, name, missed=missed_id, seen=missed.seq))
             for _ in range(self._chance.choice([1, 1, 2])):
-                self._send(self._order(c.StartMissed, name, missed=missed_id, seen_count=missed.remaining))
+                self._send(self._order(c.StartMissed, name, missed=missed_id, seen=missed.seq))
 
     # Runs
 
@@ -205,24 +195,20 @@ class Operators:
     def _cancel(self):
         if run := self._pick(lambda run: not run.finished or (run.status == "cancelled" and run.ledger)):
             self._send(
-                self._order(c.CancelRun, run.workflow, run=run.id, rollback=self._chance.random() < 0.5)
+                self._order(
+                    c.CancelRun, run.workflow, run=run.id, seen=run.seq, rollback=self._chance.random() < 0.5
+                )
             )
 
     def _retry(self):
-        run = self._pick(lambda run: run.status in ("failed", "cancelled"))
-        if run is None or not run.finished or run.start.parent or guards.spent_nodes(run):
+        chance = self._chance
+        run = self._pick(lambda run: run.finished and not run.start.parent and run.status != "succeeded")
+        if run is None or run.start.parent:
             return
-        self.retries.append(Retry(run.id, run.seq))
-        fields = {
-            "run": derived_id("retry", self._count),
-            "payload": run.start.payload,
-            "retry_of": run.id,
-            "undone_keys": tuple(sorted(run.undone_keys, key=repr)),
-        }
-        if run.start.deployed:
-            self._send(self._order(c.Fire, run.workflow, trigger=run.start.trigger, late=True, **fields))
-        else:
-            self._send(self._order(c.StartRun, run.workflow, revision=run.plan.revision, **fields))
+        for _ in range(chance.choice([1, 1, 2])):  # two people may do the same, and one may not have looked
+            fields = {"retry": derived_id("retry", self._count), "force": chance.random() < 0.1}
+            seen = chance.choice([run.seq, None])
+            self._send(self._order(c.RetryRun, run.workflow, run=run.id, seen=seen, **fields))
 
     def _resume(self, kind, run, **fields):
         chance, before = self._chance, []
@@ -231,22 +217,25 @@ class Operators:
         if chance.random() < 0.25 and run.workflow != workflows.WATCHER:
             revision = self._revision(run.workflow)
             before, fields["revision"] = [self._record(revision)], revision.plan.revision
+        if "item" in fields:
+            done = (step for step in run.steps.values() if step.node.action.slug == "set")
+            fields["recomputed"] = {str(step.id): literal("done over") for step in done}
         fields["force"] = chance.random() < (0.4 if any(step.spent for step in run.steps.values()) else 0.1)
         for _ in range(chance.choice([1, 1, 1, 1, 1, 2])):  # two people may do the same
-            self._send(*before, self._order(kind, run.workflow, run=run.id, **fields))
+            self._send(*before, self._order(kind, run.workflow, run=run.id, seen=run.seq, **fields))
             before = [self._record(revision)] if before else []
 
     def _resume_run(self):
         if run := self._pick(lambda run: run.finished and (run.status != "succeeded" or run.records)):
             node = self._chance.choice(sorted(run.reached)) if self._chance.random() < 0.25 else None
-            self._resume(c.ResumeRun, run, seen_pass=run.passes, from_node=node)
+            self._resume(c.ResumeRun, run, from_node=node)
 
     def _some_records(self):
         run = self._pick(lambda run: run.records)
         if run is None or not run.records:
             return None, ()
         steps = self._chance.sample(list(run.records.values()), self._chance.randint(1, len(run.records)))
-        return run, tuple(c.Seen(step.id, step.attempts) for step in steps)
+        return run, tuple(c.Seen(step.id) for step in steps)
 
     def _resume_records(self):
         run, records = self._some_records()
@@ -258,5 +247,7 @@ class Operators:
         if run:
             choice = self._chance.choice([None, "commit", "rollback"])
             self._send(
-                self._order(c.DiscardRecords, run.workflow, run=run.id, records=records, choice=choice)
+                self._order(
+                    c.DiscardRecords, run.workflow, run=run.id, seen=run.seq, records=records, choice=choice
+                )
             )

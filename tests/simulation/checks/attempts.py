@@ -52,7 +52,7 @@ def visits_match_durable_attempts(simulation):
 
 
 class _Places:
-    """Names a step so that it keeps its name when it is dropped and made again, also in a new child run."""
+    """Names a step so that it keeps its name when it is dropped and made again: in a child or retry too."""
 
     def __init__(self, replay):
         self._replay = replay
@@ -65,7 +65,12 @@ class _Places:
         body, parent = self.steps[run, step], self._replay.runs[run].start.parent
         if body.phase != "main" or body.node in self.several(run):
             return run, step
-        return *(self.of(parent.run, parent.step) if parent else (run,)), (body.node, body.bundle)
+        return *(self.of(parent.run, parent.step) if parent else (self.first(run),)), (body.node, body.bundle)
+
+    def first(self, run):
+        """The run that this one is a retry of, through any others."""
+        original = self._replay.runs[run].start.retry_of
+        return self.first(original) if original else run
 
     def chain(self, run, step):
         """The step, and those that called its run."""
@@ -118,7 +123,16 @@ def _taken_from_its_parent(replay, chain):
     return any(body.scope == "run" and body.parent_attempt is None for body in resumes)
 
 
+def _forced(replay, chains):
+    """Each order with force that began or resumed one of these runs. It may take either past the other."""
+    runs = {run for chain in chains for run, _ in chain}
+    retries = (entry for entry in replay.of(e.RunRetried) if entry.body.retry in runs)
+    resumes = (entry for run in runs for entry in replay.of(e.RunResumed, run))
+    return [entry for entry in (*retries, *resumes) if entry.body.force]
+
+
 def once_only_work_is_not_repeated(simulation):
+    """Neither within a run and its children, nor between a run and its retries."""
     replay = simulation.replay
     starts, places, undos = _by_attempt(replay, e.AttemptStarted), _Places(replay), _undos(replay)
     done = [starts.get((v.run, v.step, v.attempt)) for v in simulation.far_side.ledger if v.receipt]
@@ -139,6 +153,9 @@ def once_only_work_is_not_repeated(simulation):
         # Undoing the step that called a child undoes the child, also what is done in it afterwards.
         if earlier.event.stream != run and any(undos[each] for each in before[1:]):
             continue
+        tops = {chain[-1][0] for chain in chains}
+        if len(tops) > 1 and any(entry.time <= start.time for entry in _forced(replay, chains)):
+            continue
         excuses = [undo for each in before for undo in undos[each]]
         for each, _ in places.chain(run, step):
             excuses += [entry for entry in replay.of(e.RunResumed, each) if entry.body.force]
@@ -147,13 +164,6 @@ def once_only_work_is_not_repeated(simulation):
                 f"'{start.body.node}' had its effect after event {earlier.event.seq} of run "
                 f"{earlier.event.stream}, and again after event {start.event.seq} of run {run}"
             )
-    for retry in simulation.operators.retries:
-        for start in done:
-            event, body = start.event, start.body
-            if event.stream == retry.run and event.seq <= retry.seq and body.phase == "main":
-                undone = any(undo.event.seq > event.seq for undo in undos[retry.run, body.step])
-                if not undone and body.node not in places.several(retry.run):
-                    yield f"a retry of run {retry.run} would repeat '{body.node}' without force"
 
 
 def keys_change_only_after_an_undo(simulation):
@@ -171,7 +181,12 @@ def keys_change_only_after_an_undo(simulation):
         undone = any(
             earlier.event.seq < undo.event.seq < start.event.seq for undo in undos[run, earlier.body.step]
         )
+        taken_over = any(
+            earlier.event.seq < entry.event.seq < start.event.seq
+            and e.UndoneKey(body.node, body.phase, earlier.body.idempotency_key) in entry.body.keys
+            for entry in replay.of(e.UndoneKeysInherited, run)
+        )
         same = body.idempotency_key == earlier.body.idempotency_key
-        if same == undone:
+        if same == (undone or taken_over):
             how = "the key of work that was undone" if same else "a new key for the same work"
             yield f"event {start.event.seq} of run {run} sends {how}"

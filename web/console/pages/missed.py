@@ -77,10 +77,8 @@ def _require_all(report: MissedReport, verb: str) -> None:
             else f"Nothing was {verb}"
         )
         more = f", and {len(reasons) - _SAMPLE:,} more" if len(reasons) > _SAMPLE else ""
-        raise RefusedError(
-            f"{done}. {len(reasons):,} had been dealt with in the meantime: {'; '.join(reasons[:_SAMPLE])}{more}.",
-            "stale",
-        )
+        why = "; ".join(reasons[:_SAMPLE]) + more
+        raise RefusedError(f"{done}. {len(reasons):,} had been dealt with in the meantime: {why}.", "stale")
 
 
 async def _ask(visit: Visit, verb: str, refusal: MulliganError | None = None) -> Response:

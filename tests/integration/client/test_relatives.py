@@ -1,0 +1,69 @@
+"""Runs that do the same work as another without being named in its history."""
+
+import pytest
+
+from mulligan.client import Client, Service
+from mulligan.core.clock import after
+from mulligan.core.commands import StartRun
+from mulligan.log.clock import wall_clock
+from tests.integration.client.helpers import finished, node, post, refused
+from tests.support.http_server import Reply
+from tests.support.waiting import eventually
+
+
+def stock(server, **more):
+    config = {"method": "PUT", "url": server.route("/stock", Reply(400), Reply())}
+    return node("stock", "http-request", config, **more)
+
+
+@pytest.fixture
+async def family(client, define, server):
+    """A parent that has failed, and its child, which failed before its once-only step."""
+    await client.workflows.deploy(
+        [define(stock(server), post(server.route("/pay", Reply(201))), name="child")]
+    )
+    parent = await finished(client, define(node("call", "run-workflow", {"name": "child"})))
+    return parent["id"], parent["reason"]["details"]["child"]["run"]
+
+
+async def test_a_child_does_not_repeat_the_child_of_its_parents_retry(client, server, family):
+    await client.runs.wait((await client.runs.retry(family[0]))["id"])
+    for run in family:
+        for order in (client.runs.resume, client.runs.retry):
+            with refused("needs-force", "runs once"):
+                await order(run)
+    assert len(server.requests("/pay")) == 1
+
+
+async def test_a_parent_does_not_repeat_the_retry_of_its_child(client, server, family):
+    parent, child = family
+    await client.runs.wait((await client.runs.retry(child))["id"])
+    with refused("needs-force", "has been retried"):
+        await client.runs.retry(parent)
+    await client.runs.resume(parent)
+    assert "does not go on, as step 'push' runs once" in (await client.runs.wait(parent))["reason"]["message"]
+    with refused("needs-force"):
+        await client.runs.resume(parent)
+    assert len(server.requests("/pay")) == 1
+
+
+async def test_a_record_is_not_completed_by_its_timer_after_a_retry_of_format_version_1(
+    settings, define, server
+):
+    later = {"directive": "break", "autoComplete": {"intervalSeconds": 3600}}
+    config = {"method": "PUT", "url": server.route("/stock", Reply(503), Reply())}
+    first = node("stock", "http-request", config, onError=later, retry={"maxAttempts": 1})
+    async with Service(settings, drain_seconds=1), Client(settings, "ada") as client:
+        run = await finished(client, define(first, post(server.route("/pay", Reply(201)))))
+        same = {"workflow": run["workflow"], "revision": run["revision"], "retry_of": run["id"]}
+        await client.runs._session.order(StartRun(id="retry", run="retry", **same))
+        await client.runs.wait("retry")
+
+    async def has_warned():
+        return (await client.runs.show(run["id"]))["status"] == "warning"
+
+    service = Service(settings, drain_seconds=1, clock=lambda: after(wall_clock(), 7200))
+    async with service, Client(settings, "ada") as client:
+        await eventually(has_warned)
+        assert [each["status"] for each in (await client.incomplete.list())["items"]] == ["unresolved"]
+    assert len(server.requests("/pay")) == 1
