@@ -15,7 +15,7 @@ from . import options, story, views
 from .exits import Exit, exit_for_run
 from .invocation import catching_ctrl_c, perform
 from .options import AsJson, Detach, Force, Reason, RunId
-from .terminal import messages, progress, suggest
+from .terminal import messages, suggest
 
 if TYPE_CHECKING:
     from ..nodes.compiler import Compiled
@@ -113,14 +113,18 @@ def cancel(
     run: RunId,
     rollback: Annotated[bool, Option("--rollback", help="Also run the undo of each finished step.")] = False,
     reason: Reason = None,
+    detach: Detach = False,
     as_json: AsJson = False,
 ) -> None:
     """Stop a run and its children, and print it once it has ended."""
 
     async def work(client: Client) -> Exit:
-        with progress() as line:
-            line.show("Cancelling")
-            ended = await client.runs.cancel(run, rollback=rollback, reason=reason)
+        taken = await client.runs.cancel(run, rollback=rollback, reason=reason, detach=True)
+        if detach:
+            return await _see_through(client, taken, 0, asyncio.Event(), detach, as_json)
+        if not taken["finishedAt"]:
+            messages.line("The cancel is taken. Waiting for the run to end.")
+        ended = await client.runs.wait(taken["id"])
         return _report(ended, as_json)
 
     perform(work)

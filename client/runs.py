@@ -127,8 +127,10 @@ class Runs(Operations):
             store, row or await self._session.answered(partial(store.projections.runs.get, run))
         )
 
-    async def cancel(self, run: str, *, rollback: bool = False, reason: str | None = None) -> Run:
-        """Stop a run and its children, and wait until it has ended."""
+    async def cancel(
+        self, run: str, *, rollback: bool = False, reason: str | None = None, detach: bool = False
+    ) -> Run:
+        """Stop a run and its children, and wait until it has ended unless `detach`."""
         row, reason = await run_row(await self._session.store(), run), inputs.checked_reason(reason)
         await self._session.order(
             CancelRun(
@@ -141,7 +143,7 @@ class Runs(Operations):
                 reason=reason,
             )
         )
-        return await self.wait(row.id)
+        return await (self.show if detach else self.wait)(row.id)
 
     async def wait(self, run: str) -> Run:
         """The run once it has ended, and has made the automatic completions that are due by now.

@@ -46,10 +46,12 @@ class Runs(Operations):
         changes = await correction(definition, same_revision, edit) | {"from": from_node}
         return await self._order(run, "resume", **changes, force=force, reason=reason)
 
-    async def cancel(self, run: str, *, rollback: bool = False, reason: str | None = None) -> Run:
-        """Stop a run and its children, and wait until it has ended."""
-        found = await self._order(run, "cancel", rollback=rollback, reason=reason)
-        return found if found["finishedAt"] else await self.wait(found["id"])
+    async def cancel(
+        self, run: str, *, rollback: bool = False, reason: str | None = None, detach: bool = False
+    ) -> Run:
+        """Stop a run and its children, and wait until it has ended unless `detach`."""
+        found = await self._order(run, "cancel", rollback=rollback, reason=reason, detach=detach)
+        return found if detach or found["finishedAt"] else await self.wait(found["id"])
 
     async def _order(self, run: str, verb: str, **body: Any) -> Run:
         return cast(Run, await self._connection.post(f"runs/{segment(run)}/{verb}", **body))

@@ -8,7 +8,6 @@ import asyncio
 from collections import Counter, deque
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Literal
 
 from ...core import commands as c
 from ...core import machine
@@ -19,7 +18,7 @@ from .turns import Turns
 MAX_COMMANDS = 200_000
 MAX_BYTES = 128 * 1024 * 1024
 
-Lane = tuple[str, Literal["stops", "orders", "starts", "letters"]]
+Lane = tuple[str, str]
 
 
 @dataclass(slots=True, eq=False)
@@ -95,6 +94,8 @@ def _lane(command: c.Command | CorruptLogError) -> Lane:
         return command.workflow, "stops"
     if isinstance(command, c.Fire | c.StartRun) or (isinstance(command, c.CallChild) and not command.cancel):
         return command.workflow, "starts"
+    if isinstance(command, c.ResumeRecords | c.DiscardRecords | c.MissedOrder):
+        return command.workflow, f"orders of {command.actor} that may be thousands"
     return command.workflow, "orders" if isinstance(command, c.Order) else "letters"
 
 

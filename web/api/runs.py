@@ -111,6 +111,7 @@ class Start(Order):
 
 class Cancel(Order):
     rollback: bool = Field(default=False, description="Also run the undo steps.")
+    detach: bool = Field(default=False, description="Answer as soon as the order is taken.")
 
 
 class Retry(Order):
@@ -175,8 +176,10 @@ async def list_events(client: Reading, run: str, query: Annotated[HistoryQuery, 
 async def cancel_run(client: Acting, run: str, order: Cancel | None = None) -> Json:
     """Stops the run and its children, and waits up to 30 s for its end."""
     order = order or Cancel()
-    cancelling = client.runs.cancel(run, rollback=order.rollback, reason=order.reason)
-    return await _ended(client, run, cancelling, WAIT_SECONDS)
+    found = await client.runs.cancel(run, rollback=order.rollback, reason=order.reason, detach=True)
+    if order.detach:
+        return Json(found, 200 if found["finishedAt"] else 202)
+    return await _ended(client, found["id"], client.runs.wait(found["id"]), WAIT_SECONDS)
 
 
 @router.post("/{run}/retry", response_model=Run, status_code=201)

@@ -15,7 +15,7 @@ async def cancel(visit: Visit) -> Response:
         try:
             rollback = bool(visit.text("rollback"))
             await visit.client.runs.cancel(
-                visit.as_seen(run.id), rollback=rollback, reason=visit.text("reason")
+                visit.as_seen(run.id), rollback=rollback, reason=visit.text("reason"), detach=True
             )
             return go(f"/runs/{run.id}", did="cancelled")
         except MulliganError as error:

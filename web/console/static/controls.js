@@ -26,7 +26,7 @@
 
   document.addEventListener("input", ({ target }) => {
     if (target.id === "at") replay();
-    else if (target.id === "from") showEditors(target.value);
+    else if (target.id === "from") showEditors(target.selectedOptions[0].dataset.node);
     else if (target.matches("[data-all]")) {
       for (const box of target.form.querySelectorAll("[name=id]")) box.checked = target.checked;
     } else if (target.form?.matches(".filters")) {
@@ -49,22 +49,20 @@
   });
   addEventListener("pageshow", () => [...document.forms].forEach((form) => (form.ariaBusy = null)));
 
-  // Each place that a run can go on from has its own editors, which keep what was typed into them.
+  // Each node that a run can go on from has its own editors, which keep what was typed into them.
 
   const putAway = new Map();
 
-  function showEditors(place) {
+  function showEditors(node) {
     const shown = document.querySelector("[data-editing]");
-    const template = [...document.querySelectorAll("[data-editors]")].find((each) => each.dataset.editors === place);
-    const wanted = putAway.get(place) ?? template?.content.firstElementChild;
-    if (!wanted) return;
-    if (wanted.dataset.node !== shown.dataset.node) {
-      putAway.delete(place);
+    if (node !== shown.dataset.editing) {
+      const template = [...document.querySelectorAll("[data-editors]")].find((each) => each.dataset.editors === node);
       putAway.set(shown.dataset.editing, shown);
-      shown.replaceWith(wanted);
+      shown.replaceWith(putAway.get(node) ?? template.content.firstElementChild);
+      putAway.delete(node);
     }
     const edited = (editors) => [...editors.querySelectorAll("textarea")].some((each) => each.value !== each.defaultValue);
-    const unsent = [...putAway.values()].filter(edited).map((each) => each.dataset.node || "where it stopped");
+    const unsent = [...putAway.values()].filter(edited).map((each) => each.dataset.editing || "where it stopped");
     byId("unsent").hidden = !unsent.length;
     byId("unsent").querySelector("b").textContent = unsent.join(", ");
   }
