@@ -22,9 +22,12 @@ _IDLE_SECONDS = 1.0
 _RETRY_SECONDS = (0.1, 2.0)
 _PATIENCE_SECONDS = 0.5
 _DECODED_PER_TURN = 500
-_SMALL_WRITE_EVENTS = 500
+_SMALL_WRITE_EVENTS = 100
+_LARGE_WRITE_EVENTS = 2000
 _GATHER_SECONDS = 0.01
 """After a small write, so that the commits of a quick run share the next instead of each having one."""
+_GATHER_UNDER_LOAD_SECONDS = 0.05
+"""A busy engine makes many commits too, and a large write costs far less for each event."""
 
 
 class Projector:
@@ -189,8 +192,10 @@ class Projector:
                     positions = {each: checkpoints[each].next_offset for each in positions}
                     if not batches:
                         break
-                if until is None and sum(len(batch.records) for batch in batches) < _SMALL_WRITE_EVENTS:
-                    await asyncio.sleep(_GATHER_SECONDS)
+                events = sum(len(batch.records) for batch in batches)
+                if until is None and events < _LARGE_WRITE_EVENTS:
+                    is_small = events < _SMALL_WRITE_EVENTS
+                    await asyncio.sleep(_GATHER_SECONDS if is_small else _GATHER_UNDER_LOAD_SECONDS)
 
     async def _write(self, batches: list[Batch], positions: dict[int, int]) -> bool:
         """Project what the batches hold beyond `positions`, and move those. False if overtaken."""

@@ -254,14 +254,13 @@ class Dispatcher:
             if not attempt.runs_once or prepared.outcome is not None:
                 free.append(attempt)
             elif prepared.connects_first and prepared.key is None and not attempt.has_key:
-                self.launcher.approach(attempt, self._at_the_gate)
+                self.gate.approach(attempt, self._connect)
             else:
                 self.gate.join(attempt)
         self._record_starts(free + self.gate.admit())
 
-    def _at_the_gate(self, attempt: Attempt) -> None:
-        self.gate.join(attempt)
-        self._wake()
+    def _connect(self, attempt: Attempt) -> None:
+        self.launcher.approach(attempt, self.gate.join)
 
     def _record_starts(self, attempts: Sequence[Attempt]) -> None:
         if not attempts:

@@ -4,6 +4,7 @@ Such an attempt needs a place before its start is recorded. It keeps the place u
 side takes a while, until its request has had ample time to leave.
 """
 
+import asyncio
 from collections.abc import Callable, Sequence
 from functools import partial
 
@@ -14,30 +15,61 @@ from .turns import Turns
 PLACES = 64
 """In one engine. Up to half are kept empty for the slow answers that may have come and not be durable yet."""
 
+_ROUNDS = 4
+"""A partition may fill all places so often before the next has its turn. Shares would make commits tiny."""
+
 # A request leaves within a few turns of the event loop, however long a busy loop takes over them.
 _STAY_SECONDS = 0.02
 _STAY_TURNS = 12
+_CONNECT_TURNS = 4
+"""After so many, an attempt that has found an open connection is in line."""
 
 
 class Gate:
-    """That of one partition. `gates` are all those of the engine, which share the places."""
+    """That of one partition. `gates` are all those of the engine, in the order in which they get places."""
 
     def __init__(self, gates: list["Gate"], chores: Chores, wake: Callable[[], None]) -> None:
         self._gates = gates
         self._chores = chores
         self._wake = wake
         self._line: Turns[str, Attempt] = Turns()
+        self._unconnected: Turns[str, Attempt] = Turns()
+        self._connected: set[Attempt] = set()  # those in line that hold a connection
+        self._connecting = False
+        self._line_moved = asyncio.Event()
         self._placed: set[Attempt] = set()
         self._slow: set[Attempt] = set()
         # A partition fills a place anew at once, since the ending is in the log before the next start.
         # Another must wait until that ending is durable.
         self._placed_when_sealed = 0
         self._placed_durably = 0
+        self._admitted = 0  # since it last went to the back
         gates.append(self)
 
+    def approach(self, attempt: Attempt, connect: Callable[[Attempt], None]) -> None:
+        """Let it `connect` once the line is short, so that its connection does not go stale there."""
+        self._unconnected.add(attempt.held.workflow, attempt, first=attempt.paced)
+        if not self._connecting:
+            self._connecting = True
+            self._chores.spawn(self._let_connect(connect))
+
+    async def _let_connect(self, connect: Callable[[Attempt], None]) -> None:
+        while self._unconnected.size:
+            while len(self._connected) >= PLACES:
+                self._line_moved.clear()
+                await self._line_moved.wait()
+            for attempt in self._unconnected.take(PLACES - len(self._connected)):
+                if attempt.live:
+                    connect(attempt)
+            for _ in range(_CONNECT_TURNS if self._unconnected.size else 0):
+                await asyncio.sleep(0)
+        self._connecting = False
+
     def join(self, attempt: Attempt) -> None:
-        if attempt.may_send is not None:  # its answer has a network to cross
-            self._slow.add(attempt)
+        if attempt.may_send is not None:
+            self._connected.add(attempt)
+            self._slow.add(attempt)  # its answer has a network to cross
+            self._wake()
         # One with a rate limit has had its wait, and in line they would bunch up.
         self._line.add(attempt.held.workflow, attempt, first=attempt.paced)
 
@@ -46,21 +78,31 @@ class Gate:
         """How many of those in line may start now."""
         if not self._line.size:
             return 0
-        slow = wanting = elsewhere = 0
+        slow, taken, is_ahead = 0, len(self._placed), True
         for gate in self._gates:
             slow += len(gate._slow)
-            wanting += gate._line.size > 0
-            if gate is not self:
-                elsewhere += max(len(gate._placed), gate._placed_when_sealed, gate._placed_durably)
-        places = PLACES - min(slow, PLACES // 2)
-        return max(0, min(-(-places // wanting), places - elsewhere) - len(self._placed))
+            if gate is self:
+                is_ahead = False
+            else:
+                wanted = len(gate._placed) + (gate._line.size if is_ahead else 0)
+                taken += max(wanted, gate._placed_when_sealed, gate._placed_durably)
+        return max(0, PLACES - min(slow, PLACES // 2) - taken)
 
     def admit(self) -> list[Attempt]:
         admitted: list[Attempt] = []
         while (room := self.room) > 0:
-            live = [attempt for attempt in self._line.take(room) if attempt.live and attempt.outcome is None]
+            taken = self._line.take(room)
+            self._connected.difference_update(taken)
+            self._line_moved.set()
+            live = [attempt for attempt in taken if attempt.live and attempt.outcome is None]
             self._placed.update(live)
             admitted += live
+        self._admitted += len(admitted)
+        if self._admitted >= _ROUNDS * PLACES:
+            self._admitted = 0
+            self._gates.remove(self)
+            self._gates.append(self)
+            self._wake_all()
         return admitted
 
     def seat(self, attempt: Attempt) -> None:

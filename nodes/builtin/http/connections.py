@@ -10,7 +10,7 @@ import time
 import urllib.request
 from collections import deque
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -48,16 +48,15 @@ class _Connection:
             if event.endswith(("connect_tcp.complete", "start_tls.complete")):
                 self.idle_since, self.stream = time.monotonic(), None
             elif event.endswith("send_request_headers.started") and info["request"].method != b"CONNECT":
+                del request.extensions["trace"]
                 await context.sending()
                 closed = self.stream is not None and self.stream.get_extra_info("is_readable")
                 if closed or time.monotonic() - self.idle_since > IDLE_SECONDS:
                     raise _StaleError
 
         request.extensions["trace"] = trace
-        try:
+        with suppress(_StaleError):
             return await self.send(request)
-        except _StaleError:
-            del request.extensions["trace"]
         return await self.send(request)
 
 
