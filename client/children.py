@@ -46,14 +46,22 @@ async def spent_since(store: Store, run: str) -> dict[int, RefusedError]:
     return refusals
 
 
-async def refuse_retry(store: Store, run: RunRow) -> None:
-    """A retry calls new children for all those that the run and its relatives have had."""
-    if not calls_workflows((await store.revision(run.revision)).plan):
-        return
-    kin = (await kin_of(store.projections, [run.id])).get(run.id, Kin())
-    for member in (run.id, *kin.relatives):
+async def spent_for_relatives(store: Store, run: str, *, own: bool = False) -> dict[str, RefusedError]:
+    """The same by node, for the children of the run's relatives and perhaps its `own`."""
+    kin = (await kin_of(store.projections, [run])).get(run, Kin())
+    by_node = {}
+    for member in (run, *kin.relatives) if own else kin.relatives:
         if refusals := await spent_since(store, member):
             steps = (await store.histories().run(member)).steps
             for step, refusal in refusals.items():
-                if step not in steps or not steps[step].undone:
-                    raise refusal
+                call = await store.projections.steps.get(member, step)
+                if call and not (step in steps and steps[step].undone):
+                    by_node[call.node] = refusal
+    return by_node
+
+
+async def refuse_retry(store: Store, run: RunRow) -> None:
+    """A retry calls new children for all those that the run and its relatives have had."""
+    if calls_workflows((await store.revision(run.revision)).plan):
+        for refusal in (await spent_for_relatives(store, run.id, own=True)).values():
+            raise refusal

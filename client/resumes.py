@@ -8,7 +8,7 @@ from ..core.decision import Decision, Moment, Wake
 from ..core.errors import RefusedError
 from ..core.events import EditDeferred, StepReopened
 from ..core.plan import Plan
-from ..core.run import guards
+from ..core.run import guards, relatives
 from ..core.run.decide import decide_run
 from ..core.run.state import Step
 from ..core.run.tasks import task_for
@@ -124,17 +124,22 @@ async def _replaced(store: Store, order: Resume, plan: Plan) -> tuple[Value | No
 
 
 async def _refuse_second_children(store: Store, order: Resume, plan: Plan) -> None:
-    if not (refusals := await children.spent_since(store, order.run)):
+    refusals = await children.spent_since(store, order.run)
+    elsewhere = await children.spent_for_relatives(store, order.run)
+    if not refusals and not elsewhere:
         return
     rehearsal = await Rehearsal.of(store, order.run, keeps_bundles=True)
     run = rehearsal.run
     callers = [step for step in run.steps.values() if step.id in refusals and step.child and not step.undone]
-    rehearsal.decide(replace(order, force=True), plan)
+    if rehearsal.decide(replace(order, force=True), plan)[1]:
+        return  # the engine says why
     while run.reopening:
         decide_run(run, Wake(), Moment(wall_clock(), 0.0, {}), Decision())
     for step in callers:
         if step.status == "dropped" or step.child is None:
             raise refusals[step.id]
+    for node in sorted(elsewhere.keys() & relatives.work_ahead(run, run.plan, ())):
+        raise elsewhere[node]
 
 
 async def sendable(order: _Resume, payloads: Payloads) -> _Resume:

@@ -3,6 +3,7 @@
 from collections.abc import Awaitable, Callable, Collection, Mapping
 from typing import NamedTuple
 
+from ..projections.incomplete import IncompleteFilter
 from ..projections.paging import every
 from ..projections.runs import Run, RunFilter
 from ..projections.store import Projections
@@ -44,11 +45,11 @@ async def kin_of(projections: Projections, runs: Collection[str]) -> dict[str, K
 
 class _Search:
     def __init__(self, projections: Projections) -> None:
-        self._runs = projections.runs
+        self._runs, self._records = projections.runs, projections.incomplete
         self._parents: dict[str, tuple[list[Run], list[str]]] = {}
 
     async def same_work(self, run: Run) -> tuple[list[Run], list[str]]:
-        """The run with its relatives, and the unfinished relatives of the runs above them."""
+        """The run with its relatives, and those relatives of the runs above them that are not over."""
         while run.retry_of and (original := await self._runs.get(run.retry_of)):
             run = original
         same, callers = [run], []
@@ -56,10 +57,19 @@ class _Search:
             if parent.id not in self._parents:
                 self._parents[parent.id] = await self.same_work(parent)
             parents, above = self._parents[parent.id]
-            callers = [*above, *(each.id for each in parents if each.id != parent.id and not each.finished)]
+            callers = [
+                *above,
+                *[each.id for each in parents if each.id != parent.id and await self._owing(each)],
+            ]
             if len(parents) > 1 or parent.passes > 1:
                 twins = await self._runs.called_from_same_place(run, [each.id for each in parents])
                 same += [row for twin in twins if (row := await self._runs.get(twin))]
         for member in same:
             same += [row async for row in every(self._runs.page, RunFilter(retry_of=member.id))]
         return same, callers
+
+    async def _owing(self, run: Run) -> bool:
+        """Whether it will move again without being asked."""
+        if run.incomplete and run.status in ("succeeded", "warning"):
+            return bool(await self._records.counts(IncompleteFilter(run=run.id, statuses=("scheduled",))))
+        return not run.finished

@@ -47,6 +47,37 @@ async def test_a_parent_does_not_repeat_the_retry_of_its_child(client, server, f
     assert len(server.requests("/pay")) == 1
 
 
+async def stopped_before_the_call(client, define, server, on_error):
+    """A failed child, and a retry of its parent that has not come as far as calling one."""
+    await client.workflows.deploy(
+        [define(stock(server), post(server.route("/pay", Reply(201))), name="child")]
+    )
+    config = {"url": server.route("/first", Reply(), Reply(503), Reply())}
+    first = node("first", "http-request", config, onError=on_error, retry={"maxAttempts": 1})
+    parent = await finished(client, define(first, node("call", "run-workflow", {"name": "child"})))
+    retry = await client.runs.wait((await client.runs.retry(parent["id"]))["id"])
+    return parent["reason"]["details"]["child"]["run"], retry["id"]
+
+
+@pytest.mark.parametrize("on_error", ["fail", "break"])
+async def test_a_retry_does_not_go_on_to_repeat_the_child_of_its_original(client, define, server, on_error):
+    child, retry = await stopped_before_the_call(client, define, server, on_error)
+    await client.runs.resume(child)
+    await client.runs.wait(child)
+    with refused("needs-force", f"Child run {child} has been resumed"):
+        await client.runs.resume(retry)
+    await client.runs.resume(retry, force=True)
+    await client.runs.wait(retry)
+    assert len(server.requests("/pay")) == 2
+
+
+async def test_a_child_waits_for_a_retry_of_its_parent_that_goes_on_by_a_timer(client, define, server):
+    later = {"directive": "break", "autoComplete": {"intervalSeconds": 3600}}
+    child, retry = await stopped_before_the_call(client, define, server, later)
+    with refused("needs-force", f"may yet run in run {retry}"):
+        await client.runs.resume(child)
+
+
 async def test_a_record_is_not_completed_by_its_timer_after_a_retry_of_format_version_1(
     settings, define, server
 ):
