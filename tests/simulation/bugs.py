@@ -6,6 +6,7 @@ from unittest.mock import patch
 
 from mulligan.consumers import projector
 from mulligan.consumers.engine.descendants import Descendants
+from mulligan.consumers.engine.families import Families
 from mulligan.consumers.engine.owner import Owner
 from mulligan.consumers.engine.survivors import Survivors
 from mulligan.core import decision, machine, triggers, values
@@ -52,6 +53,10 @@ def retrying_a_lost_once_only_step():
         return reason(replace(action, repeatable=True) if lost else action, tries, losses, fail)
 
     return patch.object(failures, "reason_not_to_retry", optimistically)
+
+
+def runs_that_do_not_know_their_retries():
+    return patch.object(Families, "of", lambda families, run: {})
 
 
 def a_projection_that_skips_an_event():
@@ -139,6 +144,7 @@ BUGS = {
     joining_values_without_their_notes: 2,
     acting_before_the_commit: 3,
     retrying_a_lost_once_only_step: 4,
+    runs_that_do_not_know_their_retries: 4,
     deciding_changes_state_without_an_event: 5,
     a_projection_that_skips_an_event: 6,
     confirming_work_that_was_undone: 7,

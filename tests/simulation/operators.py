@@ -212,14 +212,18 @@ class Operators:
 
     def _resume(self, kind, run, **fields):
         chance, before = self._chance, []
-        if chance.random() < 0.2:
+        frames = (step.frame for step in (*run.open.values(), *run.records.values()) if step.frame.item)
+        shaping = [
+            step for frame in frames for step in frame.steps.values() if step.node.action.slug == "set"
+        ]
+        if shaping and chance.random() < 0.6:
+            fields["item"] = literal("edited")
+            fields["recomputed"] = {str(step.id): literal("done over") for step in shaping}
+        elif chance.random() < 0.2:
             fields[chance.choice(["input", "item", "output"])] = literal("edited")
         if chance.random() < 0.25 and run.workflow != workflows.WATCHER:
             revision = self._revision(run.workflow)
             before, fields["revision"] = [self._record(revision)], revision.plan.revision
-        if "item" in fields:
-            done = (step for step in run.steps.values() if step.node.action.slug == "set")
-            fields["recomputed"] = {str(step.id): literal("done over") for step in done}
         fields["force"] = chance.random() < (0.4 if any(step.spent for step in run.steps.values()) else 0.1)
         for _ in range(chance.choice([1, 1, 1, 1, 1, 2])):  # two people may do the same
             self._send(*before, self._order(kind, run.workflow, run=run.id, seen=run.seq, **fields))

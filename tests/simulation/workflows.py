@@ -81,6 +81,7 @@ class _Graph:
             self.shape.choice(["wait", "poll", "set", "staged"]),
         ]
         kinds += ["loop"] * (2 - len(here.loops)) + ["call"] * 3 * bool(self.callees)
+        kinds += ["set"] * 3 * (len(sources) == 1 and sources[0].name.endswith(".item"))
         kinds += ["merge"] * 14 * (len(sources) > 1) + ["end"] * 6 * here.on_route
         match kind := self.shape.choice(kinds):
             case "end":
