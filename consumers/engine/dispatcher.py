@@ -1,13 +1,11 @@
 """Starts the steps that are ready, a run at a time in turn, and reports how their attempts end."""
 
-import asyncio
 from collections import Counter, deque
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 
 from ...core.attempts import Task
 from ...core.decision import (
-    CallTree,
     EndAttempt,
     Evaluate,
     Overruled,
@@ -16,7 +14,6 @@ from ...core.decision import (
     StartAttempt,
     Substitute,
 )
-from ...core.run.growth import call_tree_of
 from ...core.run.state import Run, Step
 from ...core.run.tasks import may_start, task_for
 from ...log.interface import Archive
@@ -25,8 +22,8 @@ from .gate import Gate
 from .held import Attempt, Held
 from .journal import Journal, Pending
 from .launcher import WAVE, Launcher
+from .pacing import Pacing, Ready
 from .parts import Parts
-from .patience import LOOK_FOR_ROOM_SECONDS, patiently
 from .survivors import Survivors
 from .turns import Turns
 
@@ -39,8 +36,6 @@ RESERVE = 64
 MAX_ATTEMPTS_OF_A_RUN = 1000
 MAX_STARTS_OF_A_RUN = 100
 """In one commit. Every run waits for the commit, so a huge one must not make it long."""
-MAX_UNHEARD_CALLS = 500
-"""A tree of runs with more children than this calls further ones only as fast as they are taken in."""
 
 _RECOVERY = ""
 """Holds every child run until it is known which runs have been cancelled."""
@@ -59,7 +54,6 @@ class Dispatcher:
     ) -> None:
         self._runner = parts.runner
         self._descendants = parts.descendants
-        self._archive = archive
         self._journal = journal
         self._chores = chores
         self._overruled = overruled
@@ -68,10 +62,10 @@ class Dispatcher:
         self._line: Turns[str, Held] = Turns()  # by workflow
         self._resting: list[Held] = []  # those that have had their share of the commit
         self._commit = 0
-        self._paced: dict[tuple[str, str], deque[tuple[Held, Prepare]]] = {}
-        self._calls: Turns[str, tuple[Held, Prepare]] = Turns()  # by root
-        self._calling = False
-        self._on_hold: dict[str, list[tuple[Held, Prepare]]] = {_RECOVERY: []}
+        self._pacing = Pacing(
+            archive, parts.descendants, journal, chores, self._startable, self._room, self._start_paced
+        )
+        self._on_hold: dict[str, list[Ready]] = {_RECOVERY: []}
         self._in_flight_of: Counter[str] = Counter()
         self.gate = Gate(parts.gates, chores, wake)
         self.launcher = Launcher(parts.runner, chores, self.gate.launched, self._end)
@@ -130,11 +124,7 @@ class Dispatcher:
                 run, step = found
                 held.starts = held.starts + 1 if held.starts_in == self._commit else 1
                 held.starts_in = self._commit
-                if step.node.per_second is not None and step.phase == "main":
-                    self._pace((held.workflow, step.node.id), held, ready)
-                elif step.action.slug == "run-workflow" and self._is_large(tree := call_tree_of(run)):
-                    self._call_in_turn(tree.root, held, ready)
-                else:
+                if not self._pacing.delays(held, ready, run, step):
                     starting.append(self._claim(held, run, step))
         self._start(starting)
         for held in turns:
@@ -145,7 +135,7 @@ class Dispatcher:
     def _startable(self, held: Held, ready: Prepare) -> tuple[Run, Step] | None:
         """If it is only on hold, it gets in line again when the hold ends."""
         run = held.state
-        if held.gone or not isinstance(run, Run):
+        if held.gone or self.stopping or not isinstance(run, Run):
             return None
         step = run.steps.get(ready.step)
         if step is None or step.ticket != ready.ticket or not may_start(run, step):
@@ -164,51 +154,13 @@ class Dispatcher:
                     self.enqueue(held, ready)
             self._wake()
 
-    def _pace(self, node: tuple[str, str], held: Held, ready: Prepare) -> None:
-        if node not in self._paced:
-            self._paced[node] = deque()
-            self._chores.spawn(self._give_turns(node))
-        self._paced[node].append((held, ready))
-
-    async def _give_turns(self, node: tuple[str, str]) -> None:
-        """Turns are booked one at a time, so the steps of a run that has stopped use none up."""
-        line = self._paced[node]
-        while line and not self.stopping:
-            held, ready = line.popleft()
-            if not (found := self._startable(held, ready)):
-                continue
-            while self._room(held.workflow) <= 0:
-                await asyncio.sleep(LOOK_FOR_ROOM_SECONDS)
-            interval_seconds = 1 / (found[1].node.per_second or 1)
-            await asyncio.sleep(
-                await patiently("book a turn", self._archive.turn, "/".join(node), interval_seconds)
-            )
-            if (found := self._startable(held, ready)) and not self.stopping:
-                attempt, task = self._claim(held, *found)
-                attempt.paced = True
-                self._start([(attempt, task)])
-        del self._paced[node]
-
-    def _is_large(self, tree: CallTree) -> bool:
-        return self._descendants.peaks.get(tree, 0) > MAX_UNHEARD_CALLS
-
-    def _call_in_turn(self, root: str, held: Held, ready: Prepare) -> None:
-        self._calls.add(root, (held, ready))
-        if not self._calling:
-            self._calling = True
-            self._chores.spawn(self._make_calls())
-
-    async def _make_calls(self) -> None:
-        unheard = self._descendants.unheard
-        while self._calls.size and not self.stopping:
-            calls = self._calls.take(MAX_UNHEARD_CALLS, lambda root: MAX_UNHEARD_CALLS - unheard[root])
-            found = ((held, self._startable(held, ready)) for held, ready in calls)
-            if starting := [self._claim(held, *its) for held, its in found if its]:
-                self._start(starting)
-                await self._journal.flushed()
-            else:
-                await asyncio.sleep(0 if calls else LOOK_FOR_ROOM_SECONDS)
-        self._calling = False
+    def _start_paced(self, steps: Sequence[Ready]) -> bool:
+        found = ((held, self._startable(held, ready)) for held, ready in steps)
+        starting = [self._claim(held, *its) for held, its in found if its]
+        for attempt, _ in starting:
+            attempt.paced = True
+        self._start(starting)
+        return bool(starting)
 
     def _claim(self, held: Held, run: Run, step: Step) -> tuple[Attempt, Task]:
         if earlier := held.attempts.get(step.id):

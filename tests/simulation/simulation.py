@@ -11,7 +11,7 @@ from unittest.mock import patch
 from structlog.testing import capture_logs
 
 from mulligan.consumers import index
-from mulligan.consumers.engine import dispatcher, gate, inbox, intake, journal, launcher
+from mulligan.consumers.engine import dispatcher, gate, inbox, intake, journal, launcher, pacing
 from mulligan.core import machine, triggers
 from mulligan.core.commands import RunOrder
 from mulligan.core.decision import Signal
@@ -37,7 +37,7 @@ _SMALL_LIMITS = [
     (triggers, "_EVENTS_PER_SUMMARY", 4),
     (journal, "COMMIT_TARGET_BYTES", 1500),
     (dispatcher, "MAX_ATTEMPTS_OF_A_RUN", 2),
-    (dispatcher, "MAX_UNHEARD_CALLS", 1),
+    (pacing, "MAX_UNHEARD_CALLS", 1),
     (gate, "PLACES", 2),
     (inbox, "MAX_COMMANDS", 2),
     (growth, "MAX_LIVE_CALLS", 3),
