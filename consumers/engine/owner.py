@@ -8,7 +8,7 @@ from functools import partial
 from ...core import decision as d
 from ...core import machine
 from ...core.commands import Command, RecordMissed, StartRun
-from ...core.errors import RefusedError, UnreachableError
+from ...core.errors import RefusedError
 from ...core.events import Event
 from ...core.ids import workflow_stream
 from ...core.plan import Plan
@@ -24,6 +24,7 @@ from .descendants import Household
 from .dispatcher import Dispatcher
 from .held import Held
 from .journal import Journal, Pending
+from .outbox import Outbox
 from .parts import Parts
 from .patience import logger
 from .survivors import Survivors
@@ -57,9 +58,8 @@ class Owner:
         )
         self.household = Household(parts.descendants, lease.partition, self.dispatcher.release)
         self.timers = Timers(parts.clock, self._nudge)
-        self.sending = 0
+        self.outbox = Outbox(parts.log, self.chores)
         self._serving_since = parts.clock() if parts.serving else None
-        self._outbox: list[Letter] = []
         self._decided = 0
         self._nudged = False
 
@@ -227,19 +227,11 @@ class Owner:
         elif isinstance(effect, d.Evaluate):
             dispatcher.evaluate(held, effect)
         elif isinstance(effect, d.Send):
-            pending.then.append(partial(self._outbox.append, letter_for(effect.command)))
+            pending.then.append(partial(self.outbox.add, effect.command))
 
     def _post(self, letter: Letter) -> None:
         if letter.taker == "anyone" and not self.parts.serving:
             self.posted.add(letter.data)
-
-    async def _send(self, letters: list[Letter]) -> None:
-        try:
-            await self.parts.log.send(letters)
-        except UnreachableError as error:
-            logger.warning("messages between runs are delayed", count=len(letters), error=str(error))
-        finally:
-            self.sending -= 1
 
     def _nudge(self) -> None:
         if not self._nudged:
@@ -308,10 +300,6 @@ class Owner:
             action()
         self.dispatcher.launcher.execute(pending.attempts)
         self.dispatcher.gate.committed()
-        if self._outbox:
-            self.sending += 1
-            self.chores.spawn(self._send(self._outbox[:]))
-            self._outbox.clear()
         if batch is not None and self.parts.on_commit is not None:
             self.parts.on_commit(batch, pending.events)
         self._nudge()

@@ -202,7 +202,7 @@ class Engine:
                         await asyncio.sleep(_LOOK_SECONDS)
 
         def durable() -> bool:
-            return owner.journal.idle and not owner.sending
+            return owner.journal.idle and not owner.outbox.sending
 
         owner.dispatcher.stop_starting(owner.streams.values())
         await until(lambda: not owner.posted, min(seconds, _OWN_LETTERS_SECONDS))
