@@ -12,10 +12,9 @@ from ..core.plan import Plan
 from .expressions import ExpressionError, compile_template
 from .jsontext import decode, to_text
 from .masks import MASK
-from .scrubber import DISTINCT_FROM, URL_PASSWORD, Scrubber
+from .scrubber import DISTINCT_FROM, UNIVERSAL_FROM, URL_PASSWORD, Scrubber
 from .secrets import Secrets
 
-UNIVERSAL_FROM = 12
 _REMEMBERED = 16
 _REVISIONS = 1024
 

@@ -110,6 +110,7 @@ class Blueprint:
         self.declared = declared
         self.ports = declared.ports_for(raw)
         self._template = compile_template(text)
+        self.secrets = self._template.secrets
         self.resolve = resolver(self._template, raw, declared)
 
     def validate(self, data: Any, scope: Scope) -> BaseModel:

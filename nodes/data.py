@@ -120,7 +120,8 @@ class Shared:
             return unseal(seal, place)
 
         data = restored(self.shown, self.notes, open_one, paths, where)
-        if len(opened) >= _SHARED_FROM_MASKS:
+        # Whether a mask in a failure opens depends on who reads it.
+        if len(opened) >= _SHARED_FROM_MASKS and all(seal.origin != "failure" for seal, _ in opened):
             stored_bytes = sum(part.size for part in references(value) if isinstance(part, Stored))
             cache.add(key, (data, dict(opened)), (weight(value) + stored_bytes) * _PARSED_GROWTH)
         return data

@@ -2,9 +2,9 @@
 
 import math
 import traceback
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from pydantic import ValidationError
 
@@ -15,9 +15,9 @@ from ..core.nesting import is_too_deep
 from .expressions import EvaluationError, ExpressionError
 from .interface import NodeError
 from .jsontext import TooDeepError, decode, encoder, simpler, to_text
-from .masks import as_members, masks_of, notes_of, with_masks
+from .masks import masks_of, notes_of, with_masks
 from .scrubber import Scrubber
-from .seals import NOT_KEPT
+from .seals import NOT_KEPT, Seal
 
 _MESSAGE_CHARACTERS = 2000
 _CODE_CHARACTERS = 200
@@ -72,7 +72,7 @@ def as_outcome(error: NodeError, scrubber: Scrubber, effect: Effect | None = Non
         effect=effect or error.effect,
         status=status,
         details=to_text(details),
-        masks=_notes(details),
+        masks=_notes(details, scrubber),
     )
     return Fail(
         failure,
@@ -139,17 +139,22 @@ def _cut(text: str, characters: int) -> str:
     )
 
 
-def _notes(details: dict[str, Any]) -> str | None:
-    notes = notes_of(details)
+def _notes(details: dict[str, Any], scrubber: Scrubber) -> str | None:
+    """A failure is a report. Only what may be ordinary data can be had back from it."""
+    notes = notes_of(_resealed(details, lambda seal: scrubber.may_be_chance(seal) and seal))
     if len(to_text(notes)) > _NOTES_CHARACTERS:  # a failure is repeated in many events
-        notes = notes_of(_without_seals(details))
+        notes = notes_of(_resealed(details, lambda seal: scrubber.may_be_chance(seal) and NOT_KEPT))
     return to_text(notes) if notes else None
 
 
-def _without_seals(data: Any) -> Any:
+def _resealed(data: Any, kept: Callable[[Seal], Seal | Literal[False]]) -> Any:
     if isinstance(data, dict):
-        return as_members((_without_seals(name), _without_seals(part)) for name, part in data.items())
+        return {_resealed(name, kept): _resealed(part, kept) for name, part in data.items()}
     if isinstance(data, list):
-        return list(map(_without_seals, data))
-    masks = masks_of(data)
-    return with_masks(data, (mask._replace(seal=NOT_KEPT) for mask in masks)) if masks else data
+        return [_resealed(part, kept) for part in data]
+    if not (masks := masks_of(data)):
+        return data
+    seals = ((mask, kept(mask.seal)) for mask in masks)
+    return with_masks(
+        data, (mask._replace(seal=seal._replace(origin="failure")) for mask, seal in seals if seal)
+    )

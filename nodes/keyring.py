@@ -1,9 +1,11 @@
 """The secrets that one attempt has had in its hands, so that whatever it records can be searched for them."""
 
+from collections.abc import Collection
 from typing import Any
 
+from .interface import NodeError
 from .jsontext import decode
-from .masks import leaves
+from .masks import MASK, Paths, leaves
 from .scrubber import Scrubber
 from .seals import Key, Seal
 from .secrets import Secrets
@@ -13,12 +15,15 @@ _DERIVED_TEXTS = 256
 
 
 class Keyring:
-    __slots__ = ("_derived", "_unsealed", "scrubber", "secrets", "used")
+    __slots__ = ("_derived", "_echoes", "_unsealed", "makes_output", "named", "scrubber", "secrets", "used")
 
     def __init__(self, secrets: Secrets, scrubber: Scrubber) -> None:
         self.secrets = secrets
         self.scrubber = scrubber
         self.used: dict[str, str] = {}  # by name: the secrets that were asked for since this was last emptied
+        self.named: Paths = ()  # what the expression at hand reads outright
+        self.makes_output = False  # it turns a failure into the output of the step that failed
+        self._echoes: dict[str, tuple[Seal, str] | None] = {}  # by text, with its place unless it was named
         self._unsealed: dict[Seal, tuple[Key, str]] = {}
         self._derived = 0
 
@@ -36,6 +41,12 @@ class Keyring:
             self._derived += self.scrubber is not before
 
     def unseal(self, seal: Seal, where: str) -> Any:
+        """Unless its very text is named, a mask in a failure stays shut, and an echo is remembered."""
+        is_stray = seal.origin and not any(where == ".".join(map(str, path)) for path in self.named)
+        if seal.origin == "failure":
+            if is_stray and not self.makes_output:
+                return MASK
+            seal = seal._replace(origin="")
         known = self._unsealed.get(seal)
         key, json = known or self.secrets.open(seal, where)
         hidden = decode(json)
@@ -46,5 +57,20 @@ class Keyring:
             for leaf in leaves(hidden, names=False):
                 if leaf is not None and not isinstance(leaf, bool):
                     self.add_derived(str(leaf), key, seal if isinstance(hidden, str) else None)
+        if seal.origin == "echo":
+            self._echoes[hidden] = self._echoes.get(hidden, (seal, where)) if is_stray else None
         self.used.update(key)
         return hidden
+
+    def hand_over(self, config: Any, own: Collection[str]) -> None:
+        """Before a node gets a config that names the secrets `own`. It must hold no other by accident."""
+        for text, seal, where in [(text, *stray) for text, stray in self._echoes.items() if stray]:
+            others = " and ".join(name for name in seal.secrets if name not in own)
+            if others and any(isinstance(leaf, str) and text in leaf for leaf in leaves(config, names=True)):
+                message = (
+                    f"{where} repeats the secret {others}, and this step would pass it on; name the fields "
+                    "to send, or `omit` that one; a value that need not be kept secret belongs in `vars`"
+                )
+                raise NodeError("data", "SECRET_ECHOED", message)
+        if own:
+            self.scrubber = self.scrubber.answering(own)

@@ -2,11 +2,11 @@
 
 In memory a text carries its own masks. A stored value has its notes beside it, as a tree of the same shape:
 
-    {"in": {"site": {"text": [[0, 8, ["DB_NAME"], "SEALED"]]}}}
+    {"in": {"site": {"text": [[0, 8, ["DB_NAME"], "SEALED", ""]]}}}
 
 `in` leads to a member by its name as shown, or to an element by its position. `text` lists the masks in a
-text, and `name` those in the member's name: start, end, the secrets' names, and the seal. A mask that is a
-whole text may stand for any value. What has no note is no mask, whatever it looks like.
+text, and `name` those in the member's name: start, end, the secrets' names, the seal and its origin. A mask
+that is a whole text may stand for any value. What has no note is no mask, whatever it looks like.
 """
 
 from collections.abc import Callable, Collection, Iterable, Iterator
@@ -107,11 +107,11 @@ def leaves(data: Any, *, names: bool) -> Iterator[Any]:
 
 
 def _written(masks: Iterable[Mask]) -> list[Any]:
-    return [[start, end, list(seal.secrets), seal.sealed] for start, end, seal in masks]
+    return [[start, end, list(seal.secrets), seal.sealed, seal.origin] for start, end, seal in masks]
 
 
 def _read(written: list[Any]) -> list[Mask]:
-    return [Mask(start, end, Seal(tuple(secrets), sealed)) for start, end, secrets, sealed in written]
+    return [Mask(start, end, Seal(tuple(secrets), *rest)) for start, end, secrets, *rest in written]
 
 
 def marked(data: Any, notes: Notes) -> Any:

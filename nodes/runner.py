@@ -162,6 +162,7 @@ class Runner:
             if declared is None or declared.version != task.action.version:
                 raise _mismatch(task.action, declared)
             attempt.blueprint = blueprint(declared, task.action.config)
+            attempt.keyring.makes_output = declared.role == "directive"
             data, shown = attempt.blueprint.resolve(scope)
             prepared.config = attempt.recorded(shown)
             if task.action.idempotency_key is not None:
@@ -172,6 +173,8 @@ class Runner:
             if attempt.from_history and scope.concealed:
                 _refuse_masked_settings(declared, shown)
             data = shown if attempt.from_history else with_lists(data, reader)
+            if not attempt.from_history:
+                attempt.keyring.hand_over(data, attempt.blueprint.secrets)
             reader.allowance_bytes = VALUE_LIMIT_BYTES
             config = attempt.blueprint.validate(data, scope)
             reader.allowance_bytes = None
@@ -197,7 +200,7 @@ class Runner:
         return prepared
 
     def _substitute(self, attempt: Attempt, template: str) -> Emit | Fail:
-        attempt.from_history = True
+        attempt.from_history = attempt.keyring.makes_output = True
         node = attempt.task.plan.nodes.get(attempt.task.node)
         try:
             _, shown = resolver(compile_template(template), decode(template))(attempt.scope)

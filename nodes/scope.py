@@ -86,7 +86,10 @@ class _Names:
     def _true(self, name: str, paths: Paths) -> Any:
         if name == "trigger":
             return {"payload": self._masked[name].at(_below(paths, name, "payload"), "trigger.payload")}
-        return self._masked[name].at(_below(paths, name), name)
+        paths, error = _below(paths, name), self._task.error
+        if name == "error" or (name == "input" and error and self._task.input == error.as_value()):
+            paths = [path for path in paths if path]  # a whole failure is a report, its input included
+        return self._masked[name].at(paths, name)
 
     def _read(self, name: str, value: Value) -> Any:
         if type(value) is Inline:
@@ -146,6 +149,7 @@ class Scope:
         keyring, quick = self.keyring, self.reader.quick
         secrets = template.secrets and {name: keyring.require(name) for name in template.secrets}
         used = keyring.used = {}
+        keyring.named = template.paths
         names = self._names.read_by(template, extra)
         try:
             value = method(template, {**names, "secrets": secrets} if secrets else names, quick)

@@ -6,7 +6,7 @@ stands as a word of its own, so that the secret `test` leaves `latest` alone.
 
 import re
 from base64 import b64encode
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from copy import copy
 from functools import cached_property, lru_cache
 from html.entities import codepoint2name
@@ -20,6 +20,8 @@ from .seals import NOT_KEPT, Key, Seal, seal
 
 SHORTEST_SECRET = 4
 DISTINCT_FROM = 8
+UNIVERSAL_FROM = 12
+"""From this length on, data does not hold a secret by chance."""
 
 URL_PASSWORD = re.compile(r"(://[^\s/:]{0,256}:)([^\s/]{1,2048})(?=@)")
 _SCHEME_AND_TOKEN = re.compile(r"(?:Bearer|Basic|Token) (\S+)", re.IGNORECASE)
@@ -127,6 +129,7 @@ class Scrubber:
         self._keys: dict[str, Key] = {}
         self._seals: dict[str, Seal] = {}  # of texts that came out of one
         self._ordered: list[_Secret] = []
+        self._sent: Collection[str] = ()
         for name, secret in sorted((named or {}).items()):
             self._add(secret, ((name, secret),))
         for secret in secrets:
@@ -149,6 +152,17 @@ class Scrubber:
         if sealed is not None:
             wider._seals = {**self._seals, secret: sealed}
         return wider
+
+    def answering(self, sent: Collection[str]) -> "Scrubber":
+        """For what comes from a party that has the secrets of these names, and may repeat them."""
+        other = copy(self)
+        other._sent = sent
+        return other
+
+    def may_be_chance(self, seal: Seal) -> bool:
+        """Whether its secrets are so short that it may hide ordinary data."""
+        lengths = [len(text) for key in self._keys.values() for name, text in key if name in seal.secrets]
+        return bool(lengths) and max(lengths) < UNIVERSAL_FROM
 
     def __bool__(self) -> bool:
         return bool(self._ordered)
@@ -210,7 +224,12 @@ class Scrubber:
         return masked(text, hidden)
 
     def _sealed(self, piece: str, key: Key) -> Seal:
-        return self._seals.get(piece) or seal(to_text(piece), key)
+        if known := self._seals.get(piece):
+            return known
+        # A secret that is an address is in every link of its server.
+        is_echo = len(piece) >= UNIVERSAL_FROM and "://" not in piece
+        is_echo = is_echo and any(name in self._sent and len(text) >= UNIVERSAL_FROM for name, text in key)
+        return seal(to_text(piece), key)._replace(origin="echo" if is_echo else "")
 
     def _found(self, text: str, suspects: list[_Secret], prose: bool = False) -> list[tuple[int, int, Key]]:
         """The parts to hide, in order. Those that overlap are one, which takes all their secrets to open."""

@@ -7,7 +7,7 @@ that has changed gives nothing. Equal contents give equal seals, which keeps run
 from base64 import b64decode, b64encode
 from functools import lru_cache
 from hashlib import scrypt
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from .jsontext import to_text
 
@@ -23,6 +23,8 @@ _BLOCK_BYTES = 32
 class Seal(NamedTuple):
     secrets: tuple[str, ...]
     sealed: str
+    # Where it was found, if that limits who gets it: see `Keyring.unseal`.
+    origin: Literal["", "echo", "failure"] = ""
 
 
 NOT_KEPT = Seal((), "")

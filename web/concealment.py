@@ -3,8 +3,7 @@
 from collections.abc import Mapping
 
 from ..client.settings import Settings
-from ..nodes.concealment import UNIVERSAL_FROM
-from ..nodes.scrubber import Scrubber
+from ..nodes.scrubber import UNIVERSAL_FROM, Scrubber
 from ..nodes.secrets import Secrets
 
 
@@ -24,5 +23,5 @@ class Concealment:
         if (scrubber := self._scrubbers.get((name, also))) is None:
             named = {each: secret for each, secret in survey.items() if len(secret) >= UNIVERSAL_FROM}
             named |= {name: also[0]} if name else {}
-            scrubber = self._scrubbers[name, also] = Scrubber(also, named)
+            scrubber = self._scrubbers[name, also] = Scrubber(also, named).answering([name] if name else [])
         return scrubber

@@ -10,9 +10,11 @@ RELAY = """
 triggers: [{id: in, type: webhook, secret: HOOK}]
 nodes:
   - {id: first, nodeSlug: http-request,
-     config: {method: POST, url: '${{ vars.url }}', body: '${{ input.body }}'}}
+     config: {method: POST, url: '${{ vars.url }}',
+              body: {site: '${{ input.body.site }}', note: '${{ input.body.note }}'}}}
   - {id: second, nodeSlug: http-request,
-     config: {method: PUT, url: '${{ vars.url }}', body: '${{ input.body }}'}}
+     config: {method: PUT, url: '${{ vars.url }}',
+              body: {site: '${{ input.body.site }}', note: '${{ input.body.note }}'}}}
 edges: [{from: first, to: second}]
 """
 BODY = {"site": f"{HOOK_SECRET} 2", "note": "[secret] 2"}
@@ -25,6 +27,14 @@ def test_a_request_and_a_response_are_sent_on_as_they_came(api, shop):
     assert [request.json() for request in shop.requests()] == [BODY, BODY]
     assert run["outputs"]["second"]["body"] == SHOWN
     assert HOOK_SECRET not in json.dumps(api.events(run["id"]))
+
+
+def test_a_request_that_repeats_its_webhooks_secret_is_not_sent_on_whole(api, shop):
+    whole = RELAY.replace("{site: '${{ input.body.site }}',", "{all: '${{ input.body }}',")
+    api.deploy(whole, url=shop.route("/echo", lambda request: Reply()))
+    reason = api.ended(api.fire(BODY, headers=bearer(HOOK_SECRET)))["reason"]
+    assert (reason["code"], shop.requests()) == ("SECRET_ECHOED", [])
+    assert "input.body.site repeats the secret HOOK" in reason["message"]
 
 
 def test_a_sync_answer_says_where_it_is_masked(any_api):

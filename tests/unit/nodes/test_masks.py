@@ -17,6 +17,8 @@ from .sample_nodes import answering
 from .test_secrets import ENCODINGS, SECRET, TOKEN
 
 SITE = {"site": "warehouse 2", "id": 7}
+KEY = "sk_live_4f9a8b7c6d5e"
+ECHO = {"id": 7, "seen": f"Bearer {KEY}"}
 SITES = [{"site": "warehouse 2", "id": 1}, {"site": "shop", "id": 2}, {"site": "warehouse 1", "id": 3}]
 
 
@@ -178,18 +180,18 @@ async def test_a_merge_and_a_child_run_pass_on_the_true_data():
     assert "warehouse" not in world.stored
 
 
-async def test_an_error_route_gets_the_true_input_and_answer_and_a_masked_message():
+async def test_an_error_route_gets_the_true_input_and_the_true_text_that_it_names():
     refusal = NodeError("data", "HTTP_409", "warehouse 2 exists", details={"body": SITE})
     nodes = {
         "made": pure("set", value="${{ secrets.DB }} 1"),
         "fetch": FETCH | {"onError": "route"},
-        "tell": send(["${{ error.input }}", "${{ error.details.body }}", "${{ error.message }}"]),
+        "tell": send(["${{ error.input }}", "${{ error.details.body.site }}", "${{ error.message }}"]),
         "again": pure("throw") | {"onError": "route"},
         "send": send("${{ error.details.cause.details.body.site }}"),
     }
     world = World(refusal)
     await world.run(nodes, "made > fetch, fetch.error > tell > again, again.error > send")
-    assert world.sent == [["warehouse 1", SITE, f"{MASK} 2 exists"], "warehouse 2"]
+    assert world.sent == [["warehouse 1", "warehouse 2", f"{MASK} 2 exists"], "warehouse 2"]
     assert "warehouse" not in world.stored
 
 
@@ -197,10 +199,91 @@ async def test_a_parent_gets_the_true_details_of_its_childs_failure():
     world = World(NodeError("data", "HTTP_409", "no", details={"body": SITE, "child": "warehouse"}))
     world.deploy("child", {"fetch": FETCH})
     nodes = {"fetch": pure("run-workflow", name="child") | {"onError": "route"}}
-    await world.run(nodes | {"send": send("${{ error.details }}")}, "fetch.error > send")
-    assert world.sent[0]["body"] == SITE
-    assert world.sent[0]["child"]["workflow"] == "child"
+    tell = send(["${{ error.details.body.site }}", "${{ error.details.child.workflow }}"])
+    await world.run(nodes | {"send": tell}, "fetch.error > send")
+    assert world.sent == [["warehouse 2", "child"]]
     assert "warehouse" not in world.stored
+
+
+async def reported(secret, nodes, edges):
+    """What an error route sends about a step that had the secret in its input and in its refusal."""
+    world = World(NodeError("auth", "HTTP_401", "no", details={"body": {"why": f"bad {secret}"}}), DB=secret)
+    first = {"made": pure("set", value={"key": "${{ secrets.DB }}"}), "fetch": FETCH | {"onError": "route"}}
+    await world.run(first | nodes, f"made > fetch, fetch.error > {edges}")
+    return str(world.sent)
+
+
+@pytest.mark.parametrize("secret", ["hunter22", KEY])
+@pytest.mark.parametrize("value", ["input", "error", "error.details", "error.details.body | tojson"])
+async def test_a_failure_that_is_sent_on_keeps_its_masks(value, secret):
+    tell = {"send": send(f"Failed: ${{{{ {value} }}}}")}
+    through_set = {"copy": pure("set", value=f"${{{{ {value} }}}}"), "send": send()}
+    for text in await reported(secret, tell, "send"), await reported(secret, through_set, "copy > send"):
+        assert f"bad {MASK}" in text
+        assert secret not in text
+
+
+async def test_a_credential_in_a_failure_stays_masked_even_where_it_is_named():
+    assert await reported(KEY, {"send": send("${{ error.details.body.why }}")}, "send") == f"['bad {MASK}']"
+
+
+async def test_a_failure_that_quotes_a_fetched_token_can_be_reported():
+    def refuse(context):
+        context.add_secret(TOKEN)
+        raise NodeError("auth", "HTTP_401", "no", details={"body": f"bad {TOKEN}"})
+
+    world = World(refuse)
+    nodes = {"fetch": FETCH | {"onError": "route"}, "send": send("${{ error.details.body }}")}
+    await world.run(nodes, "fetch.error > send")
+    assert world.sent == [f"bad {MASK}"]
+
+
+async def test_details_that_stand_in_for_an_output_are_data_again():
+    refusal, output = NodeError("data", "HTTP_409", "no", details={"body": SITE}), "${{ error.details.body }}"
+    nodes = {"fetch": FETCH | {"onError": {"directive": "resume", "output": output}}, "send": send()}
+    assert await sent(refusal, nodes) == [SITE]
+    nodes |= {"fetch": FETCH | {"onError": "route"}, "resume": pure("resume", output=output)}
+    assert await sent(refusal, nodes, "fetch > send, fetch.error > resume") == [SITE]
+
+
+@pytest.mark.parametrize(
+    "nodes",
+    [
+        {"send": send()},
+        {"send": send("Got ${{ input.rows[0] }}")},
+        {"copy": pure("set", value={"all": "${{ input }}"}), "send": send()},
+    ],
+    ids=["whole", "as text", "copied"],
+)
+@pytest.mark.parametrize("answer", [{"rows": [ECHO]}, as_rows([ECHO])], ids=["inline", "row set"])
+async def test_a_credential_that_an_answer_repeats_is_not_sent_on_unasked(answer, nodes):
+    world = World(answer, DB=KEY)
+    error = (await world.run(nodes)).error
+    assert (world.sent, error.kind, error.code, error.effect) == ([], "data", "SECRET_ECHOED", "none")
+    assert ".0.seen repeats the secret DB" in error.message
+    assert KEY not in world.stored
+
+
+@pytest.mark.parametrize(
+    ("value", "true"),
+    [
+        ("${{ input.seen }}", ECHO["seen"]),
+        ("${{ input | omit('seen') }}", {"id": 7}),
+        (["${{ input | length }}", "${{ input.seen }}"], [2, ECHO["seen"]]),
+        (["${{ input }}", "${{ secrets.DB }}"], [ECHO, KEY]),
+    ],
+)
+async def test_a_step_that_asks_for_a_repeated_credential_or_leaves_it_out_goes_on(value, true):
+    world = World(ECHO, DB=KEY)
+    await world.run({"copy": pure("set", value="${{ input }}"), "send": send(value)})
+    assert world.sent == [true]
+
+
+async def test_a_long_secret_that_the_step_did_not_send_is_data():
+    world = World(ECHO, OTHER=KEY)
+    await world.run({"send": send()})
+    assert world.sent == [ECHO]
+    assert KEY not in world.stored
 
 
 async def test_a_substitute_and_an_undo_have_the_true_data():
