@@ -19,6 +19,7 @@ from .errors import EvaluationError, ExpressionError, MissingError
 from .library import FILTERS, METHODS, TESTS, Function, Register
 from .operators import ARITHMETIC
 from .scope import Scope
+from .withheld import PARTS
 
 Closure = Callable[[Scope], Any]
 Path = tuple[str | int, ...]
@@ -137,6 +138,7 @@ class Builder:
         steps = [(key, ".".join(map(str, path[:end]))) for end, key in enumerate(path[1:], 1)]
         # `nodes` and its like may be lazy mappings, which must not end up in a result.
         whole = not steps
+        plain = PARTS.keys().isdisjoint(path)
 
         def read(scope: Scope) -> Any:
             try:
@@ -144,9 +146,8 @@ class Builder:
             except KeyError:
                 raise MissingError(f"`{name}` has no value here", name) from None
             for key, where in steps:
-                value = (
-                    value[key] if type(value) is dict and key in value else member(scope, value, key, where)
-                )
+                at_hand = plain and type(value) is dict and key in value
+                value = value[key] if at_hand else member(scope, value, key, where)
             return dict(value) if whole and type(value) not in _DATA and isinstance(value, Mapping) else value
 
         return read

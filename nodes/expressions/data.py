@@ -11,7 +11,7 @@ from typing import Any
 from ...core.exact_json import ExactEncoder, ExactFloat, is_plain, number_text, read_fraction
 from .errors import EvaluationError, MissingError
 from .scope import ELEMENT_BYTES, Scope, check_size
-from .withheld import refuse_withheld
+from .withheld import PARTS, note_withheld, refuse_partial, refuse_withheld
 
 INTEGER_LIMIT_BITS = 13_288  # 4,000 digits, a little under what Python agrees to print
 LONGEST_NUMBER_CHARACTERS = 4_100
@@ -102,10 +102,12 @@ def check_digits(bits: float) -> None:
 def member(scope: Scope, value: Any, key: Any, where: str) -> Any:
     """A field or an element. This is the only way into a value, and it never reads a Python attribute."""
     if isinstance(value, Mapping):
+        if (name := text(key)) in PARTS:
+            note_withheld(scope, value, name)
         try:
-            return value[text(key)]
+            return value[name]
         except KeyError:
-            refuse_withheld(scope, value, text(key), where)
+            refuse_withheld(scope, value, name)
             raise MissingError(f"{where} has no field {key!r}; {_present(value)}", key, where) from None
     if type(key) is int and isinstance(value, Sequence):
         if not -len(value) <= key < len(value):
@@ -151,6 +153,8 @@ def elements(scope: Scope, value: Any) -> Iterator[Any]:
         raise wrong("a list", value)
     if is_lazy(value):
         scope.expect_long_work()
+    elif scope.lacking:
+        refuse_partial(scope, value)
     scope.spend(len(value))
     return iter(value)
 
@@ -168,6 +172,8 @@ def gathered(scope: Scope, values: Iterable[Any]) -> list[Any]:
     """A new list, refused as soon as it is too large. A value that is in it twice counts twice."""
     result, size_bytes = [], 0
     for value in values:
+        if scope.lacking:
+            refuse_partial(scope, value)
         size_bytes += weight(scope, value)
         check_size(size_bytes)
         result.append(value)
@@ -205,6 +211,7 @@ def written(scope: Scope, value: Any) -> str:
 
 def loaded(scope: Scope, value: Any) -> Any:
     """The value with its lazy lists read in, refused if that is too large."""
+    refuse_partial(scope, value)
     result = _loaded(scope, value)
     scope.allocate(weight(scope, result))
     return result

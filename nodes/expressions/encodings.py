@@ -14,6 +14,7 @@ from .errors import EvaluationError
 from .library import FILTERS, Function
 from .scope import ELEMENT_BYTES, Scope
 from .texts import read
+from .withheld import refuse_partial
 
 _ALGORITHMS = ("md5", "sha1", "sha256", "sha512")
 # Far sides remember hashes as keys, so this spelling never changes.
@@ -86,6 +87,7 @@ def base64_decode(scope: Scope, value: Any) -> str:
 @FILTERS.add("urlencode")
 def url_encode(scope: Scope, value: Any) -> str:
     if isinstance(value, Mapping) or is_list(value):
+        refuse_partial(scope, value)
         pairs = listed(scope, list(value.items()) if isinstance(value, Mapping) else value)
         for pair in pairs:
             if not isinstance(pair, (list, tuple)) or len(pair) != 2:

@@ -26,6 +26,7 @@ from .data import (
 from .errors import AmbiguityError, EvaluationError, MissingError
 from .library import FILTERS, METHODS, TESTS, Function, Register
 from .scope import ELEMENT_BYTES, Scope
+from .withheld import PARTS, refuse_partial
 
 ABSENT: Any = object()
 RANGE_LIMIT = 1_000_000
@@ -40,7 +41,7 @@ def getter(scope: Scope, attribute: Any, default: Any = ABSENT) -> Callable[[Any
 
     def get(element: Any) -> Any:
         scope.spend(len(keys))
-        if type(element) is dict and attribute in element:
+        if type(element) is dict and attribute in element and attribute not in PARTS:
             return element[attribute]
         try:
             for key in keys:
@@ -230,7 +231,9 @@ def pick(scope: Scope, value: Any, *names: Any) -> dict[str, Any]:
 @FILTERS.add("omit")
 def omit(scope: Scope, value: Any, *names: Any) -> dict[str, Any]:
     omitted = set(map(text, names))
-    return {key: value[key] for key in elements(scope, mapping(value)) if key not in omitted}
+    refuse_partial(scope, value, omitted)
+    scope.spend(len(mapping(value)))
+    return {key: part for key, part in value.items() if key not in omitted}
 
 
 def whole_numbers(scope: Scope, first: Any, second: Any = None, step: Any = 1) -> list[int]:

@@ -15,12 +15,14 @@ QUICK_FUEL = 5_000
 
 
 class Scope:
-    __slots__ = ("fuel", "names", "quick")
+    __slots__ = ("fuel", "lacking", "names", "quick")
 
     def __init__(self, names: Mapping[str, Any], quick: bool) -> None:
         self.names = names
         self.quick = quick
         self.fuel = QUICK_FUEL if quick else FUEL
+        #: By an object's id: which part of a webhook's request it is, the names withheld, and itself.
+        self.lacking: dict[int, tuple[str, list[str], object]] = {}
 
     def spend(self, fuel: int) -> None:
         self.fuel -= fuel

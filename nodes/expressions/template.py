@@ -12,6 +12,7 @@ from .errors import EvaluationError, ExpressionError, MissingError
 from .landing import Landing, Part
 from .scope import Scope
 from .syntax import has_expression, parse, pieces, shortened
+from .withheld import refuse_partial
 
 _Result = TypeVar("_Result")
 
@@ -207,6 +208,14 @@ def _literal(text: str) -> Callable[[Scope], str]:
     return lambda _: text
 
 
+def _whole(value: Closure, paths: Iterable[Path]) -> Closure:
+    def checked(scope: Scope) -> Any:
+        refuse_partial(scope, found := value(scope))
+        return found
+
+    return checked if any(path[-1] == "query" for path in paths) else value
+
+
 class _Expression:
     """One `${{ … }}`, whose errors name it."""
 
@@ -215,7 +224,7 @@ class _Expression:
         builder = Builder()
         try:
             tree = parse(source)
-            self.value = self._guarded(builder.build(tree))
+            self.value = self._guarded(_whole(builder.build(tree), builder.paths))
             self.text = self._guarded(builder.build_text(tree))
         except ExpressionError as error:
             raise ExpressionError(self._about(error), error.suggestion) from None

@@ -1,11 +1,12 @@
 """What a webhook leaves out of its payload, and the failure for an expression that looks for it.
 
-The payload lists the names under `withheld`. Its `query` and `headers` are known by the names in them, so
-a copy that an earlier step has passed on counts too.
+The payload lists the names under `withheld`, beside its `query` and `headers`. So those two are known by the
+way that an expression has reached them, in whatever step or child run the payload has come to.
 """
 
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
+from contextlib import suppress
 from functools import lru_cache
 from typing import Any
 
@@ -15,7 +16,7 @@ from .scope import Scope
 PAYLOAD = "(payload)"
 """Among a scope's names, a function that loads the run's payload. No expression can spell it."""
 
-_PARTS = {"query": "query parameter", "headers": "header"}
+PARTS = {"query": "query parameter", "headers": "header"}
 _WORD_BREAK = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|[^A-Za-z0-9]+")
 _CREDENTIAL = re.compile(
     r"authori[sz]ation|authentic|cookie|credential|passw|passphrase|secret|signature|token"
@@ -42,25 +43,42 @@ def holds_address(header: str) -> bool:
     return header.endswith(("-uri", "-url", "-path"))
 
 
-def refuse_withheld(scope: Scope, fields: Mapping[str, Any], name: str, where: str = "") -> None:
+def note_withheld(scope: Scope, request: Any, part: str) -> None:
+    """As an expression goes from an object to its `query` or `headers`."""
+    withheld = request.get("withheld") if isinstance(request, dict) else None
+    names = withheld.get(part) if isinstance(withheld, dict) else None
+    if names and isinstance(names, list) and isinstance(fields := request.get(part), dict):
+        scope.lacking[id(fields)] = part, names, fields
+
+
+def refuse_withheld(scope: Scope, fields: Mapping[str, Any], name: str) -> None:
     """For a name that `fields` lacks. One that was sent is not missing, so no `default` stands in for it."""
-    if PAYLOAD not in scope.names or not (is_credential(name) or holds_address(name)):
-        return
-    payload = scope.names[PAYLOAD]()
-    withheld = payload.get("withheld") if isinstance(payload, Mapping) else None
-    # An empty object in the body has the same names as a query that has lost them all.
-    if not isinstance(withheld, Mapping) or "body" in where.split("."):
-        return
-    for part, noun in _PARTS.items():
-        names, kept = withheld.get(part), payload.get(part)
-        if (
-            isinstance(names, list)
-            and name in names
-            and isinstance(kept, Mapping)
-            and kept.keys() == fields.keys()
-        ):
-            raise EvaluationError(
-                f"the {noun} {name!r} was sent, but withheld since it may hold a credential; "
-                f"to have it in later runs and their history, give the webhook `keep: [{name!r}]`",
-                "WITHHELD",
-            )
+    part, names, _ = scope.lacking.get(id(fields), ("headers", [], None))
+    if not names and "host" in fields and PAYLOAD in scope.names:
+        names = _withheld_from_copy(scope.names[PAYLOAD](), fields)
+    if name in names:
+        raise _withheld(part, name)
+
+
+def _withheld_from_copy(payload: Any, fields: Mapping[str, Any]) -> list[str]:
+    """An earlier step may have passed the headers on by themselves."""
+    with suppress(LookupError, TypeError, AttributeError):
+        if payload["headers"].keys() == fields.keys() and payload["headers"]["host"] == fields["host"]:
+            return list(payload["withheld"]["headers"])
+    return []
+
+
+def refuse_partial(scope: Scope, value: Any, omitted: Collection[str] = ()) -> None:
+    """For a value that is taken whole. Headers pass: nearly every request has its proof withheld."""
+    part, names, _ = scope.lacking.get(id(value), ("", [], None))
+    for name in names if part == "query" else ():
+        if name not in omitted:
+            raise _withheld(part, name, f"; to do without it, write `| omit({name!r})`")
+
+
+def _withheld(part: str, name: str, advice: str = "") -> EvaluationError:
+    return EvaluationError(
+        f"the {PARTS[part]} {name!r} was sent, but withheld since it may hold a credential; "
+        f"to have it in later runs and their history, give the webhook `keep: [{name!r}]`{advice}",
+        "WITHHELD",
+    )

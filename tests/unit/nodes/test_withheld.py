@@ -42,3 +42,50 @@ async def test_a_copy_of_the_headers_knows_what_was_withheld():
 @pytest.mark.parametrize("field", ["query.token", "body.key", "headers.key", "key"])
 async def test_a_name_that_was_not_sent_there_is_only_missing(field):
     assert (await evaluated(f"input.{field} | default(1)")).output == 1
+
+
+@pytest.mark.parametrize("other", [{}, {"query": {}}])
+async def test_another_object_with_the_same_names_has_nothing_withheld(other):
+    assert (await evaluated("input.key | default(input.query.key | default(1))", other)).output == 1
+
+
+async def test_a_request_that_was_handed_to_a_child_run_knows_what_was_withheld():
+    result = await run_node("set", {"value": "${{ input.request.query.get('key') }}"}, {"request": REQUEST})
+    assert result.error.code == "WITHHELD"
+
+
+@pytest.mark.parametrize(
+    "expression",
+    [
+        "input.query",
+        "input.query | default({})",
+        "{'filter': input.query}",
+        "'q=' ~ input.query",
+        "input.query | urlencode",
+        "input.query | tojson",
+        "input.query | sha256",
+        "input.query | combine({'a': 1})",
+        "input.query.items()",
+        "input.query | omit('a')",
+        "[input] | map(attribute='query')",
+    ],
+)
+async def test_a_query_is_not_taken_whole_without_what_was_withheld(expression):
+    failure = (await evaluated(expression)).error
+    assert failure.code == "WITHHELD"
+    assert "`| omit('key')`" in failure.message
+
+
+@pytest.mark.parametrize(
+    ("expression", "value"),
+    [
+        ("input.query | omit('key')", {}),
+        ("input.query.get('page', 1)", 1),
+        ("'page' in input.query", False),
+        ("input.query is defined", True),
+        ("input.headers", REQUEST["headers"]),
+        ("input", REQUEST),
+    ],
+)
+async def test_the_rest_of_a_request_can_be_read(expression, value):
+    assert (await evaluated(expression)).output == value
