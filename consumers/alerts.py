@@ -165,6 +165,7 @@ def _payload(event: Event) -> Value:
         case RunFinished() as body:
             facts |= {"id": event.stream, "run": event.stream, "status": body.status, "pass": event.pass_}
             facts |= {"handledErrors": body.handled_errors, "incomplete": body.incomplete}
+            facts |= {"provenance": body.provenance}
             values["reason"] = _without_input(body.error).as_value() if body.error else NULL
         case RunMissed() as body:
             facts |= {"id": body.missed, "trigger": body.trigger, "scheduledAt": rfc3339(body.scheduled_at)}

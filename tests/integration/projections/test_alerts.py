@@ -49,6 +49,18 @@ async def test_a_failed_run_fires_the_watcher_with_its_reason_less_the_input(ben
     assert (payload["reason"]["message"], payload["reason"]["input"]) == (DOWN.message, None)
 
 
+async def test_an_alert_tells_a_run_with_other_variables_from_a_live_one(bench, sent):
+    bench.deploy("pager", "p1", (FAILURES,))
+    fail(bench, "live")
+    fail(bench, "trial", provenance="other-vars")
+    await bench.project()
+    payloads = [json.loads(fire.payload.json) for fire in sent]
+    assert {each["run"]: each["provenance"] for each in payloads} == {
+        "live": "ordinary",
+        "trial": "other-vars",
+    }
+
+
 async def test_only_matching_events_of_other_workflows_that_no_alert_caused_fire(bench, sent):
     fail(bench, "too-early")
     stock, gaps = Alert("stock", "run-ended", ("stock",)), Alert("gaps", "run-missed")
