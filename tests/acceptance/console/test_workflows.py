@@ -1,9 +1,9 @@
 import httpx
 from playwright.sync_api import expect
 
-from tests.acceptance.console.conftest import embedded_only
+from tests.acceptance.console.conftest import TOKENS, embedded_only
 from tests.acceptance.console.scenes import expect_run, follow, press
-from tests.support.command import eventually
+from tests.support.command import Mulligan, eventually
 
 HOOKED = """
 triggers:
@@ -57,6 +57,23 @@ def test_a_missed_run_is_started_with_its_payload_and_another_is_discarded(site,
     follow(page.locator("#deactivated li", has_text=site.name), "Activate")
     press(page, "Activate")
     expect(page.get_by_role("heading", level=1)).to_have_text(f"{site.name} active")
+
+
+def test_a_workflow_is_not_activated_until_the_server_has_its_webhooks_secret(open_page, tmp_path):
+    (folder := tmp_path / "secrets").mkdir()
+    with Mulligan(tmp_path, MULLIGAN_HOME=str(tmp_path / "home"), **TOKENS) as command:
+        command("deploy", command.workflow(HOOKED.replace("public: true", "secret: SHOP_HOOK"), size=1))
+        command("deactivate", command.name)
+        page = open_page(command.serve(MULLIGAN_SECRETS_FOLDER=str(folder)).url)
+        page.goto(f"/workflows/{command.name}")
+        follow(page, "Activate")
+        press(page, "Activate")
+        expect(page.get_by_role("alert")).to_contain_text("needs the secret SHOP_HOOK")
+        assert [workflow["active"] for workflow in command.list("workflows")] == [False]
+        (folder / "SHOP_HOOK").write_text("set at last")
+        press(page, "Activate")
+        expect(page.get_by_role("heading", level=1)).to_have_text(f"{command.name} active")
+        page.close()
 
 
 @embedded_only
