@@ -23,12 +23,26 @@ class Location:
     port: int | None = None
     user: str | None = None
     password: str | None = field(default=None, repr=False, compare=False)
+    landing: str | None = field(default=None, compare=False)  # where the server says that `climb` leads
 
     def __str__(self) -> str:
         if not self.scheme:
             return self.path
         user = f"{quote(self.user, safe='')}@" if self.user else ""
         return f"{self.scheme}://{user}{self.host}{f':{self.port}' if self.port else ''}{self.path}"
+
+    @property
+    def climb(self) -> "Location | None":
+        """The path as far as its last `..`."""
+        found = _UP_TO_LAST_CLIMB.match(self.path)
+        return replace(self, path=found[0]) if found else None
+
+    @property
+    def direct(self) -> str:
+        """Its text for an output: without `..`, which the next step would refuse."""
+        if self.landing is None or not (climb := self.climb):
+            return str(self)
+        return str(replace(self, path=self.landing.rstrip("/") + self.path[len(climb.path) :] or "/"))
 
     @property
     def server(self) -> "Location":

@@ -196,6 +196,9 @@ class SftpPlace(Place):
 
     async def create(self, location: Location, chunks: AsyncIterable[bytes], permissions: int | None) -> None:
         async with self._open(location, "wb", permissions) as file:
+            if permissions is not None:  # the server's umask has narrowed them; it may forbid this
+                with _classified(location.parent), suppress(asyncssh.SFTPError):
+                    await file.chmod(permissions)
             async for chunk in chunks:
                 with _classified(location.parent):
                     await file.write(chunk)

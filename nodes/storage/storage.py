@@ -77,7 +77,7 @@ class Written:
 
     @property
     def path(self) -> str:
-        return str(self.location)
+        return self.location.direct
 
 
 class Storage:
@@ -101,6 +101,13 @@ class Storage:
         location = parse_location(text)
         if location.password:
             self._passwords[location.server] = location.password
+        return location
+
+    async def follow(self, location: Location) -> Location:
+        """Learn where a `..` leads on an SFTP server. After a link, only the server knows."""
+        if location.scheme == "sftp" and (climb := location.climb):
+            with suppress(MissingError):
+                return replace(location, landing=await (await self.place(climb)).resolve(climb))
         return location
 
     def hidden(self, beside: Location, purpose: str) -> Location:

@@ -10,6 +10,7 @@ from .location import Location
 from .place import MENDING_SECONDS, NameTakenError, NoRenameError, Place, finish
 
 _ENDING = ".old"
+_NAME_CHARACTERS = 50  # of up to four bytes each, in a name of at most 255
 
 
 async def swap(
@@ -19,13 +20,14 @@ async def swap(
     hidden: Location,
     reconnect: Callable[[Location], Awaitable[Place]],
 ) -> None:
-    """Give `file` the name `target`. The old file's name begins with that of `hidden` meanwhile."""
+    """Give `file` the name `target`. Meanwhile the old file has the name of `hidden` before its own."""
     set_aside: list[Location] = []
 
     async def moves() -> None:
         while True:
             if await place.stat(target):
-                set_aside.append(hidden.sibling(f"{hidden.name}{uuid.uuid4().hex[:8]}{_ENDING}"))
+                name = f"{hidden.name}{uuid.uuid4().hex[:8]}.{target.name[:_NAME_CHARACTERS]}{_ENDING}"
+                set_aside.append(hidden.sibling(name))
                 await place.rename(target, set_aside[-1], False)
             with suppress(NameTakenError):  # another writer was quicker, and is replaced in its turn
                 await place.rename(file, target, False)

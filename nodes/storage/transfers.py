@@ -24,4 +24,5 @@ async def write_file(
 ) -> Written:
     """Make the file appear whole, or leave nothing. If `path` is a folder, the file is called `name`."""
     async with Storage(access, writer) as storage:
-        return await storage.write(await storage.target(storage.locate(path), name, overwrite), chunks)
+        location = await storage.follow(storage.locate(path))
+        return await storage.write(await storage.target(location, name, overwrite), chunks)

@@ -89,20 +89,20 @@ async def read_csv(config: ReadConfig, context: Context) -> dict[str, Any]:
         return rows.finish()
 
     async with storage_for(config, context) as storage:
-        location = storage.locate(config.path)
+        location = await storage.follow(storage.locate(config.path))
         async with storage.read(location) as source:
             feed = _Feed(source.chunks)
             try:
                 rows = await asyncio.get_running_loop().run_in_executor(_parsers, parse, feed)
             except CsvError as error:
                 place = f"{location}, line {error.line}" if error.line else location
-                details = {"path": str(location), "line": error.line}
+                details = {"path": location.direct, "line": error.line}
                 raise NodeError(
                     "data", error.code, f"{place}: {error}", effect="none", details=details
                 ) from None
             finally:
                 feed.stop()
-    return {"rows": rows, "count": len(rows), "path": str(location), "size": source.size}
+    return {"rows": rows, "count": len(rows), "path": location.direct, "size": source.size}
 
 
 class WriteConfig(Placing):

@@ -43,13 +43,13 @@ async def list_files(config: ListConfig, context: Context) -> dict[str, Any]:
         return not hidden and fnmatchcase(name, config.pattern)
 
     async with storage_for(config, context) as storage:
-        folder = storage.locate(config.path)
+        folder = await storage.follow(storage.locate(config.path))
         entries = await (await storage.place(folder)).entries(folder, wanted)
 
     def described() -> list[dict[str, Any]]:
         return [
             {
-                "path": str(folder.child(entry.name)),
+                "path": folder.child(entry.name).direct,
                 "name": entry.name,
                 "size": entry.size,
                 "modifiedAt": f"{datetime.fromtimestamp(entry.modified, UTC):%Y-%m-%dT%H:%M:%SZ}",
@@ -59,7 +59,7 @@ async def list_files(config: ListConfig, context: Context) -> dict[str, Any]:
 
     files = await asyncio.to_thread(described)
     size = sum(entry.size for entry in entries)
-    return {"path": str(folder), "size": size, "files": files, "count": len(files)}
+    return {"path": folder.direct, "size": size, "files": files, "count": len(files)}
 
 
 class ReadConfig(Access):
@@ -74,7 +74,7 @@ async def read_file(config: ReadConfig, context: Context) -> dict[str, Any]:
     """Read a text file."""
     content = bytearray()
     async with storage_for(config, context) as storage:
-        location = storage.locate(config.path)
+        location = await storage.follow(storage.locate(config.path))
         async with storage.read(location) as source:
             if source.size > VALUE_LIMIT_BYTES:
                 raise too_large(str(location))
@@ -198,7 +198,7 @@ class DeleteConfig(Access):
 async def delete_file(config: DeleteConfig, context: Context) -> dict[str, Any]:
     """Delete a file."""
     async with storage_for(config, context) as storage:
-        location = storage.locate(config.path)
+        location = await storage.follow(storage.locate(config.path))
         if not (entry := await storage.file(location)):
             if context.in_doubt and not config.transactional:
                 return output(Written(location, 0))

@@ -27,6 +27,7 @@ async def reach(storage: Storage, context: Context, *paths: str) -> list[Locatio
     locations = [storage.locate(path) for path in paths]
     for location in locations:
         await storage.place(location)
+    locations = [await storage.follow(location) for location in locations]
     await context.sending()
     return locations
 

@@ -129,6 +129,7 @@ async def test_a_replace_that_cannot_be_mended_names_the_old_file_and_the_next_a
         [(name, content)] = files(server).items()
         assert (content, result.error.effect) == ("old", "unknown")
         assert name in result.error.message
+        assert name.endswith(".a.old")
         Failing.broken = False
         await write(server, "new", AGAIN, overwrite=True)
     assert files(server) == {"a": "new"}
@@ -154,6 +155,46 @@ async def test_a_replace_on_a_slow_server_ends_although_it_is_cancelled_twice(tm
         await asyncio.wait([step])
     assert step.cancelled()
     assert files(server) == {"a": "new"}
+
+
+@pytest.mark.parametrize("handler", [Plain, asyncssh.SFTPServer])
+async def test_a_replaced_file_passes_on_its_permissions_whatever_the_servers_umask(tmp_path, handler):
+    with SftpServer(tmp_path / "root", handler) as server:
+        (server.root / "a").write_text("old")
+        (server.root / "a").chmod(0o666)
+        await write(server, "new", overwrite=True)
+    assert (files(server), stat.S_IMODE((server.root / "a").stat().st_mode)) == ({"a": "new"}, 0o666)
+
+
+async def test_a_replace_succeeds_where_permissions_may_not_be_set(tmp_path):
+    class Fixed(asyncssh.SFTPServer):
+        def fsetstat(self, file, attrs):
+            raise asyncssh.SFTPPermissionDenied("no")
+
+    with SftpServer(tmp_path / "root", Fixed) as server:
+        (server.root / "a").write_text("old")
+        await write(server, "new", overwrite=True)
+    assert files(server) == {"a": "new"}
+
+
+@pytest.mark.parametrize(
+    ("slug", "config", "place"),
+    [
+        ("list-files", {"path": ""}, "files[0].path"),
+        ("read-file", {"path": "/a"}, "path"),
+        ("read-csv", {"path": "/a"}, "path"),
+        ("write-file", {"path": "/b", "content": "sku"}, "path"),
+        ("move-file", {"from": "/a", "to": "/done/"}, "path"),
+    ],
+)
+async def test_a_path_that_was_written_with_dots_serves_the_next_step(tmp_path, slug, config, place):
+    with SftpServer(tmp_path / "root") as server:
+        (server.root / "data/in").mkdir(parents=True)
+        (server.root / "data/a").write_text("sku")
+        paths = {key: f"{server.url}/data/in/..{end}" for key, end in config.items() if key != "content"}
+        first = await run_node(slug, {**config, **paths, "sftp": server.access})
+        reuse = {"path": f"${{{{ input.{place} }}}}", "sftp": server.access}
+        assert (await run_node("read-file", reuse, first.outcome.output)).output["content"] == "sku"
 
 
 async def test_a_local_source_that_is_replaced_after_its_copy_is_kept(tmp_path, local):
