@@ -106,6 +106,7 @@ class StartRun(RunOrder):
     scheduled_at: Instant | None = None
     retry_of: str | None = None
     undone_keys: tuple[UndoneKey, ...] = ()
+    nodes_in_doubt: tuple[str, ...] = ()
     deployed: bool = False
     trigger: str | None = None
     gate: Gate = "open"
@@ -131,6 +132,7 @@ class Fire(Order):
     late: bool = False
     retry_of: str | None = None
     undone_keys: tuple[UndoneKey, ...] = ()
+    nodes_in_doubt: tuple[str, ...] = ()
     parent: Parent | None = None
     alerting: bool = False
     cancelled: bool = False  # a child whose parent stopped before it could start

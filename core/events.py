@@ -108,6 +108,7 @@ class RunStarted(Body):
     actor: str | None
     reason: str | None
     provenance: Provenance = "ordinary"
+    nodes_in_doubt: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)

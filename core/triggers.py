@@ -171,6 +171,7 @@ def _start(decider: _Decider, fire: c.Fire, gate: e.Gate) -> None:
         scheduled_at=fire.scheduled_at,
         retry_of=fire.retry_of,
         undone_keys=fire.undone_keys,
+        nodes_in_doubt=fire.nodes_in_doubt,
         deployed=True,
         trigger=fire.trigger,
         gate=gate,

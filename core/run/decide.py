@@ -86,6 +86,7 @@ def _start(order: c.StartRun, moment: Moment, decision: Decision) -> Run:
         order.actor,
         order.reason,
         provenance=provenance_of(order.provenance, plan, order.trigger, order.vars),
+        nodes_in_doubt=order.nodes_in_doubt,
     )
     event = e.Event(order.run, 1, moment.now, plan.workflow, plan.revision, 1, start)
     decision.events.append(event)
@@ -213,4 +214,7 @@ def _may_continue(decider: Decider, force: bool) -> bool:
     run = decider.run
     if run.stop is None or run.settling:
         return False
-    return force or not (guards.repeats(run, *resume_roots(run, None)) or relatives.repeat_on_resume(decider))
+    return force or not (
+        guards.repeats(run, *resume_roots(run, None), decider.moment.overruled)
+        or relatives.repeat_on_resume(decider)
+    )

@@ -139,6 +139,10 @@ def answer_parent(decider: Decider, attempt: int) -> None:
         error=error,
         spent=bool(repeated or guards.spent_nodes(run)) or (not stopped and guards.may_yet_spend(run)),
         needs_force=stopped
-        and bool(repeated or run.settling or guards.repeats(run, *resume_roots(run, None))),
+        and bool(
+            repeated
+            or run.settling
+            or guards.repeats(run, *resume_roots(run, None), decider.moment.overruled)
+        ),
     )
     decider.decision.effects.append(Send(answer))

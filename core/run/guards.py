@@ -2,12 +2,13 @@
 
 from collections.abc import Mapping
 
+from ..decision import Overruled
 from ..errors import RefusedError
 from ..graph import follows_success
 from ..plan import Plan
 from .failures import needs_force
 from .fallout import Fallout
-from .state import CLOSED, Run, Step
+from .state import CLOSED, Loop, Run, Step
 from .tasks import unused_key
 
 
@@ -51,7 +52,20 @@ def repeat(step: Step, *, afresh: bool = False) -> str | None:
     return f"{step} runs once, and {'its effect is unknown' if step.unknown else 'it has already run'}"
 
 
-def repeats(run: Run, roots: Mapping[int, bool], fallout: Fallout, skipped: Step | None = None) -> str | None:
+def _ran_unmarked(step: Step, overruled: Overruled) -> bool:
+    """Whether it was tried as safe to repeat, which it is now known not to be."""
+    tried = step.attempts > 0 and not (step.overruled or step.undone)
+    return tried and (step.node.id, step.phase) in overruled.get(step.revision, ())
+
+
+def _spent_in_freed_bundles(loop: Loop, overruled: Overruled) -> set[str]:
+    tried = loop.freed_repeatable
+    return loop.freed_spent | {node for node, under in tried if (node, "main") in overruled.get(under, ())}
+
+
+def repeats(
+    run: Run, roots: Mapping[int, bool], fallout: Fallout, overruled: Overruled, skipped: Step | None = None
+) -> str | None:
     """The first once-only work that reopening these steps would repeat.
 
     Steps on the error route of a reopened step run again only for a new failure, so they count only if
@@ -66,8 +80,10 @@ def repeats(run: Run, roots: Mapping[int, bool], fallout: Fallout, skipped: Step
     for step, afresh in again:
         if step is not skipped and (reason := repeat(step, afresh=afresh)):
             return reason
+        if step is not skipped and afresh and _ran_unmarked(step, overruled):
+            return f"{step} is now known to run once, and may have had its effect"
         # Skipping a loop forgets its bundles too, so no later resume would know what they have done.
-        if afresh and step.loop is not None and (spent := step.loop.freed_spent & following):
+        if afresh and step.loop and (spent := _spent_in_freed_bundles(step.loop, overruled) & following):
             return f"step '{min(spent)}' runs once, and has already run for bundles of loop '{step.node.id}'"
     return None
 

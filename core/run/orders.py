@@ -75,7 +75,7 @@ def _resume_from_failure(decider: Decider, order: ResumeRun) -> None:
     target = edit_target(run, order, roots, fallout)
     if not order.force:
         skipped, edited = (None, target) if order.output is None else (target, None)
-        reason = guards.repeats(run, roots, fallout, skipped) or (
+        reason = guards.repeats(run, roots, fallout, decider.moment.overruled, skipped) or (
             edited and guards.repeat(edited, afresh=True)
         )
         for step in (*(run.steps[step] for step in roots), *fallout):

@@ -87,6 +87,15 @@ def undone_keys(relatives: Relatives) -> set[UndoneKey]:
     return {key for other in relatives.values() if other for key in other.undone_keys}
 
 
+def nodes_in_doubt(relatives: Relatives) -> tuple[str, ...]:
+    """Those with an attempt that may have had an effect which nobody saw."""
+    nodes: set[str] = set()
+    for other in filter(None, relatives.values()):
+        nodes.update(step.node.id for step in other.steps.values() if step.unknown and step.phase == "main")
+        nodes.update(node for node, _ in other.dropped_in_doubt)
+    return tuple(sorted(nodes))
+
+
 def in_order(keys: Iterable[UndoneKey]) -> tuple[UndoneKey, ...]:
     return tuple(sorted(keys, key=lambda each: (each.node, each.phase, each.key)))
 

@@ -32,6 +32,7 @@ def retry(decider: Decider, order: RetryRun) -> None:
         "vars": start.vars,
         "retry_of": run.id,
         "undone_keys": relatives.in_order(relatives.undone_keys(family)),
+        "nodes_in_doubt": relatives.nodes_in_doubt(family),
         "provenance": run.provenance,
         "actor": order.actor,
         "reason": order.reason,

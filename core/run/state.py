@@ -182,6 +182,7 @@ class Loop:
     tally: Counter[BundleStatus] = field(default_factory=Counter)
     results: dict[int, Value] = field(default_factory=dict)
     freed_spent: set[str] = field(default_factory=set)  # what is still known of the freed frames
+    freed_repeatable: set[tuple[str, str]] = field(default_factory=set)  # nodes that ran so, with revisions
     freed_handled: int = 0
 
     @property

@@ -73,8 +73,9 @@ def _in_doubt(run: Run, step: Step) -> bool:
     """Whether the far side may have had this work before: from the step, or from one that it replaces."""
     if step.unknown or (run.start.retry_of is not None and step.action.idempotency_key is not None):
         return True
-    dropped = run.dropped_in_doubt
-    return bool(dropped) and step.phase == "main" and (step.node.id, step.frame.bundle) in dropped
+    node = step.node.id
+    replaces = node in run.start.nodes_in_doubt or (node, step.frame.bundle) in run.dropped_in_doubt
+    return replaces and step.phase == "main"
 
 
 def may_start(run: Run, step: Step) -> bool:

@@ -146,8 +146,11 @@ def free_if_done(run: Run, frame: Frame) -> None:
             loop.freed_handled += step.handled + (step.loop.freed_handled if step.loop else 0)
             if step.spent:
                 loop.freed_spent.add(step.node.id)
+            elif step.attempts and not step.overruled and step.node.action.repeatable:
+                loop.freed_repeatable.add((step.node.id, step.revision))
             if step.loop:
                 loop.freed_spent |= step.loop.freed_spent
+                loop.freed_repeatable |= step.loop.freed_repeatable
             step.children.clear()
         inner.steps.clear()
 

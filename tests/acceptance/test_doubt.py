@@ -51,6 +51,12 @@ nodes:
     repeatable: true
     onError: ignore
 """
+CALL_THEN_REPORT = """
+nodes:
+  - {id: each, nodeSlug: for-each, config: {items: [1]}}
+  - {id: call, nodeSlug: sql, config: {database: "${{ vars.database }}", query: "SELECT harmless_by_name()"}}
+  - {id: report, nodeSlug: http-request, config: {url: "${{ vars.shop }}/report"}}
+"""
 
 
 def test_after_a_crash_a_conflict_is_waited_out_and_a_delete_finds_its_work_done(isolated, shop):
@@ -85,6 +91,19 @@ def test_a_retry_waits_out_a_conflict_with_the_request_of_the_run_before_it(mull
     assert [request.headers["Idempotency-Key"] for request in shop.requests("/charge")] == ["order-7"] * 5
 
 
+@pytest.mark.parametrize("deployed", [False, True])
+def test_a_retry_takes_over_the_doubt_about_a_delete_and_makes_up_none(mulligan, shop, deployed):
+    shop.route("/stock", Reply())
+    path = mulligan.workflow(AFTER_A_RESERVATION, shop=shop.url)
+    if deployed:
+        mulligan("deploy", path)
+    for answer, status in ((Reply(404), "failed"), (Reply(drop=True), "succeeded")):
+        shop.route("/cart", answer)
+        first = mulligan.json("run", mulligan.name if deployed else path, exits=1)
+        shop.route("/cart", Reply(404))
+        assert mulligan.json("retry", first["id"], exits=None)["status"] == status
+
+
 class Ticks:
     """`tick` advances a sequence, which no rollback undoes, and then fails as a deadlock does."""
 
@@ -114,7 +133,8 @@ def ticks(services, namespace):
         f"""
         CREATE SCHEMA {namespace}; CREATE SEQUENCE once; CREATE SEQUENCE again;
         CREATE FUNCTION tick(name text) RETURNS void LANGUAGE plpgsql
-            AS $$ BEGIN PERFORM nextval(name); RAISE SQLSTATE '40P01'; END $$""",
+            AS $$ BEGIN PERFORM nextval(name); RAISE SQLSTATE '40P01'; END $$;
+        CREATE FUNCTION harmless_by_name() RETURNS bigint LANGUAGE sql AS $$ SELECT nextval('once') $$""",
     )
     yield ticks
     ticks.ask("execute", f"DROP SCHEMA {namespace} CASCADE")
@@ -177,3 +197,32 @@ def test_a_call_that_the_first_release_left_in_doubt_is_repeated_only_by_force(
     assert ticks.count("once") == 4
     if not deployed_again:
         isolated("replay", run["id"])
+
+
+@pytest.mark.parametrize(
+    "edges",
+    [
+        "[{from: each, port: item, to: call}, {from: each, port: done, to: report}]",
+        "[{from: each, port: done, to: call}, {from: call, to: report}]",
+    ],
+    ids=["in a loop", "after it"],
+)
+def test_a_call_that_succeeded_in_the_first_release_is_done_over_only_by_force(
+    isolated, shop, ticks, monkeypatch, edges
+):
+    shop.route("/report", Reply(400))
+    path = isolated.workflow(f"{CALL_THEN_REPORT}edges: {edges}", database=ticks.url, shop=shop.url)
+
+    async def run_it(client):
+        await client.workflows.deploy([path])
+        run = await client.runs.start(isolated.name)
+        return await client.runs.wait(run["id"])
+
+    run = as_the_first_release(isolated, monkeypatch, run_it)
+    if isolated.on_kafka:
+        isolated.serve()
+
+    assert "step 'call'" in isolated("resume", run["id"], "--from", "each", exits=2).err
+    assert ticks.count("once") == 1
+    isolated("resume", run["id"], "--from", "each", "--force", exits=1)
+    assert ticks.count("once") == 2
