@@ -126,6 +126,11 @@ class _Bundle:
                 return task.input
             case Emit(_, port):
                 self._objection = self._objection or f"with it '{step.node.id}' would leave by '{port}'"
+            case Fail(error) if error.code == "SECRET_MISSING":
+                self._objection = self._objection or (
+                    f"'{step.node.id}' is done over where the order is given, and needs a secret that is "
+                    "not set there; set it, or use the console or the API"
+                )
             case Fail(error):
                 self._objection = self._objection or f"with it '{step.node.id}' fails: {error.message}"
         return None

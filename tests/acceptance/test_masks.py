@@ -58,3 +58,10 @@ def test_a_corrected_item_and_a_supplied_output_keep_their_masks(mulligan, shop)
     assert pushed(shop)[-1] == {"site": SITE, "qty": 1}
     mulligan("resume", refused(mulligan, shop, "fail"), "--output", edit)
     assert shop.requests("/book")[-1].json() == {"site": SITE, "qty": 1}
+
+
+def test_a_command_that_lacks_a_secret_for_a_corrected_item_does_not_blame_the_engine(served, shop):
+    run = refused(served, shop, "fail")
+    order = "resume", run, "--item", '{"site": "[secret] 2", "qty": 1}'
+    assert "where the order is given" in served(*order, exits=2, MULLIGAN_SECRET_API_KEY="").err
+    assert len(pushed(shop)) == 1
