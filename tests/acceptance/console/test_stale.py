@@ -152,7 +152,10 @@ def test_a_bulk_order_names_the_records_that_it_left_alone(site, page, shop):
     expect(page.get_by_role("heading", level=1)).to_have_text("Partly done")
     expect(page.locator("#job .legend li")).to_have_text(["1 resolved", "2 left alone"])
     expect(page.locator(".items li")).to_contain_text(["in the meantime", "is closed"])
+    page.goto(f"/incomplete/discard?all=1&run={run}")
     site("incomplete", "discard", first["id"])
+    press(page, "Discard 1")
+    expect(page.get_by_role("heading", level=1)).to_have_text("Nothing was done")
 
 
 @embedded_only
