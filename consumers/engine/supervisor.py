@@ -16,6 +16,7 @@ from ...log.interface import Archive, Batch, Lease, Log, Payloads
 from ...nodes.runner import Runner
 from ..kin import FindKin
 from .intake import Intake
+from .loader import Loader
 from .owner import Owner
 from .parts import Parts
 from .patience import logger
@@ -35,6 +36,7 @@ class _Tenure:
     task: asyncio.Task[None] | None = None
     owner: Owner | None = None
     intake: Intake | None = None
+    loader: Loader | None = None
     takers: list[asyncio.Task[None]] = field(default_factory=list)
     recovered: asyncio.Event = field(default_factory=asyncio.Event)
     leaving: bool = False
@@ -151,17 +153,18 @@ class Engine:
             if tenure.leaving:
                 return
             owner = Owner(self._parts, lease, archive, self._survivors[partition])
-            intake = Intake(owner, lease)
+            loader = Loader(owner, lease.partition)
+            intake = Intake(owner, lease, loader)
             owner.chores.spawn(owner.commit_for_ever())
             owner.chores.spawn(owner.household.tell_other_engines_for_ever(self._parts.log))
-            work = [intake.tend_for_ever(), intake.receive_for_ever(position)]
+            work = [loader.tend_for_ever(), intake.receive_for_ever(position)]
             work += intake.take_commands_for_ever(), intake.take_offers_for_ever()
-            tenure.owner, tenure.intake = owner, intake
+            tenure.owner, tenure.intake, tenure.loader = owner, intake, loader
             tenure.takers = list(map(owner.chores.spawn, work))
             tenure.recovered.set()
             await owner.chores.crashed
         finally:
-            tenure.owner = tenure.intake = None
+            tenure.owner = tenure.intake = tenure.loader = None
             tenure.recovered.clear()
             if owner is not None and (tasks := owner.close()):
                 await asyncio.wait(tasks, timeout=_TASKS_END_SECONDS)
@@ -181,7 +184,7 @@ class Engine:
         await self._assigned.wait()
         tenure = self._tenures[0]
         await tenure.recovered.wait()
-        return tenure.intake is not None and await tenure.intake.adopt(run)
+        return tenure.loader is not None and await tenure.loader.adopt(run)
 
     async def drain(self, seconds: float) -> None:
         """Start nothing new, and let what is in flight finish and commit. Then `run` can be cancelled."""

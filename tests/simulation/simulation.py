@@ -11,7 +11,7 @@ from unittest.mock import patch
 from structlog.testing import capture_logs
 
 from mulligan.consumers import index
-from mulligan.consumers.engine import dispatcher, gate, inbox, intake, journal, launcher, pacing
+from mulligan.consumers.engine import dispatcher, gate, inbox, intake, journal, launcher, loader, pacing
 from mulligan.core import machine, triggers
 from mulligan.core.commands import RunOrder
 from mulligan.core.decision import Signal
@@ -43,10 +43,10 @@ _SMALL_LIMITS = [
     (growth, "MAX_LIVE_CALLS", 3),
     (launcher, "WAVE", 1),
     (dispatcher, "WAVE", 1),
-    (intake, "_STREAMS_PER_LOAD", 2),
+    (loader, "_STREAMS_PER_LOAD", 2),
     (intake, "_COMMANDS_PER_TURN", 1),
     (intake, "_COMMANDS_PER_COMMIT", 1),
-    (intake, "_SPARE_PLANS", 0),
+    (loader, "_SPARE_PLANS", 0),
     (index, "_PENDING_STREAMS", 2),
     (index, "_SHORT_EVENTS", 5),
     (index, "PAGE_LIMIT", 7),
