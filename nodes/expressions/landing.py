@@ -11,7 +11,7 @@ from urllib.parse import quote
 from .errors import EvaluationError
 
 _OPEN_AUTHORITY = re.compile(r"[A-Za-z][A-Za-z0-9+.-]*://[^/]*")
-_DOTS_IN_URL = re.compile(r"(?<![^/])\.\.?(?![^/])")
+_DOTS_IN_URL = re.compile(r"(?<![^/\\])\.\.?(?![^/\\])")  # many servers take a backslash for a slash
 _DOTS_IN_PATH = re.compile(r"(?<![^/\\])\.\.(?![^/\\])")
 _ONLY_THE_AUTHOR = "; only the workflow's own text and `vars` may hold one"
 

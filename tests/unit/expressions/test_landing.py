@@ -73,6 +73,7 @@ def test_a_value_stays_text_where_it_lands(kind, text, value, expected):
         ("path", "${{ (input.startswith('..') and input) or '~~/a' }}", "../a"),
         ("url", "${{ vars.base ~ '/users/' ~ input }}", "../admin"),
         ("url", "${{ vars.base ~ '/users/' ~ input }}", ".. "),
+        ("url", "${{ vars.base ~ '/users/' ~ input }}", "..\\admin"),
         ("url", "${{ vars.base ~ '/users/' ~ input | urlencode }}", ".."),
         ("url", "${{ input }}", "http://h/a/../b"),
         ("link", "${{ '/pages/' ~ input }}", "../admin"),
