@@ -32,6 +32,7 @@ class Task:
     memo: Value | None  # what the step's last `FanOut` or `Sleep` asked to be reminded of
     label: str | None  # a string with expressions, while this bundle or run still lacks its label
     in_doubt: bool = False  # an earlier attempt of the step may have had its effect
+    masks_noted: bool = True  # if not, a mask in the run's data looks like any text
 
 
 @dataclass(frozen=True, slots=True)

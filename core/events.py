@@ -109,6 +109,7 @@ class RunStarted(Body):
     reason: str | None
     provenance: Provenance = "ordinary"
     nodes_in_doubt: tuple[str, ...] = ()
+    masks_noted: bool = False
 
 
 @dataclass(frozen=True, slots=True)

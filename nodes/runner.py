@@ -6,6 +6,7 @@ from collections.abc import Awaitable, Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, TypeVar
+from urllib.parse import unquote
 
 from pydantic import BaseModel
 
@@ -25,8 +26,9 @@ from .expressions import LongEvaluationError, Template, compile_string, compile_
 from .failures import clipped
 from .interface import VALUE_LIMIT_BYTES, ConfigPath, NodeError, NodeType
 from .jsontext import decode
-from .masks import notes_of
+from .masks import MASK, leaves, notes_of
 from .reader import WouldBlock
+from .rowsets import RowSet
 from .scrubber import Scrubber
 from .secrets import Secrets
 
@@ -175,6 +177,8 @@ class Runner:
             data = shown if attempt.from_history else with_lists(data, reader)
             if not attempt.from_history:
                 attempt.keyring.hand_over(data, attempt.blueprint.secrets)
+                if not task.masks_noted:
+                    _refuse_unnoted_masks(task, data)
             reader.allowance_bytes = VALUE_LIMIT_BYTES
             config = attempt.blueprint.validate(data, scope)
             reader.allowance_bytes = None
@@ -278,6 +282,24 @@ def _refuse_masked_settings(declared: NodeType, shown: Mapping[str, Any]) -> Non
         if field.annotation is not Any and setting != "code" and notes_of(shown.get(setting)):
             message = f"{setting}: this setting is recorded, so it cannot come from a secret"
             raise NodeError("data", "SECRET_IN_SETTING", message)
+
+
+def _refuse_unnoted_masks(task: Task, config: Mapping[str, Any]) -> None:
+    """What they stood for is lost. An error route only reports, and a config may spell the word itself."""
+    if task.error is None and MASK not in task.action.config:
+        for setting in (name for name, part in config.items() if _spells_mask(part)):
+            message = (
+                f"{setting} holds {MASK}, and release 0.1.0, which began this run, did not keep what that "
+                "stands for; correct the value, resume from the step that gave it, or retry the run"
+            )
+            raise NodeError("data", "SECRET_NOT_KEPT", message)
+
+
+def _spells_mask(data: Any) -> bool:
+    return any(
+        any(map(_spells_mask, leaf)) if isinstance(leaf, RowSet) else MASK in unquote(str(leaf))
+        for leaf in leaves(data, names=True)
+    )
 
 
 def _read_ahead(attempt: Attempt) -> None:

@@ -87,6 +87,7 @@ def _start(order: c.StartRun, moment: Moment, decision: Decision) -> Run:
         order.reason,
         provenance=provenance_of(order.provenance, plan, order.trigger, order.vars),
         nodes_in_doubt=order.nodes_in_doubt,
+        masks_noted=True,
     )
     event = e.Event(order.run, 1, moment.now, plan.workflow, plan.revision, 1, start)
     decision.events.append(event)

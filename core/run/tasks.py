@@ -61,6 +61,7 @@ def task_for(run: Run, step: Step) -> Task:
         step.memo,
         label,
         _in_doubt(run, step),
+        start.masks_noted,
     )
 
 

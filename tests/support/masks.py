@@ -31,6 +31,7 @@ class World:
 
     def __init__(self, answer, **secrets):
         self.sent = []
+        self.masks_noted = True
         self.environment = {PREFIX + name: each for name, each in ({"DB": "warehouse"} | secrets).items()}
         self.after_fetch = self.after_send = lambda: None
 
@@ -70,6 +71,8 @@ class World:
         start = c.StartRun(id=RUN, workflow="flow", run=RUN, revision=plan.revision)
         try:
             self.simulation.decide(RUN, replace(start, payload=inputs.taken(None, "the input")))
+            run = self.simulation.states[RUN]
+            run.start = replace(run.start, masks_noted=run.start.masks_noted and self.masks_noted)
             await self.simulation.settle(RUN)
         finally:
             await self.simulation.close()

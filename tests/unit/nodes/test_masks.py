@@ -344,6 +344,21 @@ def test_a_masked_value_fits_in_an_event(sizes):
     assert weight(bounded(value, RUN, MemoryPayloads().contents)) <= INLINE_LIMIT_BYTES
 
 
+@pytest.mark.parametrize("site", [f"{MASK} 2", as_rows([f"{MASK} 2"])], ids=["text", "row set"])
+async def test_a_run_of_format_version_1_sends_a_mask_only_in_a_report(site):
+    world = World(lambda context: {"id": 7, "site": site(context) if callable(site) else site})
+    world.masks_noted = False
+    nodes = {
+        "beside": send("${{ input.id }}"),
+        "send": send("${{ nodes.fetch.site }}", onError="route"),
+        "tell": send("${{ error.code }}: ${{ error.message }}"),
+    }
+    await world.run(nodes, "fetch > beside > send, send.error > tell")
+    beside, report = world.sent
+    assert beside == 7
+    assert report.startswith(f"SECRET_NOT_KEPT: value holds {MASK}")
+
+
 async def test_what_format_version_1_stored_opens_as_it_did():
     memo = Inline('{"mulligan:sealed":["{\\"next\\":\\"?key=",["KEY",1],"\\"}"]}')
     seen = []
