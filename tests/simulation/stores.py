@@ -1,6 +1,7 @@
 """The database and the payload store, as each process reaches them: with delays and outages."""
 
 import sqlite3
+from contextlib import nullcontext
 from functools import cache
 from pathlib import Path
 
@@ -64,6 +65,10 @@ class Client(sqlite.SqliteDatabase):
     def write_now(self, guards, work):
         with self._explained():
             self._write(guards, work)
+
+    def _writing(self):
+        """There is no file to lock."""
+        return nullcontext()
 
     def _connection(self):
         return self._server.connection
