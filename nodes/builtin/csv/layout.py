@@ -35,6 +35,7 @@ class Layout:
     delimiter: str
     header_line: int
     spaced: bool  # typed with a space after each delimiter
+    aligned: bool  # and before each
     columns: int
     rows: int
     fitting: int  # how many rows have as many cells as the header
@@ -88,8 +89,9 @@ def _layout(lines: Sequence[str], first_line: int, delimiter: str, titled: bool)
     fits = [row.width <= width <= len(row.cells) for row in rows]
     plausible = not rows or (fits[0] and sum(fits) * 2 >= len(fits))
     spaced = width > 1 and all(cell.startswith(" ") for cell in header.cells[1:width])
+    aligned = spaced and all(cell.endswith(" ") for cell in header.cells[: width - 1])
     columns = max(width, len(header.cells))
-    return Layout(delimiter, header.line, spaced, columns, len(rows), sum(fits), plausible)
+    return Layout(delimiter, header.line, spaced, aligned, columns, len(rows), sum(fits), plausible)
 
 
 def _records(lines: Sequence[str], first_line: int, delimiter: str) -> list[_Record]:

@@ -38,6 +38,8 @@ def parse_rows(
         width, gaps = len(names), "" in names
         line = layout.header_line + reader.line_num
         for cells in reader:
+            if layout.aligned:
+                cells = [cell.rstrip(" ") for cell in cells]
             if cells and (cells[0].strip() or "".join(cells).strip()):
                 if gaps or len(cells) != width:
                     yield _uneven_row(names, cells, line, layout.header_line)

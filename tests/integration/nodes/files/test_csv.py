@@ -46,6 +46,7 @@ SAVED = {
     "empty columns": (SEMICOLONS.replace("\n0", ";;\n0").replace("-3", "-3;;"), {}),
     "empty first column": (";" + SEMICOLONS.replace("\n0", "\n;0"), {}),
     "typed with spaces": ('sku, name, price\n007, Käse, "12,50"\n010, "two\nlines", -3', {}),
+    "typed in columns": ('sku | name  | price\n007 | Käse  | 12,50\n010 | "two\nlines"| -3', {}),
     "windows-1252": (CLEAN.encode("cp1252"), {"encoding": "windows-1252"}),
     "utf-16": (SEMICOLONS.replace(";", "\t").encode("utf-16"), {"encoding": "utf-16"}),
     "gzip": (gzip.compress(CLEAN.encode(), mtime=0), {}),
