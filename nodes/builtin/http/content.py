@@ -101,7 +101,7 @@ def _encoded(config: RequestConfig, uploads: Mapping[str, Upload], access: Acces
         form = _as_form(body, media_type)
     try:
         if uploads or (form is not None and (config.multipart or media_type == _MULTIPART)):
-            return _multipart(pairs(form or {}), uploads, access)
+            return _multipart(pairs(form or {}), uploads, access, charset)
         if form is not None:
             if media_type.endswith(("/json", "+json")):
                 raise _mislabelled("`form` is no JSON; write its fields under `body`", media_type)
@@ -159,18 +159,21 @@ def _mislabelled(problem: str, media_type: str) -> NodeError:
 
 
 def _multipart(
-    fields: list[tuple[str, str]], uploads: Mapping[str, Upload], access: Access | None
+    fields: list[tuple[str, str]], uploads: Mapping[str, Upload], access: Access | None, charset: str
 ) -> Content:
     boundary = secrets.token_hex(16)
 
     def head(name: str) -> str:
         return f'--{boundary}\r\nContent-Disposition: form-data; name="{name.translate(_ESCAPES)}"'
 
-    parts: list[bytes | str] = [f"{head(name)}\r\n\r\n{text}\r\n".encode() for name, text in fields]
+    parts: list[bytes | str] = []
+    for name, text in fields:
+        parts += [f"{head(name)}\r\n\r\n".encode(), text.encode(charset), b"\r\n"]
     for name, upload in uploads.items():
         filename = upload.filename or upload.path.rpartition("/")[2]
         media_type = upload.content_type or media_type_of(filename)
         start = f'{head(name)}; filename="{filename.translate(_ESCAPES)}"\r\nContent-Type: {media_type}'
         parts += [f"{start}\r\n\r\n".encode(), upload.path, b"\r\n"]
     parts.append(f"--{boundary}--\r\n".encode())
-    return Content(f"{_MULTIPART}; boundary={boundary}", tuple(parts), access)
+    stated = "" if charset == "utf-8" else f"; charset={charset}"
+    return Content(f"{_MULTIPART}{stated}; boundary={boundary}", tuple(parts), access)

@@ -91,6 +91,13 @@ async def test_fields_labelled_as_multipart_are_sent_so(server, key):
     assert b'name="a"\r\n\r\n1\r\n' in received.body
 
 
+async def test_a_multipart_form_keeps_its_charset(server):
+    await post(server, "multipart/form-data; charset=ISO-8859-1", body={"a": "ü"})
+    [received] = server.requests()
+    assert received.headers.get_content_charset() == "iso-8859-1"
+    assert b'name="a"\r\n\r\n\xfc\r\n' in received.body
+
+
 @pytest.mark.parametrize(
     ("content_type", "config", "code", "said"),
     [
