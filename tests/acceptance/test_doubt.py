@@ -1,16 +1,19 @@
 """What follows an attempt of unknown effect: after a crash, a resume, a retry and an upgrade."""
 
 import asyncio
+import json
 import threading
 from dataclasses import replace
 
 import asyncpg
+import asyncssh
 import pytest
 
 from mulligan.client import Service, Settings
 from mulligan.nodes.builtin.sql import statements
 from tests.acceptance.test_recovery import finish_on_another, start_on_an_engine
 from tests.support.http_server import Reply
+from tests.support.sftp_server import SftpServer
 
 CHARGE_AND_DELETE = """
 nodes:
@@ -71,6 +74,36 @@ def test_after_a_crash_a_conflict_is_waited_out_and_a_delete_finds_its_work_done
     run = finish_on_another(isolated)
 
     assert (run["status"], len(shop.requests("/charge")), len(shop.requests("/cart"))) == ("succeeded", 3, 2)
+
+
+def test_a_replace_that_is_killed_between_its_two_renames_is_finished_by_a_resume(isolated, tmp_path):
+    aside, killed = threading.Event(), threading.Event()
+
+    class Slow(asyncssh.SFTPServer):
+        def posix_rename(self, old, new):
+            raise asyncssh.SFTPOpUnsupported("no")
+
+        async def rename(self, old, new):
+            super().rename(old, new)
+            aside.set()
+            await asyncio.to_thread(killed.wait, 60)
+
+    with SftpServer(tmp_path / "root", Slow) as server:
+        (server.root / "a.csv").write_text("old")
+        config = {"path": f"{server.url}/a.csv", "content": "new", "overwrite": True, "sftp": server.access}
+        path = isolated.workflow(f"nodes: [{{id: put, nodeSlug: write-file, config: {json.dumps(config)}}}]")
+        engine = start_on_an_engine(isolated, path)
+        assert aside.wait(60)
+        engine.kill()
+        killed.set()
+        if isolated.on_kafka:
+            isolated.serve()
+        [run] = isolated.list("runs")
+
+        isolated("wait", run["id"], exits=1)
+        assert [each.read_text() for each in server.root.glob(".mulligan-*.a.csv.old")] == ["old"]
+        isolated("resume", run["id"], "--force")
+    assert {each.name: each.read_text() for each in server.root.iterdir()} == {"a.csv": "new"}
 
 
 def test_a_resume_keeps_the_doubt_about_a_step_although_it_does_over_what_led_to_it(mulligan, shop):
