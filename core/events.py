@@ -482,6 +482,7 @@ class OutputRecomputed(StepEvent):
 
     input: Value
     output: Value
+    feeds: tuple[int, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)

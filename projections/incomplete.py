@@ -7,6 +7,7 @@ from typing import Any, Literal
 from ..core.clock import Instant
 from ..core.events import (
     IncompleteDiscarded,
+    OutputRecomputed,
     OutputSupplied,
     Phase,
     RunResumed,
@@ -51,7 +52,7 @@ class Resumption:
 
 @dataclass(frozen=True, slots=True)
 class Incomplete:
-    """As it was last parked, at `parked_at`; `status`, `attempts`, `item` and its run's `seq` are live."""
+    """As it was last parked, but for `status`, `attempts`, its run's `seq`, and what a new item changed."""
 
     id: str
     run: str
@@ -205,10 +206,12 @@ class IncompleteExecutions:
 
 
 def _record(row: Row) -> Incomplete:
-    *columns, correction, data, closing, resumed = row[:-4]
+    *columns, correction, recomputed, data, closing, resumed = row[:-4]
     parked = body_of(data, StepParked)
     if correction and (item := body_of(correction, StepReopened).item):
         parked = replace(parked, item=item, input=item if parked.input == parked.item else parked.input)
+    if recomputed:
+        parked = replace(parked, input=body_of(recomputed, OutputRecomputed).output)
     place = (parked.step, parked.node, parked.bundle, parked.phase)
     values = (parked.error, parked.input, parked.item, parked.config, parked.labels, parked.needs_force)
     return model(Incomplete, *columns, *place, *values, _closure(closing, resumed) if closing else None)

@@ -90,6 +90,8 @@ def _emitted(
 @_on(e.OutputRecomputed)
 def _recomputed(changes: Changes, event: Event, body: e.OutputRecomputed, row: Columns) -> None:
     row["output_seq"] = event.seq
+    for step in body.feeds:
+        changes.row("steps", storable(event.stream), step)["input_seq"] = event.seq
 
 
 @_on(e.AttemptFailed, e.AttemptTimedOut, e.AttemptLost, e.AttemptCancelled)

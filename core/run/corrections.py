@@ -6,7 +6,7 @@ from ..errors import RefusedError
 from ..plan import Plan
 from . import guards, reopening, steps
 from .decider import Decider
-from .state import Frame, Run, Step
+from .state import IN_FLIGHT, Frame, Run, Step
 
 
 def changes_data(order: Resume) -> bool:
@@ -59,6 +59,8 @@ def _recompute(decider: Decider, corrected: Step, order: Resume) -> list[Step]:
         output = order.recomputed.get(str(step.id))
         if output is not None and step.status == "succeeded" and output != step.output:
             own_input = order.item if step.takes_item else decider.fitted(step.input)
-            decider.record(e.OutputRecomputed(*step.where, own_input, output))
+            at_rest = (each for each in step.children if each.status not in IN_FLIGHT)
+            feeds = tuple(each.id for each in at_rest if each.recorded and each.arrivals is None)
+            decider.record(e.OutputRecomputed(*step.where, own_input, output, feeds))
             done.append(step)
     return done

@@ -23,10 +23,13 @@ i.id, i.run, i.workflow, i.status, (SELECT status FROM runs WHERE id = i.run),
 (SELECT i.next_attempt_at FROM runs WHERE id = i.run AND status NOT IN ('failed', 'cancelled')),
 i.created_at, i.parked_at, i.closed_at, i.error_cause,
 (SELECT max(seq) FROM events WHERE stream = i.run),
--- The item is the bundle's, and may have been corrected through another of its records.
+-- The item is the bundle's. It may have been corrected through another record, and the input with it.
 (SELECT data FROM events WHERE stream = i.run AND seq = (
     SELECT seq FROM corrected_items c WHERE c.run = i.run AND c.bundle_order = i.bundle_order
         AND c.seq > i.parked_seq AND i.status IN ('unresolved', 'scheduled'))),
+(SELECT data FROM events WHERE stream = i.run AND seq = (
+    SELECT input_seq FROM steps WHERE run = i.run AND step = i.step
+        AND input_seq > i.parked_seq AND i.status IN ('unresolved', 'scheduled'))),
 (SELECT data FROM events WHERE stream = i.run AND seq = i.parked_seq),
 (SELECT data FROM events WHERE stream = i.run AND seq = i.closed_seq),
 (SELECT data FROM events WHERE stream = i.run AND seq = (

@@ -88,6 +88,7 @@ CREATE TABLE passes (
 ) WITHOUT ROWID;
 
 -- `bundle` is the positions joined by dots. `last_seq` is the last event that is about the step.
+-- `input_seq` is the last that made its input anew from a corrected item, while it had a record.
 CREATE TABLE steps (
     run TEXT,
     step BIGINT,
@@ -105,6 +106,7 @@ CREATE TABLE steps (
     due_at BIGINT,
     first_seq BIGINT,
     last_seq BIGINT,
+    input_seq BIGINT,
     output_seq BIGINT,
     error_seq BIGINT,
     PRIMARY KEY (run, step)

@@ -93,13 +93,19 @@ async def test_a_step_with_a_side_effect_stands_in_the_way_only_if_it_read_what_
     assert len(server.requests("/create")) == 1
 
 
-async def test_the_other_record_of_a_bundle_shows_and_sends_the_corrected_item(client, define, server):
+@pytest.mark.parametrize(
+    ("source", "given"), [("each", GOOD), ("shape", {"article": "a", "cost": "10"})], ids=["item", "shaped"]
+)
+async def test_the_other_record_of_a_bundle_shows_and_sends_the_corrected_item(
+    client, define, server, source, given
+):
     other = post(server.route("/other", Reply(422), Reply(201)), "${{ input }}", id="other", onError="break")
-    edges = [{"from": "each", "port": "item", "to": name} for name in ("push", "other")]
-    await finished(client, define(each(), send(server), other, edges=edges), [BAD])
+    exits = {"each": {"from": "each", "port": "item"}, "shape": {"from": "shape"}}
+    edges = [{**exits["each"], "to": "shape"}, *({**exits[source], "to": to} for to in ("push", "other"))]
+    await finished(client, define(each(), SHAPE, send(server), other, edges=edges), [BAD])
     records = {record["node"]: record["id"] for record in (await client.incomplete.list())["items"]}
     await client.incomplete.resume([records["push"]], edit={"item": GOOD})
     shown = await client.incomplete.show(records["other"])
-    assert (shown["item"], shown["input"]) == (GOOD, GOOD)
+    assert (shown["item"], shown["input"]) == (GOOD, given)
     await client.incomplete.resume([records["other"]])
-    assert server.requests("/other")[-1].json() == GOOD
+    assert server.requests("/other")[-1].json() == given
