@@ -62,15 +62,13 @@ class Keyring:
         self.used.update(key)
         return hidden
 
-    def hand_over(self, config: Any, own: Collection[str]) -> None:
-        """Before a node gets a config that names the secrets `own`. It must hold no other by accident."""
+    def refuse_echoes(self, data: Any, own: Collection[str]) -> None:
+        """For data in a config that names the secrets `own`, and must hold no other by accident."""
         for text, seal, where in [(text, *stray) for text, stray in self._echoes.items() if stray]:
             others = " and ".join(name for name in seal.secrets if name not in own)
-            if others and any(isinstance(leaf, str) and text in leaf for leaf in leaves(config, names=True)):
+            if others and any(isinstance(leaf, str) and text in leaf for leaf in leaves(data, names=True)):
                 message = (
                     f"{where} repeats the secret {others}, and this step would pass it on; name the fields "
                     "to send, or `omit` that one; a value that need not be kept secret belongs in `vars`"
                 )
                 raise NodeError("data", "SECRET_ECHOED", message)
-        if own:
-            self.scrubber = self.scrubber.answering(own)

@@ -84,6 +84,11 @@ class RowSet(Sequence[Any]):
             else:
                 yield from rows
 
+    @property
+    def has_masks(self) -> bool:
+        manifest = self._manifest()
+        return any(page in manifest.masks for page in self._pages(manifest))
+
     def noted(self, index: int) -> tuple[Any, Notes | None]:
         """A row as it is shown, and its notes."""
         manifest, position = self._manifest(), self.value.start + index

@@ -176,9 +176,7 @@ class Runner:
                 _refuse_masked_settings(declared, shown)
             data = shown if attempt.from_history else with_lists(data, reader)
             if not attempt.from_history:
-                attempt.keyring.hand_over(data, attempt.blueprint.secrets)
-                if not task.masks_noted:
-                    _refuse_unnoted_masks(task, data)
+                _hand_over(attempt, data)
             reader.allowance_bytes = VALUE_LIMIT_BYTES
             config = attempt.blueprint.validate(data, scope)
             reader.allowance_bytes = None
@@ -282,6 +280,19 @@ def _refuse_masked_settings(declared: NodeType, shown: Mapping[str, Any]) -> Non
         if field.annotation is not Any and setting != "code" and notes_of(shown.get(setting)):
             message = f"{setting}: this setting is recorded, so it cannot come from a secret"
             raise NodeError("data", "SECRET_IN_SETTING", message)
+
+
+def _hand_over(attempt: Attempt, config: Mapping[str, Any]) -> None:
+    """Before a config leaves the history for a node that may send it anywhere."""
+    keyring, own = attempt.keyring, attempt.blueprint.secrets
+    keyring.refuse_echoes(config, own)
+    for leaf in leaves(config, names=False) if attempt.reader.gave_rows else ():
+        for row in leaf if isinstance(leaf, RowSet) and leaf.has_masks else ():
+            keyring.refuse_echoes(row, own)
+    if not attempt.task.masks_noted:
+        _refuse_unnoted_masks(attempt.task, config)
+    if own:
+        keyring.scrubber = keyring.scrubber.answering(own)
 
 
 def _refuse_unnoted_masks(task: Task, config: Mapping[str, Any]) -> None:

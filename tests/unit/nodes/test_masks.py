@@ -279,6 +279,12 @@ async def test_a_step_that_asks_for_a_repeated_credential_or_leaves_it_out_goes_
     assert world.sent == [true]
 
 
+async def test_a_repeated_credential_is_found_in_a_row_set_too_large_to_hold():
+    world = World(as_rows(["." * 100_000] * 50 + [ECHO]), DB=KEY)
+    error = (await world.run({"send": send("${{ input.rows }}")})).error
+    assert (len(world.sent), error.code) == (0, "SECRET_ECHOED")
+
+
 async def test_a_long_secret_that_the_step_did_not_send_is_data():
     world = World(ECHO, OTHER=KEY)
     await world.run({"send": send()})
