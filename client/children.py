@@ -46,8 +46,12 @@ async def spent_since(store: Store, run: str) -> dict[int, RefusedError]:
     return refusals
 
 
-async def spent_for_relatives(store: Store, run: str, *, own: bool = False) -> dict[str, RefusedError]:
+async def spent_for_relatives(
+    store: Store, run: str, plan: Plan, *, own: bool = False
+) -> dict[str, RefusedError]:
     """The same by node, for the children of the run's relatives and perhaps its `own`."""
+    if not calls_workflows(plan):
+        return {}
     kin = (await kin_of(store.projections, [run])).get(run, Kin())
     by_node = {}
     for member in (run, *kin.relatives) if own else kin.relatives:
@@ -62,6 +66,6 @@ async def spent_for_relatives(store: Store, run: str, *, own: bool = False) -> d
 
 async def refuse_retry(store: Store, run: RunRow) -> None:
     """A retry calls new children for all those that the run and its relatives have had."""
-    if calls_workflows((await store.revision(run.revision)).plan):
-        for refusal in (await spent_for_relatives(store, run.id, own=True)).values():
-            raise refusal
+    plan = (await store.revision(run.revision)).plan
+    for refusal in (await spent_for_relatives(store, run.id, plan, own=True)).values():
+        raise refusal

@@ -15,7 +15,7 @@ from ..projections import paging
 from ..projections.incomplete import OPEN_RECORDS, IncompleteFilter, RecordStatus
 from ..projections.incomplete import Incomplete as RecordRow
 from ..projections.runs import Run as RunRow
-from . import definitions, inputs, views
+from . import children, definitions, inputs, views
 from .bulk import Bulk, Compose
 from .definitions import Definition
 from .filters import check_cause, check_limit, check_words
@@ -109,11 +109,13 @@ class IncompleteExecutions(Operations):
         """Give parked steps up. `choice` is for the steps before them that await a confirm or an undo."""
         check_words("choice", [choice], ("commit", "rollback"))
         reason = inputs.checked_reason(reason)
-        bulk = await self._select(await self._session.store(), which, limit)
+        store = await self._session.store()
+        bulk = await self._select(store, which, limit)
 
         async def compose(
             run: RunRow, records: Sequence[RecordRow], seen: int
         ) -> tuple[DiscardRecords, None]:
+            plan = (await store.revision(run.revision)).plan
             order = DiscardRecords(
                 id=new_id(),
                 workflow=run.workflow,
@@ -121,6 +123,7 @@ class IncompleteExecutions(Operations):
                 seen=seen,
                 records=tuple(Seen(record.step) for record in records),
                 choice=choice,
+                spent_calls=tuple(await children.spent_for_relatives(store, run.id, plan)),
                 actor=self._actor,
                 reason=reason,
             )

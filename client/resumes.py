@@ -125,7 +125,7 @@ async def _replaced(store: Store, order: Resume, plan: Plan) -> tuple[Value | No
 
 async def _refuse_second_children(store: Store, order: Resume, plan: Plan) -> None:
     refusals = await children.spent_since(store, order.run)
-    elsewhere = await children.spent_for_relatives(store, order.run)
+    elsewhere = await children.spent_for_relatives(store, order.run, plan)
     if not refusals and not elsewhere:
         return
     rehearsal = await Rehearsal.of(store, order.run, keeps_bundles=True)

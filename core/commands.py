@@ -194,6 +194,7 @@ class DiscardRecords(RunOrder):
 
     records: tuple[Seen, ...]
     choice: Literal["commit", "rollback"] | None = None
+    spent_calls: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

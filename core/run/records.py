@@ -110,9 +110,10 @@ def discard(decider: Decider, order: DiscardRecords) -> None:
     # What waited for the records goes on now, and a relative may have done that.
     others, repeated = decider.moment.relatives, None
     if others and run.finished and not stopped:
-        repeated = relatives.repeat(
-            run.plan, relatives.work_ahead(run, run.plan, ()), others, decider.moment.overruled
-        )
+        ahead = relatives.work_ahead(run, run.plan, ())
+        repeated = relatives.repeat(run.plan, ahead, others, decider.moment.overruled)
+        if not repeated and (calls := ahead.intersection(order.spent_calls)):
+            repeated = f"the child run of a relative's step '{min(calls)}' has done work that runs once"
     # A stopped run stays as it is, unless it can now cease to be inconsistent.
     if run.finished and (
         not stopped or any(step.phase != "main" for step in chosen) or order.choice == "rollback"

@@ -3,12 +3,15 @@
 import pytest
 
 from mulligan.client import Client, Service
+from mulligan.client.filters import IncompleteFilter
 from mulligan.core.clock import after
 from mulligan.core.commands import StartRun
 from mulligan.log.clock import wall_clock
-from tests.integration.client.helpers import finished, node, post, refused
+from tests.integration.client.helpers import each, finished, node, post, refused
 from tests.support.http_server import Reply
 from tests.support.waiting import eventually
+
+CALL = node("call", "run-workflow", {"name": "child"})
 
 
 def stock(server, **more):
@@ -16,13 +19,16 @@ def stock(server, **more):
     return node("stock", "http-request", config, **more)
 
 
+async def deploy_child(client, define, server):
+    pay = post(server.route("/pay", Reply(201)))
+    await client.workflows.deploy([define(stock(server), pay, name="child")])
+
+
 @pytest.fixture
 async def family(client, define, server):
     """A parent that has failed, and its child, which failed before its once-only step."""
-    await client.workflows.deploy(
-        [define(stock(server), post(server.route("/pay", Reply(201))), name="child")]
-    )
-    parent = await finished(client, define(node("call", "run-workflow", {"name": "child"})))
+    await deploy_child(client, define, server)
+    parent = await finished(client, define(CALL))
     return parent["id"], parent["reason"]["details"]["child"]["run"]
 
 
@@ -49,12 +55,10 @@ async def test_a_parent_does_not_repeat_the_retry_of_its_child(client, server, f
 
 async def stopped_before_the_call(client, define, server, on_error):
     """A failed child, and a retry of its parent that has not come as far as calling one."""
-    await client.workflows.deploy(
-        [define(stock(server), post(server.route("/pay", Reply(201))), name="child")]
-    )
+    await deploy_child(client, define, server)
     config = {"url": server.route("/first", Reply(), Reply(503), Reply())}
     first = node("first", "http-request", config, onError=on_error, retry={"maxAttempts": 1})
-    parent = await finished(client, define(first, node("call", "run-workflow", {"name": "child"})))
+    parent = await finished(client, define(first, CALL))
     retry = await client.runs.wait((await client.runs.retry(parent["id"]))["id"])
     return parent["reason"]["details"]["child"]["run"], retry["id"]
 
@@ -78,6 +82,23 @@ async def test_a_child_waits_for_a_retry_of_its_parent_that_goes_on_by_a_timer(c
         await client.runs.resume(child)
 
 
+async def test_a_discard_does_not_release_a_call_that_the_child_of_a_relative_has_done(
+    client, define, server
+):
+    await deploy_child(client, define, server)
+    config = {"url": server.route("/first", Reply(), Reply(422))}
+    first = node("first", "http-request", config, onError="break")
+    edges = [{"from": "each", "port": "item", "to": "first"}, {"from": "each", "port": "done", "to": "call"}]
+    parent = await finished(client, define(each(waitForParked=True), first, CALL, edges=edges), [1])
+    retry = await client.runs.wait((await client.runs.retry(parent["id"]))["id"])
+    await client.runs.wait((await client.runs.resume(parent["reason"]["details"]["child"]["run"]))["id"])
+    await client.incomplete.discard(IncompleteFilter())
+    assert (await client.runs.show(retry["id"]))["status"] == "cancelled"
+    with refused("needs-force"):
+        await client.runs.resume(retry["id"])
+    assert len(server.requests("/pay")) == 1
+
+
 async def test_a_record_is_not_completed_by_its_timer_after_a_retry_of_format_version_1(
     settings, define, server
 ):
@@ -96,5 +117,5 @@ async def test_a_record_is_not_completed_by_its_timer_after_a_retry_of_format_ve
     service = Service(settings, drain_seconds=1, clock=lambda: after(wall_clock(), 7200))
     async with service, Client(settings, "ada") as client:
         await eventually(has_warned)
-        assert [each["status"] for each in (await client.incomplete.list())["items"]] == ["unresolved"]
+        assert [one["status"] for one in (await client.incomplete.list())["items"]] == ["unresolved"]
     assert len(server.requests("/pay")) == 1
