@@ -72,7 +72,7 @@ class RunningEngine:
             serving,
             on_commit,
             self._handover.of if self._handover else None,
-            find_kin=KinIndex(store.projector),
+            kin=KinIndex(store.projector),
             clock=clock,
             webhook_secrets=webhook_secrets,
         )

@@ -1,8 +1,11 @@
 """Finds, in the projections, the runs that do the same work as a given one. The core calls them relatives."""
 
-from collections.abc import Awaitable, Callable, Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
+from functools import partial
 from typing import NamedTuple
 
+from ..core.commands import CallChild
+from ..core.events import RunRetried
 from ..projections.incomplete import IncompleteFilter
 from ..projections.paging import every
 from ..projections.runs import Run, RunFilter
@@ -17,24 +20,28 @@ class Kin(NamedTuple):
     callers: Collection[str] = ()
 
 
-FindKin = Callable[[Collection[str]], Awaitable[Mapping[str, Kin]]]
-"""A run that has none may be left out."""
-
-
 class KinIndex:
-    """For an engine. A retry that is newer than the tables is in the history of the run that it repeats."""
+    """For an engine."""
 
     def __init__(self, projector: Projector) -> None:
         self._projector = projector
         self._ends: dict[int, int] | None = None
 
-    async def __call__(self, runs: Collection[str]) -> Mapping[str, Kin]:
+    async def of_runs(self, runs: Collection[str], *, children: bool) -> Mapping[str, Kin]:
+        """Newer retries are in the histories that they repeat. What runs above `children` do is not."""
         self._ends = self._ends or await self._projector.log.ends()
-        await self._projector.catch_up(self._ends)
+        await self._projector.catch_up(None if children else self._ends)
         return await kin_of(self._projector.projections, runs)
+
+    async def of_calls(self, calls: Sequence[CallChild]) -> dict[str, list[str]]:
+        """By the child that is to start, the runs that it stands for and that a person could take up."""
+        await self._projector.catch_up()
+        search = _Search(self._projector.projections)
+        return {call.run: await search.twins(call) for call in calls}
 
 
 async def kin_of(projections: Projections, runs: Collection[str]) -> dict[str, Kin]:
+    """A run that has none may be left out."""
     search, found = _Search(projections), {}
     for run in await projections.runs.perhaps_related(runs):
         if row := await projections.runs.get(run):
@@ -46,6 +53,8 @@ async def kin_of(projections: Projections, runs: Collection[str]) -> dict[str, K
 class _Search:
     def __init__(self, projections: Projections) -> None:
         self._runs, self._records = projections.runs, projections.incomplete
+        self._events = projections.events
+        self._forced: dict[str, bool] = {}
         self._parents: dict[str, tuple[list[Run], list[str]]] = {}
 
     async def same_work(self, run: Run) -> tuple[list[Run], list[str]]:
@@ -54,19 +63,54 @@ class _Search:
             run = original
         same, callers = [run], []
         if run.parent and (parent := await self._runs.get(run.parent)):
-            if parent.id not in self._parents:
-                self._parents[parent.id] = await self.same_work(parent)
-            parents, above = self._parents[parent.id]
+            parents, above = await self._family_of(parent)
             callers = [
                 *above,
                 *[each.id for each in parents if each.id != parent.id and await self._owing(each)],
             ]
             if len(parents) > 1 or parent.passes > 1:
-                twins = await self._runs.called_from_same_place(run, [each.id for each in parents])
-                same += [row for twin in twins if (row := await self._runs.get(twin))]
-        for member in same:
-            same += [row async for row in every(self._runs.page, RunFilter(retry_of=member.id))]
-        return same, callers
+                twins = await self._called(parent.id, run.parent_step or 0, run.workflow, parents)
+                same += [twin for twin in twins if twin.id != run.id]
+        return await self._with_retries(same), callers
+
+    async def twins(self, call: CallChild) -> list[str]:
+        parent = await self._runs.get(call.parent.run)
+        if parent is None or await self._is_forced(parent):
+            return []
+        parents, _ = await self._family_of(parent)
+        twins = await self._called(parent.id, call.parent.step, call.workflow, parents)
+        unsettled = [
+            twin for twin in twins if twin.status != "succeeded" or twin.passes > 1 or twin.incomplete
+        ]
+        return [each.id for each in await self._with_retries(unsettled)]
+
+    async def _family_of(self, parent: Run) -> tuple[list[Run], list[str]]:
+        if parent.id not in self._parents:
+            self._parents[parent.id] = await self.same_work(parent)
+        return self._parents[parent.id]
+
+    async def _called(self, parent: str, step: int, workflow: str, parents: list[Run]) -> list[Run]:
+        children = await self._runs.called_from_same_place(
+            parent, step, workflow, [each.id for each in parents]
+        )
+        return [row for child in children if (row := await self._runs.get(child))]
+
+    async def _with_retries(self, runs: list[Run]) -> list[Run]:
+        for member in runs:
+            runs += [row async for row in every(self._runs.page, RunFilter(retry_of=member.id))]
+        return runs
+
+    async def _is_forced(self, run: Run) -> bool:
+        """Whether it is, or is below, a retry that was begun with force."""
+        if run.id not in self._forced:
+            parent = await self._runs.get(run.parent) if run.parent else None
+            forced = parent is not None and await self._is_forced(parent)
+            if run.retry_of:
+                async for event in every(partial(self._events.page, types=["RunRetried"]), run.retry_of):
+                    body = event.body
+                    forced |= isinstance(body, RunRetried) and body.retry == run.id and body.force
+            self._forced[run.id] = forced
+        return self._forced[run.id]
 
     async def _owing(self, run: Run) -> bool:
         """Whether it will move again without being asked."""

@@ -35,7 +35,7 @@ async def upgrade(log: Log, projections: Projections) -> None:
             return
         if not served:
             try:
-                await rebuild(log, projections)
+                await rebuild(log, projections, None, True)
                 return
             except RefusedError as error:
                 if error.code != "rebuilding":
@@ -62,7 +62,10 @@ async def _is_older(projections: Projections) -> bool:
 
 
 async def rebuild(
-    log: Log, projections: Projections, progress: Callable[[int, int], None] | None = None
+    log: Log,
+    projections: Projections,
+    progress: Callable[[int, int], None] | None = None,
+    only_if_older: bool = False,
 ) -> int:
     """Return the number of events. `progress` hears the offsets done so far, and those in all."""
     alerted: dict[int, int] = {}
@@ -79,6 +82,8 @@ async def rebuild(
             progress(sum(projector.positions.values()), sum(ends.values()))
 
     async with projections.database.replacement() as beside:
+        if only_if_older and not await _is_older(projections):
+            raise RefusedError("Another process has just rebuilt the tables.", "rebuilding")
         projector = Projector(log, Projections(beside), alerted=alerted, on_progress=advanced)
         # The log grows meanwhile. Projectors that are running take up what is left after the swap.
         for _ in range(_ROUNDS):

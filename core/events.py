@@ -56,6 +56,7 @@ class Parent:
     attempt: int
     ancestors: tuple[str, ...]
     above: tuple[str, ...] = ()
+    in_retry: bool = False
 
 
 @dataclass(frozen=True, slots=True)

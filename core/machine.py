@@ -4,6 +4,7 @@
 """
 
 from collections.abc import Mapping
+from typing import TypeGuard
 
 from . import commands as c
 from . import events as e
@@ -108,6 +109,13 @@ def needs_relatives(run: Run, request: c.Command | Signal) -> bool:
     if isinstance(request, Recover):
         return bool(run.completions) and run.owing
     return isinstance(request, (c.Resume, c.RetryRun, c.DiscardRecords))
+
+
+def needs_twins(command: c.Command, state: State) -> TypeGuard[c.CallChild]:
+    """Whether it starts a child in a retry, so that the `Moment` must hold the earlier ones of its place."""
+    if state is not None or not isinstance(command, c.CallChild):
+        return False
+    return command.parent.in_retry and not (command.force or command.cancel)
 
 
 def traces(command: c.Command) -> tuple[str, ...]:

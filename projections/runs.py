@@ -123,9 +123,13 @@ class Runs:
         """Those that are or have a retry, or are below a run that is or has one, or that was resumed."""
         return [run for (run,) in await self._database.fetch(statement("perhaps_related", ids=list(runs)))]
 
-    async def called_from_same_place(self, child: Run, parents: Collection[str]) -> list[str]:
-        """The other children that these runs called at that node and bundle, unless the call was undone."""
-        query = statement("called_from_same_place", id=child.id, parents=list(parents))
+    async def called_from_same_place(
+        self, run: str, step: int, workflow: str, parents: Collection[str]
+    ) -> list[str]:
+        """The children that the parents called at that step's node and bundle, unless the call was undone."""
+        query = statement(
+            "called_from_same_place", run=run, step=step, workflow=workflow, parents=list(parents)
+        )
         return [run for (run,) in await self._database.fetch(query)]
 
     async def counts(self, only: RunFilter = ALL_RUNS) -> list[RunCount]:

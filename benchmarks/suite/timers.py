@@ -95,7 +95,7 @@ async def _engine_of_last_year(installation: Installation) -> AsyncIterator[None
             store.payloads,
             archive,
             True,
-            find_kin=KinIndex(store.projector),
+            kin=KinIndex(store.projector),
             clock=lambda: stopped_clock,
         )
         task = asyncio.create_task(engine.run())

@@ -77,9 +77,15 @@ class Loader:
                 await self._keep_bundles(command.run, command.from_node)
         self._families = Families(owner)
         related = (_related(owner.streams.get(command.stream), command) for command in commands)
-        await self._families.load(list(dict.fromkeys(filter(None, related))), partial(self._hold_run, pinned))
+        hold = partial(self._hold_run, pinned)
+        await self._families.load(list(dict.fromkeys(filter(None, related))), hold)
+        held = ((owner.streams.get(command.stream), command) for command in commands)
+        calls = [command for each, command in held if each and machine.needs_twins(command, each.state)]
+        await self._families.load_twins(calls, hold)
 
     def relatives(self, held: Held, command: Command) -> Relatives | None:
+        if machine.needs_twins(command, held.state):
+            return self._families.twins_of(command)
         run = _related(held, command)
         return self._families.of(run) if run else None
 

@@ -7,7 +7,7 @@ from ...core.clock import Instant
 from ...core.events import Event
 from ...log.interface import Batch, Log, Payloads
 from ...nodes.runner import Runner
-from ..kin import FindKin
+from ..kin import KinIndex
 from .descendants import Descendants
 from .gate import Gate
 
@@ -17,7 +17,7 @@ class Parts:
     log: Log
     runner: Runner
     payloads: Payloads
-    find_kin: FindKin
+    kin: KinIndex
     serving: bool
     on_commit: Callable[[Batch, Sequence[Event]], None] | None
     clock: Callable[[], Instant]

@@ -14,7 +14,7 @@ from ...core.events import Event
 from ...log.clock import wall_clock
 from ...log.interface import Archive, Batch, Lease, Log, Payloads
 from ...nodes.runner import Runner
-from ..kin import FindKin
+from ..kin import KinIndex
 from .intake import Intake
 from .loader import Loader
 from .owner import Owner
@@ -53,15 +53,13 @@ class Engine:
         on_commit: Callable[[Batch, Sequence[Event]], None] | None = None,
         handover: Callable[[int], AbstractAsyncContextManager[None]] | None = None,
         *,
-        find_kin: FindKin,
+        kin: KinIndex,
         clock: Callable[[], Instant] = wall_clock,
         random: Callable[[], float] = random.random,
         webhook_secrets: Container[str] | None = None,
     ) -> None:
         """`handover` is held while a partition is ours, so that its next owner lets our attempts finish."""
-        self._parts = Parts(
-            log, runner, payloads, find_kin, serving, on_commit, clock, random, webhook_secrets
-        )
+        self._parts = Parts(log, runner, payloads, kin, serving, on_commit, clock, random, webhook_secrets)
         self._archive_for = archive_for
         self._handover = handover or (lambda partition: nullcontext())
         self._tenures: dict[int, _Tenure] = {}

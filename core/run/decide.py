@@ -9,6 +9,7 @@ from ..decision import (
     EndAttempt,
     Moment,
     Recover,
+    Send,
     Signal,
     StartAttempt,
     Substitute,
@@ -16,6 +17,7 @@ from ..decision import (
     Wake,
 )
 from ..errors import RefusedError
+from ..failure import Failure
 from ..ids import derived_id
 from ..provenance import provenance_of
 from . import ending, failures, fold, guards, orders, progress, records, relatives, reopening, retries, steps
@@ -56,7 +58,10 @@ def _plan_completion(decider: Decider) -> None:
 
 def _begin(request: c.Command | Signal, moment: Moment, decision: Decision) -> Run | None:
     if isinstance(request, c.CallChild):
-        decision.effects.append(Tell(_first_call(request)))
+        reason = relatives.repeat_by_new_child(moment.relatives, moment.overruled)
+        decision.effects.append(
+            Send(_declined(request.parent, reason)) if reason else Tell(_first_call(request))
+        )
     elif isinstance(request, c.StartRun):
         return _start(request, moment, decision)
     elif isinstance(request, c.RunOrder):
@@ -185,6 +190,17 @@ def _first_call(call: c.CallChild) -> c.Fire:
         alerting=call.alerting,
         provenance=call.provenance,
         cancelled=call.cancel,
+    )
+
+
+def _declined(parent: e.Parent, reason: str) -> c.ChildEnded:
+    return c.ChildEnded(
+        workflow=parent.workflow,
+        run=parent.run,
+        step=parent.step,
+        attempt=parent.attempt,
+        status="failed",
+        error=Failure("stopped", "DONE_ELSEWHERE", f"no child run was started, as {reason}", "none"),
     )
 
 

@@ -83,6 +83,17 @@ def repeat_on_resume(decider: Decider) -> str | None:
     return repeat(run.plan, ahead, relatives, decider.moment.overruled)
 
 
+def repeat_by_new_child(twins: Relatives, overruled: Overruled) -> str | None:
+    """The retry of a parent is not told of a child that a person takes up at the same moment."""
+    for name, twin in twins.items():
+        if twin is None:
+            return f"run {name}, which does the same work, is being resumed"
+        taken_up = twin.passes > 1 or twin.start.retry_of
+        if taken_up and (reason := repeat(twin.plan, twin.plan.nodes, {name: twin}, overruled)):
+            return reason
+    return None
+
+
 def undone_keys(relatives: Relatives) -> set[UndoneKey]:
     return {key for other in relatives.values() if other for key in other.undone_keys}
 

@@ -160,10 +160,12 @@ def call_child(decider: Decider, step: Step) -> None:
     stop = run.stop if step.phase == "main" and not finishes_first(decider, step) else None
     ancestors = (*(run.start.parent.ancestors if run.start.parent else ()), run.workflow)
     above = (*run.above, run.id) if step.phase == "main" else ()
+    parent = run.start.parent
+    in_retry = bool(run.start.retry_of or (parent and parent.in_retry)) and not run.forced
     call = CallChild(
         workflow=child.workflow,
         run=child.run,
-        parent=e.Parent(run.workflow, run.id, step.id, step.attempts, ancestors, above),
+        parent=e.Parent(run.workflow, run.id, step.id, step.attempts, ancestors, above, in_retry),
         payload=child.input,
         alerting=run.start.alerting,
         provenance=run.provenance,

@@ -54,12 +54,11 @@ ORDER BY 1
 
 -- name: called_from_same_place
 SELECT twin.id
-FROM runs child
-    JOIN steps call ON call.run = child.parent AND call.step = child.parent_step
+FROM steps call
     JOIN steps other ON other.run IN :parents
         AND other.node = call.node AND other.phase = call.phase AND other.bundle = call.bundle
     JOIN runs twin ON twin.parent = other.run AND twin.parent_step = other.step
-WHERE child.id = :id AND twin.id <> child.id AND twin.workflow = child.workflow
+WHERE call.run = :run AND call.step = :step AND twin.workflow = :workflow
     AND NOT EXISTS (
         SELECT 1 FROM steps undo WHERE undo.run = other.run AND undo.node = other.node AND undo.phase = 'undo'
             AND undo.target = other.step AND undo.state IN ('succeeded', 'substituted'))

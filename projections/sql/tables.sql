@@ -75,7 +75,7 @@ CREATE INDEX runs_by_workflow ON runs (workflow, created_at, log_offset, id);
 CREATE INDEX runs_not_succeeded ON runs (status, created_at) WHERE status <> 'succeeded';
 CREATE INDEX runs_with_handled_errors ON runs (created_at, log_offset, id) WHERE handled_errors > 0;
 CREATE INDEX troubled_runs_by_end ON runs (finished_at) WHERE status = 'failed' OR handled_errors > 0;
-CREATE INDEX runs_by_parent ON runs (parent) WHERE parent IS NOT NULL;
+CREATE INDEX runs_by_parent ON runs (parent, parent_step) WHERE parent IS NOT NULL;
 CREATE INDEX runs_by_original ON runs (retry_of) WHERE retry_of IS NOT NULL;
 
 -- Each pass but the first, with the `RunResumed` that began it.

@@ -42,7 +42,7 @@ class Host:
             serving=True,
             on_commit=projector.remember,
             handover=cluster.handover,
-            find_kin=KinIndex(projector),
+            kin=KinIndex(projector),
             clock=self.clock,
             random=Random(cluster.world.chance.random()).random,
         )

@@ -31,13 +31,20 @@ def test_a_cancel_waits_neither_for_firings_nor_for_other_orders():
     assert first_taken([*backlog, cancel("run")], 3) == ["f0", "resume r0", "cancel run"]
 
 
+def test_an_order_does_not_wait_for_another_operators_bulk_order():
+    bulk = [resume(f"r{n}") for n in range(1000)]
+    own = c.ResumeRecords(id="own", workflow="flow", run="run", records=(), actor="other")
+    assert first_taken([*bulk, own], 2) == ["resume r0", "own"]
+
+
 def test_a_command_takes_along_the_earlier_ones_about_its_stream():
     commands = [fire("a"), fire("run"), resume("b"), resume("run"), cancel("run"), resume("run")]
     assert first_taken(commands, 3) == ["a", "run", "resume b", "resume run", "cancel run"]
 
 
 def test_a_firing_does_not_overtake_a_deployment():
-    commands = [resume("a"), resume("b"), c.Deploy(id="deploy", workflow="flow", revision="new"), fire("run")]
+    ahead = [c.ResumeRun(id=f"resume {run}", workflow="flow", run=run) for run in "ab"]
+    commands = [*ahead, c.Deploy(id="deploy", workflow="flow", revision="new"), fire("run")]
     assert first_taken(commands, 2) == ["resume a", "deploy", "run"]
 
 

@@ -1,11 +1,14 @@
 """Runs that do the same work as another without being named in its history."""
 
+import asyncio
+
 import pytest
 
-from mulligan.client import Client, Service
+from mulligan.client import Client, Service, children
 from mulligan.client.filters import IncompleteFilter
 from mulligan.core.clock import after
 from mulligan.core.commands import StartRun
+from mulligan.core.errors import RefusedError
 from mulligan.log.clock import wall_clock
 from tests.integration.client.helpers import each, finished, node, post, refused
 from tests.support.http_server import Reply
@@ -50,6 +53,34 @@ async def test_a_parent_does_not_repeat_the_retry_of_its_child(client, server, f
     assert "does not go on, as step 'push' runs once" in (await client.runs.wait(parent))["reason"]["message"]
     with refused("needs-force"):
         await client.runs.resume(parent)
+    assert len(server.requests("/pay")) == 1
+
+
+@pytest.mark.parametrize("verb", ["resume", "retry"])
+async def test_a_parent_that_is_retried_just_as_its_child_is_taken_up_calls_no_second(
+    client, server, family, monkeypatch, verb
+):
+    parent, child = family
+    look = children.refuse_retry
+
+    async def a_moment_too_early(*arguments):
+        await look(*arguments)
+        if arguments[1].id == parent:
+            await client.runs.wait((await getattr(client.runs, verb)(child))["id"])
+
+    monkeypatch.setattr(children, "refuse_retry", a_moment_too_early)
+    retry = await client.runs.wait((await client.runs.retry(parent))["id"])
+    assert (retry["reason"]["code"], len(server.requests("/pay"))) == ("DONE_ELSEWHERE", 1)
+    forced = await client.runs.wait((await client.runs.retry(parent, force=True))["id"])
+    assert (forced["status"], len(server.requests("/pay"))) == ("succeeded", 2)
+
+
+async def test_of_a_parents_retry_and_its_childs_resume_at_once_one_pays(client, server, family):
+    server.route("/stock", Reply(delay_seconds=0.2))
+    orders = client.runs.retry(family[0]), client.runs.resume(family[1])
+    for run in await asyncio.gather(*orders, return_exceptions=True):
+        if not isinstance(run, RefusedError):
+            await client.runs.wait(run["id"])
     assert len(server.requests("/pay")) == 1
 
 
