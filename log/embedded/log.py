@@ -42,7 +42,10 @@ class EmbeddedLog:
         check_letters(letters)
         if self._outbox is None:
             gathered: list[Letter] = []
-            self._outbox = gathered, asyncio.create_task(self._flush(gathered))
+            flush = asyncio.create_task(self._flush(gathered))
+            # Every sender may have been cancelled by the time that it fails.
+            flush.add_done_callback(lambda done: done.cancelled() or done.exception())
+            self._outbox = gathered, flush
         gathered, flush = self._outbox
         gathered += letters
         await asyncio.shield(flush)

@@ -6,6 +6,8 @@ So no list or mark says which tests those are, and none can be out of date.
 import pytest
 
 from scripts.services import Kafka, Postgres
+from tests.chaos.engines import Engine
+from tests.support.command import Mulligan
 
 _FIXTURES = ("services", "browser")
 _REASON = "needs a server or a browser"
@@ -19,8 +21,9 @@ class WithoutServers:
     def pytest_sessionstart(self, session):
         patch = pytest.MonkeyPatch()
         session.config.add_cleanup(patch.undo)
-        for server in (Kafka, Postgres):
+        for server in (Kafka, Postgres, Engine):
             patch.setattr(server, "__init__", leave_out)
+        patch.setattr(Mulligan, "serve", leave_out)
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_setup(self, item):

@@ -1,4 +1,5 @@
 import asyncio
+import gc
 import sqlite3
 from contextlib import aclosing, closing
 
@@ -199,6 +200,27 @@ async def test_a_write_waits_for_another_process_only_so_long(tmp_path, log, mon
             await log.send([letter("a", b"refused")])
     await log.send([letter("a", b"accepted")])
     assert contents(await received(await log.lease(0, serving=True))) == [b"accepted"]
+
+
+async def test_a_write_that_fails_after_its_sender_has_left_logs_no_traceback(log, monkeypatch, caplog):
+    begun, left = asyncio.Event(), asyncio.Event()
+
+    async def failing(*_, **__):
+        begun.set()
+        await left.wait()
+        raise UnreachableError("the disk is full")
+
+    monkeypatch.setattr(database.Database, "write", failing)
+    sending = asyncio.create_task(log.send([letter("run", b"lost")]))
+    await begun.wait()
+    sending.cancel()
+    await asyncio.wait([sending])
+    del sending
+    left.set()
+    for _ in range(3):
+        await asyncio.sleep(0)
+    gc.collect()
+    assert "never retrieved" not in caplog.text
 
 
 async def test_a_log_of_another_format_is_refused(tmp_path):
