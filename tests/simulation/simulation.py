@@ -45,7 +45,7 @@ _SMALL_LIMITS = [
     (dispatcher, "WAVE", 1),
     (loader, "_STREAMS_PER_LOAD", 2),
     (intake, "_COMMANDS_PER_TURN", 1),
-    (intake, "_COMMANDS_PER_COMMIT", 1),
+    (intake, "_COMMANDS_PER_COMMIT", 5),  # with fewer, parents ask again faster than children can answer
     (loader, "_SPARE_PLANS", 0),
     (index, "_PENDING_STREAMS", 2),
     (index, "_SHORT_EVENTS", 5),

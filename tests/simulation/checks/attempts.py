@@ -170,16 +170,21 @@ def keys_change_only_after_an_undo(simulation):
     """The far side drops a request whose key it knows. That must happen to repeats, and only to them."""
     replay = simulation.replay
     places, undos, last = _Places(replay), _undos(replay), {}
+    senders = defaultdict(set)
     for start in replay.of(e.AttemptStarted):
         run, body = start.event.stream, start.body
         if body.idempotency_key is None or body.node in places.several(run) or len(body.bundle) > 1:
             continue
         earlier = last.get((run, body.node, body.bundle))
         last[run, body.node, body.bundle] = start
+        senders[run, body.node, body.idempotency_key].add(body.step)
         if earlier is None:
             continue
+        # A step that is done over sends the key of the first, whose undo uses that key up for both.
         undone = any(
-            earlier.event.seq < undo.event.seq < start.event.seq for undo in undos[run, earlier.body.step]
+            earlier.event.seq < undo.event.seq < start.event.seq
+            for step in senders[run, body.node, earlier.body.idempotency_key]
+            for undo in undos[run, step]
         )
         taken_over = any(
             earlier.event.seq < entry.event.seq < start.event.seq
