@@ -38,9 +38,9 @@ def pytest_collection_modifyitems(items):
     items.sort(key=lambda item: not item.nodeid.startswith("tests/simulation/"))
 
 
-def pytest_xdist_auto_num_workers():
-    """Tests spend about half of their time waiting. More than eight would crowd the one shared Postgres."""
-    return min(8, 2 * os.cpu_count())
+def pytest_xdist_auto_num_workers(config):
+    """With servers, tests wait for half of their time. More than eight would crowd the shared Postgres."""
+    return min(8, os.cpu_count() + 1 if config.option.without_servers else 2 * os.cpu_count())
 
 
 @pytest.fixture(scope="session")
