@@ -12,7 +12,7 @@ from typing import Any
 
 from ..core import events as e
 from ..core.attempts import Emit, Fail, Sleep, Task
-from ..core.commands import Resume, ResumeRun
+from ..core.commands import Resume
 from ..core.errors import RefusedError
 from ..core.graph import follows
 from ..core.machine import State, fold
@@ -42,8 +42,7 @@ async def recomputed(session: Session, order: Resume, plan: Plan) -> dict[str, V
         if isinstance(body := event.body, e.AttemptSucceeded) and body.port not in (None, OUT):
             ports[body.step] = body.port or OUT
 
-    keeps_bundles = isinstance(order, ResumeRun) and order.from_node is not None
-    rehearsal = await Rehearsal.of(store, order.run, keeps_bundles=keeps_bundles, watch=note_port)
+    rehearsal = await Rehearsal.before(store, order, note_port)
     run = rehearsal.run
     old_items = {step.frame: step.frame.item for step in run.steps.values()}
     events = rehearsal.decide(replace(order, force=True), plan)[0].events

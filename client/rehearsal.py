@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from ..consumers.kin import Kin, kin_of
-from ..core.commands import RunOrder
+from ..core.commands import Resume, ResumeRun, RunOrder
 from ..core.decision import Decision, Moment
 from ..core.errors import RefusedError
 from ..core.events import Event
@@ -35,6 +35,14 @@ class Rehearsal:
         kin = (await kin_of(store.projections, [run])).get(run, Kin())
         relatives = {name: await histories.run(name) for name in kin.relatives} | dict.fromkeys(kin.callers)
         return cls(await histories.run(run, keeps_bundles=keeps_bundles, watch=watch), relatives)
+
+    @classmethod
+    async def before(
+        cls, store: Store, order: Resume, watch: Callable[[Event, State], None] | None = None
+    ) -> "Rehearsal":
+        """With as much of the run as that resume needs."""
+        keeps_bundles = isinstance(order, ResumeRun) and order.from_node is not None
+        return await cls.of(store, order.run, keeps_bundles=keeps_bundles, watch=watch)
 
     def decide(self, order: RunOrder, plan: Plan | None = None) -> tuple[Decision, RefusedError | None]:
         """This changes `run`."""

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from ..core.commands import Resume, ResumeRun
+from ..core.commands import Resume
 from ..core.decision import Decision, Moment, Wake
 from ..core.errors import RefusedError
 from ..core.events import EditDeferred, StepReopened
@@ -104,17 +104,12 @@ class Correction:
         changed = "input" in edits or "item" in edits or plan.revision != run.revision or run.passes > 1
         if order.force or not changed or not _has_keys(plan):
             return order
-        return replace(order, keys=await _keys(await _rehearsal(store, order), order, plan, session))
-
-
-async def _rehearsal(store: Store, order: Resume) -> Rehearsal:
-    keeps_bundles = isinstance(order, ResumeRun) and order.from_node is not None
-    return await Rehearsal.of(store, order.run, keeps_bundles=keeps_bundles)
+        return replace(order, keys=await _keys(await Rehearsal.before(store, order), order, plan, session))
 
 
 async def _replaced(store: Store, order: Resume, plan: Plan) -> tuple[Value | None, Value | None]:
     """The input and the item of the step that the order's edit is for."""
-    rehearsal = await _rehearsal(store, order)
+    rehearsal = await Rehearsal.before(store, order)
     values = {step.id: (step.input, step.frame.item) for step in rehearsal.run.steps.values()}
     decision, refusal = rehearsal.decide(replace(order, force=True), plan)
     if refusal:

@@ -259,6 +259,18 @@ class ChildEnded(RunMessage):
     spent: bool = False
     needs_force: bool = False
 
+    @classmethod
+    def declining(cls, parent: Parent, error: Failure) -> "ChildEnded":
+        """The answer to a call for which no child is started."""
+        return cls(
+            workflow=parent.workflow,
+            run=parent.run,
+            step=parent.step,
+            attempt=parent.attempt,
+            status="failed",
+            error=error,
+        )
+
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class HoldDescendants(Command):

@@ -129,15 +129,7 @@ def _check_secret(secret: str, moment: Moment) -> None:
 
 def _fire(decider: _Decider, fire: c.Fire) -> None:
     if fire.parent is not None and (refusal := _reason_not_to_call(decider.workflow, fire.parent)):
-        parent = fire.parent
-        answer = c.ChildEnded(
-            workflow=parent.workflow,
-            run=parent.run,
-            step=parent.step,
-            attempt=parent.attempt,
-            status="failed",
-            error=Failure("config", *refusal, "none"),
-        )
+        answer = c.ChildEnded.declining(fire.parent, Failure("config", *refusal, "none"))
         decider.decision.effects.append(Send(answer))
         return
     plan = decider.plan

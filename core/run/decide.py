@@ -58,10 +58,11 @@ def _plan_completion(decider: Decider) -> None:
 
 def _begin(request: c.Command | Signal, moment: Moment, decision: Decision) -> Run | None:
     if isinstance(request, c.CallChild):
-        reason = relatives.repeat_by_new_child(moment.relatives, moment.overruled)
-        decision.effects.append(
-            Send(_declined(request.parent, reason)) if reason else Tell(_first_call(request))
-        )
+        if reason := relatives.repeat_by_new_child(moment.relatives, moment.overruled):
+            error = Failure("stopped", "DONE_ELSEWHERE", f"no child run was started, as {reason}", "none")
+            decision.effects.append(Send(c.ChildEnded.declining(request.parent, error)))
+        else:
+            decision.effects.append(Tell(_first_call(request)))
     elif isinstance(request, c.StartRun):
         return _start(request, moment, decision)
     elif isinstance(request, c.RunOrder):
@@ -190,17 +191,6 @@ def _first_call(call: c.CallChild) -> c.Fire:
         alerting=call.alerting,
         provenance=call.provenance,
         cancelled=call.cancel,
-    )
-
-
-def _declined(parent: e.Parent, reason: str) -> c.ChildEnded:
-    return c.ChildEnded(
-        workflow=parent.workflow,
-        run=parent.run,
-        step=parent.step,
-        attempt=parent.attempt,
-        status="failed",
-        error=Failure("stopped", "DONE_ELSEWHERE", f"no child run was started, as {reason}", "none"),
     )
 
 

@@ -1,6 +1,5 @@
 """A retry: an order to a run that has ended, which notes it and has a new run start from its payload."""
 
-from dataclasses import replace
 from typing import Any
 
 from .. import events as e
@@ -38,7 +37,9 @@ def retry(decider: Decider, order: RetryRun) -> None:
         "reason": order.reason,
     }
     if start.deployed:
-        fire = Fire(**same, trigger=start.trigger, scheduled_at=start.scheduled_at, alerting=start.alerting)
-        decider.decision.effects.append(Tell(replace(fire, late=True)))
+        fire = Fire(
+            **same, trigger=start.trigger, scheduled_at=start.scheduled_at, late=True, alerting=start.alerting
+        )
+        decider.decision.effects.append(Tell(fire))
     else:
         decider.decision.effects.append(Tell(StartRun(**same, revision=run.plan.revision)))
