@@ -1,7 +1,6 @@
 """One command's life: an event loop, a client, what signals do meanwhile, and the exit status."""
 
 import asyncio
-import logging
 import os
 import signal
 import sys
@@ -68,8 +67,6 @@ def perform(work: Callable[[Client], Awaitable[Exit | None]], settings: Settings
                 return _signals.received
             return task.result() or Exit.SUCCEEDED
 
-    # What the Kafka library logs reaches the user once, as the command's error.
-    logging.getLogger("aiokafka").addHandler(logging.NullHandler())
     # Standard output is for the result alone, whatever the engine logs or a user's node prints.
     with redirect_stdout(sys.stderr):
         sys.exit(uvloop.run(attended()))

@@ -46,11 +46,3 @@ def configure_logs(as_json: bool, settings: Settings, tokens: Iterable[Token]) -
     logging.getLogger("mulligan").setLevel(logging.INFO)
     # It reports each try to reach a broker, many times a second. What comes of that is reported once.
     logging.getLogger("aiokafka").setLevel(logging.CRITICAL)
-    logging.getLogger("asyncio").addFilter(_is_news)
-
-
-def _is_news(record: logging.LogRecord) -> bool:
-    """aiokafka also puts each error on inner futures that nobody awaits, as when a producer is fenced."""
-    error = record.exc_info[1] if record.exc_info else None
-    is_kafkas = type(error).__module__.startswith("aiokafka.")
-    return not (is_kafkas and "exception was never retrieved" in record.getMessage())

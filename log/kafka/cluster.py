@@ -38,6 +38,17 @@ sender.BACKOFF_OVERRIDE = 0.001
 logging.getLogger("aiokafka").addHandler(logging.NullHandler())
 
 
+def _is_news(record: logging.LogRecord) -> bool:
+    """aiokafka also puts each error on inner futures that nobody awaits, as when a producer is fenced."""
+    error = record.exc_info[1] if record.exc_info else None
+    return not (
+        isinstance(error, errors.KafkaError) and "exception was never retrieved" in record.getMessage()
+    )
+
+
+logging.getLogger("asyncio").addFilter(_is_news)
+
+
 @dataclass(frozen=True, slots=True)
 class KafkaOptions:
     bootstrap: str
@@ -250,9 +261,6 @@ async def abandon(producer: AIOKafkaProducer) -> None:
     unsent = producer._message_accumulator
     # A batch that waits for a retry has left this set, but takes itself out again when it fails.
     unsent._pending_batches.update(chain(*unsent._batches.values()))
-    for batch in unsent._pending_batches:
-        batch.future.add_done_callback(_overlook)
-        batch._drain_waiter.add_done_callback(_overlook)
     unsent.fail_all(errors.ProducerClosed())
     with suppress(TimeoutError):
         async with asyncio.timeout(_STOP_SECONDS):

@@ -1,4 +1,5 @@
 import asyncio
+import gc
 import sys
 from contextlib import AsyncExitStack
 
@@ -33,6 +34,20 @@ def open_kafka(services, namespace, stack):
         return log
 
     return opened
+
+
+@pytest.fixture
+def asyncio_errors(caplog):
+    """Gives the errors that asyncio has logged in this test, with those that nobody awaited."""
+    gc.collect()  # what earlier tests have left is logged in the set-up
+
+    async def logged():
+        for _ in range(3):
+            await asyncio.sleep(0)
+        gc.collect()
+        return [repr(each.exc_info[1]) for each in caplog.records if each.name == "asyncio" and each.exc_info]
+
+    return logged
 
 
 @pytest.fixture

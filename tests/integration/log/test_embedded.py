@@ -1,5 +1,4 @@
 import asyncio
-import gc
 import sqlite3
 from contextlib import aclosing, closing
 
@@ -202,7 +201,9 @@ async def test_a_write_waits_for_another_process_only_so_long(tmp_path, log, mon
     assert contents(await received(await log.lease(0, serving=True))) == [b"accepted"]
 
 
-async def test_a_write_that_fails_after_its_sender_has_left_logs_no_traceback(log, monkeypatch, caplog):
+async def test_a_write_that_fails_after_its_sender_has_left_logs_no_traceback(
+    log, monkeypatch, asyncio_errors
+):
     begun, left = asyncio.Event(), asyncio.Event()
 
     async def failing(*_, **__):
@@ -217,10 +218,7 @@ async def test_a_write_that_fails_after_its_sender_has_left_logs_no_traceback(lo
     await asyncio.wait([sending])
     del sending
     left.set()
-    for _ in range(3):
-        await asyncio.sleep(0)
-    gc.collect()
-    assert "never retrieved" not in caplog.text
+    assert await asyncio_errors() == []
 
 
 async def test_a_log_of_another_format_is_refused(tmp_path):

@@ -143,6 +143,19 @@ async def test_a_deposed_owner_can_take_its_partition_again(open_kafka, log):
     assert await stored(log) == [record("a", 1), record("a", 2)]
 
 
+async def test_a_writer_that_is_fenced_logs_no_traceback_beside_its_error(log, open_kafka, asyncio_errors):
+    deposed = await log.lease(0, serving=True)
+    await deposed.commit(Commit([record("a", 1)]))
+    await (await open_kafka()).lease(0, serving=True)
+    with pytest.raises(CommitUnknownError, match="Another engine"):
+        await deposed.commit(Commit([record("a", 2)]))
+    await deposed.close()
+    del deposed
+    await log.lease(0, serving=True)  # the log now forgets the closed one
+    asyncio.get_running_loop().create_future().set_exception(KeyError("ours"))
+    assert await asyncio_errors() == ["KeyError('ours')"]
+
+
 async def test_a_transaction_left_open_is_never_read_and_the_next_lease_clears_it(log, services, namespace):
     dead = AIOKafkaProducer(bootstrap_servers=services.kafka, transactional_id=f"{namespace}.engine.0")
     await dead.start()
@@ -154,9 +167,10 @@ async def test_a_transaction_left_open_is_never_read_and_the_next_lease_clears_i
     assert await stored(log) == [record("a", 1)]
 
 
-async def test_a_producer_abandoned_between_two_tries_leaves_no_error_behind(log, namespace, monkeypatch):
-    producer, reported = await log._cluster.producer(), []
-    asyncio.get_running_loop().set_exception_handler(lambda _, context: reported.append(context))
+async def test_a_producer_abandoned_between_two_tries_leaves_no_error_behind(
+    log, namespace, monkeypatch, asyncio_errors
+):
+    producer = await log._cluster.producer()
     await producer.send_and_wait(f"{namespace}.commands", b"first", partition=0)
     unsent = producer._message_accumulator
 
@@ -174,8 +188,7 @@ async def test_a_producer_abandoned_between_two_tries_leaves_no_error_behind(log
     await cluster.abandon(producer)
     with pytest.raises(errors.ProducerClosed):
         await sent
-    await asyncio.sleep(0)
-    assert reported == []
+    assert await asyncio_errors() == []
 
 
 async def test_an_abandoned_producer_gives_up_its_requests_to_every_broker(log, namespace, monkeypatch):
