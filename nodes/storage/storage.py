@@ -33,7 +33,7 @@ from .place import (
     removing_original,
     tidy,
 )
-from .swapping import drop_old, swap
+from .swapping import left_aside, swap
 
 _ABANDONED_SECONDS = 3 * 3600  # no attempt lasts so long
 _RECENT_SECONDS = 60  # allows for the server's clock
@@ -187,6 +187,8 @@ class Storage:
             if not (target.overwrite or self.writer.in_doubt):
                 raise NameTakenError(target.location)
             permissions = existing.permissions
+        elif swapped := await self._swapped(target):
+            permissions = swapped[0].permissions
         async with self._draft(target.location, chunks, permissions) as (draft, content):
             return Written(await self._publish(draft, target, content.digest), content.size)
 
@@ -294,9 +296,15 @@ class Storage:
 
     async def _drop_swapped(self, target: Target) -> None:
         """The new file has its name, so an old one that an earlier attempt set aside can go."""
-        if target.overwrite and self.writer.in_doubt:
-            place = await self.place(target.location)
-            await drop_old(place, self.hidden(target.location, ""))
+        for old in await self._swapped(target):
+            with suppress(NodeError):
+                await self.remove(target.location.sibling(old.name))
+
+    async def _swapped(self, target: Target) -> list[Entry]:
+        if not (target.overwrite and self.writer.in_doubt):
+            return []
+        location = target.location
+        return await left_aside(await self.place(location), location, self.hidden(location, ""))
 
     async def _digest(self, location: Location) -> bytes | None:
         async with self.read(location) as source:

@@ -1,15 +1,15 @@
 """Replacing a file where no rename does: the old one steps aside, and returns unless the new one arrives."""
 
 import asyncio
+import re
 import uuid
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 
 from ..interface import NodeError
 from .location import Location
-from .place import MENDING_SECONDS, NameTakenError, NoRenameError, Place, finish
+from .place import MENDING_SECONDS, Entry, NameTakenError, NoRenameError, Place, finish
 
-_ENDING = ".old"
 _NAME_CHARACTERS = 50  # of up to four bytes each, in a name of at most 255
 
 
@@ -26,8 +26,7 @@ async def swap(
     async def moves() -> None:
         while True:
             if await place.stat(target):
-                name = f"{hidden.name}{uuid.uuid4().hex[:8]}.{target.name[:_NAME_CHARACTERS]}{_ENDING}"
-                set_aside.append(hidden.sibling(name))
+                set_aside.append(hidden.sibling(hidden.name + uuid.uuid4().hex[:8] + _ending(target)))
                 await place.rename(target, set_aside[-1], False)
             with suppress(NameTakenError):  # another writer was quicker, and is replaced in its turn
                 await place.rename(file, target, False)
@@ -68,12 +67,13 @@ def note_set_aside(error: BaseException, target: Location, old: Location) -> Non
         error.args = (error.message,)
 
 
-async def drop_old(place: Place, hidden: Location) -> None:
-    """Remove what the swaps of earlier attempts set aside."""
-
-    def is_old(name: str) -> bool:
-        return name.startswith(hidden.name) and name.endswith(_ENDING)
-
+async def left_aside(place: Place, target: Location, hidden: Location) -> list[Entry]:
+    """What the swaps of earlier attempts set aside of this target. They may have had another one."""
+    old = re.compile(re.escape(hidden.name) + "[0-9a-f]+" + re.escape(_ending(target)))
     with suppress(NodeError):
-        for entry in await place.entries(hidden.parent, is_old):
-            await place.remove(hidden.sibling(entry.name))
+        return await place.entries(hidden.parent, lambda name: bool(old.fullmatch(name)))
+    return []
+
+
+def _ending(target: Location) -> str:
+    return f".{target.name[:_NAME_CHARACTERS]}.old"

@@ -3,6 +3,7 @@
 import asyncio
 import json
 import threading
+from contextlib import contextmanager
 from dataclasses import replace
 
 import asyncpg
@@ -76,7 +77,9 @@ def test_after_a_crash_a_conflict_is_waited_out_and_a_delete_finds_its_work_done
     assert (run["status"], len(shop.requests("/charge")), len(shop.requests("/cart"))) == ("succeeded", 3, 2)
 
 
-def test_a_replace_that_is_killed_between_its_two_renames_is_finished_by_a_resume(isolated, tmp_path):
+@contextmanager
+def killed_between_two_renames(isolated, folder, node, **config):
+    """The server, and the run that was to replace its `a.csv`. `~` in the config is the server."""
     aside, killed = threading.Event(), threading.Event()
 
     class Slow(asyncssh.SFTPServer):
@@ -88,22 +91,44 @@ def test_a_replace_that_is_killed_between_its_two_renames_is_finished_by_a_resum
             aside.set()
             await asyncio.to_thread(killed.wait, 60)
 
-    with SftpServer(tmp_path / "root", Slow) as server:
+    with SftpServer(folder / "root", Slow) as server:
         (server.root / "a.csv").write_text("old")
-        config = {"path": f"{server.url}/a.csv", "content": "new", "overwrite": True, "sftp": server.access}
-        path = isolated.workflow(f"nodes: [{{id: put, nodeSlug: write-file, config: {json.dumps(config)}}}]")
+        (server.root / "a.csv").chmod(0o600)
+        (server.root / "b.csv").write_text("new")
+        config = json.dumps(config | {"overwrite": True, "sftp": server.access}).replace(
+            '"~', f'"{server.url}'
+        )
+        path = isolated.workflow(f"nodes: [{{id: put, nodeSlug: {node}, config: {config}}}]")
         engine = start_on_an_engine(isolated, path)
         assert aside.wait(60)
         engine.kill()
         killed.set()
+        assert [each.read_text() for each in server.root.glob(".mulligan-*.a.csv.old")] == ["old"]
+        assert not (server.root / "a.csv").exists()
         if isolated.on_kafka:
             isolated.serve()
         [run] = isolated.list("runs")
+        yield server, run["id"]
 
-        isolated("wait", run["id"], exits=1)
-        assert [each.read_text() for each in server.root.glob(".mulligan-*.a.csv.old")] == ["old"]
-        isolated("resume", run["id"], "--force")
-    assert {each.name: each.read_text() for each in server.root.iterdir()} == {"a.csv": "new"}
+
+def contents(server):
+    return {each.name: each.read_text() for each in server.root.iterdir()}
+
+
+def test_a_replace_that_is_killed_between_its_two_renames_is_finished_by_a_resume(isolated, tmp_path):
+    write = {"path": "~/a.csv", "content": "new"}
+    with killed_between_two_renames(isolated, tmp_path, "write-file", **write) as (server, run):
+        isolated("wait", run, exits=1)
+        isolated("resume", run, "--force")
+    assert contents(server) == {"a.csv": "new", "b.csv": "new"}
+    assert (server.root / "a.csv").stat().st_mode & 0o777 == 0o600
+
+
+def test_a_move_that_is_killed_between_its_two_renames_finishes_by_itself(isolated, tmp_path):
+    move = {"from": "~/b.csv", "to": "~/a.csv"}
+    with killed_between_two_renames(isolated, tmp_path, "move-file", **move) as (server, run):
+        isolated("wait", run)
+    assert contents(server) == {"a.csv": "new"}
 
 
 def test_a_resume_keeps_the_doubt_about_a_step_although_it_does_over_what_led_to_it(mulligan, shop):

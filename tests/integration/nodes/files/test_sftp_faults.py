@@ -130,9 +130,11 @@ async def test_a_replace_that_cannot_be_mended_names_the_old_file_and_the_next_a
         assert (content, result.error.effect) == ("old", "unknown")
         assert name in result.error.message
         assert name.endswith(".a.old")
+        await write(server, "other", AGAIN, overwrite=True, path=f"{server.url}/b")  # a corrected path
+        assert files(server) == {name: "old", "b": "other"}
         Failing.broken = False
         await write(server, "new", AGAIN, overwrite=True)
-    assert files(server) == {"a": "new"}
+    assert files(server) == {"a": "new", "b": "other"}
 
 
 async def test_a_replace_on_a_slow_server_ends_although_it_is_cancelled_twice(tmp_path):
