@@ -23,6 +23,10 @@ _CREDENTIAL = re.compile(
     r"|(api|access|private|subscription|functions|license|app|client|hook|shared|signing)-?key"
     r"|(^|-)(auth|bearer|hmac|jwt|oidc|otp|pwd|sig|session|sessionid)(-|$)|^(x-)?(key|pass)$"
 )
+_ADMITTING = re.compile(
+    r"\b(auth|authori[sz]ation|authentic\w+|cookie|signature|hmac|jwt|oidc|api-?key|forwarded|original)\b"
+)
+"""Headers by which a sender or a proxy gets a request in. They are meant for this server, and are no data."""
 _CACHED_CHARACTERS = 100
 
 
@@ -69,10 +73,10 @@ def _withheld_from_copy(payload: Any, fields: Mapping[str, Any]) -> list[str]:
 
 
 def refuse_partial(scope: Scope, value: Any, omitted: Collection[str] = ()) -> None:
-    """For a value that is taken whole. Headers pass: nearly every request has its proof withheld."""
+    """For a value that is taken whole."""
     part, names, _ = scope.lacking.get(id(value), ("", [], None))
-    for name in names if part == "query" else ():
-        if name not in omitted:
+    for name in names:
+        if name not in omitted and not (part == "headers" and _ADMITTING.search(name)):
             raise _withheld(part, name, f"; to do without it, write `| omit({name!r})`")
 
 

@@ -83,9 +83,33 @@ async def test_a_query_is_not_taken_whole_without_what_was_withheld(expression):
         ("input.query.get('page', 1)", 1),
         ("'page' in input.query", False),
         ("input.query is defined", True),
-        ("input.headers", REQUEST["headers"]),
+        ("input.headers | omit('x-reply-url')", REQUEST["headers"]),
         ("input", REQUEST),
     ],
 )
 async def test_the_rest_of_a_request_can_be_read(expression, value):
     assert (await evaluated(expression)).output == value
+
+
+def lacking(header):
+    return REQUEST | {"withheld": {"query": [], "headers": ["authorization", header]}}
+
+
+@pytest.mark.parametrize("header", ["x-page-token", "x-session-id", "x-key", "x-license-key", "x-reply-url"])
+@pytest.mark.parametrize("expression", ["input.headers", "input.headers | combine({'a': 1})"])
+async def test_headers_are_not_taken_whole_without_one_that_may_be_data(expression, header):
+    failure = (await evaluated(expression, lacking(header))).error
+    assert failure.code == "WITHHELD"
+    assert f"`| omit('{header}')`" in failure.message
+
+
+@pytest.mark.parametrize(
+    "header",
+    [
+        *("cookie", "proxy-authorization", "x-hub-signature-256", "x-shopify-hmac-sha256", "x-api-key"),
+        *("x-auth-request-user", "cf-access-jwt-assertion", "x-amzn-oidc-data", "x-authenticated-user"),
+        *("x-forwarded-access-token", "x-original-uri"),
+    ],
+)
+async def test_headers_are_whole_without_those_that_let_the_request_in(header):
+    assert (await evaluated("input.headers", lacking(header))).output == REQUEST["headers"]
