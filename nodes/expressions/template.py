@@ -12,7 +12,7 @@ from .errors import EvaluationError, ExpressionError, MissingError
 from .landing import Landing, Part
 from .scope import Scope
 from .syntax import has_expression, parse, pieces, shortened
-from .withheld import refuse_partial
+from .withheld import PARTS, refuse_partial
 
 _Result = TypeVar("_Result")
 
@@ -213,7 +213,7 @@ def _whole(value: Closure, paths: Iterable[Path]) -> Closure:
         refuse_partial(scope, found := value(scope))
         return found
 
-    return checked if any(path[-1] == "query" for path in paths) else value
+    return checked if any(path[-1] in PARTS for path in paths) else value
 
 
 class _Expression:
