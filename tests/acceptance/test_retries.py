@@ -27,9 +27,10 @@ def failed(mulligan, shop, request):
 
 def test_a_run_that_was_retried_is_resumed_only_with_force(mulligan, shop, failed):
     retry = mulligan.json("retry", failed)["id"]
+    refusal = mulligan("resume", failed, exits=None)
+    assert (len(shop.requests("/charge")), refusal.status) == (1, 2)
+    assert f"in run {retry}" in refusal.err
     assert [event["retry"] for event in mulligan.events(failed, "RunRetried")] == [retry]
-    assert f"in run {retry}" in mulligan("resume", failed, exits=2).err
-    assert len(shop.requests("/charge")) == 1
     mulligan("resume", failed, "--force")
     assert len(shop.requests("/charge")) == 2
 
@@ -37,8 +38,8 @@ def test_a_run_that_was_retried_is_resumed_only_with_force(mulligan, shop, faile
 @pytest.mark.parametrize("verbs", [("retry", "retry", "retry"), ("retry", "resume", "retry")], ids="+".join)
 def test_of_orders_given_at_once_one_charges(mulligan, shop, failed, verbs):
     processes = [mulligan.start(verb, failed) for verb in verbs]
-    assert sorted(process.finish(None).status for process in processes) == [0, 2, 2]
-    assert len(shop.requests("/charge")) == 1
+    statuses = sorted(process.finish(None).status for process in processes)
+    assert (len(shop.requests("/charge")), statuses) == (1, [0, 2, 2])
 
 
 def test_of_a_run_and_its_retries_that_are_resumed_at_once_one_charges(mulligan, shop, failed):
@@ -47,5 +48,5 @@ def test_of_a_run_and_its_retries_that_are_resumed_at_once_one_charges(mulligan,
     third = mulligan.json("retry", second, exits=1)["id"]
     shop.route("/stock", Reply(200, delay_seconds=0.2))
     processes = [mulligan.start("resume", run) for run in (third, second, failed)]
-    assert sorted(process.finish(None).status for process in processes) == [0, 2, 2]
-    assert len(shop.requests("/charge")) == 1
+    statuses = sorted(process.finish(None).status for process in processes)
+    assert (len(shop.requests("/charge")), statuses) == (1, [0, 2, 2])

@@ -7,6 +7,7 @@ from playwright.sync_api import expect
 
 from tests.acceptance.console.conftest import TOKENS, embedded_only
 from tests.acceptance.console.scenes import follow, parked_import, press
+from tests.acceptance.test_bulk_orders import TWO_STEPS
 from tests.support.command import eventually
 from tests.support.http_server import Reply
 
@@ -52,6 +53,19 @@ def test_a_typed_in_output_does_not_look_like_the_far_sides_answer(site, page, s
         expect(page.locator("#value-output summary")).to_have_text("Output typed in by days")
     page.goto(f"/runs/{run}?tab=data")
     expect(page.locator("#value-outputs summary")).to_contain_text("typed in at book")
+
+
+@embedded_only
+def test_records_that_park_again_at_the_next_step_are_not_reported_as_done(site, page, shop):
+    shop.route("/book", *[Reply(422)] * 4, Reply())
+    shop.route("/ship", Reply(422))
+    run = site.json("run", site.workflow(TWO_STEPS, shop=shop.url), "--input", "[1, 2, 3, 4]", exits=3)["id"]
+    page.goto(f"/incomplete/resume?all=1&run={run}")
+    press(page, "Resume 4")
+
+    expect(page.locator("#job .legend li")).to_have_text(["0 resolved", "4 parked again at a later step"])
+    expect(page.get_by_role("heading", level=1)).to_have_text("Partly done")
+    site("incomplete", "discard", "--all", "--run", run)  # the other tests share the overview
 
 
 def test_the_overview_counts_every_failed_run_and_lists_just_its_group(isolated, open_page):

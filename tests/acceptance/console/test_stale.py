@@ -67,6 +67,19 @@ def test_discarding_all_missed_runs_takes_only_those_that_were_shown(site, page)
     assert not missed(site)
 
 
+@embedded_only
+def test_a_missed_run_that_was_started_meanwhile_is_not_reported_as_discarded(site, page):
+    site("deploy", site.workflow(HOOKED, size=1))
+    site("deactivate", site.name)
+    miss(site, 1)
+    [firing] = missed(site)
+    page.goto(f"/missed/discard?id={firing['id']}")
+    site("missed", "start", firing["id"])
+    press(page, "Discard")
+    expect(page.locator("body")).to_contain_text("Nothing was discarded")
+    expect(page.locator("body")).not_to_contain_text("Discarded.")
+
+
 def test_a_stale_resume_form_sends_nothing_and_is_filled_anew(site, page, shop):
     run = failed_order(site, shop, stock=(422, 200), charge=(422, 200))
     page.goto(f"/runs/{run}/resume")
@@ -79,14 +92,17 @@ def test_a_stale_resume_form_sends_nothing_and_is_filled_anew(site, page, shop):
     assert bodies(shop, "/charge") == [{"total": 5}] * 2
 
 
-def test_a_second_press_on_a_stale_record_form_keeps_the_other_correction(site, page, shop):
+@pytest.mark.parametrize(("back_end", "slip"), [("embedded", False), ("embedded", True), ("kafka", False)])
+def test_a_second_press_on_a_stale_record_form_keeps_the_other_correction(site, page, shop, slip):
     run = parked_import(site, shop.route("/book", Reply(422), Reply(422), Reply(201)), [{"order": "old"}])
     [record] = site.list("incomplete", "list", "--run", run)
     page.goto(f"/incomplete/{record['id']}")
-    page.get_by_label("Item").fill('{"order": "mine"')
+    page.get_by_label("Item").fill('{"order": "mine"}')
     site("incomplete", "resume", record["id"], "--item", '{"order": "theirs"}', exits=3)
-    press(page, "Resume")
-    expect(page.get_by_role("alert")).to_contain_text("not JSON")
+    if slip:  # the form that comes back must still be about what was first shown
+        page.get_by_label("Item").fill('{"order": "mine"')
+        press(page, "Resume")
+        expect(page.get_by_role("alert")).to_contain_text("not JSON")
     page.get_by_label("Item").fill('{"order": "mine"}')
     press(page, "Resume")
     expect(page.get_by_role("alert")).to_contain_text("in the meantime")

@@ -1,12 +1,9 @@
 """An engine that is killed with far more to do than it can send at once."""
 
 from collections import Counter
-from contextlib import suppress
 from threading import Event
 
-import httpx
-
-from tests.support.command import PATIENCE_SECONDS, eventually
+from tests.support.command import PATIENCE_SECONDS
 from tests.support.http_server import Reply
 
 CHARGES = """
@@ -68,9 +65,7 @@ def test_a_workflow_that_calls_itself_is_stopped_by_a_cancel_also_across_a_resta
     run = start(api, True)
     shop.wait_for(count=200, timeout_seconds=90)
 
-    with suppress(httpx.TimeoutException):  # the answer would come only once the run has ended
-        api.request("POST", f"runs/{run}/cancel", json={}, timeout=0.3)
-    eventually(lambda: api.events(run, "CancelRequested"))
+    api.post(f"runs/{run}/cancel", detach=True)
     api.process.kill()
     api = serve(isolated)
     assert api.ended(run)["status"] == "cancelled"

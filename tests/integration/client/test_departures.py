@@ -67,10 +67,10 @@ async def test_the_wait_for_a_connection_is_no_part_of_an_attempt_or_its_timeout
     embedded, define, server, monkeypatch
 ):
     monkeypatch.setattr(connections, "CONNECTIONS_PER_ORIGIN", 1)
-    url = server.route("/charge", Reply(201, delay_seconds=0.3))
+    url = server.route("/charge", Reply(201, delay_seconds=0.1))
     async with Client(embedded) as client:
-        run = await finished(client, define(each(concurrency=10), post(url, timeoutSeconds=2)), [0] * 10)
-    assert (run["status"], len(server.requests())) == ("succeeded", 10)
+        run = await finished(client, define(each(concurrency=50), post(url, timeoutSeconds=4)), [0] * 50)
+    assert (run["status"], len(server.requests())) == ("succeeded", 50)
 
 
 async def test_a_cancel_sends_none_of_those_that_wait_for_a_connection(embedded, define, server, monkeypatch):

@@ -50,17 +50,17 @@ async def test_answers_that_came_before_during_and_after_are_recorded(
     await asyncio.to_thread(server.wait_for, count=6)
 
     later = fail_a_commit(monkeypatch, "AttemptSucceeded", written)
+    lease = service.store.log.lease
+
+    async def lease_again(*arguments, **options):
+        gates[1].set()
+        await asyncio.sleep(0.2)  # for the answers to come first, though either order must work
+        return await lease(*arguments, **options)
+
+    monkeypatch.setattr(service.store.log, "lease", lease_again)
     gates[0].set()
-
-    async def is_down():
-        return (await service.readiness())["engine"]
-
-    async def is_back():
-        return later
-
-    await eventually(is_down)
-    gates[1].set()
-    await eventually(is_back)
+    await eventually(lambda: later)
+    assert gates[1].is_set()
     gates[2].set()
 
     assert (await service.client.runs.wait(run))["handledErrors"] == 1

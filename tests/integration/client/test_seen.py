@@ -2,6 +2,7 @@
 
 import pytest
 
+from mulligan.client import Client
 from mulligan.client.filters import IncompleteFilter
 from tests.integration.client.helpers import each, finished, node, post, refused
 from tests.support.http_server import Reply
@@ -22,6 +23,27 @@ async def test_orders_about_a_run_that_has_been_resumed_since(client, define, se
     await client.runs.retry(seen(again), force=True)
     with refused("stale", "has been retried"):
         await client.runs.retry(seen(again), force=True)
+
+
+@pytest.mark.parametrize(
+    ("ours", "theirs"), [("resume", "retry"), ("retry", "resume"), ("retry", "retry"), ("cancel", "resume")]
+)
+async def test_an_order_that_names_no_seq_is_pinned_to_the_state_in_which_it_was_received(
+    service, settings, define, server, monkeypatch, ours, theirs
+):
+    run = await finished(service.client, define(post(server.route("/orders", Reply(422)))))
+    async with Client(settings, "ada") as client:
+        log = (await client._session.store()).log
+        send = log.send
+
+        async def overtaken(letters):
+            await service.client.runs.wait((await getattr(service.client.runs, theirs)(run["id"]))["id"])
+            await send(letters)
+
+        monkeypatch.setattr(log, "send", overtaken)
+        with refused("stale", "in the meantime"):
+            await getattr(client.runs, ours)(run["id"])
+    assert len(server.requests("/orders")) == 2
 
 
 async def test_orders_about_records_leave_alone_only_the_one_that_has_changed(client, define, server):
