@@ -5,7 +5,7 @@ All the orders go into the log in one write, so an engine carries them out even 
 
 import time
 from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from ..core.commands import DiscardRecords, ResumeRecords
 from ..core.errors import RefusedError
@@ -19,7 +19,7 @@ from .outcomes import Outcomes
 from .pages import chunks
 from .rehearsal import Rehearsal
 from .resumes import sendable
-from .session import Session, new_id
+from .session import Session
 from .shapes import RecordsReport
 from .store import Store
 
@@ -80,17 +80,10 @@ class Bulk:
             await self._session.send([part.order for part in parts])
         if progress:
             progress(0, self.size)
-        answered, begun = self.size - sum(len(part.records) for part in parts), set[str]()
+        answered, begun = self.size - sum(len(part.records) for part in parts), False
         for some in chunks(parts, _RUNS_AT_ONCE):
             for part, answer in zip(some, await self._session.answers([p.order for p in some]), strict=True):
-                if (
-                    isinstance(answer, CommandRejected)
-                    and answer.code == "running"
-                    and part.order.run in begun
-                ):
-                    answer = answer if detach else await self._send_again(part)
-                if await self._note(part, answer):
-                    begun.add(part.order.run)
+                begun |= await self._note(part, answer)
                 answered += len(part.records)
             if begun and not detach:
                 self._session.release()
@@ -116,13 +109,6 @@ class Bulk:
                         except RefusedError as refusal:
                             self._skip(names, {}, refusal)
         return parts
-
-    async def _send_again(self, part: _Part) -> Body:
-        """The pass that an earlier part of this operation began was just ending."""
-        await self._await_runs({part.order.run: None})
-        part.order = replace(part.order, id=new_id())
-        [answer] = await self._session.submit([part.order])
-        return answer
 
     async def _note(self, part: _Part, answer: Body) -> bool:
         if isinstance(answer, CommandAccepted):
@@ -167,16 +153,8 @@ class Bulk:
             # Counting many records must not take the processor from the engine that works on them.
             due_at = time.monotonic() + max(_LOOK_SECONDS, 20 * (time.monotonic() - began_at))
 
-        await self._await_runs(runs, look_at_records)
-        if progress:
-            progress(self.size, self.size)
-
-    async def _await_runs(
-        self, runs: dict[str, None], also: Callable[[], Awaitable[None]] | None = None
-    ) -> None:
         async def look() -> bool | None:
-            if also:
-                await also()
+            await look_at_records()
             # They end roughly in the order in which they were sent, so a few tell whether to ask for more.
             for some in chunks(list(runs), _RUNS_AT_ONCE):
                 over = await ended(self._store, some)
@@ -187,6 +165,8 @@ class Bulk:
             return not runs or None
 
         await self._session.until(look, runs)
+        if progress:
+            progress(self.size, self.size)
 
     def _report(self, *, dry_run: bool) -> RecordsReport:
         report = self._outcomes.report(dry_run=dry_run)

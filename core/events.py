@@ -144,6 +144,7 @@ class RollbackStarted(Body):
 
     scope: Scope
     steps: int
+    by_bundle: bool = False
 
 
 @dataclass(frozen=True, slots=True)

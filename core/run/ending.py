@@ -20,8 +20,8 @@ _OUTAGES = ("connection", "timeout", "rate-limit", "lost")
 
 def conclude(decider: Decider) -> bool:
     """Take the next step toward the end of the pass, if the run has come that far."""
-    run, stop = decider.run, decider.run.stop
-    if stop is None and not run.root.idle:
+    run = decider.run
+    if run.stop is None and not run.to_settle and not run.root.idle:
         return False
     if run.settling and any(step.status != "parked" for step in run.settling.values()):
         return False
@@ -36,16 +36,12 @@ def conclude(decider: Decider) -> bool:
 
 def _begin_phase(decider: Decider) -> bool:
     run, stop = decider.run, decider.run.stop
-    if stop is not None and stop.status == "succeeded":
-        decider.record(e.CommitStarted(_confirms(run)))
-        return True
-    if not run.ledger:
-        return False
-    for scope in ("discarded", stop and stop.undo):
+    for scope in ("discarded", stop and stop.undo) if run.ledger else ():
         if scope and (entries := ledger.to_roll_back(run, scope)):
-            decider.record(e.RollbackStarted(scope, sum(entry.node.undo is not None for entry in entries)))
+            undos = sum(entry.node.undo is not None for entry in entries)
+            decider.record(e.RollbackStarted(scope, undos, by_bundle=True))
             return True
-    if stop is None and not run.settling and ledger.to_commit(run):
+    if stop.status == "succeeded" if stop else (not run.settling and ledger.to_commit(run)):
         decider.record(e.CommitStarted(_confirms(run)))
         return True
     return False

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from ..events import Scope
-from .state import Entry, Loop, Run, Step
+from .state import Entry, Frame, Loop, Run, Step
 
 
 class Lineage:
@@ -42,17 +42,39 @@ def to_commit(run: Run) -> list[Entry]:
     return [entry for entry in _unheld(run) if not entry.stale_file]
 
 
-def to_roll_back(run: Run, scope: Scope) -> list[Entry]:
+def _doomed(run: Run) -> list[Entry]:
+    """The work of bundles that were discarded with a rollback, less what their own open steps build on."""
+    held: dict[Frame, Lineage] = {}
+    for frame in run.doomed:
+        held[frame] = Lineage(
+            step for inner in frame.inwards() for step in (*inner.open.values(), *inner.recorded)
+        )
+    return [
+        entry
+        for entry in run.ledger
+        if not entry.taken
+        and any(frame in held and entry.step not in held[frame] for frame in entry.step.frame.outwards())
+    ]
+
+
+def to_roll_back(run: Run, scope: Scope, by_bundle: bool = True) -> list[Entry]:
     """Newest first. Of a discarded bundle also those with no undo, which must now never be confirmed."""
     if scope == "discarded":
-        unheld = _unheld(run, run.open.values()) if run.doomed else []
-        doomed = [entry for entry in unheld if not run.doomed.isdisjoint(entry.step.frame.outwards())]
+        doomed = _doomed(run) if run.doomed else []
+        if doomed and not by_bundle:
+            unheld = set(_unheld(run, run.open.values()))
+            doomed = [entry for entry in doomed if entry in unheld]
         stale = [
             old for place in run.superseded.values() for old in place if old.stale_file and not old.taken
         ]
         return list(dict.fromkeys((*stale, *doomed)))[::-1]
     undoable = (entry for entry in reversed(run.ledger) if entry.node.undo and not entry.taken)
     return [entry for entry in undoable if scope == "run" or entry.node.staged]
+
+
+def awaited_loops(run: Run) -> set[Loop]:
+    """The loops whose `done` has led to a step that is still open."""
+    return Lineage(step for step in (*run.records.values(), *run.open.values()) if step.phase == "main").loops
 
 
 def holds_work(run: Run, step: Step) -> bool:

@@ -10,7 +10,7 @@ from ..seen import require_count, require_unchanged
 from ..values import weight
 from . import corrections, ending, guards, ledger, relatives, reopening
 from .decider import Decider
-from .state import Run, Step
+from .state import Loop, Run, Step
 
 _MAX_EDIT_BYTES = 8 * 1024 * 1024
 
@@ -41,18 +41,18 @@ def _select(
     return sorted(chosen.values(), key=lambda step: (step.frame.bundle, step.id))
 
 
-def _refuse_while_ending(run: Run, count: int) -> None:
+def _require_room(run: Run, count: int) -> None:
     if count > MAX_RECORDS:
         raise RefusedError(
             f"one request takes at most {MAX_RECORDS:,} records; use `incomplete --all`", "limit"
         )
-    if not run.finished and (run.stop is not None or run.in_phase or run.reopening):
-        raise RefusedError(f"run {run.id} is about to end or begin a pass; try again when it has", "running")
+    if run.reopening and not run.finished:
+        raise RefusedError(f"run {run.id} is beginning a pass; try again when it has", "running")
 
 
 def resume(decider: Decider, order: Resume, seen: Sequence[Seen]) -> None:
     run = decider.run
-    _refuse_while_ending(run, len(seen))
+    _require_room(run, len(seen))
     plan = corrections.plan_for(decider, order)
     each_bytes = sum(weight(edit) for edit in (order.input, order.item, order.output) if edit)
     if each_bytes * len(seen) + sum(map(weight, order.recomputed.values())) > _MAX_EDIT_BYTES:
@@ -68,10 +68,13 @@ def resume(decider: Decider, order: Resume, seen: Sequence[Seen]) -> None:
             objections[step.node.id] = relatives.repeat(plan, ahead, others, decider.moment.overruled)
         return objections.get(step.node.id)
 
+    stopped = run.stop is not None or any(step.status == "parked" for step in run.settling.values())
+
     def check(step: Step) -> None:
         corrections.check(order)
-        if step.phase == "main" and (run.stop is not None or run.settling):
-            raise RefusedError(f"run {run.id} is {run.status}; its records wait until it is resumed", "waits")
+        if step.phase == "main" and stopped:
+            state = run.status if run.finished else "stopping"
+            raise RefusedError(f"run {run.id} is {state}; its records wait until it is resumed", "waits")
         if order.item is not None and (step.frame.item is None or step.phase != "main"):
             raise RefusedError(f"{step} has no item to replace")
         if order.force:
@@ -90,16 +93,29 @@ def resume(decider: Decider, order: Resume, seen: Sequence[Seen]) -> None:
         corrections.reopen_as_ordered(decider, step, order)
 
 
+def _require_no_use(run: Run, step: Step, awaited: set[Loop]) -> None:
+    """That no step is at work in the bundle, and none that is open has been given its result."""
+    if not run.finished and not step.frame.idle:
+        raise RefusedError(f"the bundle of {step} is at work; it can be rolled back once it rests", "running")
+    for frame in step.frame.outwards():
+        if frame.loop in awaited and frame.bundle[-1] in frame.loop.results:
+            message = f"{step} is in a bundle whose result an open step has been given; close that one first"
+            raise RefusedError(message, "inconsistent")
+
+
 def discard(decider: Decider, order: DiscardRecords) -> None:
     run = decider.run
-    _refuse_while_ending(run, len(order.records))
-    if order.choice == "rollback" and not run.finished:
+    _require_room(run, len(order.records))
+    if order.choice == "rollback" and not run.has_ended_before:
         raise RefusedError(
             f"run {run.id} is {run.status}; a bundle can be rolled back once it ends", "running"
         )
-    stopped = run.stop is not None
+    stopped = run.stop is not None and run.stop.status != "succeeded"
+    awaited = ledger.awaited_loops(run) if order.choice == "rollback" and not stopped else set()
 
     def check(step: Step) -> None:
+        if order.choice == "rollback" and step.phase == "main":
+            _require_no_use(run, step, awaited)
         if order.choice is None and step.phase == "main" and not stopped and ledger.holds_work(run, step):
             message = (
                 f"steps that led to {step} are yet to be confirmed or undone; choose --commit or --rollback"

@@ -293,6 +293,7 @@ class Run:
     passes: int = 1
     pass_seq: int = 1  # of the event that began this pass
     retries: dict[str, int] = field(default_factory=dict)  # each with the `seq` of the event that names it
+    has_ended_before: bool = False
     parent_attempt: int = 0
     forced: bool = False  # this pass was begun with force
     root: Frame = field(default_factory=Frame)
@@ -340,7 +341,9 @@ class Run:
 
     @property
     def in_phase(self) -> bool:
-        return bool(self.to_settle) or any(step.status != "parked" for step in self.settling.values())
+        if self.to_settle:
+            return True
+        return bool(self.settling) and any(step.status != "parked" for step in self.settling.values())
 
     def next_completion(self) -> tuple[Instant, Step] | None:
         """The scheduled record that is due first."""

@@ -84,7 +84,7 @@ def may_start(run: Run, step: Step) -> bool:
     if run.status != "running" or run.reopening:
         return False
     if step.phase == "main":
-        return run.stop is None and step.frame.state == "running"
+        return run.stop is None and step.frame.state == "running" and not run.in_phase
     # Undos that were parked and are resumed together still go one at a time, in their first order.
     return step is next(other for other in run.settling.values() if other.status != "parked")
 

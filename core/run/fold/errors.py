@@ -72,10 +72,10 @@ def _step_parked(run: Run, step: Step, body: e.StepParked, event: e.Event) -> No
     if step.phase == "main":
         run.touched.append(step.frame)
         return
-    next_in_line(run)
     if step.phase == "confirm":
         run.to_settle = None
     elif run.stop is None:
         run.stop = Stop("failed", None, body.error)
     else:
         run.stop.status, run.stop.error = "failed", run.stop.error or body.error
+    next_in_line(run)

@@ -42,7 +42,7 @@ def _retried(run: Run, body: e.RunRetried, event: e.Event) -> None:
 @run_event(e.RunFinished)
 def _finished(run: Run, body: e.RunFinished, event: e.Event) -> None:
     run.status, run.error, run.outputs = body.status, body.error, body.outputs
-    run.to_settle = None
+    run.has_ended_before, run.to_settle = True, None
     run.doomed.clear()
 
 

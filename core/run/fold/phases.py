@@ -12,7 +12,7 @@ from .registry import run_event
 @run_event(e.RollbackStarted)
 def _rollback_started(run: Run, body: e.RollbackStarted, event: e.Event) -> None:
     run.phase, run.to_settle = "undo", deque()
-    for entry in ledger.to_roll_back(run, body.scope):
+    for entry in ledger.to_roll_back(run, body.scope, body.by_bundle):
         entry.for_good = body.scope == "discarded"
         if entry.node.undo:
             run.to_settle.append(entry)
@@ -55,7 +55,10 @@ def _settling_requested(run: Run, body: e.StepEvent, event: e.Event) -> None:
 
 
 def next_in_line(run: Run) -> None:
+    """The next undo or confirm or, after the last, the steps that orders have set going meanwhile."""
     run.touched += islice((step for step in run.settling.values() if step.status == "ready"), 1)
+    if not run.in_phase:
+        run.touched += run.open.values()
 
 
 def settled(run: Run, step: Step, done: bool) -> None:

@@ -1,5 +1,7 @@
 import threading
 
+import pytest
+
 from mulligan.client import every, incomplete
 from mulligan.client.filters import IncompleteFilter
 from tests.integration.client.helpers import each, finished, post, refused
@@ -109,6 +111,26 @@ async def test_a_discard_asks_what_is_to_become_of_the_work_before_it(client, de
     assert (report["records"][0]["status"], len(server.requests("/undo"))) == ("discarded", 1)
     run = await client.runs.show(run["id"])
     assert (run["status"], run["handledErrors"]) == ("succeeded", 1)
+
+
+@pytest.mark.parametrize("choice", ["rollback", "commit"])
+async def test_a_discard_of_more_records_than_one_order_takes_needs_nobody_to_wait_for_it(
+    service, define, server, monkeypatch, choice
+):
+    monkeypatch.setattr(incomplete, "MAX_RECORDS", 2)
+    client, numbers = service.client, range(7)
+    undo, confirm = (
+        {"nodeSlug": "http-request", "config": {"url": server.route(f"/{path}", Reply())}}
+        for path in ("rollback", "commit")
+    )
+    hold = post(server.route("/hold", Reply(201)), id="hold", undo=undo, confirm=confirm)
+    push = post(shop(server, dict.fromkeys(numbers, 400)), "${{ item }}", onError="break")
+    run = await finished(client, define(each(), hold, push), orders(*numbers))
+    report = await client.incomplete.discard(IncompleteFilter(), choice=choice, detach=True)
+    assert (report["accepted"], report["skipped"]) == (7, 0)
+    assert (await client.runs.wait(run["id"]))["status"] == "succeeded"
+    settled = {path: len(server.requests(f"/{path}")) for path in ("rollback", "commit")}
+    assert settled == {"rollback": 0, "commit": 0, choice: 7}
 
 
 async def test_a_record_of_a_run_that_goes_on_elsewhere_is_resumed_without_awaiting_the_run(

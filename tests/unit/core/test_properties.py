@@ -49,6 +49,7 @@ class Operated(RuleBasedStateMachine):
         self.story.start(self.plan)
         self.forced = False
         self.outputs = 0
+        self.doomed = set()
         self.end_attempts([(0, "ok")] * opening)
 
     @property
@@ -101,7 +102,11 @@ class Operated(RuleBasedStateMachine):
     @precondition(lambda self: self.run.records)
     @rule(picks=st.integers(1, 15), choice=st.sampled_from([None, "commit", "rollback"]))
     def discard(self, picks, choice):
+        parked = {step: work_of_bundle(step) for step in self.run.records.values() if step.phase == "main"}
         self.order(c.DiscardRecords, records=self.seen(picks), choice=choice)
+        for step, work in parked.items():
+            if choice == "rollback" and step.status == "discarded":
+                self.doomed |= work
 
     def edit(self, pick):
         return {("input", "item", "output")[pick]: literal("edited")} if pick < 3 else {}
@@ -144,11 +149,19 @@ class Operated(RuleBasedStateMachine):
         bodies = [event.body for event in events]
         self.reached.update(map(type, bodies))
         check_attempts(self.plan, bodies)
-        check_ledger(bodies)
+        check_ledger(bodies, self.doomed)
         check_counts(bodies)
         check_loops_and_merges(bodies)
         if not self.forced:
             check_once_only(self.plan, bodies)
+
+
+def work_of_bundle(step):
+    """The outputs that a rollback for this record must never confirm, if it is the last open step there."""
+    steps = [other for frame in step.frame.inwards() for other in frame.steps.values()]
+    if any(other is not step and other.id in other.frame.open for other in steps):
+        return set()
+    return {other.entry.output.json for other in steps if other.entry and not other.entry.taken}
 
 
 def check_attempts(plan, bodies):
@@ -171,7 +184,7 @@ def check_attempts(plan, bodies):
             assert not open_attempts
 
 
-def check_ledger(bodies):
+def check_ledger(bodies, doomed):
     """Every output is different, so it names the work that made it."""
     settled, undone, inputs = set(), set(), {}
     for body in bodies:
@@ -182,6 +195,7 @@ def check_ledger(bodies):
             inputs[body.step] = body.input.json
             assert body.input.json not in settled, "work is confirmed or undone once, never both"
             settled.add(body.input.json)
+            assert body.phase == "undo" or body.input.json not in doomed, "a rollback is never a commit"
         elif isinstance(body, e.AttemptSucceeded) and body.phase == "undo":
             undone.add(inputs[body.step])
 
