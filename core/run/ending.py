@@ -23,7 +23,7 @@ def conclude(decider: Decider) -> bool:
     run = decider.run
     if run.stop is None and not run.to_settle and not run.root.idle:
         return False
-    if run.settling and any(step.status != "parked" for step in run.settling.values()):
+    if run.settling_now is not None:
         return False
     if run.to_settle:
         target = run.to_settle[0].step

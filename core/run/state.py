@@ -340,10 +340,16 @@ class Run:
         return self.status not in ("queued", "running")
 
     @property
+    def settling_now(self) -> Step | None:
+        """The undo or confirm whose turn it is. Those that are resumed together go in their first order."""
+        for step in self.settling.values():
+            if step.status != "parked":
+                return step
+        return None
+
+    @property
     def in_phase(self) -> bool:
-        if self.to_settle:
-            return True
-        return bool(self.settling) and any(step.status != "parked" for step in self.settling.values())
+        return bool(self.to_settle or (self.settling and self.settling_now))
 
     def next_completion(self) -> tuple[Instant, Step] | None:
         """The scheduled record that is due first."""

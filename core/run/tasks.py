@@ -85,8 +85,7 @@ def may_start(run: Run, step: Step) -> bool:
         return False
     if step.phase == "main":
         return run.stop is None and step.frame.state == "running" and not run.in_phase
-    # Undos that were parked and are resumed together still go one at a time, in their first order.
-    return step is next(other for other in run.settling.values() if other.status != "parked")
+    return step is run.settling_now
 
 
 def unused_key(run: Run, step: Step, key: str) -> str:

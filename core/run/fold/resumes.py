@@ -26,6 +26,8 @@ def _step_reopened(run: Run, step: Step, body: e.StepReopened, event: e.Event) -
             deferred = step.frame.deferred.pop(step.node.id)
             step.unknown = deferred.unknown
             tree.set_spent(run, step, deferred.spent)
+    elif (current := run.settling_now) is not None and current.status != "ready":
+        del run.settling[step.id]  # it goes behind the one that has begun
     if body.item is not None:
         for other in (step, *step.frame.open.values()):
             if other.input == step.frame.item and other.status not in ("running", "sleeping", "calling"):

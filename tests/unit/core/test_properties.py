@@ -102,7 +102,7 @@ class Operated(RuleBasedStateMachine):
     @precondition(lambda self: self.run.records)
     @rule(picks=st.integers(1, 15), choice=st.sampled_from([None, "commit", "rollback"]))
     def discard(self, picks, choice):
-        parked = {step: work_of_bundle(step) for step in self.run.records.values() if step.phase == "main"}
+        parked = {step: work_of_bundle(self.run, step) for step in self.run.records.values()}
         self.order(c.DiscardRecords, records=self.seen(picks), choice=choice)
         for step, work in parked.items():
             if choice == "rollback" and step.status == "discarded":
@@ -156,12 +156,13 @@ class Operated(RuleBasedStateMachine):
             check_once_only(self.plan, bodies)
 
 
-def work_of_bundle(step):
+def work_of_bundle(run, step):
     """The outputs that a rollback for this record must never confirm, if it is the last open step there."""
     steps = [other for frame in step.frame.inwards() for other in frame.steps.values()]
-    if any(other is not step and other.id in other.frame.open for other in steps):
+    if step.phase != "main" or any(other is not step and other.id in other.frame.open for other in steps):
         return set()
-    return {other.entry.output.json for other in steps if other.entry and not other.entry.taken}
+    entries = {other.entry for other in steps if other.entry}.difference(run.to_settle or ())
+    return {entry.output.json for entry in entries if not entry.taken}
 
 
 def check_attempts(plan, bodies):
