@@ -42,7 +42,6 @@ class MissedGroup(NamedTuple):
     workflow: str
     reason: MissedReason
     firings: int
-    entries: int  # a range is one
     first_at: Instant
     last_at: Instant
 

@@ -77,6 +77,12 @@ def awaited_loops(run: Run) -> set[Loop]:
     return Lineage(step for step in (*run.records.values(), *run.open.values()) if step.phase == "main").loops
 
 
+def undone_before(step: Step) -> Step | None:
+    """Work that led to it and stays undone, as that of a bundle which was given up in the meantime."""
+    undone = (cause for cause in Lineage([step]).steps if cause.undone and step.phase == "main")
+    return min(undone, key=lambda cause: cause.id, default=None)
+
+
 def holds_work(run: Run, step: Step) -> bool:
     """Whether any work that led to this step is still to be confirmed or undone."""
     if not run.ledger:

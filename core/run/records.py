@@ -75,6 +75,10 @@ def resume(decider: Decider, order: Resume, seen: Sequence[Seen]) -> None:
         if step.phase == "main" and stopped:
             state = run.status if run.finished else "stopping"
             raise RefusedError(f"run {run.id} is {state}; its records wait until it is resumed", "waits")
+        if undone := ledger.undone_before(step):
+            raise RefusedError(
+                f"{undone}, which led to {step}, has been undone; discard this too", "inconsistent"
+            )
         if order.item is not None and (step.frame.item is None or step.phase != "main"):
             raise RefusedError(f"{step} has no item to replace")
         if order.force:

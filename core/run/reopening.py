@@ -8,7 +8,7 @@ from ..decision import Tell
 from ..ids import record_id
 from ..plan import Plan
 from ..values import Value
-from . import guards, relatives
+from . import guards, ledger, relatives
 from .decider import Decider
 from .fallout import Fallout
 from .state import Step
@@ -137,4 +137,7 @@ def complete_due(decider: Decider) -> None:
             return
         if run.finished:
             begin_pass(decider, "records", "automatic completion", automatic_plan(decider))
-        reopen(decider, step, automatic=True)
+        if ledger.undone_before(step):
+            decider.record(e.StepCancelled(*step.where, record_id(run.id, step.id)))
+        else:
+            reopen(decider, step, automatic=True)

@@ -61,7 +61,7 @@ SELECT count(*) FROM incomplete i WHERE TRUE {record_filter}
     AND (SELECT phase FROM steps WHERE run = i.run AND step = i.step) = 'main'
 
 -- name: missed_groups
-SELECT workflow, reason, CAST(sum(firings) AS BIGINT), count(*), min(scheduled_at), max(through)
+SELECT workflow, reason, CAST(sum(firings) AS BIGINT), min(scheduled_at), max(through)
 FROM missed WHERE TRUE {missed_filter} GROUP BY workflow, reason ORDER BY workflow, reason
 
 -- name: latest_runs
