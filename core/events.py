@@ -596,6 +596,7 @@ class RunMissed(Body):
     payload: Value
     alerting: bool
     provenance: Provenance = "ordinary"
+    masks_noted: bool = False
 
 
 @dataclass(frozen=True, slots=True)

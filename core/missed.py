@@ -11,6 +11,7 @@ from .ids import firing_id
 from .provenance import provenance_of
 from .schedule import next_firing
 from .seen import require_count, require_unchanged
+from .values import unnoted
 
 
 @dataclass(slots=True)
@@ -75,7 +76,7 @@ def _start(missed: Missed, order: c.StartMissed, moment: Moment, decision: Decis
         id=run,
         workflow=order.workflow,
         run=run,
-        payload=firings.payload,
+        payload=firings.payload if firings.masks_noted else unnoted(firings.payload, firings.alerting),
         trigger=firings.trigger,
         scheduled_at=at,
         late=True,

@@ -184,7 +184,9 @@ def _miss(
     run, trigger = fire.run, fire.trigger
     assert trigger is not None
     provenance = provenance_of(fire.provenance, decider.plan, trigger)
-    missed = e.RunMissed(missed_id(run), run, trigger, *span, reason, fire.payload, fire.alerting, provenance)
+    missed = e.RunMissed(
+        missed_id(run), run, trigger, *span, reason, fire.payload, fire.alerting, provenance, masks_noted=True
+    )
     decider.tell(
         c.RecordMissed(workflow=decider.workflow.name, revision=decider.plan.revision, missed=missed)
     )

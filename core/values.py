@@ -84,6 +84,11 @@ def literal(data: object) -> Inline:
     return Inline(exact_json.dumps(data, separators=(",", ":")))
 
 
+def unnoted(payload: Value, of_alert: bool = False) -> Value:
+    """A payload of format version 1, which kept no notes, with a note that says so. An alert only reports."""
+    return payload if of_alert else Masked(payload, Inline('{"unnoted":true}'))
+
+
 def length(items: Items) -> int:
     return items.count if isinstance(items, Rows) else len(items.elements)
 

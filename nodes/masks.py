@@ -7,14 +7,17 @@ In memory a text carries its own masks. A stored value has its notes beside it, 
 `in` leads to a member by its name as shown, or to an element by its position. `text` lists the masks in a
 text, and `name` those in the member's name: start, end, the secrets' names, the seal and its origin. A mask
 that is a whole text may stand for any value. What has no note is no mask, whatever it looks like.
+
+Data of format version 1 gets the note `unnoted`, under which all that looks like a mask is one.
 """
 
-from collections.abc import Callable, Collection, Iterable, Iterator
+import re
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from ..core.values import Inline, Masked
 from .jsontext import to_text
-from .seals import Seal
+from .seals import UNNOTED, Seal
 
 MASK = "[secret]"
 
@@ -140,6 +143,13 @@ def _changed(
 ) -> Any:
     if not paths:
         return data
+    if "unnoted" in notes:
+        if isinstance(data, Sequence) and not isinstance(data, str | list):
+            # A row set is passed on by reference, which has no room for the note. So it opens whole, or not.
+            _changed(
+                next((row for row in data if MASK in to_text(row)), None), notes, change, EVERYWHERE, where
+            )
+        notes = _presumed(data, notes)
     if "text" in notes:
         return change(data, _read(notes["text"]), where)
     inner = notes.get("in")
@@ -161,3 +171,20 @@ def _changed(
             key = int(shown) if is_list else shown
             copy[key] = _changed(data[key], inner[shown], change, onward, f"{where}.{shown}".lstrip("."))
     return {names.get(shown, shown): member for shown, member in copy.items()} if names else copy
+
+
+def _presumed(data: Any, notes: Notes) -> Notes:
+    """In place of `unnoted`: the notes of a text, or that note on each part. True notes are kept."""
+    if isinstance(data, str):
+        return _spelled(data, notes, "text")
+    inner = {}
+    for name in (str(name) for name, _ in _parts(data)):
+        own = notes.get("in", {}).get(name, {})
+        inner[name] = {"unnoted": True, **own, **_spelled(name, own, "name")}
+    return {"in": inner}
+
+
+def _spelled(text: str, notes: Notes, kind: str) -> Notes:
+    masks = {found.start(): Mask(*found.span(), UNNOTED) for found in re.finditer(re.escape(MASK), text)}
+    masks |= {mask.start: mask for mask in _read(notes.get(kind, []))}
+    return {kind: _written(sorted(masks.values()))} if masks else {}

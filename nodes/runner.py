@@ -301,7 +301,7 @@ def _refuse_unnoted_masks(task: Task, config: Mapping[str, Any]) -> None:
         for setting in (name for name, part in config.items() if _spells_mask(part)):
             message = (
                 f"{setting} holds {MASK}, and release 0.1.0, which began this run, did not keep what that "
-                "stands for; correct the value, resume from the step that gave it, or retry the run"
+                "stands for; correct the value, or resume from the step that gave it"
             )
             raise NodeError("data", "SECRET_NOT_KEPT", message)
 

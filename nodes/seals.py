@@ -29,6 +29,8 @@ class Seal(NamedTuple):
 
 NOT_KEPT = Seal((), "")
 """Of a credential that has no name, such as a token that a node fetched."""
+UNNOTED = Seal((), "unnoted")
+"""Of a mask in data of format version 1."""
 
 
 def seal(json: str, key: Key) -> Seal:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from .interface import NodeError
 from .scrubber import SHORTEST_SECRET
-from .seals import Key, Seal, opened
+from .seals import UNNOTED, Key, Seal, opened
 
 PREFIX = "MULLIGAN_SECRET_"
 _SURVEY_SECONDS = 1.0
@@ -60,7 +60,12 @@ class Secrets:
         names = " and ".join(seal.secrets)
         mend = "run the step that gave it again, or correct the value"
         key = tuple((name, self.get(name) or "") for name in seal.secrets)
-        if not key:
+        if seal == UNNOTED:
+            code = "SECRET_NOT_KEPT"
+            problem = (
+                "a secret that release 0.1.0 did not note; correct the value, or start a new run with it"
+            )
+        elif not key:
             code = "SECRET_NOT_KEPT"
             problem = "a credential that is not kept, such as a fetched token; read only the fields beside it"
         elif unset := next((name for name, secret in key if not secret), None):

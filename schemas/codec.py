@@ -5,6 +5,7 @@ A schema is made when it is first needed, so importing this module costs little.
 
 import json
 from collections.abc import Callable, Collection, Iterator
+from dataclasses import replace
 from functools import cache
 from hashlib import sha256
 from io import BytesIO
@@ -13,9 +14,10 @@ from typing import Any, NamedTuple
 from fastavro import parse_schema, schemaless_reader
 from fastavro.schema import fingerprint, to_parsing_canonical_form
 
-from ..core.commands import COMMAND_TYPES, Command
+from ..core.commands import COMMAND_TYPES, CallChild, Command, Fire, StartRun
 from ..core.errors import CorruptLogError
 from ..core.events import EVENT_TYPES, Body, Event
+from ..core.values import unnoted
 from .avro import PREVIOUS_HASH, schema
 from .builders import builder, event_builder
 from .versions import earlier_schemas, version_of
@@ -77,6 +79,10 @@ def encode_command(command: Command) -> bytes:
 def decode_command(data: bytes) -> Command:
     record, build = _commands.read(data)
     command: Command = build(record)
+    kind: type = type(command)
+    if isinstance(command, Fire | StartRun | CallChild) and data.startswith(_first_header(kind)):
+        of_alert = command.alerting and record.get("trigger") is not None
+        return replace(command, payload=unnoted(command.payload, of_alert))
     return command
 
 
@@ -84,6 +90,11 @@ def decode_command(data: bytes) -> Command:
 def header(kind: type) -> bytes:
     """The bytes that every encoded event or command of this class begins with."""
     return _header(_present(kind))
+
+
+@cache
+def _first_header(kind: type) -> bytes:
+    return _header(earlier_schemas(kind)["v1"])
 
 
 def _present(kind: type) -> dict[str, Any]:

@@ -6,6 +6,7 @@ from .. import events as e
 from ..commands import Fire, RetryRun, StartRun
 from ..decision import Tell
 from ..errors import RefusedError
+from ..values import unnoted
 from . import orders, relatives
 from .decider import Decider
 
@@ -23,11 +24,12 @@ def retry(decider: Decider, order: RetryRun) -> None:
             "needs-force",
         )
     decider.record(e.RunRetried(order.retry, order.force, order.actor, order.reason))
+    of_alert = start.alerting and start.trigger is not None
     same: dict[str, Any] = {
         "id": order.retry,
         "workflow": run.workflow,
         "run": order.retry,
-        "payload": start.payload,
+        "payload": start.payload if start.masks_noted else unnoted(start.payload, of_alert),
         "vars": start.vars,
         "retry_of": run.id,
         "undone_keys": relatives.in_order(relatives.undone_keys(family)),

@@ -9,7 +9,7 @@ from ..commands import CallChild, ChildEnded
 from ..decision import Abort, Execute, Send, StartAttempt
 from ..failure import Failure
 from ..ids import child_id, record_id
-from ..values import Inline, length
+from ..values import Inline, length, unnoted
 from . import failures, growth
 from .decider import Decider
 from .state import IN_FLIGHT, Step
@@ -166,7 +166,7 @@ def call_child(decider: Decider, step: Step) -> None:
         workflow=child.workflow,
         run=child.run,
         parent=e.Parent(run.workflow, run.id, step.id, step.attempts, ancestors, above, in_retry),
-        payload=child.input,
+        payload=child.input if run.start.masks_noted else unnoted(child.input),
         alerting=run.start.alerting,
         provenance=run.provenance,
         force=child.forced,

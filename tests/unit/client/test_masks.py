@@ -5,8 +5,9 @@ import pytest
 from mulligan.client import inputs
 from mulligan.client.masks import keep_masks
 from mulligan.core.errors import RefusedError
-from mulligan.core.values import Inline
+from mulligan.core.values import Inline, literal, unnoted
 from mulligan.log.payloads import MemoryPayloads
+from mulligan.nodes import NodeError
 from mulligan.nodes.data import pack, read
 from mulligan.nodes.keyring import Keyring
 from mulligan.nodes.reader import Reader
@@ -66,3 +67,12 @@ async def test_a_mask_that_could_be_several_things_is_refused(before, edit):
 async def test_an_edit_without_masks_is_taken_as_it_is():
     edit = Inline('{"a":1}')
     assert await keep_masks(edit, None, payloads=MemoryPayloads()) is edit
+
+
+async def test_a_mask_of_format_version_1_that_is_left_in_an_edit_does_not_become_text():
+    payloads, before = MemoryPayloads(), unnoted(literal({"site": f"{MASK} 2", "n": 1}))
+    edit = await keep_masks(literal({"site": f"{MASK} 2", "n": 2}), before, payloads=payloads)
+    reader = Reader(payloads)
+    reader.unseal = Keyring(Secrets(environment={}), Scrubber()).unseal
+    with pytest.raises(NodeError, match="site was masked for a secret that release"):
+        read(edit, reader)

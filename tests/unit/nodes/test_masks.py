@@ -365,6 +365,39 @@ async def test_a_run_of_format_version_1_sends_a_mask_only_in_a_report(site):
     assert report.startswith(f"SECRET_NOT_KEPT: value holds {MASK}")
 
 
+async def child_of_an_old_run(answer, expression):
+    """What the child sent, or the code of its failure."""
+    world = World(answer)
+    world.masks_noted = False
+    world.deploy("child", {"send": send(f"${{{{ {expression} }}}}")})
+    run = await world.run({"call": pure("run-workflow", name="child", input="${{ input }}")})
+    return world.sent[0] if world.sent else run.error.code
+
+
+@pytest.mark.parametrize(
+    ("expression", "result"),
+    [
+        ("input.id", 7),
+        ("input.noted", "warehouse 2"),
+        ("input.list[0]", "a"),
+        ("input.list[-1]", "SECRET_NOT_KEPT"),
+        ("input.list[1] | upper", "SECRET_NOT_KEPT"),
+        ("input.list[1] == 'shop 2'", "SECRET_NOT_KEPT"),
+        ("input.names", "SECRET_NOT_KEPT"),
+        ("input.mixed", "SECRET_NOT_KEPT"),
+        ("input", "SECRET_NOT_KEPT"),
+    ],
+)
+async def test_the_child_of_a_run_of_format_version_1_gets_true_values_or_fails(expression, result):
+    answer = {"id": 7, "noted": "warehouse 2", "list": ["a", f"{MASK} 2"], "names": {MASK: 1}}
+    assert await child_of_an_old_run(answer | {"mixed": f"warehouse {MASK}"}, expression) == result
+
+
+@pytest.mark.parametrize(("site", "result"), [("shop", ["a", "shop"]), (f"{MASK} 2", "SECRET_NOT_KEPT")])
+async def test_a_row_set_of_format_version_1_is_of_use_to_a_child_unless_it_has_a_mask(site, result):
+    assert await child_of_an_old_run(as_rows(["a", site]), "input.rows") == result
+
+
 async def test_what_format_version_1_stored_opens_as_it_did():
     memo = Inline('{"mulligan:sealed":["{\\"next\\":\\"?key=",["KEY",1],"\\"}"]}')
     seen = []

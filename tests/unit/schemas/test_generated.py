@@ -1,7 +1,7 @@
 import io
 import json
 import re
-from dataclasses import MISSING, fields, make_dataclass
+from dataclasses import MISSING, fields, make_dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -11,6 +11,7 @@ from fastavro.schema import to_parsing_canonical_form
 
 from mulligan.core.errors import RefusedError
 from mulligan.core.events import EVENT_TYPES, Body, Event, RunAdmitted
+from mulligan.core.values import unnoted
 from mulligan.schemas import generator
 from mulligan.schemas.avro import VERSIONS, schema
 from mulligan.schemas.codec import HEADER_BYTES, decode_command, decode_event
@@ -81,7 +82,12 @@ def test_what_any_version_wrote_is_read_whole():
     for (version, name), data in SAMPLES.items():
         avro = json.loads(to_parsing_canonical_form(json.loads(FILES[f"schemas/{version}/{name}.avsc"])))
         stored = schemaless_reader(io.BytesIO(data[HEADER_BYTES:]), avro, None, True)
-        assert_holds(decoded(version, name), stored)
+        read = decoded(version, name)
+        is_unnoted = version == "v1" and name.startswith("commands/") and "payload" in stored
+        if is_unnoted and not (stored["alerting"] and stored.get("trigger")):
+            assert read.payload == unnoted(read.payload.value)
+            read = replace(read, payload=read.payload.value)
+        assert_holds(read, stored)
 
 
 def test_a_class_has_a_new_schema_only_once_it_has_changed():
