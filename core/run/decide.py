@@ -22,7 +22,7 @@ from ..ids import derived_id
 from ..provenance import provenance_of
 from . import ending, failures, fold, guards, orders, progress, records, relatives, reopening, retries, steps
 from .decider import Decider
-from .fallout import resume_roots
+from .fallout import resume_roots, unsound
 from .state import Run
 from .tasks import may_start
 
@@ -221,7 +221,9 @@ def _may_continue(decider: Decider, force: bool) -> bool:
     run = decider.run
     if run.stop is None or run.settling:
         return False
+    roots, fallout = resume_roots(run, None)
+    if unsound(run, roots, fallout):
+        return False
     return force or not (
-        guards.repeats(run, *resume_roots(run, None), decider.moment.overruled)
-        or relatives.repeat_on_resume(decider)
+        guards.repeats(run, roots, fallout, decider.moment.overruled) or relatives.repeat_on_resume(decider)
     )

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
+from .ledger import undone_before
 from .state import CLOSED, Frame, Loop, Run, Step
 
 
@@ -90,7 +91,21 @@ def withdrawn_results(loop: Loop) -> set[int]:
     return {index for index, frame in loop.frames.items() if index in loop.results and withdrawn(frame)}
 
 
-def outdated_loop(run: Run, roots: dict[int, bool], fallout: Fallout) -> Step | None:
+def unsound(run: Run, roots: dict[int, bool], fallout: Fallout) -> str | None:
+    """Why this resume would go on from results that no longer stand."""
+    if loop := _outdated_loop(run, roots, fallout):
+        return f"the results of {loop} hold undone work of a discarded bundle; use --from {loop.node.id}"
+    for step in (run.steps[root] for root in roots):
+        if step.node.is_merge and step.status in ("gathering", "ignored"):
+            return f"{step} no longer has all that it merged; use --from with a node before it"
+        if undone := undone_before(step):
+            return (
+                f"{undone}, which led to {step}, was undone for a discarded record; use --from with its loop"
+            )
+    return None
+
+
+def _outdated_loop(run: Run, roots: dict[int, bool], fallout: Fallout) -> Step | None:
     """A loop whose `done` passed on a result that is now withdrawn, and would not fire again."""
     for step in run.steps.values():
         if step.loop is None or step.status != "succeeded" or not withdrawn_results(step.loop):

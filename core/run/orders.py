@@ -7,7 +7,7 @@ from ..ids import record_id
 from ..seen import require_count, require_unchanged
 from . import corrections, guards, ledger, records, relatives, reopening
 from .decider import Decider
-from .fallout import Fallout, failure_root, outdated_loop, resume_roots, rolled_back
+from .fallout import Fallout, failure_root, resume_roots, rolled_back, unsound
 from .state import Run, Step
 
 
@@ -69,9 +69,8 @@ def _resume_from_failure(decider: Decider, order: ResumeRun) -> None:
     if named and all(map(rolled_back, named)):
         message = f"the work around {named[0]} was undone for a discarded record; retry the run instead"
         raise RefusedError(message, "no-such-step")
-    if loop := outdated_loop(run, roots, fallout):
-        message = f"the results of {loop} hold undone work of a discarded bundle; use --from {loop.node.id}"
-        raise RefusedError(message, "inconsistent")
+    if flaw := unsound(run, roots, fallout):
+        raise RefusedError(flaw, "inconsistent")
     target = edit_target(run, order, roots, fallout)
     if not order.force:
         skipped, edited = (None, target) if order.output is None else (target, None)
