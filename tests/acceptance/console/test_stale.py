@@ -183,3 +183,4 @@ def test_a_form_about_a_workflow_is_refused_after_a_deploy(site, page, verb, but
     press(page, button)
     expect(page.get_by_role("alert")).to_contain_text("has been deployed")
     assert not site.list("runs", "--workflow", site.name)
+    assert [each["active"] for each in site.list("workflows") if each["name"] == site.name] == [True]

@@ -1,15 +1,17 @@
 """Runs that outgrow everything else: they can be stopped, they are bounded, and they starve nobody."""
 
+import asyncio
 import json
 
 import pytest
 
 from mulligan.client import Client
-from mulligan.client.filters import RunFilter
 from mulligan.consumers.letters import letter_for
 from mulligan.core import commands as c
 from mulligan.core import events as e
 from mulligan.core.run import growth
+from mulligan.log.embedded.lease import EmbeddedLease
+from mulligan.log.kafka.lease import KafkaLease
 from mulligan.schemas.codec import decode_event
 from tests.integration.client.helpers import each, echo, finished, node
 from tests.support.waiting import eventually
@@ -29,6 +31,16 @@ async def logged(service):
     ends = await log.ends()
     batches = [batch async for batch in log.read(dict.fromkeys(ends, 0), ends)]
     return [decode_event(record.data) for batch in batches for record in batch.records]
+
+
+def before_each_commit(monkeypatch, look):
+    for kind in (EmbeddedLease, KafkaLease):
+
+        async def commit(lease, pending, real=kind.commit):
+            await look([decode_event(record.data) for record in pending.records])
+            return await real(lease, pending)
+
+        monkeypatch.setattr(kind, "commit", commit)
 
 
 def beside(service, name, prefix):
@@ -58,24 +70,32 @@ async def test_a_cancel_and_another_workflows_firing_overtake_a_backlog_in_the_l
     assert [stream for stream in streams if stream.startswith("flood")] == [f"flood{n}" for n in range(3000)]
 
 
-async def test_no_descendant_starts_a_step_after_a_cancel(service, define):
+async def test_no_descendant_starts_a_step_after_a_cancel(service, define, monkeypatch):
     client = service.client
     await client.workflows.deploy([define(echo(), echo(id="more"), name="leaf")])
     await client.workflows.deploy([define(loop(50), call("leaf"), name="middle")])
-    run = (await client.runs.start(define(loop(50), call("middle"), name="root")))["id"]
+    await client.workflows.deploy([define(loop(50), call("middle"), name="root")])
+    run, calling, ordered = "tree", asyncio.Event(), asyncio.Event()
 
-    async def calls_are_made():
-        return (await client.runs.list(RunFilter(workflow="middle"), limit=1))["items"]
+    async def hold_the_first_calls_of_leaves(events):
+        if any(event.workflow == "middle" and isinstance(event.body, e.LoopStarted) for event in events):
+            calling.set()
+            await ordered.wait()
 
-    await eventually(calls_are_made)
-    await client.runs.cancel(run)
+    before_each_commit(monkeypatch, hold_the_first_calls_of_leaves)
+    await service.store.log.send([letter_for(c.Fire(id="start", workflow="root", run=run))])
+    await eventually(calling.is_set)
+    await service.store.log.send([letter_for(c.CancelRun(id="stop", workflow="root", run=run))])
+    ordered.set()
     assert (await client.runs.wait(run))["status"] == "cancelled"
 
     events = await logged(service)
     [cancel] = (
         event for event in events if event.stream == run and isinstance(event.body, e.CancelRequested)
     )
-    assert max(event.at for event in events if isinstance(event.body, e.AttemptStarted)) <= cancel.at
+    starts = [event for event in events if isinstance(event.body, e.AttemptStarted)]
+    assert max(event.at for event in starts) <= cancel.at
+    assert len({event.stream for event in starts if event.workflow == "leaf"}) < 50 * 50 / 2
     started = {event.stream for event in events if isinstance(event.body, e.RunStarted)}
     assert started == {event.stream for event in events if isinstance(event.body, e.RunFinished)}
 
@@ -92,10 +112,16 @@ async def test_a_workflow_that_calls_itself_twice_over_ends_at_the_limit(
     path.write_text(json.dumps(definition))
     await service.client.workflows.deploy([path])
 
-    run = await service.client.runs.wait((await service.client.runs.start("orders", True))["id"])
+    root = (await service.client.runs.start("orders", True))["id"]
 
-    events = await logged(service)
-    assert 100 <= sum(isinstance(event.body, e.RunStarted) for event in events) <= 100 + 2 * 64
+    async def ended():
+        run, events = await service.client.runs.show(root), await logged(service)
+        started = sum(isinstance(event.body, e.RunStarted) for event in events)
+        assert started <= 100 + 2 * 64  # at each look, as a run that has no limit never ends
+        return run["finishedAt"] and (run, events, started)
+
+    run, events, started = await eventually(ended)
+    assert started >= 100
     codes = {event.body.error.code for event in events if isinstance(event.body, e.AttemptFailed)}
     assert codes == {"TOO_MANY_CHILD_RUNS"}
     if on_error == "fail":
