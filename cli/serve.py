@@ -26,7 +26,8 @@ from .terminal import json_text, messages
 
 _OPEN_FILES = 65_536
 # With Python's own thresholds, the collector walks all live runs over and over while they pile up.
-_GC_THRESHOLDS = (50_000, 20, 20)
+# The middle generation stays small, as its collection stops everything for half a second a million objects.
+_GC_THRESHOLDS = (50_000, 3, 100)
 # SQLite's threads wait this long for the busy event loop, several times in each statement.
 _SWITCH_SECONDS = 0.0005
 

@@ -73,6 +73,7 @@ class RunningEngine:
             on_commit,
             self._handover.of if self._handover else None,
             kin=KinIndex(store.projector),
+            projected=store.projector.position,
             clock=clock,
             webhook_secrets=webhook_secrets,
         )

@@ -131,7 +131,8 @@ class Runs(Operations):
         self, run: str, *, rollback: bool = False, reason: str | None = None, detach: bool = False
     ) -> Run:
         """Stop a run and its children, and wait until it has ended unless `detach`."""
-        row, reason = await run_row(await self._session.store(), run), inputs.checked_reason(reason)
+        store = await self._session.store()
+        row, reason = await run_row(store, run), inputs.checked_reason(reason)
         await self._session.order(
             CancelRun(
                 id=new_id(),
@@ -143,7 +144,7 @@ class Runs(Operations):
                 reason=reason,
             )
         )
-        return await (self.show if detach else self.wait)(row.id)
+        return await (_shown(store, await run_row(store, row.id)) if detach else self.wait(row.id))
 
     async def wait(self, run: str) -> Run:
         """The run once it has ended, and has made the automatic completions that are due by now.

@@ -91,6 +91,9 @@ class Projector:
             while behind := self._behind(await self.checkpoints(until.keys()), until):
                 await self._project(behind, until)
 
+    async def position(self, partition: int) -> int:
+        return (await read_checkpoints(self.projections.database))[partition].next_offset
+
     async def lag(self) -> dict[int, int]:
         """For each partition, the offsets not yet projected. On Kafka, a commit's marker takes one too."""
         checkpoints = await read_checkpoints(self.projections.database)

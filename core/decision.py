@@ -43,6 +43,8 @@ class Moment:
     webhook_secrets: Container[str] | None = None  # the names that are set, in a process that takes webhooks
     # The most child runs that each tree has waited for at once, since it last waited for none.
     calls: Mapping[CallTree, int] = field(default_factory=dict)
+    all_calls: int = 0  # the child runs that all of the engine's runs wait for
+    busy: bool = False  # many decisions are waiting, so loops start few bundles at a time
     overruled: Overruled = field(default_factory=dict)
 
 

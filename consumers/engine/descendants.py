@@ -27,6 +27,7 @@ _BETWEEN_NEWS_SECONDS = 0.1
 class Descendants:
     def __init__(self) -> None:
         self.peaks: dict[CallTree, int] = {}  # for `Moment.calls`
+        self.calls = 0  # of all trees
         self.unheard: Counter[str] = Counter()  # by root, the calls that wait in this engine's inboxes
         self.holds: Counter[str] = Counter()  # the runs whose descendants are held
         self.households: dict[int, Household] = {}  # by partition
@@ -39,6 +40,7 @@ class Descendants:
         return next((above for above in run.above if above in self.holds), None)
 
     def count(self, tree: CallTree, change: int) -> None:
+        self.calls += change
         self._calls[tree] += change
         if calls := self._calls[tree]:
             self.peaks[tree] = max(calls, self.peaks.get(tree, 0))

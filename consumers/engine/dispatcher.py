@@ -49,7 +49,7 @@ class Dispatcher:
         journal: Journal,
         chores: Chores,
         overruled: Overruled,
-        signal_each: Callable[[Iterable[tuple[Held, Signal]]], None],
+        signal_each: Callable[[Sequence[tuple[Held, Signal]]], None],
         wake: Callable[[], None],
     ) -> None:
         self._runner = parts.runner

@@ -45,10 +45,15 @@ class Inbox:
     def full(self) -> bool:
         return self._lanes.size >= MAX_COMMANDS or self._size_bytes >= MAX_BYTES
 
-    def add(self, arrival: Arrival) -> None:
+    def add(self, arrival: Arrival) -> bool:
+        """False for the repeat of a letter that still waits. Those would pile up behind a backlog."""
+        line = self._about.setdefault(_subject(arrival), deque())
+        if line and line[-1].data == arrival.data and isinstance(arrival.command, c.CallChild | c.ChildEnded):
+            return False
+        line.append(arrival)
         self._lanes.add(_lane(arrival.command), arrival)
-        self._about.setdefault(_subject(arrival), deque()).append(arrival)
         self._count(arrival, 1)
+        return True
 
     def take(self, most: int, crowded: Callable[[str], bool]) -> list[Arrival]:
         """About so many, in the order of the log. A workflow that is `crowded` gets no new runs."""

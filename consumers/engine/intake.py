@@ -5,6 +5,8 @@ from collections.abc import Sequence
 
 from ...core import machine
 from ...core.commands import (
+    CallChild,
+    CancelRun,
     Command,
     HoldDescendants,
     StartRun,
@@ -12,6 +14,7 @@ from ...core.commands import (
 from ...core.errors import CorruptLogError, RefusedError
 from ...core.events import CommandRejected, Event
 from ...core.ids import derived_id, receipt_stream
+from ...core.run.state import Run
 from ...core.workflow import Workflow
 from ...log.interface import Delivery, Lease
 from ...schemas.codec import decode_command
@@ -24,6 +27,7 @@ from .patience import LOOK_FOR_ROOM_SECONDS, patiently
 
 _COMMANDS_PER_TURN = 50
 _COMMANDS_PER_COMMIT = 200
+_STEPS_PER_COMMAND = 10
 _MAX_OFFERS = 5000
 _OFFER_SECONDS = 2.0
 
@@ -58,9 +62,9 @@ class Intake:
             return
         if isinstance(command, HoldDescendants):
             self._owner.parts.descendants.hear(command.source, command.runs)
-            self._owner.journal.open().commit.consumed.append(position)
-        else:
-            self._inbox.add(Arrival(command, position, data))
+        elif self._inbox.add(Arrival(command, position, data)):
+            return
+        self._owner.journal.open().commit.consumed.append(position)
 
     async def take_commands_for_ever(self) -> None:
         owner, inbox = self._owner, self._inbox
@@ -111,12 +115,21 @@ class Intake:
         owner = self._owner
         async with self._loader.batch() as pinned:
             known = await patiently("look up runs", self._fetch, arrivals, pinned)
-            for count, arrival in enumerate(arrivals, 1):
+            effort = 0
+            for arrival in arrivals:
                 while owner.journal.congested:
                     await asyncio.sleep(LOOK_FOR_ROOM_SECONDS)
+                effort += self._effort_of(arrival)
                 self._deal_with(arrival, known)
-                if not count % _COMMANDS_PER_TURN:
+                if effort >= _COMMANDS_PER_TURN:
+                    effort = 0
                     await asyncio.sleep(0)
+
+    def _effort_of(self, arrival: Arrival) -> int:
+        """In small commands. One that stops a run has to see to each of its open steps."""
+        command = arrival.command
+        held = self._owner.streams.get(command.stream) if isinstance(command, CancelRun | CallChild) else None
+        return 1 + (len(held.state.open) // _STEPS_PER_COMMAND if held and type(held.state) is Run else 0)
 
     async def _fetch(self, arrivals: Sequence[Arrival], pinned: list[Held]) -> set[str]:
         """Load what the commands need, and return those of their traces that exist."""

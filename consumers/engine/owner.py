@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Sequence
 from functools import partial
 
 from ...core import decision as d
@@ -24,6 +24,7 @@ from .descendants import Household
 from .dispatcher import Dispatcher
 from .held import Held
 from .journal import Journal, Pending
+from .lead import Lead
 from .outbox import Outbox
 from .parts import Parts
 from .patience import logger
@@ -34,6 +35,7 @@ from .verdicts import Verdicts
 _EVENTS_PER_TURN = 600
 """After deciding this many, the event loop gets a turn."""
 _TIMERS_PER_TURN = 100
+_FEW_SIGNALS = 4
 _GATHER_SECONDS = 0.05
 _AT_ONCE = frozenset({d.Tell, d.Evaluate})
 """Effects that read or change state, and so cannot wait while more is decided."""
@@ -59,8 +61,8 @@ class Owner:
         self.household = Household(parts.descendants, lease.partition, self.dispatcher.release)
         self.timers = Timers(parts.clock, self._nudge)
         self.outbox = Outbox(parts.log, self.chores)
+        self._lead = Lead(partial(parts.projected, lease.partition), self.chores, self._nudge)
         self._serving_since = parts.clock() if parts.serving else None
-        self._decided = 0
         self._nudged = False
 
     # Deciding
@@ -71,7 +73,7 @@ class Owner:
         self.apply(held, d.Recover({attempt.step for attempt in alive}), self.journal.open(), relatives)
         self.dispatcher.carry_on(alive)
 
-    def signal_each(self, signals: Iterable[tuple[Held, d.Signal]]) -> None:
+    def signal_each(self, signals: Sequence[tuple[Held, d.Signal]]) -> None:
         """The same as one after the other, but with the deciding in one loop and the writing in the next.
 
         The processor runs two short loops about twice as fast as one long one.
@@ -93,6 +95,7 @@ class Owner:
                 continue
             if (moment := moments.get(held.workflow)) is None:
                 moment = moments[held.workflow] = self._moment(held.workflow)
+                moment.busy = len(signals) > _FEW_SIGNALS or self._lead.too_long
             moment.random = self.parts.random()
             decision = _decide(held, signal, moment)
             decided.append((held, signal, decision))
@@ -135,7 +138,7 @@ class Owner:
         moment = d.Moment(parts.clock(), parts.random(), self.histories.plans, None, self._serving_since)
         moment.webhook_secrets = parts.webhook_secrets
         moment.overruled = self._verdicts.overruled
-        moment.calls = parts.descendants.peaks
+        moment.calls, moment.all_calls = parts.descendants.peaks, parts.descendants.calls
         if own is not None and isinstance(own.state, Workflow):
             moment.deployed = own.state.plan
             if parts.serving:  # any other engine gives the workflow up between commits
@@ -191,7 +194,7 @@ class Owner:
         if decision.payloads:
             pending.payloads.update(decision.payloads)
         pending.size += size
-        self._decided += len(records)
+        self._lead.decided += len(records)
 
     def write(self, event: Event, pending: Pending) -> None:
         """Log a receipt that no stream has decided on."""
@@ -241,22 +244,25 @@ class Owner:
     def _turn(self) -> None:
         self._pump()
         self._nudged = False
-        if not self.journal.congested and not self.dispatcher.stopping:
+        if not self._must_wait():
             self.timers.arm()
             if self.dispatcher.resting:
                 self.journal.open()
             if self.dispatcher.can_start:
                 self._nudge()
 
+    def _must_wait(self) -> bool:
+        return self.journal.congested or self.dispatcher.stopping or self._lead.too_long
+
     def _pump(self) -> None:
         """Fire what is due and start what is ready, for a bounded while."""
-        if self.journal.congested or self.dispatcher.stopping:
+        if self._must_wait():
             return
         if due := self.timers.due(_TIMERS_PER_TURN):
             self.signal_each(due)
-        limit, dispatcher = self._decided + _EVENTS_PER_TURN, self.dispatcher
+        limit, dispatcher = self._lead.decided + _EVENTS_PER_TURN, self.dispatcher
         for _ in range(_EVENTS_PER_TURN):
-            if not dispatcher.can_start or self._decided >= limit or self.journal.congested:
+            if not dispatcher.can_start or self._lead.decided >= limit or self.journal.congested:
                 return
             dispatcher.start_some()
 
@@ -293,6 +299,7 @@ class Owner:
     def _committed(self, pending: Pending, batch: Batch | None) -> None:
         if batch is not None:
             self.archive.committed(batch)
+            self._lead.committed(batch)
         for held in pending.streams:
             if (held.released or held.gone) and held.last_commit == pending.number:
                 self.evict(held)

@@ -1,6 +1,6 @@
 """What an engine is made of, shared by the partitions that it owns."""
 
-from collections.abc import Callable, Container, Sequence
+from collections.abc import Awaitable, Callable, Container, Sequence
 from dataclasses import dataclass, field
 
 from ...core.clock import Instant
@@ -18,6 +18,7 @@ class Parts:
     runner: Runner
     payloads: Payloads
     kin: KinIndex
+    projected: Callable[[int], Awaitable[int]]  # a partition's checkpoint
     serving: bool
     on_commit: Callable[[Batch, Sequence[Event]], None] | None
     clock: Callable[[], Instant]

@@ -3,7 +3,7 @@
 import asyncio
 import random
 from collections import defaultdict
-from collections.abc import Callable, Container, Sequence
+from collections.abc import Awaitable, Callable, Container, Sequence
 from contextlib import AbstractAsyncContextManager, nullcontext, suppress
 from dataclasses import dataclass, field
 
@@ -54,12 +54,15 @@ class Engine:
         handover: Callable[[int], AbstractAsyncContextManager[None]] | None = None,
         *,
         kin: KinIndex,
+        projected: Callable[[int], Awaitable[int]],
         clock: Callable[[], Instant] = wall_clock,
         random: Callable[[], float] = random.random,
         webhook_secrets: Container[str] | None = None,
     ) -> None:
         """`handover` is held while a partition is ours, so that its next owner lets our attempts finish."""
-        self._parts = Parts(log, runner, payloads, kin, serving, on_commit, clock, random, webhook_secrets)
+        self._parts = Parts(
+            log, runner, payloads, kin, projected, serving, on_commit, clock, random, webhook_secrets
+        )
         self._archive_for = archive_for
         self._handover = handover or (lambda partition: nullcontext())
         self._tenures: dict[int, _Tenure] = {}

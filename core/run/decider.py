@@ -12,6 +12,7 @@ from .state import Frame, Run, Step
 
 EVENT_BUDGET = 256
 """Work that can be cut short stops after this many events, so that one huge run starves no other."""
+BUSY_EVENT_BUDGET = 8
 
 
 class Decider:
@@ -35,6 +36,10 @@ class Decider:
     @property
     def exhausted(self) -> bool:
         return len(self.decision.events) >= EVENT_BUDGET
+
+    @property
+    def may_start_bundle(self) -> bool:
+        return len(self.decision.events) < (BUSY_EVENT_BUDGET if self.moment.busy else EVENT_BUDGET)
 
     def fitted(self, value: Value) -> Value:
         """The value in a form that fits in an event."""

@@ -62,7 +62,7 @@ def _turn(decider: Decider, loop: Loop) -> None:
     """Start as many bundles as the loop may, those to be taken up again first; or go on past it."""
     step, page = loop.step, loop.page
     while loop.running < page.concurrency and (loop.queue or loop.cursor < loop.total):
-        if decider.exhausted:
+        if not decider.may_start_bundle:
             decider.wake(step, decider.moment.now)
             return
         decider.record(e.BundleStarted(*step.where, loop.queue[0] if loop.queue else loop.cursor))

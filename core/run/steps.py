@@ -18,7 +18,8 @@ from .tasks import plan_of, unused_key
 ASK_CHILD_AGAIN_SECONDS = 20
 CANCEL_CHILD_AGAIN_SECONDS = 2
 _REPEATS_PER_SECOND = 200
-"""A large tree of runs asks again less often, or its repeats would crowd out the answers."""
+"""From all of an engine's runs. More would crowd out the answers, and the log keeps every one."""
+_LONGEST_SILENCE_SECONDS = 600
 _MAY_HAVE_ACTED = Fail(
     Failure(
         "config",
@@ -175,9 +176,10 @@ def call_child(decider: Decider, step: Step) -> None:
         gentle=stop is not None and stop.gentle,
     )
     decider.decision.effects.append(Send(call))
-    soonest_seconds = CANCEL_CHILD_AGAIN_SECONDS if call.cancel else ASK_CHILD_AGAIN_SECONDS
-    calls = decider.moment.calls.get(growth.call_tree_of(run), 0)
-    again = after(now, max(soonest_seconds, calls / _REPEATS_PER_SECOND))
+    # Only a crash loses a letter, and asking again then adds a tenth to the time that the child has taken.
+    tenth_seconds = min((now - step.began_at) / SECOND / 10, _LONGEST_SILENCE_SECONDS)
+    own_seconds = CANCEL_CHILD_AGAIN_SECONDS if call.cancel else max(ASK_CHILD_AGAIN_SECONDS, tenth_seconds)
+    again = after(now, max(own_seconds, decider.moment.all_calls / _REPEATS_PER_SECOND))
     decider.wake(step, again if call.cancel or step.due_at is None else min(again, step.due_at))
 
 

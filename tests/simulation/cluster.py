@@ -43,6 +43,7 @@ class Host:
             on_commit=projector.remember,
             handover=cluster.handover,
             kin=KinIndex(projector),
+            projected=projector.position,
             clock=self.clock,
             random=Random(cluster.world.chance.random()).random,
         )

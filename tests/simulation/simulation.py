@@ -11,7 +11,7 @@ from unittest.mock import patch
 from structlog.testing import capture_logs
 
 from mulligan.consumers import index
-from mulligan.consumers.engine import dispatcher, gate, inbox, intake, journal, launcher, loader, pacing
+from mulligan.consumers.engine import dispatcher, gate, inbox, intake, journal, launcher, lead, loader, pacing
 from mulligan.core import machine, triggers
 from mulligan.core.commands import RunOrder
 from mulligan.core.decision import Signal
@@ -34,18 +34,20 @@ _SETTLE_SECONDS = 2000  # a long line of runs that take turns needs this much
 # Limits that a small simulation would never reach. Each seed shrinks some of them.
 _SMALL_LIMITS = [
     (decider, "EVENT_BUDGET", 3),
+    (decider, "BUSY_EVENT_BUDGET", 1),
     (triggers, "_EVENTS_PER_SUMMARY", 4),
     (journal, "COMMIT_TARGET_BYTES", 1500),
     (dispatcher, "MAX_ATTEMPTS_OF_A_RUN", 2),
     (pacing, "MAX_UNHEARD_CALLS", 1),
     (gate, "PLACES", 2),
+    (lead, "MAX_LEAD_EVENTS", 4),
     (inbox, "MAX_COMMANDS", 2),
     (growth, "MAX_LIVE_CALLS", 3),
     (launcher, "WAVE", 1),
     (dispatcher, "WAVE", 1),
     (loader, "_STREAMS_PER_LOAD", 2),
     (intake, "_COMMANDS_PER_TURN", 1),
-    (intake, "_COMMANDS_PER_COMMIT", 5),  # with fewer, parents ask again faster than children can answer
+    (intake, "_COMMANDS_PER_COMMIT", 1),
     (loader, "_SPARE_PLANS", 0),
     (index, "_PENDING_STREAMS", 2),
     (index, "_SHORT_EVENTS", 5),

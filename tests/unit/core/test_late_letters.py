@@ -1,9 +1,11 @@
 """The letters between streams may be lost, repeated, or overtaken by later ones."""
 
 from dataclasses import replace
+from unittest.mock import patch
 
 from mulligan.core import commands as c
 from mulligan.core import events as e
+from mulligan.core import machine
 from mulligan.core.attempts import Emit, Fail
 from mulligan.core.failure import Failure
 from mulligan.core.values import NULL
@@ -55,3 +57,29 @@ def test_calling_afresh_takes_force_while_the_last_child_may_yet_run_a_once_only
     assert story.states[requested.child].status == "warning"
     refusal = story.order(c.ResumeRun, run="run", seen_pass=1, from_node="call")
     assert refusal.code == "needs-force"
+
+
+def times_asked(story, seconds, all_calls=0):
+    """How often the parent repeats its call in so long, beside so many calls of other runs."""
+    asked, real = [], machine.decide
+
+    def decide(state, request, moment):
+        if isinstance(request, c.CallChild):
+            asked.append(request)
+        return real(state, request, replace(moment, all_calls=all_calls))
+
+    with patch.object(machine, "decide", decide):
+        story.wait(seconds)
+    return len(asked)
+
+
+def test_a_parent_asks_less_often_the_longer_its_child_takes():
+    story, _ = parent_and_child({"fetch": {}})
+    assert times_asked(story, 100) == 5
+    story.wait(86_400)
+    assert times_asked(story, 6000) == 10
+
+
+def test_many_parents_of_one_child_each_ask_200_times_a_second_between_them():
+    story, _ = parent_and_child({"fetch": {}})
+    assert times_asked(story, 1020, all_calls=40_000) * 40_000 == 200 * 1200
