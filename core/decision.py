@@ -61,6 +61,7 @@ class StartAttempt:
     key: str | None = None
     label: str | None = None
     outcome: Outcome | None = None
+    writer: int = 0
 
 
 @dataclass(slots=True)

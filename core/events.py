@@ -223,6 +223,7 @@ class AttemptStarted(StepEvent):
     timeout_seconds: float
     label: str | None
     overruled: bool = False
+    writer: int = 0
 
 
 @dataclass(frozen=True, slots=True)

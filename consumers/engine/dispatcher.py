@@ -62,6 +62,8 @@ class Dispatcher:
         self._line: Turns[str, Held] = Turns()  # by workflow
         self._resting: list[Held] = []  # those that have had their share of the commit
         self._commit = 0
+        # Two engines can decide the same start, even at the same time by their clocks.
+        self._writer = 1 + int(parts.random() * 2**48)
         self._pacing = Pacing(
             archive, parts.descendants, journal, chores, self._startable, self._room, self._start_paced
         )
@@ -223,14 +225,14 @@ class Dispatcher:
             starting = [
                 each for each in attempts if self._startable(each.held, Prepare(each.step, each.ticket))
             ]
-        self._signal_each([(attempt.held, _start_of(attempt)) for attempt in starting])
+        self._signal_each([(attempt.held, _start_of(attempt, self._writer)) for attempt in starting])
         for attempt in attempts:
             run = attempt.held.state
             step = run.steps.get(attempt.step) if type(run) is Run else None
             if step is None or step.status != "running" or attempt.order is None:
                 self._forget(attempt)
             else:
-                attempt.start = step.attempts, step.began_at
+                attempt.start = step.attempts, step.began_at, step.writer
 
     # After an attempt
 
@@ -336,9 +338,8 @@ class Dispatcher:
         self._signal_each([(held, Substitute(order.step, order.ticket, outcome))])
 
 
-def _start_of(attempt: Attempt) -> StartAttempt:
+def _start_of(attempt: Attempt, writer: int) -> StartAttempt:
     its = attempt.prepared
     assert its is not None
-    return StartAttempt(
-        attempt.step, attempt.ticket, its.config, its.key, its.label, attempt.outcome or its.outcome
-    )
+    outcome = attempt.outcome or its.outcome
+    return StartAttempt(attempt.step, attempt.ticket, its.config, its.key, its.label, outcome, writer)

@@ -28,7 +28,7 @@ class Attempt:
     needs_worker: bool = False
     worker_places: asyncio.Semaphore | None = None  # while it has one of them
     order: Execute | None = None  # once its start has been decided
-    start: tuple[int, Instant] | None = None  # its number and time, which tell it from another engine's
+    start: tuple[int, Instant, int] | None = None  # its number, time and writer, which no other has
     may_send: asyncio.Future[None] | None = None  # what a node that has got ready waits for
     sent: bool = False  # its node has been let go
     outcome: Outcome | None = None

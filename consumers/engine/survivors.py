@@ -21,8 +21,8 @@ class Survivors:
         found = []
         for attempt in self._by_run.pop(run.id, ()):
             step = run.steps.get(attempt.step)
-            is_open = step is not None and step.status == "running"
-            if step and is_open and attempt.start == (step.attempts, step.began_at) and attempt.accounted_for:
+            is_same = step is not None and attempt.start == (step.attempts, step.began_at, step.writer)
+            if step and is_same and step.status == "running" and attempt.accounted_for:
                 found.append(attempt)
             else:
                 attempt.stop()

@@ -79,6 +79,7 @@ class Step:
     unknown: bool = False  # some attempt may have had an effect that nobody saw
     spent: bool = False  # it did, or may have done, something that must not be repeated
     revision: str = ""  # of its last attempt
+    writer: int = 0  # of its last attempt's start
     overruled: bool = False  # its last attempt ran once, whatever its plan says
     undone: bool = False
     handled: int = 0

@@ -43,10 +43,9 @@ def start_attempt(decider: Decider, step: Step, prepared: StartAttempt) -> None:
         own_input = decider.fitted(own_input)
     overruled = _is_overruled(decider, step, plan_of(decider.run, step).revision)
     barred = step.attempts > 0 and _ran_unmarked(decider, step, overruled)
+    request = own_input, prepared.config, key, timeout_seconds
     decider.record(
-        e.AttemptStarted(
-            *step.where, step.attempts + 1, own_input, prepared.config, key, timeout_seconds, label, overruled
-        )
+        e.AttemptStarted(*step.where, step.attempts + 1, *request, label, overruled, prepared.writer)
     )
     outcome = _MAY_HAVE_ACTED if barred else growth.too_many_steps(step) or prepared.outcome
     if outcome is None:

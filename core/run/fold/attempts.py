@@ -11,7 +11,7 @@ from .registry import ON_STEP, step_event
 @step_event(e.AttemptStarted)
 def _attempt_started(run: Run, step: Step, body: e.AttemptStarted, event: e.Event) -> None:
     tree.set_status(run, step, "running")
-    step.attempts, step.overruled = body.attempt, body.overruled
+    step.attempts, step.overruled, step.writer = body.attempt, body.overruled, body.writer
     step.revision = plan_of(run, step).revision
     step.tries += 1
     step.began_at, step.due_at, step.config = event.at, None, body.config
