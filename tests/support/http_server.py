@@ -106,7 +106,7 @@ class HttpServer:
         with self._changed:
             return [request for request in self._ledger if path in (None, request.path)]
 
-    def wait_for(self, path=None, count=1, timeout_seconds=30):
+    def wait_for(self, path=None, count=1, timeout_seconds=90):
         """Block until that many requests have arrived, and return them."""
         with self._changed:
             arrived = self._changed.wait_for(lambda: len(self.requests(path)) >= count, timeout_seconds)

@@ -43,7 +43,7 @@ def test_a_kill_under_a_backlog_leaves_in_doubt_little_more_than_what_had_no_ans
     api = serve(isolated)
     api.deploy(CHARGES, url=url)
     runs = [start(api, list(range(first, first + 1000))) for first in (0, 1000)]
-    shop.wait_for(count=answered + connections, timeout_seconds=90)
+    shop.wait_for(count=answered + connections)
 
     api.process.kill()
     unanswered = len(shop.requests()) - answered
@@ -63,7 +63,7 @@ def test_a_workflow_that_calls_itself_is_stopped_by_a_cancel_also_across_a_resta
     api = serve(isolated)
     api.deploy(RECURSION, url=url, own=api.name)
     run = start(api, True)
-    shop.wait_for(count=200, timeout_seconds=90)
+    shop.wait_for(count=200)
 
     api.post(f"runs/{run}/cancel", detach=True)
     api.process.kill()

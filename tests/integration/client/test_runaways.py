@@ -49,7 +49,9 @@ def beside(service, name, prefix):
     return next(f"{prefix}{n}" for n in range(100) if partition_of(f"{prefix}{n}") == partition_of(name))
 
 
-async def test_a_cancel_and_another_workflows_firing_overtake_a_backlog_in_the_log(service, define):
+async def test_a_cancel_and_another_workflows_firing_overtake_a_backlog_in_the_log(
+    service, define, monkeypatch
+):
     client, other = service.client, beside(service, "flood", "other")
     await client.workflows.deploy([define(echo(), name="flood")])
     await client.workflows.deploy([define(echo(), name=other)])
@@ -59,13 +61,17 @@ async def test_a_cancel_and_another_workflows_firing_overtake_a_backlog_in_the_l
         c.Fire(id="other", workflow=other, run="other"),
         c.CancelRun(id="stop", workflow="flood", run=run),
     )
+    streams, sent = [], asyncio.Event()
+
+    async def note_new_streams(events):
+        await sent.wait()  # or a quick engine could be through with the flood before its end is sent
+        streams.extend(event.stream for event in events if event.seq == 1)
+
+    before_each_commit(monkeypatch, note_new_streams)
     await service.store.log.send(list(map(letter_for, commands)))
+    sent.set()
 
-    async def order_of_streams():
-        streams = [event.stream for event in await logged(service) if event.seq == 1]
-        return "flood2999" in streams and streams
-
-    streams = await eventually(order_of_streams)
+    await eventually(lambda: {"flood2999", "command:stop", "other"} <= set(streams))
     assert max(streams.index("command:stop"), streams.index("other")) < streams.index("flood2000")
     assert [stream for stream in streams if stream.startswith("flood")] == [f"flood{n}" for n in range(3000)]
 
