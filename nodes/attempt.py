@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import time
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Awaitable, Callable, Hashable, Sequence
 from contextlib import AbstractAsyncContextManager, AsyncExitStack
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -80,6 +80,7 @@ class Attempt:
 
     blueprint: Blueprint
     departure: Departure | None = None
+    cleared: Callable[[], Awaitable[None]] | None = None
 
     def __init__(self, task: Task, facilities: Facilities, quick: bool) -> None:
         self.run_id = task.run
@@ -163,6 +164,8 @@ class Attempt:
     async def sending(self) -> None:
         if self.departure is not None:
             await self.departure.sending()
+        if self.cleared is not None:
+            await self.cleared()
 
     # The rest is the runner's, and no part of `Context`.
 

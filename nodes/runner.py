@@ -100,15 +100,17 @@ class Runner:
         key: str | None,
         returned: Callable[[], None] | None = None,
         record_start: Callable[[], Awaitable[None]] | None = None,
+        cleared: Callable[[], Awaitable[None]] | None = None,
     ) -> Outcome:
         """Run the node. It raises only if it is cancelled.
 
         `returned` is called once the node has answered. What follows is storing, which no timeout may cut.
         With `record_start` the attempt has not started yet, and a node that connects first awaits that.
+        It awaits `cleared` at the same point, which may keep a started attempt from sending.
         """
         assert prepared.work, "an attempt that ended as it was prepared cannot be executed"
         attempt, config, data = prepared.work
-        attempt.idempotency_key, attempt.writes.abandoned = key, False
+        attempt.idempotency_key, attempt.writes.abandoned, attempt.cleared = key, False, cleared
         declared = attempt.blueprint.declared
         try:
             if record_start is not None:

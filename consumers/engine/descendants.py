@@ -39,6 +39,11 @@ class Descendants:
         """The outermost run above this one that has been cancelled."""
         return next((above for above in run.above if above in self.holds), None)
 
+    async def cleared(self, above: Collection[str]) -> None:
+        """Wait while any of these runs holds its descendants."""
+        while self.holds and any(run in self.holds for run in above):
+            await asyncio.sleep(_REPEAT_SECONDS)
+
     def count(self, tree: CallTree, change: int) -> None:
         self.calls += change
         self._calls[tree] += change

@@ -70,7 +70,7 @@ class Dispatcher:
         self._on_hold: dict[str, list[Ready]] = {_RECOVERY: []}
         self._in_flight_of: Counter[str] = Counter()
         self.gate = Gate(parts.gates, chores, wake)
-        self.launcher = Launcher(parts.runner, chores, self.gate.launched, self._end)
+        self.launcher = Launcher(parts.runner, parts.descendants, chores, self.gate.launched, self._end)
         self.in_flight = 0
         self.stopping = False
 
@@ -171,6 +171,8 @@ class Dispatcher:
         overruled = self._overruled.get(task.plan.revision, ())
         runs_once = not task.action.repeatable or (task.node, step.phase) in overruled
         attempt = Attempt(held, step.id, step.ticket, runs_once, step.key is not None)
+        if step.phase == "main":
+            attempt.above = run.above
         self._add(attempt)
         return attempt, task
 

@@ -21,6 +21,7 @@ class Attempt:
     ticket: int
     runs_once: bool
     has_key: bool  # from an earlier attempt
+    above: tuple[str, ...] = ()  # the runs whose cancel would stop it
     prepared: Prepared | None = None
     task: asyncio.Task[None] | None = None
     deadline: "Deadline | None" = None  # until its node has answered

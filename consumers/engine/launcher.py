@@ -8,6 +8,7 @@ from functools import partial
 from ...core.attempts import Outcome, TimedOut
 from ...nodes.runner import Runner
 from .chores import Chores
+from .descendants import Descendants
 from .held import Attempt, Deadline
 
 WAVE = 64
@@ -24,11 +25,13 @@ class Launcher:
     def __init__(
         self,
         runner: Runner,
+        descendants: Descendants,
         chores: Chores,
         launched: Callable[[Sequence[Attempt]], None],
         ended: Callable[[Sequence[Attempt]], None],
     ) -> None:
         self._runner = runner
+        self._descendants = descendants
         self._chores = chores
         self._loop = chores.loop
         self._tell_launched = launched
@@ -117,7 +120,12 @@ class Launcher:
         self, attempt: Attempt, key: str | None, record_start: Callable[[], Awaitable[None]] | None = None
     ) -> None:
         assert attempt.prepared is not None
-        outcome = await self._runner.execute(attempt.prepared, key, attempt.stop_the_clock, record_start)
+        # One that is safe to repeat has started without its connection, and a cancel may come before that.
+        waits = attempt.above and not attempt.runs_once
+        cleared = partial(self._descendants.cleared, attempt.above) if waits else None
+        outcome = await self._runner.execute(
+            attempt.prepared, key, attempt.stop_the_clock, record_start, cleared
+        )
         # A node may answer though it has been stopped, when the attempt has its ending already.
         if attempt.task is asyncio.current_task():
             _end(attempt, outcome)

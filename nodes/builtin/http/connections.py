@@ -99,7 +99,10 @@ class Connections:
             try:
                 connection = server.idle.pop() if server.idle else _Connection(self._transport(server.proxy))
                 try:
-                    if harmless or context.started:
+                    if harmless:
+                        response = await connection.send(request)
+                    elif context.started:
+                        await context.sending()
                         response = await connection.send(request)
                     else:
                         response = await connection.send_once_started(request, context)
