@@ -190,6 +190,7 @@ def test_strangers_cannot_deactivate_a_workflow_nor_the_one_that_its_failures_al
     api.deploy(f"triggers: [{{id: ended, type: run-ended, workflow: {api.name}}}]\n" + STOP, alarm)
     api.deploy(HOOK + STOP)
     junk = [api.ended(api.fire())["id"] for _ in range(3)]
+    assert api.get(f"workflows/{api.name}")["active"]
     api.deploy(GUARDED + STOP)
     for run in junk:
         assert api.ended(api.post(f"runs/{run}/retry")["id"])["status"] == "failed"
