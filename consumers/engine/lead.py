@@ -10,8 +10,8 @@ from ...log.interface import Batch
 from .chores import Chores
 from .patience import LOOK_FOR_ROOM_SECONDS
 
-MAX_LEAD_EVENTS = 5000
-"""Beyond it, runs go at half the projector's pace. So a projector that has been away catches up."""
+MAX_LEAD_EVENTS = 8000
+"""Two of the projector's largest writes. Beyond it runs go at half its pace, so that it catches up."""
 
 _PATIENCE_SECONDS = 2.0
 """Runs do not wait for a projector that has stood still for so long."""
