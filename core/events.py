@@ -504,6 +504,7 @@ class IncompleteDiscarded(StepEvent):
     handled: int
     actor: str | None
     reason: str | None
+    lasting: bool = False
 
 
 # A workflow

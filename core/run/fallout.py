@@ -83,7 +83,8 @@ def rolled_back(step: Step) -> bool:
 
 def withdrawn(frame: Frame) -> bool:
     """Whether the bundle was discarded and has work that was undone, in whichever order."""
-    return frame.discarded and any(step.undone for each in frame.inwards() for step in each.steps.values())
+    steps = (step for each in frame.inwards() for step in each.steps.values())
+    return frame.discarded and (frame.lost_work or any(step.undone for step in steps))
 
 
 def withdrawn_results(loop: Loop) -> set[int]:

@@ -42,25 +42,40 @@ def to_commit(run: Run) -> list[Entry]:
     return [entry for entry in _unheld(run) if not entry.stale_file]
 
 
-def _doomed(run: Run) -> list[Entry]:
-    """The work of bundles that were discarded with a rollback, less what their own open steps build on."""
+def is_doomed(run: Run, step: Step) -> bool:
+    """Whether all that is done in its bundle during this pass will be rolled back."""
+    return step.phase == "main" and not run.doomed.isdisjoint(step.frame.outwards())
+
+
+def _doomed(run: Run, by_bundle: bool) -> list[Entry]:
+    """The work of bundles that were discarded with a rollback, less what their own open steps build on.
+
+    With it goes the work that an earlier rollback, of a bundle around them, had to leave for their sake.
+    """
+    loops = {frame.loop.step for frame in run.doomed if frame.loop and by_bundle}
+    around = {frame for loop in loops for frame in loop.frame.outwards() if frame.forsaken}
+    left = Lineage(loops)
+    left.steps |= loops
     held: dict[Frame, Lineage] = {}
-    for frame in run.doomed:
+    for frame in run.doomed | around:
         held[frame] = Lineage(
             step for inner in frame.inwards() for step in (*inner.open.values(), *inner.recorded)
         )
+
+    def goes(step: Step, frame: Frame) -> bool:
+        return (frame in run.doomed or (frame in around and step in left)) and step not in held[frame]
+
     return [
         entry
         for entry in run.ledger
-        if not entry.taken
-        and any(frame in held and entry.step not in held[frame] for frame in entry.step.frame.outwards())
+        if not entry.taken and any(goes(entry.step, frame) for frame in entry.step.frame.outwards())
     ]
 
 
 def to_roll_back(run: Run, scope: Scope, by_bundle: bool = True) -> list[Entry]:
     """Newest first. Of a discarded bundle also those with no undo, which must now never be confirmed."""
     if scope == "discarded":
-        doomed = _doomed(run) if run.doomed else []
+        doomed = _doomed(run, by_bundle) if run.doomed else []
         if doomed and not by_bundle:
             unheld = set(_unheld(run, run.open.values()))
             doomed = [entry for entry in doomed if entry in unheld]

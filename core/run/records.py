@@ -50,6 +50,12 @@ def _require_room(run: Run, count: int) -> None:
         raise RefusedError(f"run {run.id} is beginning a pass; try again when it has", "running")
 
 
+def _require_not_doomed(run: Run, step: Step) -> None:
+    if ledger.is_doomed(run, step):
+        message = f"the work around {step} is being rolled back; try again when run {run.id} has ended"
+        raise RefusedError(message, "running")
+
+
 def resume(decider: Decider, order: Resume, seen: Sequence[Seen]) -> None:
     run = decider.run
     _require_room(run, len(seen))
@@ -75,6 +81,7 @@ def resume(decider: Decider, order: Resume, seen: Sequence[Seen]) -> None:
         if step.phase == "main" and stopped:
             state = run.status if run.finished else "stopping"
             raise RefusedError(f"run {run.id} is {state}; its records wait until it is resumed", "waits")
+        _require_not_doomed(run, step)
         if undone := ledger.undone_before(step):
             raise RefusedError(
                 f"{undone}, which led to {step}, has been undone; discard this too", "inconsistent"
@@ -110,16 +117,19 @@ def _require_no_use(run: Run, step: Step, awaited: set[Loop]) -> None:
 def discard(decider: Decider, order: DiscardRecords) -> None:
     run = decider.run
     _require_room(run, len(order.records))
-    if order.choice == "rollback" and not run.has_ended_before:
+    undoes = order.choice == "rollback"
+    if undoes and not run.has_ended_before:
         raise RefusedError(
             f"run {run.id} is {run.status}; a bundle can be rolled back once it ends", "running"
         )
     stopped = run.stop is not None and run.stop.status != "succeeded"
-    awaited = ledger.awaited_loops(run) if order.choice == "rollback" and not stopped else set()
+    awaited = ledger.awaited_loops(run) if undoes and not stopped else set()
 
     def check(step: Step) -> None:
-        if order.choice == "rollback" and step.phase == "main":
+        if undoes and step.phase == "main":
             _require_no_use(run, step, awaited)
+        if order.choice == "commit":
+            _require_not_doomed(run, step)
         if order.choice is None and step.phase == "main" and not stopped and ledger.holds_work(run, step):
             message = (
                 f"steps that led to {step} are yet to be confirmed or undone; choose --commit or --rollback"
@@ -135,14 +145,14 @@ def discard(decider: Decider, order: DiscardRecords) -> None:
         if not repeated and (calls := ahead.intersection(order.spent_calls)):
             repeated = f"the child run of a relative's step '{min(calls)}' has done work that runs once"
     # A stopped run stays as it is, unless it can now cease to be inconsistent.
-    if run.finished and (
-        not stopped or any(step.phase != "main" for step in chosen) or order.choice == "rollback"
-    ):
+    if run.finished and (not stopped or any(step.phase != "main" for step in chosen) or undoes):
         reopening.begin_pass(decider, "records", order)
     for step in chosen:
         record, handled = record_id(run.id, step.id), 1 - step.handled
         decider.record(
-            e.IncompleteDiscarded(*step.where, record, order.choice, handled, order.actor, order.reason)
+            e.IncompleteDiscarded(
+                *step.where, record, order.choice, handled, order.actor, order.reason, undoes
+            )
         )
     if repeated:
         decider.record(e.CancelRequested(False, True, reopening.ENGINE, repeated))

@@ -135,6 +135,8 @@ def complete_due(decider: Decider) -> None:
         if due_at > now or decider.exhausted:
             decider.wake_run(max(due_at, now))
             return
+        if ledger.is_doomed(run, step):
+            return  # the end of the pass plans it again
         if run.finished:
             begin_pass(decider, "records", "automatic completion", automatic_plan(decider))
         if ledger.undone_before(step):

@@ -216,6 +216,8 @@ class Frame:
     pins: int = 0  # ledger entries and undone steps
     given_up: frozenset[str] = frozenset()  # merges that a discarded step would have reached
     discarded: bool = False
+    forsaken: bool = False  # discarded with a rollback, and no record within has closed otherwise since
+    lost_work: bool = False  # some of its work has been rolled back for good
     deferred: "dict[str, Deferred] | None" = None  # by node
 
     @property

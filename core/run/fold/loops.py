@@ -56,7 +56,7 @@ def _bundle_finished(run: Run, step: Step, body: e.BundleFinished, event: e.Even
     if body.previous is not None:
         loop.tally[body.previous] -= 1
         loop.results.pop(body.index, None)
-    if loop.page.collect in frame.outputs and not (frame in run.doomed or withdrawn(frame)):
+    if loop.page.collect in frame.outputs and not (frame in run.doomed or frame.forsaken or withdrawn(frame)):
         loop.results[body.index] = frame.outputs[loop.page.collect]
     tree.free_if_done(run, frame)
     run.touched += (step, step.frame)

@@ -14,6 +14,9 @@ def _rollback_started(run: Run, body: e.RollbackStarted, event: e.Event) -> None
     run.phase, run.to_settle = "undo", deque()
     for entry in ledger.to_roll_back(run, body.scope, body.by_bundle):
         entry.for_good = body.scope == "discarded"
+        if entry.for_good and entry.node.undo and entry.step.entry is entry:
+            for frame in entry.step.frame.outwards():
+                frame.lost_work |= frame.forsaken
         if entry.node.undo:
             run.to_settle.append(entry)
         else:

@@ -109,6 +109,14 @@ def _resolved(run: Run, step: Step, body: e.IncompleteResolved, event: e.Event) 
     tree.set_recorded(run, step, False)
     if step.phase != "main":
         del run.steps[step.id]
+    else:
+        _stand_by(step)
+
+
+def _stand_by(step: Step) -> None:
+    """What led to it is to be confirmed, whatever was chosen for the records that closed before it."""
+    for frame in step.frame.outwards():
+        frame.forsaken = False
 
 
 @step_event(e.IncompleteDiscarded)
@@ -132,3 +140,6 @@ def _discarded(run: Run, step: Step, body: e.IncompleteDiscarded, event: e.Event
             tree.set_status(run, merge, "ignored")
     if body.choice == "rollback":
         run.doomed.add(frame)
+        frame.forsaken = body.lasting
+    elif body.choice == "commit":
+        _stand_by(step)
