@@ -8,6 +8,7 @@ In memory a text carries its own masks. A stored value has its notes beside it, 
 text, and `name` those in the member's name: start, end, the secrets' names, the seal and its origin. A mask
 that is a whole text may stand for any value. What has no note is no mask, whatever it looks like.
 
+A copy of a whole failure has the note `report`: its masks open only for a step that names a part of it.
 Data of format version 1 gets the note `unnoted`, under which all that looks like a mask is one.
 """
 
@@ -39,6 +40,18 @@ class MaskedText(str):
     """A text as it is shown, which knows its masks."""
 
     masks: tuple[Mask, ...]
+
+
+class Report(dict[str, Any]):
+    """A failure that was read whole. Its masks stay shut, and their notes go wherever it is copied."""
+
+    notes: Notes
+
+
+def as_report(shown: dict[str, Any], notes: Notes) -> Report:
+    report = Report(shown)
+    report.notes = {**notes, "report": True}
+    return report
 
 
 def with_masks(shown: str, masks: Iterable[Mask]) -> str:
@@ -85,6 +98,8 @@ def noted(data: Any, json: str) -> Inline | Masked:
 def notes_of(data: Any) -> Notes:
     if isinstance(data, MaskedText):
         return {"text": _written(data.masks)}
+    if isinstance(data, Report):
+        return data.notes
     inner = {}
     for name, part in _parts(data):
         notes = notes_of(part)
@@ -143,6 +158,8 @@ def _changed(
 ) -> Any:
     if not paths:
         return data
+    if "report" in notes and not (paths := [path for path in paths if path]):
+        return as_report(data, notes)
     if "unnoted" in notes:
         if isinstance(data, Sequence) and not isinstance(data, str | list):
             # A row set is passed on by reference, which has no room for the note. So it opens whole, or not.

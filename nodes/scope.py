@@ -86,10 +86,7 @@ class _Names:
     def _true(self, name: str, paths: Paths) -> Any:
         if name == "trigger":
             return {"payload": self._masked[name].at(_below(paths, name, "payload"), "trigger.payload")}
-        paths, error = _below(paths, name), self._task.error
-        if name == "error" or (name == "input" and error and self._task.input == error.as_value()):
-            paths = [path for path in paths if path]  # a whole failure is a report, its input included
-        return self._masked[name].at(paths, name)
+        return self._masked[name].at(_below(paths, name), name)
 
     def _read(self, name: str, value: Value) -> Any:
         if type(value) is Inline:
@@ -97,6 +94,8 @@ class _Names:
         shared = Shared(value, self.reader)
         if shared.notes:
             self._masked[name] = shared
+            if (error := self._task.error) and value == error.as_value():
+                shared.notes = {**shared.notes, "report": True}
         return shared.shown
 
     def _load(self, name: str) -> None:

@@ -36,7 +36,7 @@ _NAMED_BY_ARGUMENT = {
 _signature = cache(inspect.signature)
 
 _VERDICTS = (nodes.Compare, nodes.Test, nodes.Not)
-_DATA = frozenset({dict, list, str, int, float})
+_DATA = (dict, list, str, int, float)
 
 
 def static_path(node: nodes.Node) -> Path | None:
@@ -148,7 +148,8 @@ class Builder:
             for key, where in steps:
                 at_hand = plain and type(value) is dict and key in value
                 value = value[key] if at_hand else member(scope, value, key, where)
-            return dict(value) if whole and type(value) not in _DATA and isinstance(value, Mapping) else value
+            is_lazy_mapping = whole and not isinstance(value, _DATA) and isinstance(value, Mapping)
+            return dict(value) if is_lazy_mapping else value
 
         return read
 

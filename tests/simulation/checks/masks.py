@@ -3,7 +3,7 @@
 from mulligan.core import events as e
 from mulligan.nodes.data import encode, read
 from mulligan.nodes.keyring import Keyring
-from mulligan.nodes.masks import MASK
+from mulligan.nodes.masks import MASK, Report, restored
 from mulligan.nodes.reader import Reader
 from mulligan.nodes.scrubber import Scrubber
 from tests.simulation.far_side import SECRET, secrets
@@ -18,9 +18,22 @@ def no_secret_is_stored(simulation):
             yield f"the payload {key} holds the secret"
 
 
+def _less_reports(data):
+    """A copy of a failure keeps its masks, but its input must open for a step that names it."""
+    if isinstance(data, Report):
+        return _less_reports(restored(data, data.notes, _unseal(), [("input",)])["input"])
+    if isinstance(data, dict):
+        return {name: _less_reports(part) for name, part in data.items()}
+    return list(map(_less_reports, data)) if isinstance(data, list) else data
+
+
+def _unseal():
+    return Keyring(secrets(), Scrubber()).unseal
+
+
 def every_mask_can_be_opened(simulation):
     reader = Reader(simulation.payloads.durable)
-    reader.unseal = Keyring(secrets(), Scrubber()).unseal
+    reader.unseal = _unseal()
     for entry in () if simulation.replay.missing_values else simulation.replay.of(e.AttemptStarted):
-        if MASK.encode() in encode(read(entry.body.input, reader)):
+        if MASK.encode() in encode(_less_reports(read(entry.body.input, reader))):
             yield f"event {entry.event.seq} of {entry.event.stream} starts from a mask that has lost its note"

@@ -223,6 +223,34 @@ async def test_a_failure_that_is_sent_on_keeps_its_masks(value, secret):
         assert secret not in text
 
 
+@pytest.mark.parametrize("copies", ["copy", "copy > again"])
+async def test_a_copy_of_a_failure_is_data_where_the_failure_is(copies):
+    nodes = {
+        "made": pure("set", value={"site": "${{ secrets.DB }} 1"}),
+        "fetch": FETCH | {"onError": "route"},
+        "copy": pure("set", value={"failure": "${{ error }}"}),
+        "send": send([f"${{{{ input.failure{path} }}}}" for path in (".input", ".details.body.site", "")]),
+    }
+    nodes |= {"again": pure("set", value="${{ input }}")} if "again" in copies else {}
+    refusal = NodeError("data", "HTTP_409", "no", details={"body": SITE})
+    [[own_input, site, whole]] = await sent(refusal, nodes, f"made > fetch, fetch.error > {copies} > send")
+    assert (own_input, site) == ({"site": "warehouse 1"}, "warehouse 2")
+    assert (whole["input"], whole["details"]["body"]["site"]) == ({"site": f"{MASK} 1"}, f"{MASK} 2")
+
+
+async def test_a_child_that_is_given_a_failure_can_send_its_input_again():
+    world = World(NodeError("data", "HTTP_409", "no"))
+    world.deploy("dead-letters", {"send": send("${{ input.input }}")})
+    nodes = {
+        "made": pure("set", value="${{ secrets.DB }} 1"),
+        "fetch": FETCH | {"onError": "route"},
+        "keep": pure("run-workflow", name="dead-letters", input="${{ error }}"),
+    }
+    await world.run(nodes, "made > fetch, fetch.error > keep")
+    assert world.sent == ["warehouse 1"]
+    assert "warehouse" not in world.stored
+
+
 async def test_a_credential_in_a_failure_stays_masked_even_where_it_is_named():
     assert await reported(KEY, {"send": send("${{ error.details.body.why }}")}, "send") == f"['bad {MASK}']"
 
