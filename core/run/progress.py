@@ -28,7 +28,12 @@ def advance(decider: Decider) -> None:
                 return
             else:
                 _halt(decider, subject)
-        if run.in_flight or not ending.conclude(decider):
+        if run.in_flight:
+            return
+        if run.stop is not None and not run.in_phase:
+            # An earlier decision may have had no room to halt them all.
+            agenda.extend(step for step in run.open.values() if _between_attempts(step))
+        if not agenda and not ending.conclude(decider):
             return
 
 
@@ -54,8 +59,12 @@ def _halt(decider: Decider, step: Step) -> None:
     elif step.status in ("running", "sleeping"):
         if not steps.finishes_first(decider, step):
             steps.cancel(decider, step)
-    elif step.status in ("waiting", "failing") or (step.status == "ready" and step.attempts):
+    elif _between_attempts(step):
         steps.cancel(decider, step)
+
+
+def _between_attempts(step: Step) -> bool:
+    return step.status in ("waiting", "failing") or (step.status == "ready" and step.attempts > 0)
 
 
 def _turn(decider: Decider, loop: Loop) -> None:
