@@ -15,6 +15,8 @@ def retry(decider: Decider, order: RetryRun) -> None:
     run, start = decider.run, decider.run.start
     orders.require_at_rest(run, order, "retried")
     plan = decider.moment.plans[order.revision] if order.revision else run.plan
+    if start.deployed:  # it gets the deployed revision, even one that its sender has not heard of
+        plan = decider.moment.deployed or plan
     family = {run.id: run, **decider.moment.relatives}
     if not order.force and (
         reason := relatives.repeat(plan, run.plan.nodes | plan.nodes, family, decider.moment.overruled)

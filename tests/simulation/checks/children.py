@@ -6,10 +6,29 @@ from mulligan.core import events as e
 from mulligan.core.run.reopening import ENGINE
 
 
+def _cancelled_after_a_declined_call(replay):
+    """The cancel of an overdue call may cross the answer that declines it. It makes a run with no step."""
+    stopping, declined, found = set(), set(), set()
+    for entry in replay.entries:
+        run, body = entry.event.stream, entry.body
+        if isinstance(body, e.ChildOverdue | e.CancelRequested | e.StepFailed | e.ErrorCommitted):
+            stopping.add(run)
+        if isinstance(body, e.ChildReturned) and run in stopping:
+            declined.add(body.child)
+        elif isinstance(body, e.RunStarted) and run in declined:
+            second = replay.streams[run][1:2]
+            if second and isinstance(second[0].body, e.CancelRequested) and second[0].body.actor == ENGINE:
+                found.add(run)
+    return found
+
+
 def children_follow_their_parents(simulation):
     replay, calls, stops, by_hand = simulation.replay, {}, {}, {}
+    empty = _cancelled_after_a_declined_call(replay)
     for entry in replay.entries:
         event, body = entry.event, entry.body
+        if event.stream in empty and event.seq <= 2:
+            continue
         if isinstance(body, e.ChildRequested):
             calls[body.child] = entry
         elif isinstance(body, e.ChildReturned):
