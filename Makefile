@@ -6,7 +6,7 @@ TESTS ?=
 BENCH ?=
 PYTEST := $(BIN)/pytest --numprocesses auto --dist worksteal
 
-.PHONY: demo check test-without-servers test bench lint lock
+.PHONY: demo check test-without-servers test bench docs lint lock
 
 # Run the bundled workflow against its own flaky service. Needs only Python.
 demo: .venv/product.stamp
@@ -19,7 +19,7 @@ check: .venv/development.stamp
 test-without-servers: .venv/development.stamp
 	$(PYTEST) --without-servers --fork-commands $(TESTS)
 
-# Run the tests beside a throwaway Kafka and Postgres. Some of them: make test TESTS="tests/unit -x"
+# Run the tests beside a throwaway Kafka and Postgres. Some of them: make test TESTS="tests/core -x"
 # Brokers that live for minutes would spend more on optimising their code than it saves.
 test: export JDK_JAVA_OPTIONS = -XX:TieredStopAtLevel=1 -XX:+UseSerialGC
 test: .venv/development.stamp
@@ -29,6 +29,13 @@ test: .venv/development.stamp
 # Measure speed and memory against the targets. Some of them: make bench BENCH="chain --backend embedded"
 bench: .venv/development.stamp
 	$(BIN)/python -m benchmarks $(BENCH)
+
+# Build the manual as a site. A link to a page, heading or file that does not exist fails it.
+docs: .venv/development.stamp
+	rm -rf build/docs
+	$(BIN)/sphinx-build --quiet --fail-on-warning --conf-dir docs --doctree-dir build/docs/.doctrees . build/docs
+	cp build/docs/README.html build/docs/index.html
+	@echo "Open build/docs/index.html. For excerpts in search results, serve it: python3 -m http.server -b 127.0.0.1 -d build/docs"
 
 lint: .venv/development.stamp build/imports/mulligan/pyproject.toml
 	$(BIN)/ruff check

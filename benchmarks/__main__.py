@@ -15,14 +15,14 @@ from pathlib import Path
 import structlog
 import uvloop
 
-from .harness import report
-from .harness.bench import BUILD, Backend, Bench, say
-from .harness.figures import Figure
-from .harness.processes import ROOT
-from .harness.report import Result
-from .suite import BENCHMARKS, GROUPS
+from benchmarks.harness import page, report
+from benchmarks.harness.bench import BUILD, Backend, Bench, say
+from benchmarks.harness.figures import Figure
+from benchmarks.harness.processes import ROOT
+from benchmarks.harness.report import Result
+from benchmarks.suite import BENCHMARKS, GROUPS
 
-_PAGE = ROOT / "docs" / "performance.md"
+_PAGE = ROOT / "docs" / "reference" / "performance.md"
 
 
 def _options() -> argparse.Namespace:
@@ -44,7 +44,9 @@ def _options() -> argparse.Namespace:
     parser.add_argument(
         "--profile", choices=("py-spy", "cprofile"), help="profile serve, into build/benchmarks"
     )
-    parser.add_argument("--write-docs", action="store_true", help="put the figures in docs/performance.md")
+    parser.add_argument(
+        "--write-docs", action="store_true", help="refresh the figures in docs/reference/performance.md"
+    )
     options = parser.parse_args()
     if unknown := set(options.names) - BENCHMARKS.keys() - GROUPS.keys():
         parser.error(f"there is no benchmark {', '.join(sorted(unknown))}; --help lists them")
@@ -88,7 +90,7 @@ async def _run(options: argparse.Namespace) -> int:
                 traceback.print_exc()
                 failed.append(name)
             if options.write_docs:
-                report.merge_into(_PAGE, results, list(BENCHMARKS))
+                page.merge_into(_PAGE, results, list(BENCHMARKS))
     print(report.markdown([result.row() for result in results]))
     if options.scale != 1:
         say(f"These are at {options.scale:g} of the full sizes, for which the targets are not meant.")

@@ -10,47 +10,50 @@ import typer
 from typer.core import TyperCommand, TyperGroup
 
 from ..core.errors import MulliganError, RefusedError, UnreachableError
+from ..service.remedies import explained
 from . import terminal
 from .exits import Exit
+from .signatures import command
 
 COMMANDS: dict[str, dict[str, tuple[str, str]]] = {
     "Start here": {
         "demo": ("demo.command:demo", "Watch a workflow fail and recover"),
-        "validate": ("definitions:validate", "Check workflow files"),
-        "run": ("execution:run", "Start a run and follow it"),
+        "practice": ("demo.command:practice", "Start a flaky shop to try workflows on"),
+        "validate": ("commands.definitions:validate", "Check workflow files"),
+        "run": ("commands.execution:run", "Start a run and follow it"),
     },
     "See what happened": {
-        "runs": ("inspection:runs", "List runs, newest first"),
-        "show": ("inspection:show", "Print a run"),
-        "steps": ("inspection:steps", "List the steps of a run"),
-        "history": ("inspection:history", "Tell the story of a run, event by event"),
-        "wait": ("execution:wait", "Follow a run to its end"),
+        "runs": ("commands.runs:runs", "List runs, newest first"),
+        "show": ("commands.runs:show", "Print a run"),
+        "steps": ("commands.runs:steps", "List the steps of a run"),
+        "history": ("commands.runs:history", "Tell the story of a run, event by event"),
+        "wait": ("commands.execution:wait", "Follow a run to its end"),
     },
     "Put it right": {
-        "resume": ("execution:resume", "Continue a run from its failure"),
-        "retry": ("execution:retry", "Start a run again from its original input"),
-        "cancel": ("execution:cancel", "Stop a run"),
-        "incomplete": ("incomplete:group", "List, show, resume or discard parked steps"),
-        "missed": ("missed:group", "List, start or discard missed runs"),
+        "resume": ("commands.execution:resume", "Continue a run from its failure"),
+        "retry": ("commands.execution:retry", "Start a run again from its original input"),
+        "cancel": ("commands.execution:cancel", "Stop a run"),
+        "incomplete": ("commands.incomplete:group", "List, show, resume or discard parked steps"),
+        "missed": ("commands.missed:group", "List, start or discard missed runs"),
     },
     "Run as a service": {
-        "serve": ("serve:serve", "Run the engine, schedules, API and console"),
-        "deploy": ("workflows:deploy", "Deploy workflow files with their triggers"),
-        "workflows": ("workflows:workflows", "List the deployed workflows"),
-        "activate": ("workflows:activate", "Let a workflow's triggers start runs"),
-        "deactivate": ("workflows:deactivate", "Turn a workflow's firings into missed runs"),
+        "serve": ("commands.serve:serve", "Run the engine, schedules, API and console"),
+        "deploy": ("commands.workflows:deploy", "Deploy workflow files with their triggers"),
+        "workflows": ("commands.workflows:workflows", "List the deployed workflows"),
+        "activate": ("commands.workflows:activate", "Let a workflow's triggers start runs"),
+        "deactivate": ("commands.workflows:deactivate", "Turn a workflow's firings into missed runs"),
     },
     "Work with the log": {
-        "audit": ("audit:group", "Verify the log, take a checkpoint, or report on a run"),
-        "replay": ("replay:replay", "See a run at any event, or under another definition"),
-        "stats": ("analytics:stats", "Failure rates, retries, durations and top causes"),
-        "export": ("analytics:export", "Write the events to Parquet or JSON Lines"),
-        "tail": ("analytics:tail", "Print events as they happen"),
-        "rebuild": ("audit:rebuild", "Make the projections again from the log"),
+        "audit": ("commands.audit:group", "Verify the log, take a checkpoint, or report on a run"),
+        "replay": ("commands.replay:replay", "See a run at any event, or under another definition"),
+        "stats": ("commands.analytics:stats", "Failure rates, retries, durations and top causes"),
+        "export": ("commands.analytics:export", "Write the events to Parquet or JSON Lines"),
+        "tail": ("commands.analytics:tail", "Print events as they happen"),
+        "rebuild": ("commands.audit:rebuild", "Make the projections again from the log"),
     },
     "Reference": {
-        "nodes": ("definitions:nodes", "List the nodes, or describe one"),
-        "schema": ("definitions:schema", "Print the JSON Schema of a workflow file"),
+        "nodes": ("commands.definitions:nodes", "List the nodes, or describe one"),
+        "schema": ("commands.definitions:schema", "Print the JSON Schema of a workflow file"),
     },
 }
 """By section of the help, each command's `module:attribute` (a function or a `Typer`) and its summary."""
@@ -79,7 +82,7 @@ class _LazyGroup(TyperGroup):
         if isinstance(target, typer.Typer):
             holder.add_typer(target, name=cmd_name, no_args_is_help=True)
         else:
-            holder.command(cmd_name)(target)
+            holder.command(cmd_name)(command(target))
         return typer.main.get_group(holder).commands[cmd_name]
 
     def format_commands(self, ctx: Any, formatter: Any) -> None:
@@ -128,11 +131,8 @@ def main() -> None:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         sys.exit(Exit.READER_GONE)
     except (MulliganError, OSError) as error:
-        terminal.complain(str(error))
-        sys.exit(_exit_for(error))
-
-
-def _exit_for(error: Exception) -> Exit:
-    if isinstance(error, RefusedError):
-        return Exit.REFUSED
-    return Exit.UNREACHABLE if isinstance(error, UnreachableError) else Exit.FAILED
+        first, *rest = explained(error, terminal.FLAGS).split("\n")
+        terminal.messages.lines([[("error: ", "bold red"), first], *([line] for line in rest)])
+        if isinstance(error, RefusedError):
+            sys.exit(Exit.REFUSED)
+        sys.exit(Exit.UNREACHABLE if isinstance(error, UnreachableError) else Exit.FAILED)

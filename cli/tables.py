@@ -1,7 +1,8 @@
 """Lists and single objects, as JSON or for people."""
 
 from collections.abc import AsyncIterable, Callable, Iterable, Sequence
-from typing import Any, TypeVar
+from dataclasses import dataclass
+from typing import Any, Generic, TypeVar
 
 from .terminal import Part, json_text, messages, out, print_json, text_of
 
@@ -11,22 +12,13 @@ Row = Sequence[Part]
 _ROWS_AT_ONCE = 200
 _GAP = 2
 _VALUE_LINES_ON_A_TERMINAL = 40
+_HANDLED = ("routed", "committed", "ignored", "substituted", "skipped")
 _STATUS_STYLES = {
     "green": ("succeeded", "resolved", "started", "active"),
     "red": ("failed",),
     "yellow": ("warning", "parked", "unresolved", "scheduled", "retrying", "missed", "inactive"),
     "cyan": ("running", "queued", "waiting"),
-    "magenta": (
-        "cancelled",
-        "undone",
-        "routed",
-        "committed",
-        "ignored",
-        "substituted",
-        "skipped",
-        "discarded",
-        "superseded",
-    ),
+    "magenta": (*_HANDLED, "cancelled", "undone", "discarded", "superseded"),
 }
 _STYLE_OF = {word: style for style, words in _STATUS_STYLES.items() for word in words}
 
@@ -55,41 +47,44 @@ class Table:
         return [*(part for pair in zip(row[:-1], gaps, strict=False) for part in pair), row[-1]]
 
 
-async def print_list(
-    items: AsyncIterable[Item], as_json: bool, headers: Sequence[str], row: Callable[[Item], Row], empty: str
-) -> int:
-    """Print the items as they come, and return how many there were. `empty` is the message for none."""
-    table, count = Table(*headers), 0
-    held: list[Item] = []
+@dataclass(frozen=True)
+class Listing(Generic[Item]):
+    """How a list of one kind of thing is printed. `empty` is the message for none."""
 
-    def flush() -> None:
-        if as_json:
-            print_json(*held)
-        elif held:
-            table.print(map(row, held))
-        held.clear()
+    headers: Sequence[str]
+    row: Callable[[Item], Row]
+    empty: str = ""
 
-    async for item in items:
-        held.append(item)
-        count += 1
-        if as_json or len(held) == _ROWS_AT_ONCE:
-            flush()
-    flush()
-    if not count and not as_json:
-        messages.line(empty)
-    return count
+    def print(self, items: Sequence[Item]) -> None:
+        if out.as_json:
+            print_json(*items)
+        elif items:
+            Table(*self.headers).print(map(self.row, items))
+        elif self.empty:
+            messages.line(self.empty)
+
+    async def stream(self, items: AsyncIterable[Item]) -> int:
+        """Print the items as they come, and return how many there were."""
+        table, count = Table(*self.headers), 0
+        held: list[Row] = []
+        async for item in items:
+            count += 1
+            if out.as_json:
+                print_json(item)
+            else:
+                held.append(self.row(item))
+            if len(held) == _ROWS_AT_ONCE:
+                table.print(held)
+                held.clear()
+        if held:
+            table.print(held)
+        elif not count:
+            self.print([])
+        return count
 
 
-def print_all(
-    items: Sequence[Item], as_json: bool, headers: Sequence[str], row: Callable[[Item], Row], empty: str
-) -> None:
-    """Like `print_list`, for items that are all at hand."""
-    if as_json:
-        print_json(*items)
-    elif items:
-        Table(*headers).print(map(row, items))
-    else:
-        messages.line(empty)
+def print_one(item: Item, print_text: Callable[[Item], None]) -> None:
+    (print_json if out.as_json else print_text)(item)
 
 
 def print_fields(fields: Iterable[tuple[str, Part | list[Part] | None]]) -> None:

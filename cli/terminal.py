@@ -14,6 +14,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any, TextIO
 
 from ..core import exact_json
+from ..service.remedies import Wording
 
 if TYPE_CHECKING:
     from rich.console import Console
@@ -22,6 +23,16 @@ if TYPE_CHECKING:
 
 Part = str | tuple[str, str]
 """Text, or text and the name of a rich style."""
+
+FLAGS: Wording = {
+    "force": "use --force to {}",
+    "from-node": "use --from {}",
+    "from-earlier": "use --from with {}",
+    "choice": "choose --commit or --rollback",
+    "filter": "use `incomplete --all`",
+    "limit": "use --limit to {}",
+}
+"""What would help with a refusal, as flags."""
 
 _UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 _UNSAFE_IN_JSON = re.compile("[\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -41,6 +52,8 @@ def text_of(part: Part) -> str:
 class Stream:
     def __init__(self, file: TextIO) -> None:
         self.file = file
+        self.as_json = False
+        """Whether `--json` was given."""
 
     @cached_property
     def is_terminal(self) -> bool:
@@ -102,11 +115,6 @@ def json_text(data: Any, indent: int | None = None) -> str:
 def print_json(*objects: Any) -> None:
     """One object a line."""
     out.write("".join(json_text(data) + "\n" for data in objects))
-
-
-def complain(message: str) -> None:
-    first, *rest = message.split("\n")
-    messages.lines([[("error: ", "bold red"), first], *([line] for line in rest)])
 
 
 def suggest(purpose: str, command: str) -> None:

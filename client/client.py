@@ -1,30 +1,24 @@
-"""The one door to Mulligan's operations, for the command line, the web layer and Python programs."""
+"""The operations in this process, beside the stores."""
 
-import asyncio
 import getpass
 import os
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING
 
-from . import definitions
-from .analytics import Analytics
-from .audits import Audits
-from .incomplete import IncompleteExecutions
-from .missed import MissedRuns
-from .replays import Replays
-from .runs import Runs
-from .session import Session
-from .settings import Settings
-from .store import Store
-from .workflows import Workflows
+from ..operations.declaration.operation import Caller
+from ..operations.definitions import Text, compiled
+from ..operations.nouns import Operations
+from ..service.session import Session
+from ..service.settings import Role, Settings
+from ..service.store import Store
 
 if TYPE_CHECKING:
+    from ..compiler.workflow import Compiled
     from ..nodes.catalog import Catalog
-    from ..nodes.compiler import Compiled
 
 
-class Client:
+class Client(Operations):
     """Connects when first used. What it orders is recorded under `actor`, by default the system's user.
 
     ```python
@@ -35,43 +29,31 @@ class Client:
     """
 
     def __init__(
-        self, settings: Settings | None = None, actor: str | None = None, *, session: Session | None = None
+        self,
+        settings: Settings | None = None,
+        actor: str | None = None,
+        *,
+        session: Session | None = None,
+        role: Role = "operator",
+        caught_up: bool = True,
     ) -> None:
-        self._session = session or Session(settings or Settings.from_environment())
-        self.settings = self._session.settings
+        session = session or Session(settings or Settings.from_environment())
+        self.settings = session.settings
         self.actor = actor or _system_user()
-        self.runs = Runs(self._session, self.actor)
-        self.incomplete = IncompleteExecutions(self._session, self.actor)
-        self.missed = MissedRuns(self._session, self.actor)
-        self.workflows = Workflows(self._session, self.actor)
-        self.audit = Audits(self._session, self.actor)
-        self.replay = Replays(self._session, self.actor)
-        self.analytics = Analytics(self._session, self.actor)
+        super().__init__(Caller(session, self.actor, role, caught_up))
 
-    async def __aenter__(self) -> Self:
-        return self
-
-    async def __aexit__(self, *exception: object) -> None:
-        await self.close()
-
-    async def close(self) -> None:
-        """If this client has brought its own engine, attempts in flight finish first."""
-        await self._session.close()
-
-    def acting_as(self, actor: str) -> "Client":
+    def acting_as(self, actor: str, role: Role = "operator", *, caught_up: bool = True) -> "Client":
         """The same connections under another name. Close only the original."""
-        return Client(actor=actor, session=self._session)
+        return Client(actor=actor, session=self._session, role=role, caught_up=caught_up)
 
     def catalog(self) -> "Catalog":
         return self._session.catalog()
 
     async def compile(self, path: str | PathLike[str]) -> "Compiled":
-        return await definitions.compiled(self._session, Path(path))
+        return await compiled(self._session, Path(path))
 
     async def compile_text(self, text: str, filename: str = "workflow") -> "Compiled":
-        from ..nodes.compiler import compile_source
-
-        return await asyncio.to_thread(compile_source, text, filename, self.catalog())
+        return await compiled(self._session, Text(text, filename))
 
     async def store(self, *, caught_up: bool = True) -> Store:
         """The parts themselves, for work on the whole log."""

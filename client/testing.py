@@ -3,14 +3,16 @@
 import asyncio
 import inspect
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import aclosing
 from dataclasses import dataclass, replace
 from datetime import datetime
 from itertools import chain, repeat
 from os import PathLike
 from typing import Any
 
+from ..compiler.workflow import compile_file, compile_source
 from ..core.attempts import Task
-from ..core.clock import SECOND, to_instant
+from ..core.clock import SECOND, Instant, to_instant
 from ..core.commands import Deploy, StartRun
 from ..core.errors import RefusedError
 from ..core.events import RunStatus
@@ -18,15 +20,16 @@ from ..core.plan import Plan
 from ..core.run.state import Run, Step
 from ..log.clock import wall_clock
 from ..nodes.catalog import Catalog
-from ..nodes.compiler import compile_file, compile_source
 from ..nodes.interface import Context, NodeType
-from ..nodes.secrets import PREFIX, Secrets
-from . import inputs, views
-from .narration import narrate
-from .session import new_id
-from .shapes import Event, Failure
-from .simulation import Simulation
-from .values import WHOLE_BYTES, Values
+from ..operations.answers.events import Event, shown_event
+from ..operations.answers.failures import Failure, optional_failure
+from ..operations.answers.rows import shown_outputs
+from ..operations.answers.values import WHOLE_BYTES, Values
+from ..operations.arguments import inputs
+from ..operations.wording.narration import narrate
+from ..runtime.memory.live import LiveDriver
+from ..runtime.secrets.sources import PREFIX, Secrets
+from ..service.orders import new_id
 
 __all__ = ["TIMEOUT", "Result", "in_turn", "run_workflow"]
 
@@ -81,41 +84,65 @@ async def run_workflow(
     `stubs` are by node id, or `ID.undo` and `ID.confirm`. Each is an output, an `OnPort`, an exception,
     `TIMEOUT`, or a function of the config and the context that gives one of those.
     """
-    nodes, stubs = list(nodes), stubs or {}
+    nodes = list(nodes)
     catalog = Catalog(nodes)
     plan, called = _plan(workflow, catalog), [_plan(child, catalog) for child in children]
-    stand_ins = {
-        name: _stand_in(name, _stubbed(name, plan, catalog), stub, lambda: simulation.time_out())
-        for name, stub in stubs.items()
-    }
-
-    def route(run: Run, step: Step, task: Task) -> Task:
-        name = task.node if step.phase == "main" else f"{task.node}.{step.phase}"
-        if run.plan is not plan or name not in stand_ins:
-            return task
-        return replace(task, action=replace(task.action, slug=stand_ins[name].slug))
-
     run, began_at = new_id(), to_instant(started_at.astimezone()) if started_at else wall_clock()
-    start = StartRun(
-        id=run,
-        workflow=plan.workflow,
-        run=run,
-        revision=plan.revision,
-        vars=inputs.variables(plan, vars or {}),
-    )
+    overrides = inputs.variables(plan, vars or {})
+    start = StartRun(id=run, workflow=plan.workflow, run=run, revision=plan.revision, vars=overrides)
     given = Secrets(environment={PREFIX + name: secret for name, secret in (secrets or {}).items()})
-    simulation = Simulation(Catalog([*nodes, *stand_ins.values()]), given, began_at, route)
-    try:
-        simulation.plans.update({each.revision: each for each in (*called, plan)})
+    driver = _StubbedDriver(plan, nodes, stubs or {}, given, began_at)
+    async with aclosing(driver):
+        driver.plans.update({each.revision: each for each in (*called, plan)})
         for child in called:
-            deploy = Deploy(id=new_id(), workflow=child.workflow, revision=child.revision)
-            simulation.decide(deploy.stream, deploy)
-        payload = await inputs.stored(inputs.taken(input, "the input"), run, simulation.payloads)
-        simulation.decide(run, replace(start, payload=payload))
-        await simulation.settle(run)
-    finally:
-        await simulation.close()
-    return _result(simulation, run, (simulation.now - began_at) / SECOND)
+            driver.deliver(Deploy(id=new_id(), workflow=child.workflow, revision=child.revision))
+        payload = await inputs.stored(inputs.taken(input, "the input"), run, driver.payloads)
+        driver.deliver(replace(start, payload=payload))
+        await driver.settle(run)
+    state, values = driver.run(run), Values(driver.payloads, WHOLE_BYTES)
+    return Result(
+        state.status,
+        shown_outputs(state.outputs, values),
+        optional_failure(state.error, values),
+        state.handled_errors,
+        len(state.records),
+        (driver.clock.now - began_at) / SECOND,
+        [shown_event(event, values) for event in driver.events if event.stream == run],
+    )
+
+
+class _StubbedDriver(LiveDriver):
+    def __init__(
+        self, plan: Plan, nodes: list[NodeType], stubs: Mapping[str, Any], secrets: Secrets, now: Instant
+    ) -> None:
+        self._plan, self._stubs = plan, stubs
+        catalog = Catalog(nodes)
+        stand_ins = [self._stand_in(name, _stubbed(name, plan, catalog)) for name in stubs]
+        super().__init__(Catalog([*nodes, *stand_ins]), secrets, now)
+
+    def task(self, run: Run, step: Step) -> Task:
+        task = super().task(run, step)
+        name = task.node if step.phase == "main" else f"{task.node}.{step.phase}"
+        if run.plan is not self._plan or name not in self._stubs:
+            return task
+        return replace(task, action=replace(task.action, slug=f"stub:{name}"))
+
+    def _stand_in(self, name: str, declared: NodeType) -> NodeType:
+        """The same declaration with another function, so the config is still resolved and checked."""
+        stub = self._stubs[name]
+
+        async def answer(config: Any, context: Context) -> Any:
+            result = stub(config, context) if callable(stub) else stub
+            if inspect.isawaitable(result):
+                result = await result
+            if result is TIMEOUT:
+                self.deadline.reschedule(0)
+                await asyncio.Future()
+            if isinstance(result, Exception):
+                raise result
+            return result
+
+        return replace(declared, slug=f"stub:{name}", function=answer, inline=False)
 
 
 def _plan(source: Source, catalog: Catalog) -> Plan:
@@ -135,34 +162,3 @@ def _stubbed(name: str, plan: Plan, catalog: Catalog) -> NodeType:
     if declared is None:
         raise RefusedError(f"There is nothing called {name!r} to stub. Choose from {', '.join(actions)}.")
     return declared
-
-
-def _stand_in(name: str, declared: NodeType, stub: Any, time_out: Callable[[], None]) -> NodeType:
-    """The same declaration with another function, so the config is still resolved and checked."""
-
-    async def answer(config: Any, context: Context) -> Any:
-        result = stub(config, context) if callable(stub) else stub
-        if inspect.isawaitable(result):
-            result = await result
-        if result is TIMEOUT:
-            time_out()
-            await asyncio.Future()
-        if isinstance(result, Exception):
-            raise result
-        return result
-
-    return replace(declared, slug=f"stub:{name}", function=answer, inline=False)
-
-
-def _result(simulation: Simulation, run: str, elapsed_seconds: float) -> Result:
-    state, values = simulation.states[run], Values(simulation.payloads, WHOLE_BYTES)
-    assert isinstance(state, Run)
-    return Result(
-        state.status,
-        views.outputs(state.outputs, values),
-        views.failure(state.error, values) if state.error else None,
-        state.handled_errors,
-        len(state.records),
-        elapsed_seconds,
-        [views.event(event, values) for event in simulation.events if event.stream == run],
-    )

@@ -7,6 +7,7 @@ Instant = Annotated[int, "timestamp-micros"]
 """Microseconds since 1970-01-01 UTC."""
 
 SECOND = 1_000_000
+YEAR_SECONDS = 366 * 24 * 3600
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MICROSECOND = timedelta(microseconds=1)
 

@@ -8,11 +8,11 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from .clock import Instant
-from .construction import build_quickly
 from .events import Gate, Parent, Provenance, RunMissed, RunStatus, UndoneKey
 from .failure import Failure
-from .ids import missed_stream, revision_stream, workflow_stream
+from .ids import derived_id, missed_stream, revision_stream, workflow_stream
 from .plan import Plan
+from .subclasses import leaves
 from .values import NULL, Value
 
 MAX_RECORDS = 10_000
@@ -35,9 +35,11 @@ class Order(Command):
     """A command from outside the engine. It is refused if what it is about has changed since `seen`."""
 
     id: str
+    """The command's id, which names its receipt."""
     actor: str | None = None
     reason: str | None = None
     seen: int | None = None
+    """The `seq` of the stream's last event that the sender knew."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -79,6 +81,7 @@ class Seen:
 
     step: int
     attempts: int | None = None
+    """In place of `seen` in version 1: how many attempts the step had had."""
 
 
 # Orders
@@ -130,6 +133,7 @@ class Fire(Order):
     trigger: str | None = None
     scheduled_at: Instant | None = None
     late: bool = False
+    """Whether it starts even where a firing would be missed."""
     retry_of: str | None = None
     undone_keys: tuple[UndoneKey, ...] = ()
     nodes_in_doubt: tuple[str, ...] = ()
@@ -148,10 +152,12 @@ class CancelRun(RunOrder):
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class RetryRun(RunOrder):
-    """Start the run `retry` from this one's payload. `revision` is the one that it is expected to have."""
+    """Start the run `retry` from this one's payload."""
 
     retry: str
-    revision: str | None = None
+    """The id of the new run."""
+    deployed: str | None = None
+    """The deployed revision, as the sender knows it."""
     force: bool = False
 
 
@@ -159,18 +165,29 @@ class RetryRun(RunOrder):
 class Resume(RunOrder):
     """The fields of both kinds of resume.
 
-    `keys` holds, by step id, the idempotency key that each step of `core.resume.keys_at_stake` would have
-    after the edit or on the new `revision`. The core cannot evaluate one, and takes a missing one as changed.
-    `recomputed` holds, by step id, what the finished steps of the bundle emit for the new `item`.
+    The core can evaluate nothing, so the sender works out the fields from `keys` on, for the run that it saw.
     """
 
     revision: str | None = None
+    """The revision to go on with, if the operator has chosen one."""
+    deployed: str | None = None
+    """The deployed revision, as the sender knows it."""
     input: Value | None = None
+    """The input that replaces the step's."""
     item: Value | None = None
+    """The item that replaces the bundle's."""
     output: Value | None = None
+    """The output to use in place of running the step."""
     force: bool = False
     keys: dict[str, str] = field(default_factory=dict)
+    """By step id, the idempotency key after the change. One that is missing counts as changed."""
     recomputed: dict[str, Value] = field(default_factory=dict)
+    """By step id, the output of a finished step for the new item."""
+    outdated: dict[str, str] = field(default_factory=dict)
+    """By step id, the finished steps that read a part of the item that changes and have no such output. Each
+    has how it went when it was done over, or an empty text if it cannot be."""
+    reads: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    """With an item, by node, which of `input`, `nodes` and `nodes.ID` it reads."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -178,6 +195,7 @@ class ResumeRun(Resume):
     """Continue a run: from its failure, else its open records."""
 
     seen_pass: int | None = None
+    """In place of `seen` in version 1: the pass in which the run was seen."""
     from_node: str | None = None
 
 
@@ -194,7 +212,6 @@ class DiscardRecords(RunOrder):
 
     records: tuple[Seen, ...]
     choice: Literal["commit", "rollback"] | None = None
-    spent_calls: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -216,6 +233,7 @@ class CheckSecret(Order):
     """Accepted only by an engine that knows a webhook's secret to be set. It changes nothing."""
 
     secret: str
+    """The name of the secret."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -223,6 +241,7 @@ class StartMissed(MissedOrder):
     """Start the earliest firing that is left of a missed run."""
 
     seen_count: int | None = None
+    """In place of `seen` in version 1: how many firings were left."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -242,9 +261,15 @@ class CallChild(RunMessage):
     alerting: bool = False
     force: bool = False
     cancel: bool = False
+    """Whether the child is to stop."""
     rollback: bool = False
     gentle: bool = False
     provenance: Provenance = "ordinary"
+
+    @property
+    def id(self) -> str:
+        """The same for each repeat."""
+        return derived_id("call", self.run, self.parent.attempt)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -280,7 +305,9 @@ class HoldDescendants(Command):
     """
 
     source: int
+    """The partition that speaks."""
     runs: tuple[str, ...]
+    """Its runs that have been cancelled and still wait for child runs."""
 
 
 # Within one workflow: delivered in the commit that causes them
@@ -288,7 +315,7 @@ class HoldDescendants(Command):
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Enlist(Command):
-    """A run asks its workflow for a seat."""
+    """A run asks its workflow for its turn."""
 
     run: str
     trigger: str | None
@@ -308,8 +335,10 @@ class ReportRun(Command):
 
     run: str
     verdict: Literal["success", "error", "neutral"]
+    """What the pass means for the count of errors."""
     holds: bool
     clean_start: Instant | None
+    """The run's start, if nothing went wrong."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -318,35 +347,11 @@ class RecordMissed(Command):
 
     revision: str
     missed: RunMissed
+    """The firings."""
 
     @property
     def stream(self) -> str:
         return missed_stream(self.missed.missed)
 
 
-COMMAND_TYPES: dict[str, type[Command]] = {
-    kind.__name__: kind
-    for kind in (
-        RecordRevision,
-        StartRun,
-        Fire,
-        CancelRun,
-        RetryRun,
-        ResumeRun,
-        ResumeRecords,
-        DiscardRecords,
-        Deploy,
-        SetActive,
-        CheckSecret,
-        StartMissed,
-        DiscardMissed,
-        CallChild,
-        ChildEnded,
-        HoldDescendants,
-        Enlist,
-        Admit,
-        ReportRun,
-        RecordMissed,
-    )
-}
-build_quickly(*COMMAND_TYPES.values())
+COMMAND_TYPES = leaves(Command, globals())

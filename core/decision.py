@@ -7,12 +7,15 @@ from typing import TYPE_CHECKING, NamedTuple
 from .attempts import Emit, Fail, Outcome
 from .clock import Instant
 from .commands import Command
+from .errors import Remedy
 from .events import Event, Phase
 from .plan import Plan
+from .rate_limits import RateLimit
 from .values import Value
 
 if TYPE_CHECKING:
-    from .run.relatives import Relatives
+    from .run.children import TakenUp
+    from .run.state import Run
 
 WHOLE_STREAM = 0
 """In place of a step id."""
@@ -29,6 +32,21 @@ class CallTree(NamedTuple):
     recursive: bool
 
 
+@dataclass(frozen=True, slots=True)
+class Relatives:
+    """The runs that do the same work as a given one, and those that were taken up below any of them.
+
+    None stands for a run that is about to start, or is in the hands of another process.
+    """
+
+    runs: Mapping[str, "Run | None"] = field(default_factory=dict)
+    taken_up: Mapping["TakenUp", "Run | None"] = field(default_factory=dict)
+    declined: bool = False  # of a call: it has been declined for their sake before
+
+
+NO_RELATIVES = Relatives()
+
+
 @dataclass(slots=True)
 class Moment:
     """All that the core learns of the world outside its stream."""
@@ -38,8 +56,8 @@ class Moment:
     plans: Mapping[str, Plan]  # by revision; holds those that the state and the command name
     deployed: Plan | None = None  # of this workflow, where the engine knows it
     serving_since: Instant | None = None  # None in a process that fires no schedule
-    seated: Container[str] | None = None  # the runs that have their turn, where the engine is sure of it
-    relatives: "Relatives" = field(default_factory=dict)  # of the run, where `machine.needs_relatives`
+    admitted: Container[str] | None = None  # the runs whose turn it is, where the engine is sure of it
+    relatives: Relatives = NO_RELATIVES  # of the run, where `machine.needs_relatives`
     webhook_secrets: Container[str] | None = None  # the names that are set, in a process that takes webhooks
     # The most child runs that each tree has waited for at once, since it last waited for none.
     calls: Mapping[CallTree, int] = field(default_factory=dict)
@@ -48,7 +66,7 @@ class Moment:
     overruled: Overruled = field(default_factory=dict)
 
 
-# Signals come from the engine itself, and are never logged. One that is stale changes nothing.
+# Notices come from the engine itself, and are never logged. One that is stale changes nothing.
 
 
 @dataclass(slots=True)
@@ -93,7 +111,7 @@ class Recover:
     alive: Container[int] = ()  # steps
 
 
-Signal = StartAttempt | EndAttempt | Substitute | Wake | Recover
+Notice = StartAttempt | EndAttempt | Substitute | Wake | Recover
 
 
 # Effects
@@ -105,6 +123,8 @@ class Prepare:
 
     step: int
     ticket: int
+    limit: RateLimit | None = None  # under which it first waits for its turn
+    runs_once: bool = False  # so a crash during the attempt would leave the step in doubt
 
 
 @dataclass(slots=True)
@@ -165,4 +185,5 @@ class Decision:
     payloads: dict[str, bytes] = field(default_factory=dict)
     events: list[Event] = field(default_factory=list)
     effects: list[Effect] = field(default_factory=list)
-    skipped: dict[str, str] = field(default_factory=dict)  # for the receipt
+    skipped: dict[str, str] = field(default_factory=dict)  # for the receipt, like `remedies`
+    remedies: dict[str, Remedy] = field(default_factory=dict)

@@ -1,5 +1,20 @@
 """The errors that are meant for people. Front ends show their message and never a traceback."""
 
+from dataclasses import dataclass
+from typing import Literal
+
+RemedyKind = Literal["force", "from-node", "from-earlier", "choice", "filter", "limit"]
+
+
+@dataclass(frozen=True, slots=True)
+class Remedy:
+    """What would get an order past its refusal. Each front end says that in its own words."""
+
+    kind: RemedyKind
+    """Force, a resume from a given or earlier node, commit or rollback, a filter for ids, or a limit."""
+    detail: str = ""
+    """What force or a limit would do, or where to resume from."""
+
 
 class MulliganError(Exception):
     """Something that a user can understand and act on."""
@@ -8,9 +23,10 @@ class MulliganError(Exception):
 class RefusedError(MulliganError):
     """Bad input, or a request that cannot be granted. Nothing has changed."""
 
-    def __init__(self, message: str, code: str = "refused") -> None:
+    def __init__(self, message: str, code: str = "refused", remedy: Remedy | None = None) -> None:
         super().__init__(message)
         self.code = code
+        self.remedy = remedy
 
 
 class UnreachableError(MulliganError):

@@ -5,12 +5,12 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from . import exact_json
-from .construction import build_quickly
 from .values import NULL, Fields, Inline, Masked, Value, joined, literal
 
-Kind = Literal[
-    "connection", "timeout", "rate-limit", "server", "lost", "unexpected", "data", "auth", "config", "stopped"
+RetriableKind = Literal[
+    "connection", "timeout", "rate-limit", "server", "lost", "unexpected", "data", "auth", "config"
 ]
+Kind = Literal[RetriableKind, "stopped"]
 Effect = Literal["none", "unknown"]
 
 RETRIED_BY_DEFAULT: tuple[Kind, ...] = ("connection", "timeout", "rate-limit", "server", "lost", "unexpected")
@@ -21,17 +21,27 @@ class Failure:
     """Why an attempt, a step or a run failed."""
 
     kind: Kind
+    """The class of the failure, which decides whether it is retried."""
     code: str
+    """A short, stable name for the cause."""
     message: str
     effect: Effect
+    """`none` if the far side provably did nothing."""
     status: int | None = None
-    details: str = "{}"  # a JSON object of the node's own making, a few kilobytes at most
+    """The status that the far side answered with."""
+    details: str = "{}"
+    """A JSON object of the node's own making, a few kilobytes at most."""
     # The core fills in the rest.
     node: str | None = None
     attempts: int = 0
+    """How many attempts the step has had."""
     input: Value | None = None
     cause: "Failure | None" = None
-    masks: str | None = None  # the node's notes on the masks in `details`
+    """On an error route, the failure that began the route."""
+    masks: str | None = None
+    """Notes on the masks in `details`, as in a masked value."""
+    unavailable: bool = False
+    """Whether the far side was down or could not be reached."""
 
     @property
     def first_cause(self) -> "Failure":
@@ -57,6 +67,3 @@ class Failure:
         plain = ("kind", "code", "message", "status", "effect", "node", "attempts")
         fields = {name: literal(getattr(self, name)) for name in plain}
         return joined(Fields({**fields, "input": self.input or NULL, "details": details}))
-
-
-build_quickly(Failure)

@@ -64,13 +64,9 @@ def _in_order(incoming: dict[str, list[tuple[str, str]]]) -> list[str]:
 
 
 def _merges_through(targets: Iterable[Node], loops: tuple[str, ...]) -> set[str]:
-    merges: set[str] = set()
-    for target in targets:
-        if target.loops == loops:
-            merges.update(target.merges)
-            if target.is_merge:
-                merges.add(target.id)
-    return merges
+    in_bundle = [target for target in targets if target.loops == loops]
+    further = {merge for target in in_bundle for merge in target.merges}
+    return further | {target.id for target in in_bundle if target.is_merge}
 
 
 def merges_after_success(plan: Plan, node: Node) -> set[str]:
@@ -79,24 +75,18 @@ def merges_after_success(plan: Plan, node: Node) -> set[str]:
     return _merges_through((plan.nodes[name] for name in names), node.loops)
 
 
-def follows(plan: Plan, ports: Iterable[tuple[str, str]]) -> set[str]:
-    """The nodes that can run after something leaves by one of these, each a node and its port."""
-    seen = {target for node, port in ports for target in plan.nodes[node].edges[port]}
-    pending = list(seen)
-    while pending:
-        for targets in plan.nodes[pending.pop()].edges.values():
-            pending += set(targets) - seen
-            seen.update(targets)
-    return seen
+def ports_of(plan: Plan, nodes: Iterable[str]) -> list[tuple[str, str]]:
+    """Each of the nodes with each of its ports that is wired."""
+    return [(node, port) for node in nodes for port in plan.nodes[node].edges]
 
 
-def follows_success(plan: Plan, node: str) -> set[str]:
-    """The nodes that run after this one while nothing fails."""
+def follows(plan: Plan, ports: Iterable[tuple[str, str]], never_by: str | None = None) -> set[str]:
+    """The nodes that can run after something leaves by one of these ports."""
     seen: set[str] = set()
-    pending = [node]
+    pending = list(ports)
     while pending:
-        for port, targets in plan.nodes[pending.pop()].edges.items():
-            if port != ERROR:
-                pending += set(targets) - seen
-                seen.update(targets)
+        node, port = pending.pop()
+        if port != never_by:
+            pending += ports_of(plan, set(plan.nodes[node].edges[port]) - seen)
+            seen.update(plan.nodes[node].edges[port])
     return seen

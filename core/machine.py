@@ -8,17 +8,18 @@ from typing import TypeGuard
 
 from . import commands as c
 from . import events as e
-from . import missed, workflow
-from .decision import Decision, Moment, Recover, Signal
+from .decision import Decision, Moment, Notice, Recover
 from .errors import CorruptLogError, RefusedError
 from .ids import is_run, missed_id, missed_stream, receipt_stream
-from .missed import Missed
 from .plan import Plan
 from .run import fold as run_fold
 from .run.decide import decide_run
 from .run.state import Run
-from .triggers import decide_workflow
-from .workflow import Workflow
+from .workflow import missed
+from .workflow import state as workflow
+from .workflow.decide import decide_workflow
+from .workflow.missed import Missed
+from .workflow.state import Workflow
 
 State = Run | Workflow | Missed | Plan | None
 """None before a stream's first event. A revision's state is its plan."""
@@ -43,7 +44,7 @@ def fold(state: State, event: e.Event, plans: Mapping[str, Plan], *, keeps_bundl
     return state
 
 
-def decide(state: State, request: c.Command | Signal, moment: Moment) -> tuple[State, Decision]:
+def decide(state: State, request: c.Command | Notice, moment: Moment) -> tuple[State, Decision]:
     """An order that is refused yields only its receipt."""
     decision = Decision()
     if not isinstance(request, c.Command):
@@ -58,7 +59,7 @@ def decide(state: State, request: c.Command | Signal, moment: Moment) -> tuple[S
         assert not decision.events
         return state, rejection(request, refusal, moment)
     if isinstance(request, c.Order) and not isinstance(request, (c.StartRun, c.Fire)):
-        accepted = e.CommandAccepted(request.id, type(request).__name__, decision.skipped)
+        accepted = e.CommandAccepted(request.id, type(request).__name__, decision.skipped, decision.remedies)
         decision.events.append(_receipt(request, accepted, moment))
     return state, decision
 
@@ -76,9 +77,8 @@ def _obey(state: State, command: c.Command, moment: Moment, decision: Decision) 
     if isinstance(command, c.RecordRevision):
         plan, body = command.plan, e.RevisionRecorded(command.source, command.plan)
         if state is None:
-            decision.events.append(
-                e.Event(command.stream, 1, moment.now, plan.workflow, plan.revision, 0, body)
-            )
+            event = e.Event(command.stream, 1, moment.now, plan.workflow, plan.revision, 0, body)
+            decision.events.append(event)
         return state or plan
     state = state if isinstance(state, Workflow) else Workflow(command.workflow)
     decide_workflow(state, command, moment, decision)
@@ -92,17 +92,20 @@ def _receipt(order: c.Order, body: e.Body, moment: Moment) -> e.Event:
 def rejection(command: c.Command, refusal: RefusedError, moment: Moment) -> Decision:
     if not isinstance(command, c.Order):
         return Decision()
-    body = e.CommandRejected(command.id, type(command).__name__, refusal.code, str(refusal), command.actor)
+    request = type(command).__name__
+    body = e.CommandRejected(command.id, request, refusal.code, str(refusal), command.actor, refusal.remedy)
     return Decision(events=[_receipt(command, body, moment)])
 
 
 def revision_named(command: c.Command) -> str | None:
-    if isinstance(command, (c.StartRun, c.Resume, c.RetryRun, c.Deploy, c.RecordMissed)):
-        return command.revision
-    return None
+    if isinstance(command, c.Resume):
+        return command.revision or command.deployed
+    if isinstance(command, c.RetryRun):
+        return command.deployed
+    return command.revision if isinstance(command, (c.StartRun, c.Deploy, c.RecordMissed)) else None
 
 
-def needs_relatives(run: Run, request: c.Command | Signal) -> bool:
+def needs_relatives(run: Run, request: c.Command | Notice) -> bool:
     """Whether it may set going a run that has come to rest, so that the `Moment` must hold its relatives."""
     if isinstance(request, c.CallChild):
         return run.finished and run.stop is not None
@@ -112,7 +115,7 @@ def needs_relatives(run: Run, request: c.Command | Signal) -> bool:
 
 
 def needs_twins(command: c.Command, state: State) -> TypeGuard[c.CallChild]:
-    """Whether it starts a child in a retry, so that the `Moment` must hold the earlier ones of its place."""
+    """Whether it starts a child over, so that the `Moment` must hold the earlier ones of its place."""
     if state is not None or not isinstance(command, c.CallChild):
         return False
     return command.parent.in_retry and not (command.force or command.cancel)

@@ -1,7 +1,7 @@
 """A compiled workflow: all that the core needs to know of a definition, with every default filled in.
 
 A plan is logged, so no upgrade of the compiler or of a node changes how a history folds.
-Fields marked "template" are JSON text whose strings may hold expressions. The core only passes them on.
+The core only passes its expressions on.
 """
 
 from dataclasses import dataclass, field
@@ -20,12 +20,18 @@ class Retry:
     """How often a step is tried, and how long it waits in between. `stated` if the author wrote the block."""
 
     max_attempts: int = 3
+    """The most attempts, counting the first."""
     backoff_seconds: float = 1.0
+    """The base of the wait."""
     strategy: Strategy = "exponential"
     max_backoff_seconds: float = 3600.0
+    """The longest wait."""
     jitter: float = 0.1
+    """The largest fraction added to a wait at random."""
     retry_on: tuple[Kind, ...] = RETRIED_BY_DEFAULT
+    """The kinds of failure that are retried."""
     stated: bool = False
+    """Whether the author wrote a `retry` block."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,7 +39,9 @@ class AutoComplete:
     """How often a parked step is resumed on a timer."""
 
     attempts: int = 3
+    """How often it is resumed."""
     interval_seconds: float = 900.0
+    """The base of the wait."""
     strategy: Strategy = "fixed"
 
 
@@ -42,8 +50,13 @@ class OnError:
     """What follows when a step's attempts are used up. `fail` compiles to `rollback`."""
 
     directive: Directive | Literal["route"] = "rollback"
-    output: str = "null"  # template: the substitute, for `resume`
+    """What is done."""
+    output: str = "null"
+    """The substitute for `resume` as JSON text, with its expressions."""
     auto_complete: AutoComplete | None = None
+    """How a parked step is resumed on a timer."""
+    evaluated: bool = False
+    """Whether the substitute holds expressions."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,13 +64,20 @@ class Action:
     """Something to attempt: a node's own work, its undo or its confirm."""
 
     slug: str
-    config: str = "{}"  # template
+    """The node type."""
+    config: str = "{}"
+    """The config as JSON text, with its expressions."""
     retry: Retry = Retry()
+    """How it is retried."""
     timeout_seconds: float = 60.0
     timeout_stated: bool = False
-    repeatable: bool = True  # the verdict, after the node type, `idempotencyKey` and `repeatable`
-    idempotency_key: str | None = None  # a string with expressions
+    """Whether the author set the timeout."""
+    repeatable: bool = True
+    """Whether it is safe to repeat, going by the node type, `idempotencyKey` and `repeatable`."""
+    idempotency_key: str | None = None
+    """The expression for the idempotency key."""
     version: int = 1
+    """The node type's major version."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -66,54 +86,50 @@ class Node:
 
     id: str
     action: Action
+    """The node's own work."""
     on_error: OnError = OnError()
+    """What follows when the attempts are used up."""
     undo: Action | None = None
+    """What takes the work back."""
     confirm: Action | None = None
-    staged: bool = False  # its undo only discards staged work, so a plain cancel runs it too
+    """What makes the work final."""
+    staged: bool = False
+    """Whether the undo only discards staged work, so that a plain cancel runs it too."""
     per_second: float | None = None
+    """The rate limit, across all runs."""
     is_merge: bool = False
+    """Whether it waits for all that can reach it."""
     is_loop: bool = False
-    main_port: str = OUT  # where a substitute or a supplied output leaves
-    bundle_label: str | None = None  # of a loop: a string with expressions
-    edges: dict[str, tuple[str, ...]] = field(default_factory=dict)  # port: the nodes that it feeds
-    loops: tuple[str, ...] = ()  # the enclosing loops, outermost first
-    merges: tuple[str, ...] = ()  # the merges of its own bundle that it can reach
-    on_route: bool = False  # every path to it passes an `error` edge
-    final: bool = False  # outside loops, and feeds nothing but by `error` or `item`
+    """Whether it emits bundles."""
+    is_call: bool = False
+    """Whether it starts a child run."""
+    main_port: str = OUT
+    """The port that a substitute or supplied output leaves by."""
+    bundle_label: str | None = None
+    """The expression that labels each bundle."""
+    edges: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    """The nodes that each port feeds."""
+    loops: tuple[str, ...] = ()
+    """The enclosing loops, outermost first."""
+    merges: tuple[str, ...] = ()
+    """The merges of its own bundle that it can reach."""
+    on_route: bool = False
+    """Whether every path to it passes an `error` edge."""
+    final: bool = False
+    """Whether its output is one of the run's: it is in no loop, and feeds only by `error` or `item`."""
 
 
 @dataclass(frozen=True, slots=True)
-class Schedule:
-    """A trigger that fires on a cron line, or on each multiple of `every_seconds` since 1970."""
+class Trigger:
+    """Something that starts runs. Every kind has this form, so a new kind changes no schema."""
 
     id: str
-    cron: str | None = None
-    every_seconds: float | None = None
-    timezone: str = "UTC"
-    overlap: Literal["skip", "queue", "allow"] = "skip"
-    catch_up: Literal["none", "latest", "all"] = "none"
-
-
-@dataclass(frozen=True, slots=True)
-class Webhook:
-    """A trigger that fires on an HTTP request. `secret` is the name of one, and null if it is public."""
-
-    id: str
-    secret: str | None = None
-    mode: Literal["async", "sync"] = "async"
-    keep: tuple[str, ...] = field(
-        default=(), repr=False
-    )  # a revision hashes the repr, and the file says this
-
-
-@dataclass(frozen=True, slots=True)
-class Alert:
-    """A trigger that fires on what happens to other workflows. An empty filter lets everything through."""
-
-    id: str
-    on: Literal["run-ended", "run-missed", "workflow-deactivated"]
-    workflows: tuple[str, ...] = ()
-    statuses: tuple[str, ...] = ()
+    type: str
+    """Its `type` in the workflow file."""
+    config: str = "{}"
+    """The other keys of that type as a JSON object, with every default filled in."""
+    public: bool = False
+    """Whether anyone can fire it."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -123,11 +139,15 @@ class Plan:
     workflow: str
     revision: str
     nodes: dict[str, Node]
+    """The nodes by id, in topological order."""
     starts: tuple[str, ...]
+    """The nodes that no edge leads to."""
     vars: str = "{}"  # a JSON object
-    label: str | None = None  # a string with expressions
+    label: str | None = None
+    """The expression that labels a run."""
     sequential: bool = False
+    """Whether runs go one at a time."""
     max_consecutive_errors: int = 3
-    schedules: tuple[Schedule, ...] = ()
-    webhooks: tuple[Webhook, ...] = ()
-    alerts: tuple[Alert, ...] = ()
+    """How many failed runs in a row deactivate the workflow; 0 for no limit."""
+    triggers: tuple[Trigger, ...] = ()
+    """What starts its runs."""

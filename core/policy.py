@@ -40,10 +40,8 @@ def reason_not_to_retry(action: Action, tries: int, losses: int, fail: Fail) -> 
     if not action.repeatable and not retry.stated:
         return "runs-once", "the step runs once and has no retry block"
     if losses >= MAX_LOST_ATTEMPTS:
-        return (
-            "exhausted",
-            f"{losses} of its attempts were lost with their engine, which the step may be killing",
-        )
+        message = f"{losses} of its attempts were lost with their engine, which the step may be killing"
+        return "exhausted", message
     if (used := tries - losses) >= retry.max_attempts:
         return "exhausted", "its one attempt is used up" if used == 1 else f"all {used} attempts are used up"
     return None

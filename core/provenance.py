@@ -14,7 +14,7 @@ from .plan import Plan
 def provenance_of(inherited: Provenance, plan: Plan, trigger: str | None, vars: str = "{}") -> Provenance:
     if inherited != "ordinary":
         return inherited
-    if any(hook.id == trigger and hook.secret is None for hook in plan.webhooks):
+    if any(each.public and each.id == trigger for each in plan.triggers):
         return "unproven"
     if vars != "{}" and (own := _variables(plan.vars)) | _variables(vars) != own:
         return "other-vars"

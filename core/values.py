@@ -15,6 +15,10 @@ from . import exact_json
 INLINE_LIMIT_BYTES = 64 * 1024
 INPUT_LIMIT_BYTES = 10 * 1024 * 1024
 """Of a run's payload."""
+VALUE_LIMIT_BYTES = 64 * 1024 * 1024
+"""The most that one step holds in memory as one value. Files and row sets go by reference."""
+MASK = "[secret]"
+"""What is shown in place of a secret."""
 _REFERENCE_BYTES = 128
 
 
@@ -23,6 +27,7 @@ class Inline:
     """A value that is in the event, as JSON text."""
 
     json: str
+    """The value as JSON text."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,7 +36,9 @@ class Stored:
 
     key: str
     size: int
+    """The stored size in bytes."""
     nested: bool = False
+    """Whether the content refers to further stored values."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,7 +47,9 @@ class Rows:
 
     key: str
     start: int
+    """The position of the first row, from 0."""
     count: int
+    """The number of rows."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,6 +58,7 @@ class Row:
 
     key: str
     index: int
+    """The row's position, from 0."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,6 +66,7 @@ class Fields:
     """An object whose members are values of their own."""
 
     fields: dict[str, "Value"]
+    """The members, by name."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -63,6 +74,7 @@ class Elements:
     """A list whose elements are values of their own."""
 
     elements: tuple["Value", ...]
+    """The elements, in order."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -70,7 +82,9 @@ class Masked:
     """A value that shows `[secret]` in places, and beside it the notes by which a step gets the true data."""
 
     value: "Value"
+    """The value as it is shown."""
     masks: Inline | Stored
+    """JSON in the value's shape: each mask's place, its secrets' names, and its content encrypted by them."""
 
 
 Value = Inline | Stored | Rows | Row | Fields | Elements | Masked

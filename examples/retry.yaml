@@ -1,6 +1,7 @@
 # Reads exchange rates from a service that is sometimes down.
 #
-#   mulligan run examples/retry.yaml --var service=http://127.0.0.1:8080
+#   mulligan practice    # in another terminal
+#   mulligan run examples/retry.yaml
 name: exchange-rates
 vars:
   service: http://127.0.0.1:8080

@@ -1,6 +1,7 @@
 # An order in three services. If one step fails, those before it are undone, newest first. If all succeed, the
 # payment is captured. Every request has a key, so that a retry or a crash never repeats its effect.
 #
+#   mulligan practice    # in another terminal; it cannot ship the order A-1002
 #   mulligan run examples/saga.yaml --input '{"order": "A-1001", "sku": "TEA-1", "cents": 1250}'
 name: order-saga
 label: ${{ trigger.payload.order }}

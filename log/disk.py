@@ -1,7 +1,26 @@
-"""Making names in a folder durable."""
+"""Making names in a folder durable, and taking turns by a file's lock."""
 
+import asyncio
+import fcntl
 import os
 from pathlib import Path
+from typing import IO, Any
+
+_LOCK_POLL_SECONDS = 0.1
+
+
+def try_lock(file: IO[Any] | int) -> bool:
+    """Take the open file's lock, which closing it releases, unless another has it."""
+    try:
+        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True
+
+
+async def lock(file: IO[Any] | int) -> None:
+    while not try_lock(file):
+        await asyncio.sleep(_LOCK_POLL_SECONDS)
 
 
 def sync_folder(folder: Path) -> None:

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from typing import Literal, NamedTuple, Protocol
 
 from ..core.errors import CorruptLogError, MulliganError
+from ..core.rate_limits import RateLimit
 
 COMMIT_TARGET_BYTES = 2 * 1024 * 1024
 """The engine starts a new commit after this many bytes."""
@@ -43,17 +44,17 @@ class Batch(NamedTuple):
     commands_position: int | None  # the last that a commit among these records noted
 
 
-class Letter(NamedTuple):
+class Message(NamedTuple):
     """An encoded command.
 
-    Embedded, a process that is not serving takes a letter if it has claimed the run that it is for; or if
-    no live process has claimed the stream and `taker` is `anyone`, or is `sender` and it sent the letter.
+    Embedded, a process that is not serving takes a message if it has claimed the run that it is for; or if
+    no live process has claimed the stream and `recipient` is `anyone`, or is `sender` and it sent it.
     """
 
     workflow: str
     stream: str
     data: bytes
-    taker: Literal["sender", "anyone", "holder"] = "sender"
+    recipient: Literal["sender", "anyone", "holder"] = "sender"
 
 
 class Delivery(NamedTuple):
@@ -68,12 +69,12 @@ class Commit:
     records: list[Record] = field(default_factory=list)
     consumed: list[int] = field(default_factory=list)  # positions of the commands now dealt with
     # Embedded these are part of the transaction. On Kafka they are sent after it, and may be lost.
-    letters: list[Letter] = field(default_factory=list)
+    messages: list[Message] = field(default_factory=list)
     # For the embedded log, where several processes share the one partition.
-    # "held": ours until we say otherwise or die. "owing": given up, for a serving process to adopt.
+    # "ours": ours until we say otherwise or die. "owing": given up, for a serving process to adopt.
     # "free": given up, with nothing left to do. A stream stays claimed until the commands delivered for it
     # are consumed. To hold one that another live process has claimed fails the commit.
-    claims: dict[str, Literal["held", "owing", "free"]] = field(default_factory=dict)
+    claims: dict[str, Literal["ours", "owing", "free"]] = field(default_factory=dict)
 
 
 class Lease(Protocol):
@@ -124,8 +125,8 @@ class Archive(Protocol):
         Those of more than 100 events are left out, as may be any that would make the answer too large.
         """
 
-    async def turn(self, key: str, interval_seconds: float) -> float:
-        """Book the next free turn under a rate limit, and return the seconds until it."""
+    async def book(self, limit: RateLimit) -> float:
+        """Book the next free turn under the limit, and return the seconds until it."""
 
 
 class Subscription(Protocol):
@@ -143,7 +144,7 @@ class Log(Protocol):
 
     def partition_of(self, workflow: str) -> int: ...
 
-    async def send(self, letters: Sequence[Letter]) -> None:
+    async def send(self, messages: Sequence[Message]) -> None:
         """Return once the commands are durable. Concurrent calls share a write."""
 
     async def ends(self) -> dict[int, int]:

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from operator import attrgetter
 
 from ..core.errors import RefusedError
-from .interface import COMMIT_LIMIT_BYTES, Commit, CommitUnknownError, Letter, Record
+from .interface import COMMIT_LIMIT_BYTES, Commit, CommitUnknownError, Message, Record
 
 PAGE_COUNT = 1000
 """The most commands in one delivery, and the most events in one page of a history."""
@@ -12,8 +12,8 @@ PAGE_COUNT = 1000
 _LIMIT = f"{COMMIT_LIMIT_BYTES // 1024**2} MB"
 
 
-def check_letters(letters: Sequence[Letter]) -> None:
-    if any(len(letter.data) > COMMIT_LIMIT_BYTES for letter in letters):
+def check_messages(messages: Sequence[Message]) -> None:
+    if any(len(message.data) > COMMIT_LIMIT_BYTES for message in messages):
         raise RefusedError(f"A command may not be larger than {_LIMIT}.", "too-large")
 
 

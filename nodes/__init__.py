@@ -1,4 +1,4 @@
-"""The node interface, expressions, the catalog, and the compiler of workflow files."""
+"""The node interface, the built-in nodes, and the catalog of those that are installed."""
 
 from .interface import INPUT, Config, Context, FilePath, NodeError, OnPort, Url, node
 

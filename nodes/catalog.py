@@ -12,19 +12,20 @@ from types import ModuleType
 from ..core.errors import RefusedError
 from .interface import NodeType
 
-ENTRY_POINT_GROUP = "mulligan.nodes"
-
 _MODULES = {
     "flow": ("set", "check", "switch", "merge", "wait", "for-each", "run-workflow"),
     "errors": ("throw", "stop-and-error", "rollback", "commit", "ignore", "resume", "break"),
-    "http": ("http-request", "poll", "paginate"),
-    "files": ("list-files", "read-file", "write-file", "move-file", "copy-file", "delete-file"),
+    "http.single": ("http-request",),
+    "http.polling": ("poll",),
+    "http.pages": ("paginate",),
+    "files.nodes": ("list-files", "read-file", "write-file", "move-file", "copy-file", "delete-file"),
     "csv": ("read-csv", "write-csv"),
-    "email": ("send-email",),
-    "sql": ("sql",),
+    "email.delivery": ("send-email",),
+    "sql.query": ("sql",),
     "ai": ("ai-prompt",),
 }
 BUILT_IN = {slug: module for module, slugs in _MODULES.items() for slug in slugs}
+_HIDDEN = {"files": "files.transactions"}  # by what stands before the slash
 ALIASES = {"revenexx:http-request": "http-request", "revenexx:stop-and-error": "stop-and-error"}
 _ALIAS_TIMEOUT_SECONDS = 600.0
 
@@ -49,11 +50,11 @@ class Catalog:
         )
 
     def get(self, slug: str) -> NodeType | None:
-        """The node with this slug. A hidden built-in has the slug `MODULE/name`."""
+        """The node with this slug. A hidden built-in has the slug `family/name`."""
         if slug not in self._known:
             if slug in ALIASES and (original := self.get(ALIASES[slug])):
                 self._known[slug] = replace(original, slug=slug, timeout_seconds=_ALIAS_TIMEOUT_SECONDS)
-            elif (name := BUILT_IN.get(slug) or slug.rpartition("/")[0]) in _MODULES:
+            elif name := BUILT_IN.get(slug) or _HIDDEN.get(slug.rpartition("/")[0]):
                 module = import_module(f".builtin.{name}", __package__)
                 self._known.update((declared.slug, declared) for declared in declared_in(module))
         return self._known.get(slug)
@@ -75,7 +76,7 @@ def load_catalog(modules: str | Iterable[str] = ()) -> Catalog:
     """The built-ins, the nodes of installed plugins, and those of `modules`, which may be comma-separated."""
     names = [name.strip() for name in (modules.split(",") if isinstance(modules, str) else modules)]
     found: list[NodeType] = []
-    for entry in entry_points(group=ENTRY_POINT_GROUP):
+    for entry in entry_points(group="mulligan.nodes"):
         found += _load(entry.module, entry.attr, f"the plugin {entry.name!r}")
     for name in filter(None, names):
         # Last on the path, so that a stray file in this folder cannot stand in for a library.

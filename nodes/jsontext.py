@@ -1,19 +1,21 @@
 """Python data as JSON text, and back, with every digit of its numbers.
 
-The standard library does the work: it can refuse NaN, and it reads and writes a lone surrogate.
+orjson writes plain data, in a third of the time. The standard library does the rest: it can refuse NaN, and
+it reads and writes a lone surrogate.
 """
 
 import json
 from collections.abc import Callable, Iterator, Mapping
-from json.encoder import c_make_encoder, encode_basestring  # type: ignore[attr-defined]
 from typing import Any, NoReturn
 
+import orjson
 from pydantic import BaseModel
 from pydantic_core import SchemaSerializer, core_schema, to_jsonable_python
 
 from ..core.exact_json import ExactEncoder, ExactFloat, is_plain, read_fraction
 from ..core.failure import Effect
-from .interface import NodeError
+from ..core.values import VALUE_LIMIT_BYTES
+from .interface import NodeError, StoredRows, too_large
 
 _ANYTHING = SchemaSerializer(core_schema.any_schema())
 
@@ -46,13 +48,11 @@ def _with_digits(data: Any, source: Any) -> Any:
 
 def encoder(default: Callable[[Any], Any] = simpler) -> Callable[[Any], str]:
     """A function that gives compact JSON text, which is always valid UTF-8, or raises a `data` failure."""
-    # `JSONEncoder` would make this anew for each value. The flags: sort keys, skip keys, allow NaN.
-    pieces = c_make_encoder(None, default, encode_basestring, None, ":", ",", False, False, False)
     exact = ExactEncoder(default=default, ensure_ascii=False, allow_nan=False, separators=(",", ":")).encode
 
     def text_of(data: Any) -> str:
         try:
-            text = "".join(pieces(data, 0)) if type(data) is not int and is_plain(data) else exact(data)
+            text = (is_plain(data) and _plain_text(data)) or exact(data)
         except RecursionError:
             raise not_json("it is nested too deeply") from None
         except (TypeError, ValueError) as error:
@@ -61,6 +61,33 @@ def encoder(default: Callable[[Any], Any] = simpler) -> Callable[[Any], str]:
         return text if text.isascii() else text.encode(errors="backslashreplace").decode()
 
     return text_of
+
+
+def _plain_text(data: Any) -> str | None:
+    """None for a lone surrogate, a key that is no text, an integer past 64 bits, or deep nesting."""
+    try:
+        return orjson.dumps(data).decode()
+    except orjson.JSONEncodeError:
+        return None
+
+
+def encode(data: Any) -> bytes:
+    """The whole JSON text of some data, with its row sets written out. It blocks if there are any."""
+    size_bytes = 0
+
+    def written_out(thing: object) -> Any:
+        nonlocal size_bytes
+        if not isinstance(thing, StoredRows):
+            return simpler(thing)
+        size_bytes += thing.size_bytes
+        if size_bytes > VALUE_LIMIT_BYTES:
+            raise too_large("the list")
+        return list(thing)
+
+    content = encoder(written_out)(data).encode()
+    if len(content) > VALUE_LIMIT_BYTES:
+        raise too_large("the value")
+    return content
 
 
 def not_json(reason: str, effect: Effect = "none") -> NodeError:

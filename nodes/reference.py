@@ -1,20 +1,20 @@
-"""The catalog for people and for tools. Run as a program, it prints the page docs/nodes.md."""
+"""The catalog for people and for tools. Run as a program, it prints the page docs/reference/nodes.md."""
 
 import json
 from collections.abc import Iterable, Iterator
 from typing import Any
 
 from ..core.errors import RefusedError
+from ..core.spelling import did_you_mean
 from .catalog import ALIASES, BUILT_IN, Catalog
-from .expressions.errors import did_you_mean
 from .interface import NodeType
 
 _INTRODUCTION = """\
 # Node reference
 
-<!-- Generated: python -m mulligan.nodes.reference > docs/nodes.md -->
+<!-- Generated: python -m mulligan.nodes.reference > docs/reference/nodes.md -->
 
-`mulligan nodes SLUG` prints the same facts, also for [your own nodes](writing-nodes.md).
+`mulligan nodes SLUG` prints the same facts, also for [your own nodes](../guides/writing-nodes.md).
 A step that is not safe to repeat gets one attempt, unless it has an `idempotencyKey` or `repeatable: true`.
 """
 _SHARED = ("auth", "sftp", "s3")  # keys whose members are the same for every node that has them
@@ -53,11 +53,10 @@ def _keys(
 ) -> Iterator[dict[str, Any]]:
     for name, member in schema.get("properties", {}).items():
         mark = declared.mark_at((*path, name))
+        is_expression = mark and mark.kind == "deferred" and "type" not in member
         yield {
             "key": ".".join((*path, name)),
-            "type": "expression"
-            if mark and mark.kind == "deferred" and "type" not in member
-            else _type(member, definitions),
+            "type": "expression" if is_expression else _type(member, definitions),
             "required": name in schema.get("required", ()),
             "default": member.get("default"),
             "description": " ".join(member.get("description", "").split()),

@@ -2,27 +2,30 @@
 
 from collections import Counter
 from collections.abc import Collection
-from typing import NamedTuple
 
-from ..core.clock import SECOND, Instant
-from ..core.events import MissedReason, RunStatus
+from typing_extensions import TypedDict
+
+from ..core.clock import SECOND, Instant, rfc3339
+from ..core.events import MissedReason
 from ..core.failure import Failure, Kind
 from ..schemas.codec import decode_event
 from .causes import shared_wording
-from .database import Database, model
+from .database import shaped
 from .incomplete import IncompleteFilter
 from .missed import STILL_MISSED, MissedFilter
+from .queries import Queries
 from .runs import RunFilter
-from .statements import statement
 
 
-class Backlog(NamedTuple):
+class Backlog(TypedDict):
+    """Open incomplete executions, and missed firings that wait for a decision."""
+
     records: int
     firings: int
 
 
-class RunGroup(NamedTuple):
-    """The runs that `cause` selects. `newest` is the one that ended last, at `last_at`."""
+class RunGroup(TypedDict):
+    """The runs that `cause` selects. `newest` is the one that ended last, at `lastAt`."""
 
     cause: str
     workflow: str
@@ -33,37 +36,26 @@ class RunGroup(NamedTuple):
     answer: str
     runs: int
     inconsistent: int
-    last_at: Instant
+    lastAt: str
     newest: str
-    newest_label: str | None
+    newestLabel: str | None
 
 
-class MissedGroup(NamedTuple):
+class MissedGroup(TypedDict):
     workflow: str
     reason: MissedReason
     firings: int
-    first_at: Instant
-    last_at: Instant
+    firstAt: str
+    lastAt: str
 
 
-class RunGlance(NamedTuple):
-    id: str
-    status: RunStatus
-    handled_errors: int
-    created_at: Instant
-
-
-class Attention:
-    def __init__(self, database: Database) -> None:
-        self._database = database
-
+class Attention(Queries):
     async def position(self) -> int:
         """A number that changes whenever the projections do."""
-        return int((await self._database.fetch(statement("position")))[0][0])
+        return int((await self._column("position"))[0])
 
     async def backlog(self) -> Backlog:
-        """Open incomplete executions, and missed firings that wait for a decision."""
-        return Backlog(*(await self._database.fetch(statement("backlog")))[0])
+        return shaped(Backlog, *(await self._rows("backlog"))[0])
 
     async def run_groups(self, only: RunFilter) -> list[RunGroup]:
         """The runs that met a failure, by its cause.
@@ -71,20 +63,23 @@ class Attention:
         The workflows take turns, each with its largest group first, so that one does not hide another.
         """
         parameters = only.parameters() | {"not_succeeded": False}  # so that SQLite takes the index by end
-        rows = await self._database.fetch(statement("run_groups", **parameters))
-        return [model(RunGroup, *row[:5], *shared_wording(*row[4:9]), *row[9:]) for row in rows]
+        rows = await self._rows("run_groups", **parameters)
+        return [
+            shaped(RunGroup, *row[:5], *shared_wording(*row[4:9]), *row[9:11], rfc3339(row[11]), *row[12:])
+            for row in rows
+        ]
 
     async def first_run_at(self) -> Instant | None:
-        first: Instant | None = (await self._database.fetch(statement("first_run_at")))[0][0]
+        first: Instant | None = (await self._column("first_run_at"))[0]
         return first
 
     async def volume(
         self, since: Instant, interval_seconds: int, workflow: str | None = None
     ) -> dict[int, Counter[str]]:
         """Runs by interval and status. Those that succeeded with handled errors count as `handled`."""
-        query = statement("run_volume", since=since, width=interval_seconds * SECOND, workflow=workflow)
+        rows = await self._rows("run_volume", since=since, width=interval_seconds * SECOND, workflow=workflow)
         intervals: dict[int, Counter[str]] = {}
-        for interval, status, runs in await self._database.fetch(query):
+        for interval, status, runs in rows:
             counts = intervals.setdefault(interval, Counter())
             counts["succeeded"] += runs if status == "all" else -runs
             if status != "all":
@@ -93,17 +88,13 @@ class Attention:
 
     async def troubles(self, runs: Collection[str]) -> dict[str, Failure]:
         """Of each run, its reason; or else a failure that it parked; or else one that it handled."""
-        rows = await self._database.fetch(statement("troubles", ids=list(runs)))
+        rows = await self._rows("troubles", ids=list(runs))
         return {run: getattr(decode_event(data).body, "error") for run, data in rows if data}  # noqa: B009
 
     async def waiting_records(self, only: IncompleteFilter) -> int:
         """How many of the records cannot be resumed before their run is."""
-        return int((await self._database.fetch(statement("waiting_records", **only.parameters())))[0][0])
+        return int((await self._column("waiting_records", **only.parameters()))[0])
 
     async def missed_groups(self, only: MissedFilter = STILL_MISSED) -> list[MissedGroup]:
-        rows = await self._database.fetch(statement("missed_groups", **only.parameters()))
-        return [MissedGroup(*row) for row in rows]
-
-    async def latest_runs(self, workflow: str, limit: int) -> list[RunGlance]:
-        rows = await self._database.fetch(statement("latest_runs", workflow=workflow, limit=limit))
-        return [RunGlance(*row) for row in rows]
+        rows = await self._rows("missed_groups", **only.parameters())
+        return [shaped(MissedGroup, *row[:3], *map(rfc3339, row[3:])) for row in rows]

@@ -1,6 +1,6 @@
 """How far each partition has been projected. Rows and checkpoints only ever move together."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from ..log.interface import Batch
@@ -24,11 +24,14 @@ class Checkpoints(dict[int, Checkpoint]):
     def __missing__(self, partition: int) -> Checkpoint:
         return Checkpoint()
 
+    def offsets(self, partitions: Iterable[int]) -> dict[int, int]:
+        """Where to read on in each."""
+        return {partition: self[partition].next_offset for partition in partitions}
+
 
 async def read_checkpoints(database: Database) -> Checkpoints:
-    return Checkpoints(
-        {row[0]: Checkpoint(*row[1:]) for row in await database.fetch(statement("checkpoints"))}
-    )
+    rows = await database.fetch(statement("checkpoints"))
+    return Checkpoints({partition: Checkpoint(*columns) for partition, *columns in rows})
 
 
 async def advance(

@@ -18,6 +18,11 @@ def model(kind: type[_Model], *columns: Any) -> _Model:
     return kind(*columns)
 
 
+def shaped(shape: type[_Model], *columns: Any) -> _Model:
+    """The same for a `TypedDict`: a row that is shown as it is, and so needs no second definition."""
+    return shape(**dict(zip(shape.__annotations__, columns, strict=True)))
+
+
 class OvertakenError(Exception):
     """A checkpoint was not where the writer expected it, so nothing was written."""
 

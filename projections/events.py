@@ -7,9 +7,9 @@ from ..core.errors import CorruptLogError
 from ..core.events import Body, CommandAccepted, CommandRejected, Event
 from ..core.ids import receipt_stream
 from ..schemas.codec import decode_event
-from .database import Database
-from .paging import PAGE_LIMIT, Page, page_of, place_in, rows_for
-from .statements import statement
+from .database import Row
+from .paging import PAGE_LIMIT, Page
+from .queries import Queries
 from .text import storable
 
 _Kind = TypeVar("_Kind", bound=Body)
@@ -26,10 +26,7 @@ def body_of(data: bytes, kind: type[_Kind]) -> _Kind:
     return event.body
 
 
-class Events:
-    def __init__(self, database: Database) -> None:
-        self._database = database
-
+class Events(Queries):
     async def page(
         self,
         stream: str,
@@ -43,26 +40,18 @@ class Events:
         cursor: str | None = None,
     ) -> Page[Event]:
         """A stream's events in order, of those with a `seq` above `after` and up to `through`."""
-        query = statement(
-            "stored_events",
-            stream=stream,
-            after=place_in(cursor, seq=int).get("seq", after),
-            through=through,
-            step=step,
-            node=node,
-            types=list(types) or None,
-            limit=rows_for(limit),
-        )
-        rows = await self._database.fetch(query)
-        return page_of(rows, limit, lambda row: decode_event(row[1]), lambda row: [row[0]])
+        only = {"step": step, "node": node, "types": list(types) or None}
+        parameters = {"stream": stream, "after": after, "through": through, **only}
+        return await self._page("stored_events", parameters, _event, limit, cursor, after=(0, int))
 
     async def stored(
         self, stream: str, *, after: int = 0, through: int | None = None
     ) -> AsyncGenerator[list[bytes], None]:
         """A stream's stored bytes in order, a page at a time."""
         while True:
-            query = statement("stored_events", stream=stream, after=after, through=through, limit=PAGE_LIMIT)
-            rows = await self._database.fetch(query)
+            rows = await self._rows(
+                "stored_events", stream=stream, after=after, through=through, limit=PAGE_LIMIT
+            )
             if rows:
                 yield [data for _, data in rows]
             if len(rows) < PAGE_LIMIT:
@@ -71,7 +60,7 @@ class Events:
 
     async def last_seq(self, stream: str, of_type: str | None = None) -> int:
         """0 if the stream has no such event."""
-        rows = await self._database.fetch(statement("last_seq", stream=stream, type=of_type))
+        rows = await self._rows("last_seq", stream=stream, type=of_type)
         return int(rows[0][0]) if rows else 0
 
     async def first(self, stream: str) -> Event | None:
@@ -81,7 +70,7 @@ class Events:
     async def firsts(self, streams: Collection[str]) -> dict[str, Event]:
         """The first event of each of the streams that exists."""
         asked = {storable(stream): stream for stream in streams}
-        rows = await self._database.fetch(statement("first_events", streams=list(asked)))
+        rows = await self._rows("first_events", streams=list(asked))
         return {asked[stream]: decode_event(data) for stream, data in rows}
 
     async def receipts(self, commands: Collection[str]) -> dict[str, CommandAccepted | CommandRejected]:
@@ -92,3 +81,7 @@ class Events:
             for stream, event in (await self.firsts(asked)).items()
             if isinstance(event.body, CommandAccepted | CommandRejected)
         }
+
+
+def _event(row: Row) -> Event:
+    return decode_event(row[1])

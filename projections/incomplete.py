@@ -4,39 +4,32 @@ from collections.abc import Collection
 from dataclasses import asdict, dataclass, replace
 from typing import Any, Literal
 
-from ..core.clock import Instant
-from ..core.events import (
-    IncompleteDiscarded,
-    OutputRecomputed,
-    OutputSupplied,
-    Phase,
-    RunResumed,
-    RunStatus,
-    StepParked,
-    StepReopened,
-)
+from typing_extensions import TypedDict
+
+from ..core import events as e
+from ..core.clock import Instant, rfc3339
 from ..core.failure import Failure, Kind
-from ..core.run.reopening import ENGINE
+from ..core.run.resume.reopening import ENGINE
 from ..core.values import Value
 from ..schemas.codec import decode_event
 from .causes import shared_wording
-from .database import Database, Row, model
+from .database import Row, model, shaped
 from .events import body_of
-from .paging import Page, complete_id, page_of, place_in, rows_for
-from .statements import statement
+from .paging import Page
+from .queries import Queries
+from .steps import bundle_of
 from .text import containing
 
 RecordStatus = Literal["unresolved", "scheduled", "running", "resolved", "discarded"]
 OPEN: tuple[RecordStatus, ...] = ("unresolved", "scheduled", "running")
 
 
-@dataclass(frozen=True, slots=True)
-class Closure:
-    """Who closed a record, and why. `choice` is that of a discard."""
+class Closure(TypedDict):
+    """Who closed a record, and why. A `superseded` one was discarded since a step before it ran again."""
 
     actor: str | None
     reason: str | None
-    choice: Literal["commit", "rollback", "superseded"] | None = None
+    choice: Literal["commit", "rollback", "superseded"] | None
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,7 +51,7 @@ class Incomplete:
     run: str
     workflow: str
     status: RecordStatus
-    run_status: RunStatus
+    run_status: e.RunStatus
     attempts: int
     next_attempt_at: Instant | None
     created_at: Instant
@@ -69,7 +62,7 @@ class Incomplete:
     step: int
     node: str
     bundle: tuple[int, ...]
-    phase: Phase
+    phase: e.Phase
     error: Failure
     input: Value
     item: Value | None
@@ -102,9 +95,11 @@ class IncompleteFilter:
         return {**asdict(self), "statuses": self.statuses or None, "pattern": pattern}
 
 
-@dataclass(frozen=True, slots=True)
-class CauseGroup:
-    """The records that `cause` selects. Where their words differ, ids and numbers are masked."""
+class Cause(TypedDict):
+    """The records with one cause, which `cause` selects. `answer` is what the far side said.
+
+    Where their messages or answers differ, `#` stands for ids and numbers, and `…` for paths.
+    """
 
     cause: str
     workflow: str
@@ -113,11 +108,11 @@ class CauseGroup:
     code: str
     message: str
     answer: str
-    records: int
+    count: int
     runs: int
-    needing_force: int
-    first_at: Instant
-    last_at: Instant
+    needingForce: int
+    firstAt: str
+    lastAt: str
 
 
 @dataclass(frozen=True, slots=True)
@@ -130,15 +125,12 @@ class RecordCount:
 OPEN_RECORDS = IncompleteFilter()
 
 
-class IncompleteExecutions:
-    def __init__(self, database: Database) -> None:
-        self._database = database
-
+class IncompleteExecutions(Queries):
     async def resolve(self, prefix: str) -> str:
-        return await complete_id(self._database, "record_ids", "incomplete execution", prefix)
+        return await self._complete_id("record_ids", "incomplete execution", prefix)
 
     async def get(self, record: str) -> Incomplete | None:
-        rows = await self._database.fetch(statement("newest_records", ids=[record], limit=1))
+        rows = await self._rows("newest_records", ids=[record], limit=1)
         return _record(rows[0]) if rows else None
 
     async def page(
@@ -150,68 +142,67 @@ class IncompleteExecutions:
         cursor: str | None = None,
     ) -> Page[Incomplete]:
         """By default in the order for a bulk resume: the oldest run first, and its bundles in order."""
-        place = place_in(cursor, last_at=int, last_run=str, last_bundle=str, last_step=int)
-        name = "newest_records" if newest_first else "records_in_bundle_order"
-        rows = await self._database.fetch(
-            statement(name, **only.parameters(), **place, limit=rows_for(limit))
-        )
-        return page_of(rows, limit, _record, lambda row: row[-4:])
+        order = {
+            "last_at": (-4, int),
+            "last_run": (-3, str),
+            "last_bundle": (-2, str),
+            "last_step": (-1, int),
+        }
+        query = "newest_records" if newest_first else "records_in_bundle_order"
+        return await self._page(query, only.parameters(), _record, limit, cursor, **order)
 
     async def statuses(self, records: Collection[str]) -> dict[str, RecordStatus]:
-        rows = await self._database.fetch(statement("record_statuses", ids=list(records)))
-        return {row[0]: row[1] for row in rows}
+        return {row[0]: row[1] for row in await self._rows("record_statuses", ids=list(records))}
 
     async def seqs(self, only: IncompleteFilter) -> dict[str, int]:
         """The `seq` of each record's run, by the record's id."""
-        rows = await self._database.fetch(statement("record_seqs", **only.parameters()))
-        return {row[0]: row[1] for row in rows}
+        return {row[0]: row[1] for row in await self._rows("record_seqs", **only.parameters())}
 
     async def one_run_of_each_revision(self, only: IncompleteFilter) -> list[str]:
-        rows = await self._database.fetch(statement("record_revisions", **only.parameters()))
-        return [run for (run,) in rows]
+        return await self._column("record_revisions", **only.parameters())
 
     async def open_places(self, runs: Collection[str]) -> list[tuple[str, str, tuple[int, ...], int]]:
         """Of each open record of these runs: its id, its run, its bundle, and the `seq` that parked it."""
-        rows = await self._database.fetch(statement("open_places", runs=list(runs)))
-        return [
-            (record, run, tuple(map(int, at.split("."))) if at else (), seq) for record, run, at, seq in rows
-        ]
+        rows = await self._rows("open_places", runs=list(runs))
+        return [(record, run, bundle_of(at), seq) for record, run, at, seq in rows]
 
-    async def groups(self, only: IncompleteFilter = OPEN_RECORDS) -> list[CauseGroup]:
+    async def groups(self, only: IncompleteFilter = OPEN_RECORDS) -> list[Cause]:
         """The largest first."""
-        rows = await self._database.fetch(statement("record_groups", **only.parameters()))
-        return [model(CauseGroup, *row[:5], *shared_wording(*row[4:9]), *row[9:]) for row in rows]
+        rows = await self._rows("record_groups", **only.parameters())
+        return [
+            shaped(Cause, *row[:5], *shared_wording(*row[4:9]), *row[9:12], *map(rfc3339, row[12:]))
+            for row in rows
+        ]
 
     async def resumptions(self, record: Incomplete) -> list[Resumption]:
         """The oldest first. Those by the record's own timer are no orders, and are left out."""
-        query = statement("record_orders", run=record.run, step=record.step, record=record.id)
+        rows = await self._rows("record_orders", run=record.run, step=record.step, record=record.id)
         found: list[Resumption] = []
-        for data, resumed in await self._database.fetch(query):
+        for data, resumed in rows:
             event = decode_event(data)
             match body := event.body:
-                case StepReopened(automatic=False) if body.record or body.step != record.step:
-                    order = body_of(resumed, RunResumed)
+                case e.StepReopened(automatic=False) if body.record or body.step != record.step:
+                    order = body_of(resumed, e.RunResumed)
                     edit = {"input": body.input if body.step == record.step else None, "item": body.item}
                     if body.bundle != record.bundle:
                         edit = {}
                     given = {name: value for name, value in edit.items() if value is not None}
                     found.append(Resumption(event.at, order.actor, order.reason, order.force, given))
-                case OutputSupplied() if found and found[-1].at == event.at:
+                case e.OutputSupplied() if found and found[-1].at == event.at:
                     found[-1] = replace(found[-1], edit={"output": body.output})
         return found
 
     async def counts(self, only: IncompleteFilter = OPEN_RECORDS) -> list[RecordCount]:
-        rows = await self._database.fetch(statement("record_counts", **only.parameters()))
-        return [RecordCount(*row) for row in rows]
+        return [RecordCount(*row) for row in await self._rows("record_counts", **only.parameters())]
 
 
 def _record(row: Row) -> Incomplete:
     *columns, correction, recomputed, data, closing, resumed = row[:-4]
-    parked = body_of(data, StepParked)
-    if correction and (item := body_of(correction, StepReopened).item):
+    parked = body_of(data, e.StepParked)
+    if correction and (item := body_of(correction, e.StepReopened).item):
         parked = replace(parked, item=item, input=item if parked.input == parked.item else parked.input)
     if recomputed:
-        parked = replace(parked, input=body_of(recomputed, OutputRecomputed).output)
+        parked = replace(parked, input=body_of(recomputed, e.OutputRecomputed).output)
     place = (parked.step, parked.node, parked.bundle, parked.phase)
     values = (parked.error, parked.input, parked.item, parked.config, parked.labels, parked.needs_force)
     return model(Incomplete, *columns, *place, *values, _closure(closing, resumed) if closing else None)
@@ -219,7 +210,8 @@ def _record(row: Row) -> Incomplete:
 
 def _closure(closing: bytes, resumed: bytes | None) -> Closure:
     body = decode_event(closing).body
-    order = body_of(resumed, RunResumed) if resumed else None
-    if isinstance(body, IncompleteDiscarded):
-        return Closure((order or body).actor, (order and order.reason) or body.reason, body.choice)
-    return Closure(order.actor, order.reason) if order else Closure(ENGINE, "automatic completion")
+    order = body_of(resumed, e.RunResumed) if resumed else None
+    if isinstance(body, e.IncompleteDiscarded):
+        return shaped(Closure, (order or body).actor, (order and order.reason) or body.reason, body.choice)
+    actor, reason = (order.actor, order.reason) if order else (ENGINE, "automatic completion")
+    return Closure(actor=actor, reason=reason, choice=None)

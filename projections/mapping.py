@@ -8,11 +8,11 @@ from functools import cache
 from typing import Any, NamedTuple
 
 from ..core import events as e
-from ..core.events import Event
+from ..core.workflow.alerts import alerts_of
 from .causes import cause_id, deepest_answer
 from .changes import Changes, add, assign
 from .statistics import DAY
-from .step_mapping import StepRule, step_rule
+from .step_mapping import STATE_AFTER, StepRule, enter_state, step_rule
 from .steps import bundle_text
 from .text import optional, storable
 
@@ -28,7 +28,7 @@ _OUTCOMES: dict[type, str] = {
 class Logged(NamedTuple):
     """An event with its place in the log and its stored bytes."""
 
-    event: Event
+    event: e.Event
     partition: int
     offset: int
     data: bytes
@@ -55,6 +55,8 @@ def project(changes: Changes, logged: Logged) -> None:
             }
         if kind is not e.EditDeferred:  # which changes a later step, not this one
             row["last_seq"] = event.seq
+        if state := STATE_AFTER.get(name):
+            enter_state(row, event, state)
         if rule:
             rule(changes, event, body, row)
         if outcome:
@@ -118,6 +120,8 @@ def _run_or_workflow(changes: Changes, logged: Logged, stream: str, workflow: st
             status = "queued" if body.queued else "running"
             row.update(status=status, revision=revision, finished_at=None, finished_seq=None)
             row["passes"] = event.pass_
+            if body.parent_attempt is None:
+                row["resumed_alone"] = True
             if body.scope == "run":
                 row["resumed_seq"] = event.seq
             changes.row("passes", stream, event.pass_).update(
@@ -129,7 +133,7 @@ def _run_or_workflow(changes: Changes, logged: Logged, stream: str, workflow: st
             )
         case e.RevisionRecorded() as body:
             changes.row("revisions", storable(body.plan.revision)).update(
-                workflow=workflow, recorded_at=event.at, has_alerts=bool(body.plan.alerts)
+                workflow=workflow, recorded_at=event.at, has_alerts=bool(alerts_of(body.plan))
             )
         case e.WorkflowDeployed() as body:
             changes.row("workflows", workflow).update(

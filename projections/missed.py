@@ -3,19 +3,22 @@
 from dataclasses import asdict, dataclass
 from typing import Any, Literal
 
-from ..core.clock import Instant
+from typing_extensions import TypedDict
+
+from ..core.clock import Instant, rfc3339
 from ..core.events import MissedReason
 from ..schemas.codec import decode_event
-from .database import Database, Row, model
-from .paging import Page, complete_id, page_of, place_in, rows_for
-from .statements import statement
+from .database import Row, model
+from .paging import Page
+from .queries import Queries
 
 MissedStatus = Literal["missed", "started", "discarded"]
 
 
-@dataclass(frozen=True, slots=True)
-class Decision:
-    at: Instant
+class Decision(TypedDict):
+    """The latest order that started or discarded firings of a missed run."""
+
+    at: str
     actor: str | None
     reason: str | None
 
@@ -60,15 +63,9 @@ class MissedFilter:
 STILL_MISSED = MissedFilter()
 
 
-class MissedRuns:
-    def __init__(self, database: Database) -> None:
-        self._database = database
-
+class MissedRuns(Queries):
     async def resolve(self, prefix: str) -> str:
-        return await complete_id(self._database, "missed_ids", "missed run", prefix)
-
-    async def get(self, missed: str) -> Missed | None:
-        return next(iter((await self.page(MissedFilter(ids=(missed,), statuses=()))).items), None)
+        return await self._complete_id("missed_ids", "missed run", prefix)
 
     async def page(
         self,
@@ -79,26 +76,9 @@ class MissedRuns:
         cursor: str | None = None,
     ) -> Page[Missed]:
         """By default in the order in which they should have run."""
-        query = statement(
-            "missed_runs",
-            **only.parameters(),
-            **place_in(cursor, last_at=int, last_id=str),
-            newest_first=newest_first,
-            oldest_first=not newest_first,
-            limit=rows_for(limit),
-        )
-        rows = await self._database.fetch(query)
-        return page_of(rows, limit, _missed, lambda row: (row[3], row[0]))
-
-    async def seqs(self, only: MissedFilter) -> dict[str, int]:
-        """The `seq` of each, by id."""
-        rows = await self._database.fetch(statement("missed_seqs", **only.parameters()))
-        return {row[0]: row[1] for row in rows}
-
-    async def counts(self, only: MissedFilter = STILL_MISSED) -> dict[str, int]:
-        """Firings by workflow, so a range counts as many."""
-        rows = await self._database.fetch(statement("missed_counts", **only.parameters()))
-        return {row[0]: row[1] for row in rows}
+        parameters = {**only.parameters(), "newest_first": newest_first, "oldest_first": not newest_first}
+        order = {"last_at": (3, int), "last_id": (0, str)}
+        return await self._page("missed_runs", parameters, _missed, limit, cursor, **order)
 
 
 def _missed(row: Row) -> Missed:
@@ -107,4 +87,4 @@ def _missed(row: Row) -> Missed:
         return model(Missed, *columns, None)
     event = decode_event(data)
     order: Any = event.body
-    return model(Missed, *columns, Decision(event.at, order.actor, order.reason))
+    return model(Missed, *columns, Decision(at=rfc3339(event.at), actor=order.actor, reason=order.reason))

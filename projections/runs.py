@@ -7,11 +7,13 @@ from typing import Any
 from ..core.clock import Instant
 from ..core.events import Inconsistency, RunFinished, RunStatus
 from ..core.failure import Failure
+from ..core.run.children import TakenUp
 from ..core.values import Inline, Value
-from .database import Database, Row, model
+from .database import Row, model
 from .events import body_of
-from .paging import Page, beginning_with, complete_id, page_of, place_in, rows_for
-from .statements import statement
+from .paging import Page
+from .queries import Queries, beginning_with
+from .steps import bundle_of
 from .text import containing
 
 
@@ -86,55 +88,50 @@ class RunCount:
 ALL_RUNS = RunFilter()
 
 
-class Runs:
-    def __init__(self, database: Database) -> None:
-        self._database = database
-
+class Runs(Queries):
     async def resolve(self, prefix: str) -> str:
-        return await complete_id(self._database, "run_ids", "run", prefix)
+        return await self._complete_id("run_ids", "run", prefix)
 
     async def get(self, run: str) -> Run | None:
-        rows = await self._database.fetch(statement("runs", ids=[run], limit=1))
+        rows = await self._rows("runs", ids=[run], limit=1)
         return await self._with_supplied(_run(rows[0])) if rows else None
 
     async def page(
         self, only: RunFilter = ALL_RUNS, *, limit: int = 50, cursor: str | None = None
     ) -> Page[Run]:
         """Newest first."""
-        place = place_in(cursor, last_created_at=int, last_offset=int, last_id=str)
-        rows = await self._database.fetch(
-            statement("runs", **only.parameters(), **place, limit=rows_for(limit))
-        )
-        page = page_of(rows, limit, _run, lambda row: (row[13], row[17], row[0]))
-        return Page(tuple([await self._with_supplied(run) for run in page.items]), page.cursor)
+        order = {"last_created_at": (13, int), "last_offset": (17, int), "last_id": (0, str)}
+        page = await self._page("runs", only.parameters(), _run, limit, cursor, **order)
+        return {"items": [await self._with_supplied(run) for run in page["items"]], "cursor": page["cursor"]}
 
     async def _with_supplied(self, run: Run) -> Run:
         if run.passes == 1:
             return run
-        rows = await self._database.fetch(statement("supplied_nodes", run=run.id))
-        return replace(run, supplied=tuple(node for (node,) in rows))
+        return replace(run, supplied=tuple(await self._column("supplied_nodes", run=run.id)))
 
     async def statuses(self, runs: Collection[str]) -> dict[str, RunStatus]:
         """The status of each of the runs that exists."""
-        rows = await self._database.fetch(statement("run_statuses", ids=list(runs)))
-        return {row[0]: row[1] for row in rows}
+        return {row[0]: row[1] for row in await self._rows("run_statuses", ids=list(runs))}
 
     async def perhaps_related(self, runs: Collection[str]) -> list[str]:
         """Those that are or have a retry, or are below a run that is or has one, or that was resumed."""
-        return [run for (run,) in await self._database.fetch(statement("perhaps_related", ids=list(runs)))]
+        return await self._column("perhaps_related", ids=list(runs))
 
     async def called_from_same_place(
         self, run: str, step: int, workflow: str, parents: Collection[str]
     ) -> list[str]:
         """The children that the parents called at that step's node and bundle, unless the call was undone."""
-        query = statement(
+        return await self._column(
             "called_from_same_place", run=run, step=step, workflow=workflow, parents=list(parents)
         )
-        return [run for (run,) in await self._database.fetch(query)]
+
+    async def taken_up(self, callers: Collection[str]) -> list[TakenUp]:
+        """The runs below these that have been resumed or retried, and not by their parents."""
+        rows = await self._rows("taken_up", ids=list(callers))
+        return [TakenUp._make((*row[:5], bundle_of(row[5]), bool(row[6]))) for row in rows]
 
     async def counts(self, only: RunFilter = ALL_RUNS) -> list[RunCount]:
-        rows = await self._database.fetch(statement("run_counts", **only.parameters()))
-        return [RunCount(*row) for row in rows]
+        return [RunCount(*row) for row in await self._rows("run_counts", **only.parameters())]
 
 
 def _run(row: Row) -> Run:

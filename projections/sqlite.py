@@ -12,9 +12,10 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager, closing, contextmanager, suppress
 from functools import cache, lru_cache
 from pathlib import Path
-from typing import TypeVar
+from typing import TextIO, TypeVar
 
 from ..core.errors import CorruptLogError, MulliganError, RefusedError, UnreachableError
+from ..log.disk import try_lock
 from ..log.embedded.bulk import INSERT, bulk_values
 from ..log.embedded.write_lock import WriteLock
 from .database import Database, OvertakenError, Row
@@ -75,7 +76,8 @@ class SqliteDatabase(Database):
                     raise OvertakenError
             for each in work:
                 if isinstance(each, Rows):
-                    _insert(connection, each)
+                    for source, values in bulk_values(each.rows):
+                        connection.execute(_insertion(each.table, each.columns, source, INSERT), values)
                 else:
                     _execute(connection, each)
 
@@ -93,10 +95,8 @@ class SqliteDatabase(Database):
     async def replacement(self) -> AsyncIterator[Database]:
         beside = SqliteDatabase(self._path.with_suffix(".rebuild"))
         with self._explained(), _lock_file(self._path.with_suffix(".rebuilding")) as lock:
-            try:
-                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except BlockingIOError:
-                raise RefusedError(f"{self.place} is already being rebuilt.", "rebuilding") from None
+            if not try_lock(lock):
+                raise RefusedError(f"{self.place} is already being rebuilt.", "rebuilding")
             _remove(beside._path)
             try:
                 yield beside
@@ -160,9 +160,8 @@ class SqliteDatabase(Database):
             self._connections.pop(thread)[1].close()
         inode, connection = self._open()
         try:
-            check_layout(
-                connection.execute(f"SELECT max(version) FROM {LAYOUT_TABLE}").fetchone()[0], self.place
-            )
+            (layout,) = connection.execute(f"SELECT max(version) FROM {LAYOUT_TABLE}").fetchone()
+            check_layout(layout, self.place)
         except BaseException:
             connection.close()
             raise
@@ -218,11 +217,9 @@ def _definition() -> str:
     return f"PRAGMA journal_mode = WAL; BEGIN; {script('tables')} {views} {version} COMMIT"
 
 
-@contextmanager
-def _lock_file(path: Path) -> Iterator[int]:
+def _lock_file(path: Path) -> TextIO:
     path.parent.mkdir(0o700, parents=True, exist_ok=True)
-    with path.open("a") as file:
-        yield file.fileno()
+    return path.open("a")
 
 
 def _remove(path: Path) -> None:
@@ -238,11 +235,6 @@ def _translated(sql: str) -> str:
 def _execute(connection: sqlite3.Connection, statement: Statement) -> list[Row]:
     values = {key: json.dumps(each) if type(each) is list else each for key, each in statement.values.items()}
     return connection.execute(_translated(statement.sql), values).fetchall()
-
-
-def _insert(connection: sqlite3.Connection, rows: Rows) -> None:
-    for source, values in bulk_values(rows.rows):
-        connection.execute(_insertion(rows.table, rows.columns, source, INSERT), values)
 
 
 _insertion = lru_cache(maxsize=_CACHED_STATEMENTS)(insertion)

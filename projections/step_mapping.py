@@ -6,17 +6,38 @@ from typing import Any
 from ..core import events as e
 from ..core.events import Event
 from ..core.ids import record_id
+from ..core.values import Value
 from .causes import cause_id, deepest_answer
 from .changes import Changes, Columns, add, assign
+from .steps import StepState
 from .text import storable
 
-_SETTLED: dict[type, tuple[str, str | None]] = {
-    e.StepFailed: ("failed", None),
-    e.ErrorRouted: ("routed", "error"),
-    e.ErrorIgnored: ("ignored", None),
-    e.ErrorCommitted: ("committed", None),
-    e.StepParked: ("parked", None),
+_LEFT_BY: dict[StepState, list[type[e.StepEvent]]] = {
+    "running": [
+        e.AttemptStarted,
+        e.MergeReleased,
+        e.PageRequested,
+        e.LoopStarted,
+        e.UndoRequested,
+        e.ConfirmRequested,
+        e.StepReopened,
+    ],
+    "retrying": [e.RetryScheduled],
+    "waiting": [e.WaitStarted, e.ChildRequested],
+    "succeeded": [e.AttemptSucceeded, e.LoopFinished],
+    "failed": [e.AttemptFailed, e.AttemptTimedOut, e.AttemptLost, e.StepFailed],
+    "cancelled": [e.AttemptCancelled, e.StepCancelled],
+    "routed": [e.ErrorRouted],
+    "ignored": [e.ErrorIgnored],
+    "committed": [e.ErrorCommitted],
+    "substituted": [e.OutputSubstituted],
+    "skipped": [e.OutputSupplied],
+    "parked": [e.StepParked],
+    "discarded": [e.IncompleteDiscarded],
 }
+STATE_AFTER = {kind.__name__: state for state, kinds in _LEFT_BY.items() for kind in kinds}
+"""The state in which an event of each type leaves its step. The other types leave it as it was."""
+OPEN_STATES = ("running", "retrying", "waiting")
 
 StepRule = Callable[[Changes, Event, Any, Columns], None]
 _STEP_RULES: dict[type, StepRule] = {}
@@ -34,18 +55,16 @@ def step_rule(kind: type) -> StepRule | None:
     return next((_STEP_RULES[base] for base in kind.__mro__ if base in _STEP_RULES), None)
 
 
-def _open(row: Columns, state: str, due_at: int | None = None) -> None:
+def enter_state(row: Columns, event: Event, state: StepState) -> None:
+    """Comes before the event's rule, which adds what is particular to it."""
     row["state"] = state
-    row["port"] = row["output_seq"] = row["finished_at"] = None
-    row["due_at"] = due_at
+    row["port"] = row["output_seq"] = row["due_at"] = None
+    row["finished_at"] = None if state in OPEN_STATES else event.at
 
 
-def _end(row: Columns, event: Event, state: str, port: str | None = None, *, output: bool = False) -> None:
-    row["state"] = state
+def _emit(row: Columns, event: Event, port: str | None, output: Value | None) -> None:
     row["port"] = port and storable(port)
-    row["output_seq"] = event.seq if output else None
-    row["finished_at"] = event.at
-    row["due_at"] = None
+    row["output_seq"] = None if output is None else event.seq
 
 
 def _label(changes: Changes, run: str, label: str, record: str = "") -> None:
@@ -67,7 +86,6 @@ def _set_record(changes: Changes, record: str, status: str, closing: Event | Non
 
 @_on(e.AttemptStarted)
 def _attempt_started(changes: Changes, event: Event, body: e.AttemptStarted, row: Columns) -> None:
-    _open(row, "running")
     row["attempts"] = body.attempt
     if body.label:
         row["label"] = storable(body.label)
@@ -80,8 +98,7 @@ def _attempt_started(changes: Changes, event: Event, body: e.AttemptStarted, row
 def _emitted(
     changes: Changes, event: Event, body: e.AttemptSucceeded | e.OutputSupplied, row: Columns
 ) -> None:
-    state = "skipped" if isinstance(body, e.OutputSupplied) else "succeeded"
-    _end(row, event, state, body.port, output=body.output is not None)
+    _emit(row, event, body.port, body.output)
     row["error_seq"] = None
     if body.phase == "undo":
         changes.undo(event.stream, body.step)
@@ -96,24 +113,17 @@ def _recomputed(changes: Changes, event: Event, body: e.OutputRecomputed, row: C
 
 @_on(e.AttemptFailed, e.AttemptTimedOut, e.AttemptLost, e.AttemptCancelled)
 def _attempt_failed(changes: Changes, event: Event, body: e.AttemptEnded, row: Columns) -> None:
-    _end(row, event, "cancelled" if isinstance(body, e.AttemptCancelled) else "failed")
     row["error_seq"] = event.seq
 
 
 @_on(e.RetryScheduled, e.WaitStarted)
 def _sleeping(changes: Changes, event: Event, body: e.RetryScheduled | e.WaitStarted, row: Columns) -> None:
-    _open(row, "retrying" if isinstance(body, e.RetryScheduled) else "waiting", body.due_at)
+    row["due_at"] = body.due_at
 
 
 @_on(e.ChildRequested)
 def _calling(changes: Changes, event: Event, body: e.ChildRequested, row: Columns) -> None:
-    _open(row, "waiting", body.due_at)
-    row["child"] = storable(body.child)
-
-
-@_on(e.MergeReleased, e.PageRequested)
-def _going_on(changes: Changes, event: Event, body: e.StepEvent, row: Columns) -> None:
-    _open(row, "running")
+    row.update(due_at=body.due_at, child=storable(body.child))
 
 
 def _loop(changes: Changes, event: Event, body: e.StepEvent) -> Columns:
@@ -124,7 +134,6 @@ def _loop(changes: Changes, event: Event, body: e.StepEvent) -> Columns:
 
 @_on(e.LoopStarted)
 def _loop_started(changes: Changes, event: Event, body: e.LoopStarted, row: Columns) -> None:
-    _open(row, "running")
     add(_loop(changes, event, body), "total", body.bundles)
 
 
@@ -137,7 +146,7 @@ def _bundle_finished(changes: Changes, event: Event, body: e.BundleFinished, row
 
 @_on(e.LoopFinished)
 def _loop_finished(changes: Changes, event: Event, body: e.LoopFinished, row: Columns) -> None:
-    _end(row, event, "succeeded", "done", output=True)
+    _emit(row, event, "done", body.output)
     row["error_seq"] = None
     tallies = {"succeeded": body.succeeded, "failed": body.failed, "parked": body.parked}
     assign(_loop(changes, event, body), total=body.total, **tallies)
@@ -145,13 +154,13 @@ def _loop_finished(changes: Changes, event: Event, body: e.LoopFinished, row: Co
 
 @_on(e.ErrorSettled)
 def _error_settled(changes: Changes, event: Event, body: e.ErrorSettled, row: Columns) -> None:
-    if isinstance(body, e.OutputSubstituted):
-        _end(row, event, "substituted", body.port, output=True)
-    else:
-        _end(row, event, *_SETTLED[type(body)])
     row["error_seq"] = event.seq
     _count_handled(changes, event, body.handled)
-    if isinstance(body, e.StepParked):
+    if isinstance(body, e.OutputSubstituted):
+        _emit(row, event, body.port, body.output)
+    elif isinstance(body, e.ErrorRouted):
+        row["port"] = "error"
+    elif isinstance(body, e.StepParked):
         _park(changes, event, body)
     elif isinstance(body, e.StepFailed):
         changes.unresolve(record_id(event.stream, body.step))
@@ -190,8 +199,8 @@ def _park(changes: Changes, event: Event, body: e.StepParked) -> None:
 
 @_on(e.StepCancelled)
 def _step_cancelled(changes: Changes, event: Event, body: e.StepCancelled, row: Columns) -> None:
-    _end(row, event, "parked" if body.record else "cancelled")
     if body.record:
+        row["state"] = "parked"
         changes.unresolve(storable(body.record))
 
 
@@ -199,13 +208,11 @@ def _step_cancelled(changes: Changes, event: Event, body: e.StepCancelled, row: 
 def _companion(
     changes: Changes, event: Event, body: e.UndoRequested | e.ConfirmRequested, row: Columns
 ) -> None:
-    _open(row, "running")
     row["target"] = body.target
 
 
 @_on(e.StepReopened)
 def _step_reopened(changes: Changes, event: Event, body: e.StepReopened, row: Columns) -> None:
-    _open(row, "running")
     _count_handled(changes, event, body.handled)
     if body.restart or body.handled < 0:
         changes.row("runs", storable(event.stream))["redone_seq"] = event.seq
@@ -224,7 +231,8 @@ def _resolved(changes: Changes, event: Event, body: e.IncompleteResolved, row: C
 
 @_on(e.IncompleteDiscarded)
 def _discarded(changes: Changes, event: Event, body: e.IncompleteDiscarded, row: Columns) -> None:
-    _end(row, event, "superseded" if body.choice == "superseded" else "discarded")
+    if body.choice == "superseded":
+        row["state"] = "superseded"
     _count_handled(changes, event, body.handled)
     record = _set_record(changes, body.record, "discarded", event)
     record["ordered_pass"] = event.pass_ if body.choice == "superseded" else None

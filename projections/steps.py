@@ -3,14 +3,16 @@
 from dataclasses import asdict, dataclass
 from typing import Literal, get_args
 
+from typing_extensions import TypedDict
+
 from ..core.clock import Instant
 from ..core.events import OutputSupplied, Phase
 from ..core.failure import Failure
 from ..core.values import Value
 from ..schemas.codec import decode_event
-from .database import Database, Row, model
-from .paging import Page, page_of, place_in, rows_for
-from .statements import statement
+from .database import Row, model, shaped
+from .paging import Page
+from .queries import Queries
 
 StepState = Literal[
     "running",
@@ -38,6 +40,10 @@ def plain_status(state: str) -> str:
 
 def bundle_text(bundle: tuple[int, ...]) -> str:
     return ".".join(map(str, bundle))
+
+
+def bundle_of(text: str) -> tuple[int, ...]:
+    return tuple(map(int, text.split("."))) if text else ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -82,18 +88,18 @@ class StepFilter:
     troubled: bool = False
 
 
-@dataclass(frozen=True, slots=True)
-class NodeCount:
+class NodeCount(TypedDict):
+    """How many steps of a node are in one state, having left by one port."""
+
     node: str
     phase: Phase
-    state: StepState
+    state: str
     port: str | None
     steps: int
 
 
-@dataclass(frozen=True, slots=True)
-class BundleTally:
-    """The bundles of a loop node, over all its steps. The rest of `total` is active or has not begun."""
+class BundleTally(TypedDict):
+    """The bundles of a loop. The rest of `total` is active or has not begun."""
 
     node: str
     total: int
@@ -105,12 +111,9 @@ class BundleTally:
 ALL_STEPS = StepFilter()
 
 
-class Steps:
-    def __init__(self, database: Database) -> None:
-        self._database = database
-
+class Steps(Queries):
     async def get(self, run: str, step: int) -> Step | None:
-        return next(iter((await self.page(run, StepFilter(ids=(step,)))).items), None)
+        return next(iter((await self.page(run, StepFilter(ids=(step,))))["items"]), None)
 
     async def page(
         self, run: str, only: StepFilter = ALL_STEPS, *, limit: int = 200, cursor: str | None = None
@@ -118,26 +121,22 @@ class Steps:
         """In the order of their ids."""
         states = [state for state in get_args(StepState) if {state, plain_status(state)} & set(only.statuses)]
         parameters = asdict(only) | {
+            "run": run,
             "states": states if only.statuses else None,
             "bundle": None if only.bundle is None else bundle_text(only.bundle),
         }
-        place = place_in(cursor, last_step=int)
-        rows = await self._database.fetch(
-            statement("steps", run=run, **parameters, **place, limit=rows_for(limit))
-        )
-        return page_of(rows, limit, _step, lambda row: [row[0]])
+        return await self._page("steps", parameters, _step, limit, cursor, last_step=(0, int))
 
     async def node_counts(self, run: str) -> list[NodeCount]:
-        return [NodeCount(*row) for row in await self._database.fetch(statement("node_counts", run=run))]
+        return [shaped(NodeCount, *row) for row in await self._rows("node_counts", run=run)]
 
     async def bundle_tallies(self, run: str) -> list[BundleTally]:
-        return [BundleTally(*row) for row in await self._database.fetch(statement("bundle_tallies", run=run))]
+        return [shaped(BundleTally, *row) for row in await self._rows("bundle_tallies", run=run)]
 
 
 def _step(row: Row) -> Step:
     step, node, bundle, *columns, output, error = row
-    positions = tuple(map(int, bundle.split("."))) if bundle else ()
     emitted, failed = (decode_event(data).body if data else None for data in (output, error))
     values = getattr(emitted, "output", None), getattr(failed, "error", None)
     supplied = emitted if isinstance(emitted, OutputSupplied) else None
-    return model(Step, step, node, positions, *columns, *values, supplied)
+    return model(Step, step, node, bundle_of(bundle), *columns, *values, supplied)

@@ -1,9 +1,7 @@
 """The projections as a whole: every query, and a way to wait for a change."""
 
-from collections.abc import AsyncGenerator, Awaitable, Callable
-from contextlib import aclosing
+from collections.abc import AsyncGenerator
 from pathlib import Path
-from typing import TypeVar
 
 from .attention import Attention
 from .database import Database
@@ -15,8 +13,6 @@ from .runs import Runs
 from .statistics import Statistics
 from .steps import Steps
 from .workflows import Workflows
-
-_Found = TypeVar("_Found")
 
 
 class Projections:
@@ -49,14 +45,6 @@ class Projections:
     def changes(self, at_least_every_seconds: float = 5.0) -> AsyncGenerator[None, None]:
         """Yields at once, then after writes by any process. None is missed while the caller is busy."""
         return self.database.changes(at_least_every_seconds)
-
-    async def until(self, look: Callable[[], Awaitable[_Found | None]]) -> _Found:
-        """Look now and after each change, until the answer is not None. The caller sets the deadline."""
-        async with aclosing(self.changes()) as changes:
-            while True:
-                await anext(changes)
-                if (found := await look()) is not None:
-                    return found
 
     async def close(self) -> None:
         await self.database.close()

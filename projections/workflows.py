@@ -7,10 +7,9 @@ from ..core.events import RevisionRecorded, WorkflowDeactivated
 from ..core.ids import revision_stream
 from ..core.plan import Plan
 from ..schemas.codec import decode_event
-from .database import Database, Row, model
+from .database import Row, model
 from .events import Events, body_of
-from .paging import complete_id
-from .statements import statement
+from .queries import Queries
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,29 +44,26 @@ class Revision:
     plan: Plan
 
 
-class Workflows:
-    def __init__(self, database: Database) -> None:
-        self._database = database
-
+class Workflows(Queries):
     async def get(self, name: str) -> Workflow | None:
         """None unless it has been deployed."""
-        rows = await self._database.fetch(statement("workflows", name=name))
+        rows = await self._rows("workflows", name=name)
         return _workflow(rows[0]) if rows else None
 
     async def deployed(self) -> list[Workflow]:
-        return [_workflow(row) for row in await self._database.fetch(statement("workflows"))]
+        return [_workflow(row) for row in await self._rows("workflows")]
 
     async def names(self) -> list[str]:
         """Of every workflow that is deployed or has a run."""
-        return [name for (name,) in await self._database.fetch(statement("workflow_names"))]
+        return await self._column("workflow_names")
 
     async def deployments(self, workflow: str | None = None, *, alerting: bool = False) -> list[Deployment]:
         """Newest first in each workflow. With `alerting`, only of workflows that ever had an alert."""
-        rows = await self._database.fetch(statement("deployments", workflow=workflow, alerting=alerting))
+        rows = await self._rows("deployments", workflow=workflow, alerting=alerting)
         return [Deployment(*row) for row in rows]
 
     async def resolve_revision(self, prefix: str) -> str:
-        return await complete_id(self._database, "revision_ids", "revision", prefix)
+        return await self._complete_id("revision_ids", "revision", prefix)
 
     async def revision(self, revision: str) -> Revision | None:
         """A revision never changes, so callers may keep it."""

@@ -7,7 +7,7 @@ from ..core.commands import Command
 from ..core.events import Event
 from .shapes import Array, Either, Map, Member, Part, Scalar, Shape, members
 
-VERSIONS = ("v1", "v2")
+VERSIONS = FIRST, NEWEST = "v1", "v2"
 Describe = Callable[[type, Member | None], str]
 """Gives the `doc` of a record's field or, with none, of the record."""
 
@@ -16,10 +16,6 @@ RUN = Member("run", "run", Either((Scalar("string"),), nullable=True))
 PREVIOUS_HASH = Member("previousHash", "previous_hash", Scalar("bytes"))
 ENVELOPE = (_STREAM, RUN, *_REST, PREVIOUS_HASH)
 """The fields that every event begins with."""
-
-
-def part_name(kind: type, version: str) -> str:
-    return f"mulligan.{version}.parts.{kind.__name__}"
 
 
 def schema(kind: type, version: str, describe: Describe | None = None) -> dict[str, Any]:
@@ -64,7 +60,8 @@ class _Definitions:
             case Either(branches, nullable):
                 return ["null"] * nullable + [self._type(branch) for branch in branches]
             case Part(kind):
+                name = f"mulligan.{self._version}.parts.{kind.__name__}"
                 if kind in self._defined:
-                    return part_name(kind, self._version)
+                    return name
                 self._defined.add(kind)
-                return self.record(part_name(kind, self._version), kind, ())
+                return self.record(name, kind, ())

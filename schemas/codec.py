@@ -3,30 +3,26 @@
 A schema is made when it is first needed, so importing this module costs little.
 """
 
-import json
-from collections.abc import Callable, Collection, Iterator
-from dataclasses import replace
+from collections.abc import Callable, Collection
 from functools import cache
 from hashlib import sha256
 from io import BytesIO
 from typing import Any, NamedTuple
 
-from fastavro import parse_schema, schemaless_reader
 from fastavro.schema import fingerprint, to_parsing_canonical_form
 
-from ..core.commands import COMMAND_TYPES, CallChild, Command, Fire, StartRun
+from ..core.commands import COMMAND_TYPES, Command
 from ..core.errors import CorruptLogError
 from ..core.events import EVENT_TYPES, Body, Event
-from ..core.values import unnoted
-from .avro import PREVIOUS_HASH, schema
-from .builders import builder, event_builder
-from .versions import earlier_schemas, version_of
-from .writers import command_writer, event_writer
+from .avro import ENVELOPE, FIRST, schema
+from .readers import Reader
+from .shapes import with_parts
+from .upcasting import UPCASTERS
+from .versions import first_schema, first_stem, version_of
+from .writers import envelope, record_writer
 
 MARKER = b"\xc3\x01"
 HEADER_BYTES = len(MARKER) + 8
-
-_Build = Callable[[dict[str, Any]], Any]
 
 
 class Link(NamedTuple):
@@ -45,19 +41,17 @@ def digest(data: bytes) -> bytes:
 def encode_event(event: Event, previous: bytes) -> bytes:
     """`previous` is the digest of the stream's last stored bytes, and empty for its first event."""
     kind: type = type(event.body)
-    return _event_writer(kind)(event, previous)
+    return header(kind) + envelope(event, previous) + record_writer(kind)(event.body)
 
 
 def decode_event(data: bytes) -> Event:
-    record, build = _events.read(data)
-    event: Event = build(record)
-    return event
+    return decode_chained(data)[0]
 
 
 def decode_chained(data: bytes) -> tuple[Event, bytes]:
     """The event, and the digest of the one before it."""
-    record, build = _events.read(data)
-    return build(record), record[PREVIOUS_HASH.name]
+    chained: tuple[Event, bytes] = _events.decode(data)
+    return chained
 
 
 def read_link(data: bytes) -> Link:
@@ -65,103 +59,88 @@ def read_link(data: bytes) -> Link:
     source = BytesIO(data)
     source.seek(HEADER_BYTES)
     try:
-        record: Any = schemaless_reader(source, _envelope(), None)
+        record = _envelope().read(source)
     except Exception as error:
         raise CorruptLogError("The envelope of an event is cut short or damaged") from error
-    return Link(record["stream"], record["seq"], record[PREVIOUS_HASH.name])
+    return Link(record["stream"], record["seq"], record["previous_hash"])
 
 
 def encode_command(command: Command) -> bytes:
     kind: type = type(command)
-    return _command_writer(kind)(command)
+    return header(kind) + record_writer(kind)(command)
 
 
 def decode_command(data: bytes) -> Command:
-    record, build = _commands.read(data)
-    command: Command = build(record)
-    kind: type = type(command)
-    if isinstance(command, Fire | StartRun | CallChild) and data.startswith(_first_header(kind)):
-        of_alert = command.alerting and record.get("trigger") is not None
-        return replace(command, payload=unnoted(command.payload, of_alert))
+    command: Command = _commands.decode(data)
     return command
 
 
 @cache
 def header(kind: type) -> bytes:
     """The bytes that every encoded event or command of this class begins with."""
-    return _header(_present(kind))
+    canonical = to_parsing_canonical_form(schema(kind, version_of(kind)))
+    return MARKER + bytes.fromhex(fingerprint(canonical, "CRC-64-AVRO"))
 
 
 @cache
-def _first_header(kind: type) -> bytes:
-    return _header(earlier_schemas(kind)["v1"])
+def _envelope() -> Reader:
+    return Reader(schema(Body, FIRST), {"Body": dict})
 
 
-def _present(kind: type) -> dict[str, Any]:
-    return schema(kind, version_of(kind))
+def _chained(run: str | None, previous_hash: bytes, **fields: Any) -> tuple[Event, bytes]:
+    return Event(**fields), previous_hash
 
 
-def _header(avro: dict[str, Any]) -> bytes:
-    return MARKER + bytes.fromhex(fingerprint(to_parsing_canonical_form(avro), "CRC-64-AVRO"))
+def _with_body_apart(avro: dict[str, Any]) -> dict[str, Any]:
+    """The same bytes, since a record in a record takes none of its own."""
+    envelope, own = avro["fields"][: len(ENVELOPE)], avro["fields"][len(ENVELOPE) :]
+    body = {"name": "body", "type": avro | {"fields": own}}
+    return {"type": "record", "name": "Event", "fields": [*envelope, body]}
 
 
-def _parsed(avro: dict[str, Any]) -> Any:
-    # The canonical form has no logical types, so times stay the integers that the core uses.
-    return parse_schema(json.loads(to_parsing_canonical_form(avro)))
+class _Family:
+    """Reads any event, or any command. The header tells them apart."""
 
-
-@cache
-def _envelope() -> Any:
-    return _parsed(_present(Body))
-
-
-@cache
-def _event_writer(kind: type) -> Callable[[Event, bytes], bytes]:
-    return event_writer(kind, header(kind))
-
-
-@cache
-def _command_writer(kind: type) -> Callable[[Command], bytes]:
-    return command_writer(kind, header(kind))
-
-
-class _Reader:
-    """Reads any of a family of classes, which the header tells apart."""
-
-    def __init__(self, noun: str, kinds: Collection[type], builder_for: Callable[[type], _Build]) -> None:
+    def __init__(self, noun: str, kinds: Collection[type]) -> None:
         self._noun = noun
         self._kinds = kinds
-        self._builder_for = builder_for
-        self._known: dict[bytes, tuple[str, Any, _Build]] = {}
+        self._known: dict[bytes, tuple[str, Reader]] = {}
 
-    def read(self, data: bytes) -> tuple[dict[str, Any], _Build]:
+    def decode(self, data: bytes) -> Any:
         source = BytesIO(data)
         start = source.read(HEADER_BYTES)
-        name, parsed, build = self._known.get(start) or self._learn(start)
+        name, reader = self._known.get(start) or self._learn(start)
         try:
-            record: Any = schemaless_reader(source, parsed, None, True)
+            record = reader.read(source)
         except Exception as error:  # fastavro raises whatever bad bytes happen to cause
             raise CorruptLogError(f"The bytes of a {name} {self._noun} are cut short or damaged") from error
         if source.tell() != len(data):
             raise CorruptLogError(f"{len(data) - source.tell()} stray bytes follow a {name} {self._noun}")
-        return record, build
+        return reader.build(record)
 
-    def _learn(self, start: bytes) -> tuple[str, Any, _Build]:
+    def _learn(self, start: bytes) -> tuple[str, Reader]:
+        avro = self._schema_with(start)
+        _, version, *_, name = avro["name"].split(".")
+        makers: dict[str, Callable[..., object]] = {"Event": _chained}
+        makers |= {kind.__name__: kind for kind in with_parts(self._kinds)}
+        whole = _with_body_apart(avro) if self._noun == "event" else avro
+        known = self._known[start] = name, Reader(whole, makers | UPCASTERS if version == FIRST else makers)
+        return known
+
+    def _schema_with(self, start: bytes) -> dict[str, Any]:
         if len(start) < HEADER_BYTES or not start.startswith(MARKER):
             raise CorruptLogError(f"The record is no {self._noun}: it lacks Avro's single-object header")
-        for kind, avro in self._schemas_with(start):
-            known = self._known[start] = (kind.__name__, _parsed(avro), self._builder_for(kind))
-            return known
+        stem = first_stem(start) or ""
+        if stem.startswith("commands/") == (self._noun == "command") and (avro := first_schema(stem)):
+            return avro
+        for kind in self._kinds:
+            if header(kind) == start:
+                return schema(kind, version_of(kind))
         raise CorruptLogError(
             f"The {self._noun} has the unknown schema fingerprint {start[len(MARKER) :].hex()}; "
             "a newer version of Mulligan may have written it"
         )
 
-    def _schemas_with(self, start: bytes) -> Iterator[tuple[type, dict[str, Any]]]:
-        yield from ((kind, _present(kind)) for kind in self._kinds if header(kind) == start)
-        for kind in self._kinds:
-            yield from ((kind, old) for old in earlier_schemas(kind).values() if _header(old) == start)
 
-
-_events = _Reader("event", EVENT_TYPES.values(), event_builder)
-_commands = _Reader("command", COMMAND_TYPES.values(), builder)
+_events = _Family("event", EVENT_TYPES.values())
+_commands = _Family("command", COMMAND_TYPES.values())

@@ -2,7 +2,6 @@
 
 import argparse
 import json
-from collections.abc import Iterator
 from hashlib import sha256
 from pathlib import Path
 from typing import Any
@@ -10,15 +9,16 @@ from typing import Any
 from ..core.commands import COMMAND_TYPES
 from ..core.errors import RefusedError
 from ..core.events import EVENT_TYPES
-from .avro import VERSIONS, schema
+from .avro import NEWEST, VERSIONS, schema
 from .glossary import describe
 from .reference import reference
 from .samples import sample_bytes
-from .shapes import Array, Either, Map, Part, Scalar, Shape, members
-from .versions import NEWEST, file_stem, version_of, without_docs
+from .shapes import Scalar, members, with_parts, within
+from .upcasting import UPCASTERS
+from .versions import SAMPLES, entries, file_stem, version_of, without_docs
 
 FOLDER = f"schemas/{NEWEST}"
-SAMPLES, RELEASED = "samples.txt", "released.txt"
+RELEASED = "released.txt"
 KINDS: dict[str, type] = {file_stem(kind): kind for kind in (*EVENT_TYPES.values(), *COMMAND_TYPES.values())}
 
 
@@ -29,7 +29,7 @@ def generated() -> dict[str, str]:
         f"{FOLDER}/{name}.avsc": _formatted(schema(kind, NEWEST, describe)) for name, kind in kinds.items()
     }
     files[f"{FOLDER}/{SAMPLES}"] = _listing({name: sample_bytes(kind).hex() for name, kind in kinds.items()})
-    return files | {"docs/events.md": reference()}
+    return files | {"docs/reference/events.md": reference()}
 
 
 def committed(root: Path) -> dict[str, str]:
@@ -49,33 +49,30 @@ def digests(files: dict[str, str], folder: str) -> dict[str, str]:
 
 def words() -> dict[str, str]:
     """The words of each field that has a fixed set, which an Avro `string` does not list."""
-    seen: set[type] = set()
-
-    def within(shape: Shape, field: str) -> Iterator[tuple[str, str]]:
-        match shape:
-            case Scalar(choices=choices) if choices:
-                yield f"words/{field}", ",".join(choices)
-            case Array(item) | Map(item):
-                yield from within(item, field)
-            case Either(branches):
-                for branch in branches:
-                    yield from within(branch, field)
-            case Part(kind) if kind not in seen:
-                seen.add(kind)
-                for member in members(kind):
-                    yield from within(member.shape, f"{kind.__name__}.{member.name}")
-
-    return dict(entry for kind in KINDS.values() for entry in within(Part(kind), ""))
+    return {
+        f"words/{kind.__name__}.{member.name}": ",".join(shape.choices)
+        for kind in with_parts(KINDS.values())
+        for member in members(kind)
+        for shape in within(member.shape)
+        if isinstance(shape, Scalar) and shape.choices
+    }
 
 
 def check_released(files: dict[str, str]) -> None:
+    gone = UPCASTERS.keys() - {_record(name) for name in words()}
     for folder in (path.rpartition("/")[0] for path in files if path.endswith(RELEASED)):
         released = entries(files[f"{folder}/{RELEASED}"]).items()
-        now = {name: set(text.split(",")) for name, text in (digests(files, folder) | words()).items()}
+        # A record that is no longer written has handed its words to its upcaster.
+        upcast = {name: text for name, text in released if _record(name) in gone}
+        texts = upcast | digests(files, folder) | words()
+        now = {name: set(text.split(",")) for name, text in texts.items()}
         if changed := [name for name, text in released if set(text.split(",")) - now.get(name, set())]:
-            raise RefusedError(
-                f"These schemas are released, and must not change or go: {', '.join(changed)}."
-            )
+            message = f"These schemas are released, and must not change or go: {', '.join(changed)}."
+            raise RefusedError(message)
+
+
+def _record(entry: str) -> str:
+    return entry.removeprefix("words/").partition(".")[0]
 
 
 def write(root: Path, *, freeze: bool = False) -> None:
@@ -88,10 +85,6 @@ def write(root: Path, *, freeze: bool = False) -> None:
     for path, text in files.items():
         (root / path).parent.mkdir(parents=True, exist_ok=True)
         (root / path).write_text(text, "utf-8")
-
-
-def entries(listing: str) -> dict[str, str]:
-    return dict(line.split() for line in listing.splitlines())
 
 
 def _listing(texts: dict[str, str]) -> str:

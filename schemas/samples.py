@@ -42,9 +42,8 @@ class _Examples:
                 return _AT + number
             case Scalar(primitive):
                 text = f'"{name} é"' if name == "json" else f"{name} é"
-                return {"string": text, "long": number, "double": number / 4, "boolean": number % 2 == 0}[
-                    primitive
-                ]
+                examples = {"string": text, "long": number, "double": number / 4, "boolean": number % 2 == 0}
+                return examples[primitive]
             case Array(item):
                 return (self._value(item, name, depth),) if depth < _DEPTH else ()
             case Map(item):

@@ -1,7 +1,9 @@
 """The core's dataclasses in Avro's terms. Schemas, writers, readers and samples are all made from these."""
 
 import dataclasses
+import keyword
 import re
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cache
 from types import NoneType, UnionType
@@ -63,6 +65,32 @@ def members(kind: type) -> tuple[Member, ...]:
         Member(_camel_case(field.name), field.name, _shape(hints[field.name]))
         for field in dataclasses.fields(kind)
     )
+
+
+def within(shape: Shape) -> Iterator[Shape]:
+    """The shape and those that it is made of, as far as the next parts."""
+    yield shape
+    match shape:
+        case Array(item) | Map(item):
+            yield from within(item)
+        case Either(branches):
+            for branch in branches:
+                yield from within(branch)
+
+
+def with_parts(kinds: Iterable[type]) -> list[type]:
+    """The classes, and then every part in them at any depth."""
+    found = list(kinds)
+    for kind in found:
+        for shape in (shape for member in members(kind) for shape in within(member.shape)):
+            if isinstance(shape, Part) and shape.kind not in found:
+                found.append(shape.kind)
+    return found
+
+
+def attribute_of(name: str) -> str:
+    attribute = re.sub("[A-Z]", lambda match: f"_{match[0].lower()}", name)
+    return f"{attribute}_" if keyword.iskeyword(attribute) else attribute
 
 
 def _camel_case(attribute: str) -> str:

@@ -9,6 +9,8 @@ from tests.support import forks
 from tests.support.selection import WithoutServers, leave_out
 from tests.support.services import shared_services
 
+pytest_plugins = [f"tests.support.{name}" for name in ("benches", "clients", "installations", "servers")]
+
 
 def pytest_addoption(parser):
     parser.addoption(
@@ -22,7 +24,7 @@ def pytest_configure(config):
         config.pluginmanager.register(WithoutServers())
     if config.option.fork_commands:
         forks.enable()
-    # As in `serve`. With Python's own thresholds a tenth of the time goes on collecting.
+    # With Python's own thresholds a tenth of the time goes on collecting.
     gc.set_threshold(50_000, 20, 20)
     # Compiling every module again would take most of the time of each process that a test starts.
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)

@@ -10,15 +10,16 @@ from starlette.exceptions import HTTPException
 from starlette.responses import Response
 from typing_extensions import TypedDict  # pydantic reads typing's own only from Python 3.12
 
+from ..compiler.problems import DefinitionError
 from ..core import exact_json
 from ..core.errors import CorruptLogError, RefusedError, UnreachableError
 from ..core.nesting import MAX_DEPTH
-from ..nodes.compiler import DefinitionError
+from ..operations.incomplete.outcomes import Remedy
 
 PROBLEM_TYPE = "application/problem+json"
 
 _BAD_INPUT = ("ambiguous", "limit", "no-such-step", "refused")
-_STATUSES = {"not-found": 404, "too-large": 413} | dict.fromkeys(_BAD_INPUT, 422)
+_STATUSES = {"forbidden": 403, "not-found": 404, "too-large": 413} | dict.fromkeys(_BAD_INPUT, 422)
 _FIELDS_NAMED = 10
 
 _dumps = exact_json.ExactEncoder(ensure_ascii=False, separators=(",", ":")).encode
@@ -39,13 +40,17 @@ class Json(Response):
 
 
 class Problem(TypedDict):
-    """Why a request was not granted. `code` is for programs, `problems` those of a definition."""
+    """Why a request was not granted. `code` is for programs, `problems` those of a definition.
+
+    `remedy` is what would get an order past its refusal.
+    """
 
     title: str
     status: int
     code: str
     detail: str
     problems: NotRequired[list[dict[str, Any]]]
+    remedy: NotRequired[Remedy]
 
 
 class ProblemError(Exception):
@@ -73,7 +78,8 @@ def problem_for(error: Exception) -> ProblemError:
         case RefusedError():
             # What is left is sound, but does not fit the state that its target is in.
             status = _STATUSES.get(error.code, 422 if error.code.startswith("bad-") else 409)
-            return ProblemError(status, error.code, str(error))
+            remedy: dict[str, Any] = {"remedy": asdict(error.remedy)} if error.remedy else {}
+            return ProblemError(status, error.code, str(error), **remedy)
         case UnreachableError():
             return ProblemError(503, "unreachable", str(error))
         case CorruptLogError():

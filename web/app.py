@@ -1,6 +1,7 @@
 """The whole web application: webhooks, the API, the console, health and metrics."""
 
 import asyncio
+import time
 from collections.abc import Sequence
 
 from fastapi import FastAPI, Request, Response
@@ -8,16 +9,17 @@ from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from ..client.service import Service
-from ..client.settings import Token
+from ..client import Client
 from ..core.errors import MulliganError
+from ..service.service import Service
+from ..service.settings import Token
 from . import api, health, metrics
+from .admission import Admission, is_for_programs
 from .answers import ProblemError, problem_for
-from .auth import Tokens
+from .auth import SignOuts
 from .bodies import Memory
-from .console import console_app
-from .gate import Gate, is_for_programs
-from .webhooks import WebhookRoute
+from .console.app import console_app
+from .webhooks.route import WebhookRoute
 
 _LOOK_SECONDS = 0.02
 
@@ -32,10 +34,9 @@ class Application:
         self._webhooks = WebhookRoute(service, memory)
         routes = self._routes = FastAPI(openapi_url=None, redirect_slashes=False)
         routes.state.service = service
-        routes.state.tokens = Tokens(tokens)
-        routes.state.stopping = asyncio.Event()
         routes.state.readiness = health.Readiness(service)
-        routes.state.metrics = metrics.Metrics(service.store, routes.state.readiness, self._webhooks.answered)
+        client = Client(session=service.session, caught_up=False)
+        routes.state.metrics = metrics.Metrics(client, routes.state.readiness, self._webhooks.answered)
         for kind in (ProblemError, MulliganError, RequestValidationError, HTTPException, Exception):
             routes.add_exception_handler(kind, _answer_error)
         routes.include_router(health.router)
@@ -43,8 +44,8 @@ class Application:
         self._pages: ASGIApp = routes
         if self._web:
             routes.include_router(api.router)
-            self._pages = console_app(service.client, tokens)
-        self._gate = Gate(self._admitted, routes.state.tokens, memory)
+            self._pages = console_app(client, tokens, SignOuts(service.store.payloads))
+        self._admission = Admission(self._admitted, tokens, memory)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         path = scope["path"]
@@ -53,20 +54,20 @@ class Application:
         elif path in ("/healthz", "/readyz"):
             await self._routes(scope, receive, send)
         else:
-            await self._gate(scope, receive, send)
+            await self._admission(scope, receive, send)
 
     async def _admitted(self, scope: Scope, receive: Receive, send: Send) -> None:
         await (self._routes if is_for_programs(scope) else self._pages)(scope, receive, send)
 
     async def wind_down(self, grace_seconds: float) -> None:
         """Say "not ready", and answer all who wait within so much time. Async webhooks are still taken."""
-        self._routes.state.stopping.set()
+        self._service.session.stopping = True
         self._webhooks.stopping = True
-        self._gate.hurry(grace_seconds)
-        deadline = asyncio.get_running_loop().time() + grace_seconds
-        while self._webhooks.waiting + self._gate.in_flight and asyncio.get_running_loop().time() < deadline:
+        self._admission.hurry(grace_seconds)
+        deadline = time.monotonic() + grace_seconds
+        while self._webhooks.waiting + self._admission.in_flight and time.monotonic() < deadline:
             await asyncio.sleep(_LOOK_SECONDS)
-        self._service.webhooks.give_up()
+        self._service.endings.give_up()
 
 
 async def _answer_error(request: Request, error: Exception) -> Response:

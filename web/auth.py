@@ -1,14 +1,14 @@
-"""Who is asking, and whether they may act."""
+"""Who is asking."""
 
+import asyncio
 from collections.abc import Iterable
+from dataclasses import dataclass
 from hashlib import sha256
 from hmac import compare_digest
-from typing import Annotated
 
-from fastapi import Depends, Request
-
-from ..client.client import Client
-from ..client.settings import Token
+from ..core.values import payload_key
+from ..log.interface import MissingPayloadError, Payloads
+from ..service.settings import Token
 from .answers import ProblemError
 
 CHALLENGE = {"WWW-Authenticate": "Bearer"}
@@ -24,38 +24,37 @@ def bearer_of(authorization: bytes) -> bytes | None:
     return credentials.strip() or None if scheme.lower() == b"bearer" else None
 
 
-class Tokens:
-    def __init__(self, tokens: Iterable[Token]) -> None:
-        self.all = tuple(tokens)
-
-    def find(self, secret: str | bytes) -> Token | None:
-        offered = secret.encode(errors="replace") if isinstance(secret, str) else secret
-        matches = [token for token in self.all if same_secret(offered, token.secret.encode())]
-        return matches[0] if matches else None
-
-    def require(self, authorization: bytes) -> Token:
-        """The token in an `Authorization` header."""
-        offered = bearer_of(authorization)
-        if offered is None:
-            raise ProblemError(401, "unauthorized", "Send a token: Authorization: Bearer TOKEN.", CHALLENGE)
-        if (token := self.find(offered)) is None:
-            raise ProblemError(401, "unauthorized", "The token is not one of this server's.", CHALLENGE)
-        return token
+def token_with(secret: bytes, tokens: Iterable[Token]) -> Token | None:
+    matches = [token for token in tokens if same_secret(secret, token.secret.encode())]
+    return matches[0] if matches else None
 
 
-async def _reading(request: Request) -> Client:
-    client: Client = request.app.state.service.client
-    return client.acting_as(request.state.token.name)
+def required_token(authorization: bytes, tokens: Iterable[Token]) -> Token:
+    """The one in an `Authorization` header."""
+    offered = bearer_of(authorization)
+    if offered is None:
+        raise ProblemError(401, "unauthorized", "Send a token: Authorization: Bearer TOKEN.", CHALLENGE)
+    if (token := token_with(offered, tokens)) is None:
+        raise ProblemError(401, "unauthorized", "The token is not one of this server's.", CHALLENGE)
+    return token
 
 
-async def _acting(request: Request) -> Client:
-    token: Token = request.state.token
-    if token.role != "operator":
-        raise ProblemError(403, "forbidden", f"The token '{token.name}' is a viewer's, and cannot act.")
-    return await _reading(request)
+@dataclass(frozen=True, slots=True)
+class SignOuts:
+    """The console's. Each is a mark in the payload store, which all processes share without an engine."""
+
+    payloads: Payloads
+
+    async def add(self, claim: str) -> None:
+        await asyncio.to_thread(self.payloads.put, _mark(claim), claim.encode())
+
+    async def has(self, claim: str) -> bool:
+        try:
+            await asyncio.to_thread(self.payloads.get, _mark(claim))
+        except MissingPayloadError:
+            return False
+        return True
 
 
-Reading = Annotated[Client, Depends(_reading)]
-"""A route's client, for any token."""
-Acting = Annotated[Client, Depends(_acting)]
-"""A route's client, for an operator's token. What it orders is recorded under the token's name."""
+def _mark(claim: str) -> str:
+    return payload_key("signed-out", claim.encode())

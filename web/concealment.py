@@ -2,9 +2,9 @@
 
 from collections.abc import Mapping
 
-from ..client.settings import Settings
-from ..nodes.scrubber import UNIVERSAL_FROM, Scrubber
-from ..nodes.secrets import Secrets
+from ..runtime.secrets.scrubber import UNIVERSAL_FROM, Scrubber
+from ..runtime.secrets.sources import Secrets
+from ..service.settings import Settings
 
 
 class Concealment:

@@ -10,7 +10,7 @@ HEAD_SECONDS = 30.0
 
 class Connection(HttpToolsProtocol):
     _head_bytes: int | None = None  # None outside a head
-    _patience: asyncio.TimerHandle | None = None
+    _head_deadline: asyncio.TimerHandle | None = None
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
@@ -27,7 +27,7 @@ class Connection(HttpToolsProtocol):
         super().data_received(data)
         if (self._head_bytes or 0) > HEAD_LIMIT_BYTES and not self.transport.is_closing():
             self.send_400_response("The request's headers are too large.")
-        elif self._patience is None and self.cycle is not None and self.cycle.response_complete:
+        elif self._head_deadline is None and self.cycle is not None and self.cycle.response_complete:
             # An unfinished head, or the rest of a body that has been refused.
             self._await_request()
 
@@ -41,9 +41,9 @@ class Connection(HttpToolsProtocol):
         super().on_headers_complete()
 
     def _await_request(self) -> None:
-        self._patience = self.loop.call_later(HEAD_SECONDS, self.transport.close)
+        self._head_deadline = self.loop.call_later(HEAD_SECONDS, self.transport.close)
 
     def _stop_waiting(self) -> None:
-        if self._patience is not None:
-            self._patience.cancel()
-            self._patience = None
+        if self._head_deadline is not None:
+            self._head_deadline.cancel()
+            self._head_deadline = None

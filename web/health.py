@@ -6,7 +6,7 @@ import time
 import structlog
 from fastapi import APIRouter, Request
 
-from ..client.service import Service
+from ..service.service import Service
 from .answers import Json
 
 _FRESH_SECONDS = 0.2
@@ -43,7 +43,7 @@ async def health() -> Json:
 
 @router.api_route("/readyz", methods=["GET", "HEAD"])
 async def readiness(request: Request) -> Json:
-    if request.app.state.stopping.is_set():
+    if request.app.state.service.session.stopping:
         return Json({"status": "stopping", "parts": {}}, 503)
     parts = await request.app.state.readiness.parts()
     ready = all(parts.values())

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable
 import structlog
 from structlog.typing import Processor
 
-from ..client.settings import Settings, Token
+from ..service.settings import Settings, Token
 from .concealment import Concealment
 
 

@@ -12,9 +12,9 @@ from prometheus_client import PROCESS_COLLECTOR, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from ..client.store import Store
 from ..core.errors import MulliganError
 from ..core.events import RunStatus
+from ..operations.nouns import Operations
 from .health import Readiness
 
 _REST_FACTOR = 20
@@ -56,8 +56,8 @@ class _Collected(Collector):
 
 
 class Metrics:
-    def __init__(self, store: Store, readiness: Readiness, webhook_answers: Counter[int]) -> None:
-        self._store = store
+    def __init__(self, client: Operations, readiness: Readiness, webhook_answers: Counter[int]) -> None:
+        self._client = client
         self._readiness = readiness
         self._webhook_answers = webhook_answers
         self._readings = [_Reading(read) for read in (self._runs, self._attempts, self._queues, self._lag)]
@@ -74,30 +74,30 @@ class Metrics:
         return generate_latest(_Collected([*metrics, *PROCESS_COLLECTOR.collect()]))
 
     async def _runs(self) -> list[Metric]:
-        counts = await self._store.projections.runs.counts()
-        found = {(each.workflow, each.status): each.runs for each in counts}
+        counts = await self._client.runs.counts()
         runs = GaugeMetricFamily("mulligan_runs", "Runs by their status now.", labels=["workflow", "status"])
         # With zeros, so that the first failure is an increase.
-        for workflow in sorted({each.workflow for each in counts}):
+        for workflow in sorted(counts):
             for status in get_args(RunStatus):
-                runs.add_metric([workflow, status], found.get((workflow, status), 0))
+                runs.add_metric([workflow, status], counts[workflow].get(status, 0))
         return [runs]
 
     async def _attempts(self) -> list[Metric]:
         labels = ["workflow", "node", "outcome"]
         attempts = CounterMetricFamily("mulligan_attempts", "Attempts that have ended.", labels=labels)
-        for each in await self._store.projections.statistics.attempt_counts():
-            attempts.add_metric([each.workflow, each.node, each.outcome], each.attempts)
+        for each in await self._client.analytics.attempts():
+            attempts.add_metric([each["workflow"], each["node"], each["outcome"]], each["attempts"])
         return [attempts]
 
     async def _queues(self) -> list[Metric]:
-        projections = self._store.projections
-        active = {each.name: each.active for each in await projections.workflows.deployed()}
+        states = await self._client.workflows.states()
+        active = {name: each["active"] for name, each in states.items() if each}
         none = dict.fromkeys(active, 0)
-        records = Counter(none)
-        for each in await projections.incomplete.counts():
-            records[each.workflow] += each.records
-        missed = none | await projections.missed.counts()
+        records, missed = Counter(none), Counter(none)
+        for cause in await self._client.incomplete.groups():
+            records[cause["workflow"]] += cause["count"]
+        for group in await self._client.missed.groups():
+            missed[group["workflow"]] += group["firings"]
         return [
             _gauge("incomplete_executions", "Open incomplete executions.", "workflow", records),
             _gauge("missed_runs", "Missed firings that wait for a decision.", "workflow", missed),
@@ -105,7 +105,7 @@ class Metrics:
         ]
 
     async def _lag(self) -> list[Metric]:
-        lag = {str(partition): offsets for partition, offsets in (await self._store.projector.lag()).items()}
+        lag = await self._client.system.lag()
         return [_gauge("projection_lag", "Offsets of the log not yet projected.", "partition", lag)]
 
 

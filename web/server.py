@@ -8,9 +8,9 @@ from contextlib import asynccontextmanager, contextmanager
 
 import uvicorn
 
-from ..client.service import Service
-from ..client.settings import Token
 from ..core.errors import RefusedError
+from ..service.service import Service
+from ..service.settings import Token
 from .app import Application
 from .connections import Connection
 
@@ -38,9 +38,8 @@ def listen(host: str, port: int) -> socket.socket:
         raise RefusedError(f"Cannot listen on {host!r}: no such host is known.") from None
     except OSError as error:
         why = os.strerror(error.errno or 0).lower()
-        raise RefusedError(
-            f"Cannot listen on {host}:{port}: {why}. Choose another --host or --port."
-        ) from None
+        message = f"Cannot listen on {host}:{port}: {why}. Choose another --host or --port."
+        raise RefusedError(message) from None
 
 
 def url_of(listener: socket.socket) -> str:

@@ -9,11 +9,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal, TypeVar
 
+from benchmarks.harness import tally
+from benchmarks.harness.broker import Services
+from benchmarks.harness.processes import ROOT
 from scripts.services import temporary_services
-
-from . import tally
-from .broker import Services
-from .processes import ROOT
 
 Backend = Literal["embedded", "kafka"]
 

@@ -10,9 +10,9 @@ import asyncpg
 from aiokafka import AIOKafkaProducer
 from aiokafka.admin import AIOKafkaAdminClient
 
-from mulligan.log.kafka import KafkaLog, KafkaOptions
-
-from .load import drive
+from benchmarks.harness.load import drive
+from mulligan.log.kafka.cluster import KafkaOptions
+from mulligan.log.kafka.log import KafkaLog
 
 _EVENT = bytes(200)
 _WARMING_PRODUCERS = 4

@@ -4,10 +4,10 @@ import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
-from . import definitions
-from .load import seconds_of
-from .server import Server
-from .workloads import SHORT
+from benchmarks.harness import definitions
+from benchmarks.harness.load import seconds_of
+from benchmarks.harness.server import Server
+from benchmarks.harness.workloads import SHORT
 
 _PAUSE_SECONDS = 0.1
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from itertools import pairwise
 from typing import Any
 
-from .workloads import Workload
+from benchmarks.harness.workloads import Workload
 
 Json = dict[str, Any]
 

@@ -9,11 +9,10 @@ from random import Random
 import uvloop
 from aiohttp import web
 
+from benchmarks.harness.bench import Bench
+from benchmarks.harness.processes import spawned
+from benchmarks.harness.workloads import execute
 from scripts.servers.machine import HOST, free_ports
-
-from .bench import Bench
-from .processes import spawned
-from .workloads import execute
 
 MEGABYTE = Random(0).randbytes(1_000_000)
 

@@ -14,13 +14,12 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
+from benchmarks.harness.bench import Backend, Bench
+from benchmarks.harness.definitions import Json
+from benchmarks.harness.processes import PATIENCE_SECONDS, spawned, until
 from mulligan.client import Client, Settings
 from mulligan.client.filters import RunFilter
-from mulligan.client.store import Store, open_store
-
-from .bench import Backend, Bench
-from .definitions import Json
-from .processes import PATIENCE_SECONDS, spawned, until
+from mulligan.service.store import Store, open_store
 
 EXECUTABLE = Path(sys.executable).with_name("mulligan")
 

@@ -7,7 +7,7 @@ from statistics import median
 
 import aiohttp
 
-from .workloads import Timing
+from benchmarks.harness.workloads import Timing
 
 _QUERY_TRIES = 5
 

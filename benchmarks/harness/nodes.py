@@ -2,9 +2,8 @@
 
 import time
 
+from benchmarks.harness.workloads import execute
 from mulligan.nodes import Config, Context, NodeError, node
-
-from .workloads import execute
 
 
 class StepConfig(Config):

@@ -13,9 +13,8 @@ from typing import Any, TypeVar
 
 import psutil
 
+from benchmarks.harness.errors import BenchmarkError
 from scripts.servers.machine import listening
-
-from .errors import BenchmarkError
 
 ROOT = Path(__file__).parents[2]
 PATIENCE_SECONDS = 900

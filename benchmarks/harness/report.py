@@ -12,10 +12,8 @@ from statistics import median
 
 import psutil
 
-from .errors import BenchmarkError
-from .figures import Figure
+from benchmarks.harness.figures import Figure
 
-_BEGIN, _END = "<!-- figures:begin -->", "<!-- figures:end -->"
 _HEADER = [
     "| Benchmark | Back end | Figure | Measured | Baseline | Ratio | Target | Result |",
     "| --- | --- | --- | ---: | --- | ---: | --- | --- |",
@@ -29,17 +27,15 @@ class Result:
     figure: Figure
 
     def cells(self) -> list[str]:
-        figure, baseline, target = self.figure, self.figure.baseline, self.figure.target
+        figure, baseline = self.figure, self.figure.baseline
         return [
             f"`{self.benchmark}`",
             self.backend,
             figure.name,
-            f"{_number(figure.value)} {figure.unit}",
-            f"{_number(baseline.value)} ({baseline.name})" if baseline else "",
+            f"{number(figure.value)} {figure.unit}",
+            f"{number(baseline.value)} ({baseline.name})" if baseline else "",
             "" if figure.ratio is None else f"{figure.ratio:.2f}",
-            f"{target.side} {_number(target.bound)} {'times' if target.of_ratio else figure.unit}"
-            if target
-            else "",
+            target_text(figure),
             {True: "met", False: "**missed**", None: ""}[figure.met],
         ]
 
@@ -47,8 +43,14 @@ class Result:
         return f"| {' | '.join(self.cells())} |"
 
 
-def _number(value: float) -> str:
+def number(value: float) -> str:
     return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
+
+
+def target_text(figure: Figure) -> str:
+    if not (target := figure.target):
+        return ""
+    return f"{target.side} {number(target.bound)} {'times' if target.of_ratio else figure.unit}"
 
 
 def middle(repeats: Sequence[Figure]) -> Figure:
@@ -97,20 +99,3 @@ def write_files(results: Sequence[Result], conditions: dict[str, object], folder
     path.write_text(json.dumps(report, indent=2) + "\n")
     path.with_suffix(".md").write_text(markdown([result.row() for result in results]))
     return path
-
-
-def merge_into(page: Path, results: Sequence[Result], order: Sequence[str]) -> None:
-    """Replace the rows of the benchmarks and back ends that have run, and keep the others."""
-
-    def key(row: str) -> tuple[int, str]:
-        benchmark, backend = row[2:].split(" | ")[:2]
-        return order.index(benchmark.strip("`")), backend
-
-    before, _, rest = page.read_text().partition(_BEGIN)
-    table, marked, after = rest.partition(_END)
-    if not marked:
-        raise BenchmarkError(f"{page} lacks the lines {_BEGIN} and {_END}.")
-    fresh = [result.row() for result in results]
-    old = [row for row in table.splitlines() if row.startswith(tuple(f"| `{name}` |" for name in order))]
-    kept = [row for row in old if key(row) not in set(map(key, fresh))]
-    page.write_text(f"{before}{_BEGIN}\n{markdown(sorted(kept + fresh, key=key))}{_END}{after}")

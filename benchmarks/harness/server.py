@@ -12,16 +12,15 @@ from typing import Any
 
 import aiohttp
 
+from benchmarks.harness.bench import BUILD, Backend, Bench, say
+from benchmarks.harness.definitions import HOOK, Json
+from benchmarks.harness.errors import expect
+from benchmarks.harness.installation import EXECUTABLE, Installation, installed
+from benchmarks.harness.load import drive, http_session, seconds_of
+from benchmarks.harness.processes import Child, spawned, until
+from benchmarks.harness.workloads import Timing
+from benchmarks.peers.environment import tools
 from scripts.servers.machine import HOST, free_ports
-
-from ..peers.environment import tools
-from .bench import BUILD, Backend, Bench, say
-from .definitions import HOOK, Json
-from .errors import expect
-from .installation import EXECUTABLE, Installation, installed
-from .load import drive, http_session, seconds_of
-from .processes import Child, spawned, until
-from .workloads import Timing
 
 IN_FLIGHT = 1000
 

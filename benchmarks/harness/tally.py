@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 
-from .errors import expect
+from benchmarks.harness.errors import expect
 
 VARIABLE = "BENCHMARK_TALLY"
 

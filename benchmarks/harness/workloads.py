@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from .tally import inherited
+from benchmarks.harness.tally import inherited
 
 MAX_ATTEMPTS = 3
 

@@ -12,8 +12,8 @@ from functools import partial
 
 from dbos import DBOS
 
-from ..harness.errors import expect
-from ..harness.workloads import MAX_ATTEMPTS, WORKLOADS, Timing, execute
+from benchmarks.harness.errors import expect
+from benchmarks.harness.workloads import MAX_ATTEMPTS, WORKLOADS, Timing, execute
 
 
 @DBOS.step()

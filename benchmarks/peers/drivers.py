@@ -6,14 +6,13 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from typing import NamedTuple
 
+from benchmarks.harness.bench import Bench
+from benchmarks.harness.errors import expect
+from benchmarks.harness.load import drive, http_session
+from benchmarks.harness.processes import spawned, until
+from benchmarks.harness.workloads import Timing, Workload
+from benchmarks.peers.environment import restate_server, tools
 from scripts.servers.machine import HOST, free_ports
-
-from ..harness.bench import Bench
-from ..harness.errors import expect
-from ..harness.load import drive, http_session
-from ..harness.processes import spawned, until
-from ..harness.workloads import Timing, Workload
-from .environment import restate_server, tools
 
 Driver = Callable[[range, int], Awaitable[Timing]]
 """Finishes a run for each of the numbers, with so many in flight."""

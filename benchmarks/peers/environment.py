@@ -7,9 +7,8 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
+from benchmarks.harness.bench import BUILD, say
 from scripts.servers.machine import Package, require, run
-
-from ..harness.bench import BUILD, say
 
 RESTATE_VERSION = "1.8.1"
 

@@ -4,7 +4,7 @@ from datetime import timedelta
 
 import restate
 
-from ..harness.workloads import MAX_ATTEMPTS, WORKLOADS, execute
+from benchmarks.harness.workloads import MAX_ATTEMPTS, WORKLOADS, execute
 
 _PLAIN = restate.RunOptions()
 _RETRIED = restate.RunOptions(

@@ -3,9 +3,9 @@
 from collections.abc import AsyncIterator, Callable
 from typing import NamedTuple
 
-from ..harness.bench import Backend, Bench
-from ..harness.figures import Figure
-from . import bundles, console, history, runaways, service, speed, streaming, timers
+from benchmarks.harness.bench import Backend, Bench
+from benchmarks.harness.figures import Figure
+from benchmarks.suite import bundles, console, history, runaways, service, speed, streaming, timers
 
 
 class Benchmark(NamedTuple):

@@ -2,12 +2,12 @@
 
 from collections.abc import AsyncIterator
 
-from ..harness.bench import Backend, Bench
-from ..harness.bystanders import bystanders
-from ..harness.errors import expect
-from ..harness.figures import Baseline, Figure, under, under_times
-from ..harness.server import fresh_server
-from .fixtures import LARGE, LOOP, SMALL, loop, loop_run
+from benchmarks.harness.bench import Backend, Bench
+from benchmarks.harness.bystanders import bystanders
+from benchmarks.harness.errors import expect
+from benchmarks.harness.figures import Baseline, Figure, under, under_times
+from benchmarks.harness.server import fresh_server
+from benchmarks.suite.fixtures import LARGE, LOOP, SMALL, loop, loop_run
 
 _PARKED = 5000
 _WARNING_STATUS = 3

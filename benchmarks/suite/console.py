@@ -3,15 +3,14 @@
 from collections.abc import AsyncIterator, Mapping
 from functools import partial
 
+from benchmarks.harness.bench import Backend, Bench
+from benchmarks.harness.errors import expect
+from benchmarks.harness.figures import Figure, under
+from benchmarks.harness.installation import Installation
+from benchmarks.harness.load import median_milliseconds
+from benchmarks.harness.server import serving
+from benchmarks.suite.fixtures import LARGE, LOOP, history, loop_run
 from mulligan.client.filters import IncompleteFilter, RunFilter
-
-from ..harness.bench import Backend, Bench
-from ..harness.errors import expect
-from ..harness.figures import Figure, under
-from ..harness.installation import Installation
-from ..harness.load import median_milliseconds
-from ..harness.server import serving
-from .fixtures import LARGE, LOOP, history, loop_run
 
 Pages = Mapping[str, tuple[str, str]]
 """By name, each page's path and a text that it must show."""

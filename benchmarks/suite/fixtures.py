@@ -4,15 +4,15 @@ import time
 from collections import Counter
 from dataclasses import dataclass
 
-from ..harness import definitions
-from ..harness.bench import Backend, Bench, say
-from ..harness.bystanders import bystanders
-from ..harness.definitions import FROM_WEBHOOK, Json, retries, sequence, step, webhook
-from ..harness.errors import expect
-from ..harness.installation import Installation, installed
-from ..harness.load import drive
-from ..harness.server import IN_FLIGHT, serving
-from ..harness.workloads import CHAIN, SHORT
+from benchmarks.harness import definitions
+from benchmarks.harness.bench import Backend, Bench, say
+from benchmarks.harness.bystanders import bystanders
+from benchmarks.harness.definitions import FROM_WEBHOOK, Json, retries, sequence, step, webhook
+from benchmarks.harness.errors import expect
+from benchmarks.harness.installation import Installation, installed
+from benchmarks.harness.load import drive
+from benchmarks.harness.server import IN_FLIGHT, serving
+from benchmarks.harness.workloads import CHAIN, SHORT
 
 SMALL, LARGE = 10_000, 100_000
 """The runs of a history, which has about ten events for each; or the bundles of a loop."""

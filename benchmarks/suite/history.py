@@ -8,18 +8,17 @@ from statistics import median
 
 from pyarrow import parquet
 
+from benchmarks.harness.bench import Backend, Bench
+from benchmarks.harness.errors import expect
+from benchmarks.harness.figures import Baseline, Figure, at_least_times, under, under_times
+from benchmarks.harness.installation import Finished, Installation
+from benchmarks.harness.load import median_milliseconds, seconds_of
+from benchmarks.harness.server import serving
+from benchmarks.harness.workloads import CHAIN, SHORT
+from benchmarks.suite.fixtures import LARGE, ORDERS, SMALL, count_events, history
+from benchmarks.suite.speed import steps_per_second, timed_on
 from mulligan.client.filters import RunFilter
 from mulligan.schemas.codec import decode_event
-
-from ..harness.bench import Backend, Bench
-from ..harness.errors import expect
-from ..harness.figures import Baseline, Figure, at_least_times, under, under_times
-from ..harness.installation import Finished, Installation
-from ..harness.load import median_milliseconds, seconds_of
-from ..harness.server import serving
-from ..harness.workloads import CHAIN, SHORT
-from .fixtures import LARGE, ORDERS, SMALL, count_events, history
-from .speed import steps_per_second, timed_on
 
 _RESTARTS = 3
 _PAGE_RUNS = 50

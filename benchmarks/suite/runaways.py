@@ -4,19 +4,18 @@ import asyncio
 import time
 from collections.abc import AsyncIterator
 
-from mulligan.client.store import Store
+from benchmarks.harness import definitions
+from benchmarks.harness.bench import Backend, Bench
+from benchmarks.harness.bystanders import bystanders
+from benchmarks.harness.definitions import Json
+from benchmarks.harness.errors import expect
+from benchmarks.harness.figures import Figure, under
+from benchmarks.harness.processes import until
+from benchmarks.harness.server import fresh_server
 from mulligan.core import events as e
 from mulligan.core.clock import SECOND, Instant
 from mulligan.schemas.codec import decode_event
-
-from ..harness import definitions
-from ..harness.bench import Backend, Bench
-from ..harness.bystanders import bystanders
-from ..harness.definitions import Json
-from ..harness.errors import expect
-from ..harness.figures import Figure, under
-from ..harness.processes import until
-from ..harness.server import fresh_server
+from mulligan.service.store import Store
 
 _WIDTH = 200
 

@@ -5,14 +5,14 @@ import time
 from collections.abc import AsyncIterator
 from statistics import median
 
-from ..harness import definitions
-from ..harness.bench import Backend, Bench
-from ..harness.errors import expect
-from ..harness.figures import Baseline, Figure, at_least_times, under
-from ..harness.installation import installed
-from ..harness.load import drive, seconds_of
-from ..harness.server import fresh_server, serving
-from ..harness.workloads import SHORT
+from benchmarks.harness import definitions
+from benchmarks.harness.bench import Backend, Bench
+from benchmarks.harness.errors import expect
+from benchmarks.harness.figures import Baseline, Figure, at_least_times, under
+from benchmarks.harness.installation import installed
+from benchmarks.harness.load import drive, seconds_of
+from benchmarks.harness.server import fresh_server, serving
+from benchmarks.harness.workloads import SHORT
 
 _HELP_TRIES = 9
 _WEBHOOKS = 10_000

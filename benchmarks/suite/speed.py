@@ -7,15 +7,15 @@ from functools import partial
 
 import httpx
 
-from ..harness import definitions
-from ..harness.bench import Backend, Bench
-from ..harness.errors import expect
-from ..harness.far_side import far_side
-from ..harness.figures import Baseline, Figure, at_least_times, percentile, under_times
-from ..harness.load import drive
-from ..harness.server import IN_FLIGHT, Server, fresh_server
-from ..harness.workloads import CHAIN, FLAKY, SHORT, Timing, Workload
-from ..peers.drivers import DBOS_ON_POSTGRES, DBOS_ON_SQLITE, PEERS, RESTATE, Driver
+from benchmarks.harness import definitions
+from benchmarks.harness.bench import Backend, Bench
+from benchmarks.harness.errors import expect
+from benchmarks.harness.far_side import far_side
+from benchmarks.harness.figures import Baseline, Figure, at_least_times, percentile, under_times
+from benchmarks.harness.load import drive
+from benchmarks.harness.server import IN_FLIGHT, Server, fresh_server
+from benchmarks.harness.workloads import CHAIN, FLAKY, SHORT, Timing, Workload
+from benchmarks.peers.drivers import DBOS_ON_POSTGRES, DBOS_ON_SQLITE, PEERS, RESTATE, Driver
 
 _SPREAD = 8
 _HTTPX_CALLERS = (1, 16)
@@ -46,7 +46,9 @@ async def _mulligan(bench: Bench, backend: Backend, workload: Workload, workflow
         timing = await timed_on(server, workload, names, f"{workload.name}-{workflows}")
         recorded = await installation.store.projections.statistics.attempt_counts()
         runs = (await installation.statuses())["succeeded"]
-        expect("Attempts recorded", sum(each.attempts for each in recorded), runs * sum(workload.executions))
+        expect(
+            "Attempts recorded", sum(each["attempts"] for each in recorded), runs * sum(workload.executions)
+        )
         return timing
 
 

@@ -5,14 +5,13 @@ import hashlib
 import time
 from collections.abc import AsyncIterator
 
-from mulligan.client.shapes import Run
-
-from ..harness.bench import Backend, Bench
-from ..harness.definitions import Json, sequence
-from ..harness.errors import expect
-from ..harness.far_side import MEGABYTE, far_side
-from ..harness.figures import Figure, under
-from ..harness.server import Server, fresh_server
+from benchmarks.harness.bench import Backend, Bench
+from benchmarks.harness.definitions import Json, sequence
+from benchmarks.harness.errors import expect
+from benchmarks.harness.far_side import MEGABYTE, far_side
+from benchmarks.harness.figures import Figure, under
+from benchmarks.harness.server import Server, fresh_server
+from mulligan.operations.runs.lists import Run
 
 _FILE_MEGABYTES = 1000
 _ROWS = 1_000_000

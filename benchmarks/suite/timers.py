@@ -9,30 +9,30 @@ from datetime import datetime
 from itertools import product
 from typing import cast
 
+from benchmarks.harness import definitions
+from benchmarks.harness.bench import Backend, Bench
+from benchmarks.harness.definitions import FROM_WEBHOOK, sequence, step, webhook
+from benchmarks.harness.errors import expect
+from benchmarks.harness.figures import Figure, percentile, under
+from benchmarks.harness.installation import Installation, installed
+from benchmarks.harness.load import drive
+from benchmarks.harness.processes import until
+from benchmarks.harness.server import IN_FLIGHT, fresh_server, serving
+from benchmarks.harness.workloads import SHORT
 from mulligan.client import every
 from mulligan.client.filters import MissedFilter, RunFilter
-from mulligan.client.shapes import Run
-from mulligan.client.tasks import stop
-from mulligan.consumers.engine import Engine
-from mulligan.consumers.index import IndexedArchive
-from mulligan.consumers.kin import KinIndex
+from mulligan.consumers.engine.archive import IndexedArchive
+from mulligan.consumers.engine.shared import Shared
+from mulligan.consumers.engine.supervisor import Engine
+from mulligan.consumers.projector.relatives import RelativesIndex
 from mulligan.core.clock import SECOND
 from mulligan.log.clock import wall_clock
 from mulligan.log.interface import Archive, Lease
 from mulligan.nodes.catalog import load_catalog
-from mulligan.nodes.runner import Runner
-from mulligan.nodes.secrets import Secrets
-
-from ..harness import definitions
-from ..harness.bench import Backend, Bench
-from ..harness.definitions import FROM_WEBHOOK, sequence, step, webhook
-from ..harness.errors import expect
-from ..harness.figures import Figure, percentile, under
-from ..harness.installation import Installation, installed
-from ..harness.load import drive
-from ..harness.processes import until
-from ..harness.server import IN_FLIGHT, fresh_server, serving
-from ..harness.workloads import SHORT
+from mulligan.operations.runs.lists import Run
+from mulligan.runtime.runner import Runner
+from mulligan.runtime.secrets.sources import Secrets
+from mulligan.service.tasks import stop
 
 _SCHEDULES = 1000
 _PERIOD_SECONDS = 10
@@ -89,15 +89,11 @@ async def _engine_of_last_year(installation: Installation) -> AsyncIterator[None
 
         runner = Runner(load_catalog(), store.payloads, Secrets())
         stopped_clock = wall_clock() - _YEAR_SECONDS * SECOND
-        engine = Engine(
-            store.log,
-            runner,
-            store.payloads,
-            archive,
-            True,
-            kin=KinIndex(store.projector),
-            clock=lambda: stopped_clock,
+        relatives, projected = RelativesIndex(store.projector), store.projector.position
+        shared = Shared(
+            store.log, runner, store.payloads, relatives, projected, True, clock=lambda: stopped_clock
         )
+        engine = Engine(shared, archive)
         task = asyncio.create_task(engine.run())
 
         async def ready() -> bool:
@@ -111,7 +107,7 @@ async def _engine_of_last_year(installation: Installation) -> AsyncIterator[None
             await engine.drain(5)
         finally:
             await stop(task)
-            await runner.close()
+            await runner.aclose()
 
 
 async def downtime(bench: Bench, backend: Backend) -> AsyncIterator[Figure]:
@@ -146,7 +142,7 @@ async def waiting(bench: Bench, backend: Backend) -> AsyncIterator[Figure]:
 
         async def asleep() -> bool:
             counts = await installation.store.projections.statistics.attempt_counts("sleeper")
-            return sum(each.attempts for each in counts if each.node == "step0") >= len(numbers)
+            return sum(each["attempts"] for each in counts if each["node"] == "step0") >= len(numbers)
 
         async with serving(installation) as server:
             probe = installation.name_in(installation.store.log.partition_of("sleeper"), "probe")

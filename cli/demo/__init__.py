@@ -1,1 +1,1 @@
-"""The bundled demo: a workflow, the unreliable service that it calls, and the story that they play out."""
+"""The bundled demo: a workflow, the practice shop that it calls, and the story that they play out."""

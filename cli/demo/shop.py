@@ -1,44 +1,128 @@
-"""A shop on loopback that is having a bad night."""
+"""The practice shop: the far side of the demo, the tutorial and the examples, on loopback."""
 
 import json
-from http import HTTPStatus
+import random
+import secrets
+import threading
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from itertools import cycle
+from typing import Any, Self
 
-from .loopback import JsonHandler, LoopbackServer
+_ORDERS = [("10115", 42), ("2O095", 18), ("80331", 77)]
+_TYPOS = {4: "2O095", 17: "8O331"}
+_CONTENTS: dict[str, Any] = {
+    "/marketplace/orders": [
+        {
+            "order": f"M-{4100 + number}",
+            "marketplaceId": 9_223_372_036_854_700_001 + number,
+            "postcode": _TYPOS.get(number, str(10115 + 3271 * number)),
+            "warehouse": "north" if number % 4 == 3 else "south",
+            "euros": 14 + number * 37 % 90,
+        }
+        for number in range(24)
+    ],
+    "/rates": {"USD": 1.09},
+    "/stock": {"TEA-1": 120, "MUG-2": 34},
+    "/customers": [{"customer": "C-77", "country": "DE"}],
+    "/supplier/prices": [{"sku": "TEA-1", "cents": 410}, {"sku": "MUG-2", "cents": 275}],
+}
+_WRITABLE = (
+    *("/bookings", "/invoices", "/payments", "/captures", "/refunds", "/reservations", "/releases"),
+    *("/shipments", "/shop", "/cache", "/crm", "/chat"),
+)
+_OUTAGES = {
+    "/shipments": (503, "The carrier is down for maintenance"),
+    "/cache": (502, "The cache is restarting"),
+    "/crm/contacts": (401, "The API key has expired"),
+    "/supplier/prices": (500, "The export job has not finished"),
+}
+_STALL_SECONDS = 30
 
-ORDERS = [
-    {"order": "A-1001", "postcode": "10115", "euros": 42},
-    {"order": "A-1002", "postcode": "2O095", "euros": 18},
-    {"order": "A-1003", "postcode": "80331", "euros": 77},
-]
-_STALL_SECONDS = 5
 
+class Shop(ThreadingHTTPServer):
+    """Serves from `with` to its end, and refuses an order with a bad postcode.
 
-class Shop(LoopbackServer):
-    """Lists its orders at every third try, never gives its rates in time, and refuses a bad postcode."""
+    A path in `flaky` answers at every third try. Those in `troubled` misbehave, each in its own way.
+    """
 
-    def __init__(self) -> None:
-        super().__init__(_Handler)
+    request_queue_size = 64
+
+    def __init__(self, port: int = 0, *, flaky: Iterable[str] = (), troubled: Iterable[str] = ()) -> None:
+        super().__init__(("127.0.0.1", port), _Handler)
+        self.url = f"http://127.0.0.1:{self.server_port}"
+        self.flaky, self.troubled = set(flaky), set(troubled)
         self.booked: list[str] = []
-        self.moods = cycle((HTTPStatus.SERVICE_UNAVAILABLE, HTTPStatus.TOO_MANY_REQUESTS, HTTPStatus.OK))
+        self.on_answer: Callable[[str, int, Any], None] = lambda request, status, data: None
+        self._hiccups = defaultdict[str, "cycle[int | None]"](lambda: cycle((503, 429, None)))
+        self._closing = threading.Event()  # a request stalls by waiting for this, and so holds up no exit
+
+    def __enter__(self) -> Self:
+        threading.Thread(target=self.serve_forever, args=(0.05,), daemon=True).start()
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._closing.set()
+        self.shutdown()
+        self.server_close()
+
+    def answer(self, method: str, path: str, body: dict[str, Any]) -> tuple[int, Any]:
+        self._closing.wait(random.uniform(0.002, 0.008) * (12 if len(self.troubled) > 1 else 1))
+        if problem := self._trouble(path, body) or _objection(method, path, body):
+            return problem[0], {"error": problem[1]}
+        if (method, path) == ("GET", "/orders"):  # once all are booked, the next three have come in
+            first = 1001 + len(set(self.booked)) // len(_ORDERS) * len(_ORDERS)
+            orders = enumerate(_ORDERS, first)
+            return 200, [{"order": f"A-{n}", "postcode": code, "euros": euros} for n, (code, euros) in orders]
+        if method == "GET":
+            return 200, _CONTENTS[path]
+        if path == "/bookings":
+            self.booked.append(str(body.get("order")))
+            return 201, {"booked": body.get("order")}
+        return 200, {"id": secrets.token_hex(4)}
+
+    def _trouble(self, path: str, body: dict[str, Any]) -> tuple[int, str] | None:
+        if path in self.flaky and (status := next(self._hiccups[path])):
+            return status, "try again later"
+        if path not in self.troubled:
+            return None
+        if path == "/bookings" and body.get("warehouse") == "north":
+            return 503, "Warehouse north is offline"
+        if path == "/rates" or (path == "/invoices" and body.get("order") == "M-4109"):
+            self._closing.wait(_STALL_SECONDS)
+        return _OUTAGES.get(path)
 
 
-class _Handler(JsonHandler):
+def _objection(method: str, path: str, body: dict[str, Any]) -> tuple[int, str] | None:
+    folder = "/".join(path.split("/")[:2])
+    if not (path in ("/orders", *_CONTENTS) if method == "GET" else folder in _WRITABLE):
+        return 404, f"the shop has no {method} {path}"
+    if path == "/bookings" and not str(body.get("postcode")).isdigit():
+        return 422, f"{body.get('postcode', 'nothing')} is no postcode"
+    if path == "/shipments" and body.get("order") == "A-1002":
+        return 422, "The carrier cannot find the postcode of A-1002"
+    return None
+
+
+class _Handler(BaseHTTPRequestHandler):
     server: Shop
 
     def do_GET(self) -> None:
-        if self.path != "/orders":
-            self.server.closing.wait(_STALL_SECONDS)
-        elif (mood := next(self.server.moods)) == HTTPStatus.OK:
-            self.answer(mood, ORDERS)
-        else:
-            headers = {"Retry-After": "1"} if mood == HTTPStatus.TOO_MANY_REQUESTS else None
-            self.answer(mood, {"error": "try again later"}, headers)
+        body, path = None, self.path.partition("?")[0]
+        with suppress(ValueError):
+            body = json.loads(self.rfile.read(int(self.headers.get("Content-Length", 0))))
+        status, data = self.server.answer(self.command, path, body if isinstance(body, dict) else {})
+        self.server.on_answer(f"{self.command} {path}", status, data)
+        content = json.dumps(data).encode()
+        with suppress(ConnectionError):
+            self.send_response_only(status)
+            self.send_header("Content-Type", "application/json")
+            self.send_header("Content-Length", str(len(content)))
+            if status == 429:
+                self.send_header("Retry-After", "1")
+            self.end_headers()
+            self.wfile.write(content)
 
-    def do_POST(self) -> None:
-        booking = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        if str(booking["postcode"]).isdigit():
-            self.server.booked.append(booking["order"])
-            self.answer(HTTPStatus.CREATED, {"booked": booking["order"]})
-        else:
-            self.answer(HTTPStatus.UNPROCESSABLE_ENTITY, {"error": f"{booking['postcode']} is no postcode"})
+    do_POST = do_PUT = do_DELETE = do_GET

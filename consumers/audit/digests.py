@@ -15,8 +15,8 @@ from zlib import crc32
 
 from ...core.errors import RefusedError
 from ...log.interface import Log
+from ...log.reading import EVENTS_PER_TURN, decode_at
 from ...schemas.codec import digest
-from ..reading import EVENTS_PER_TURN, decode_at
 from .findings import Finding
 
 _PREFIX = "mulligan1"

@@ -12,19 +12,19 @@ from ...core.errors import CorruptLogError
 from ...core.events import Event
 from ...core.ids import is_run, revision_stream
 from ...core.machine import State, fold
-from ...core.run.fallout import BundlesNeededError
+from ...core.run.resume.scope import BundlesNeededError
 from ...core.values import Row, Rows, Stored
+from ...log.histories import Histories
 from ...log.interface import Payloads
-from ...nodes.data import stored_keys
+from ...log.reading import EVENTS_PER_TURN
 from ...projections.changes import Changes
 from ...projections.database import Database
 from ...projections.mapping import Logged, project
+from ...runtime.values.data import stored_keys
 from ...schemas.codec import decode_chained, digest, read_link
-from ..histories import Histories
-from ..reading import EVENTS_PER_TURN
 from .findings import Finding, Findings, Kind
+from .folded_rows import add_folded_rows
 from .spill import Spill, Spilled
-from .verdicts import add_verdict
 
 _EVENTS_PER_WRITE = 4000
 _PLANS_KEPT = 256
@@ -44,7 +44,7 @@ class StreamAudit:
         self.streams = self.payloads = 0
         self._spill, self._store, self._fresh, self._findings = spill, payloads, fresh, findings
         self._histories = Histories(spill.history)
-        self._changes, self._verdicts = Changes(), Changes()
+        self._changes, self._folded = Changes(), Changes()
         self._events = 0
 
     async def run(self, progress: Callable[[int], None]) -> None:
@@ -83,11 +83,8 @@ class StreamAudit:
                     needs_bundles = True
                 except _MISFITS as error:
                     # The chain is followed further, since a break in it would be the better explanation.
-                    why = (
-                        error
-                        if isinstance(error, CorruptLogError)
-                        else "it does not follow from those before"
-                    )
+                    has_words = isinstance(error, CorruptLogError)
+                    why = error if has_words else "it does not follow from those before"
                     misfit = _at(record, "impossible", f"{_event(record)} cannot be applied: {why}.")
             self._events += 1
             if not self._events % EVENTS_PER_TURN:
@@ -101,7 +98,7 @@ class StreamAudit:
             except _MISFITS:
                 misfit = _at(before, "impossible", f"The events of {name_of(stream)} cannot all be applied.")
         if misfit is None:
-            add_verdict(self._verdicts, state)
+            add_folded_rows(self._folded, state)
         return misfit
 
     async def _fold(self, state: State, event: Event) -> State:
@@ -127,9 +124,8 @@ class StreamAudit:
                 found = _at(record, "missing", f"{subject} is missing: the next is event {event.seq}.")
             return dataclasses.replace(found, seq=expected)
         if event.stream == stream and event.seq == record.seq < expected:
-            return _at(
-                record, "repeated", f"{_event(record)} comes a second time, after event {expected - 1}."
-            )
+            message = f"{_event(record)} comes a second time, after event {expected - 1}."
+            return _at(record, "repeated", message)
         if (event.stream, event.seq, type(event.body).__name__) != record[:3] or event.seq != expected:
             says = f"{type(event.body).__name__}, event {event.seq} of {name_of(event.stream)}"
             return _at(record, "altered", f"{_event(record)} is filed as a {record.type}, and holds {says}.")
@@ -154,8 +150,8 @@ class StreamAudit:
         return sum(self._store.get(key) is not None for key in stored_keys(reference, self._store))
 
     async def _write(self) -> None:
-        work = self._changes.work() + self._verdicts.work()
-        self._changes, self._verdicts = Changes(), Changes()
+        work = self._changes.work() + self._folded.work()
+        self._changes, self._folded = Changes(), Changes()
         await self._fresh.write([], work)
 
 

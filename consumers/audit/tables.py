@@ -1,8 +1,7 @@
 """Compares the projections in use with those that the audit has made, while the log goes on growing."""
 
 import asyncio
-from collections.abc import AsyncGenerator, Awaitable, Callable, Mapping
-from contextlib import aclosing
+from collections.abc import AsyncIterator, Callable, Mapping
 from typing import Any
 
 from ...core.ids import missed_stream, revision_stream, workflow_stream
@@ -15,16 +14,13 @@ from .findings import Finding, Findings
 from .streams import name_of
 
 _PAGE_ROWS = 500
+_OF_A_RUN = ("passes", "steps", "loops", "labels", "incomplete", "corrected_items")
 _Row = dict[str, Any]
+_Cells = tuple[Any, ...]
 
 STREAM_OF: dict[str, Callable[[_Row], str]] = {
     "runs": lambda row: row["id"],
-    "passes": lambda row: row["run"],
-    "steps": lambda row: row["run"],
-    "loops": lambda row: row["run"],
-    "labels": lambda row: row["run"],
-    "incomplete": lambda row: row["run"],
-    "corrected_items": lambda row: row["run"],
+    **dict.fromkeys(_OF_A_RUN, lambda row: row["run"]),
     "missed": lambda row: missed_stream(row["id"]),
     "workflows": lambda row: workflow_stream(row["name"]),
     "deployments": lambda row: workflow_stream(row["workflow"]),
@@ -54,8 +50,7 @@ class TableAudit:
 
     async def events(self, projected: Mapping[int, int], progress: Callable[[int], None]) -> None:
         """The index holds a second copy of every event, and so vouches for the last of each stream too."""
-
-        async def differ(fresh: _Row | None, live: _Row | None) -> None:
+        async for fresh, live in self._differences("events", progress):
             if fresh is None and live is not None:
                 if not await self._is_later(live["log_partition"], live["log_offset"]):
                     self._not_in_log(live)
@@ -63,8 +58,6 @@ class TableAudit:
                 self._changed(fresh, live)
             elif fresh is not None and fresh["log_offset"] < projected.get(fresh["log_partition"], 0):
                 self._findings.add(_about(fresh, "projection", "is in the log and not in the projections."))
-
-        await self._compare("events", differ, progress)
 
     def _not_in_log(self, live: _Row) -> None:
         known = self._findings.of(live["stream"])
@@ -96,21 +89,19 @@ class TableAudit:
             self._findings.add(Finding("projection", message))
 
     async def _rows_of(self, table: str) -> None:
-        async def differ(fresh: _Row | None, live: _Row | None) -> None:
+        async for fresh, live in self._differences(table):
             row = fresh or live or {}
             stream = STREAM_OF[table](row)
             # Asked after the row was read, so any event that the row shows is seen here too.
             if stream and await self._has_moved_on(stream):
                 self.moved_on += table == "runs"
-                return
+                continue
             key = ", ".join(f"{name} {row[name]!r}" for name in tables()[table].key)
             if fresh and live:
                 message = f"The row with {key} in the table {table} is wrong: {_columns(fresh, live)}."
             else:
                 message = f"The table {table} {'lacks the' if fresh else 'has a stray'} row with {key}."
             self._findings.add(Finding("projection", message, stream))
-
-        await self._compare(table, differ)
 
     async def _has_moved_on(self, stream: str) -> bool:
         if self._last_asked != (stream, True):
@@ -125,40 +116,34 @@ class TableAudit:
             self._latest = await self._log.ends()
         return offset < self._latest[partition]
 
-    async def _compare(
-        self,
-        table: str,
-        differ: Callable[[_Row | None, _Row | None], Awaitable[None]],
-        progress: Callable[[int], None] | None = None,
-    ) -> None:
-        """Walk both in the order of their keys, and report each row that is not the same in both."""
+    async def _differences(
+        self, table: str, progress: Callable[[int], None] | None = None
+    ) -> AsyncIterator[tuple[_Row | None, _Row | None]]:
+        """Walk both in the order of their keys, and give each row that is not the same in both."""
         names, width, done = _ordered_columns(table), len(tables()[table].key), 0
-        async with aclosing(_rows(self._fresh, table)) as ours, aclosing(_rows(self._live, table)) as theirs:
+        ours, theirs = _rows(self._fresh, table), _rows(self._live, table)
+        if table == "events":
+            theirs = (_digested(row, names.index("data")) async for row in theirs)
 
-            async def next_live() -> tuple[Any, ...] | None:
-                row = await anext(theirs, None)
-                if (
-                    row is not None
-                    and table == "events"
-                    and isinstance(row[at := names.index("data")], bytes)
-                ):
-                    return *row[:at], digest(row[at]), *row[at + 1 :]
-                return row
+        def named(row: _Cells | None) -> _Row | None:
+            return dict(zip(names, row, strict=True)) if row else None
 
-            fresh, live = await anext(ours, None), await next_live()
-            while fresh or live:
-                left = fresh if fresh and (not live or fresh[:width] <= live[:width]) else None
-                right = live if live and (not fresh or live[:width] <= fresh[:width]) else None
-                if left != right:
-                    await differ(
-                        *(dict(zip(names, row, strict=True)) if row else None for row in (left, right))
-                    )
-                if left:
-                    fresh, done = await anext(ours, None), done + 1
-                    if progress and not done % _PAGE_ROWS:
-                        progress(done)
-                if right:
-                    live = await next_live()
+        fresh, live = await anext(ours, None), await anext(theirs, None)
+        while fresh or live:
+            left = fresh if fresh and (not live or fresh[:width] <= live[:width]) else None
+            right = live if live and (not fresh or live[:width] <= fresh[:width]) else None
+            if left != right:
+                yield named(left), named(right)
+            if left:
+                fresh, done = await anext(ours, None), done + 1
+                if progress and not done % _PAGE_ROWS:
+                    progress(done)
+            if right:
+                live = await anext(theirs, None)
+
+
+def _digested(row: _Cells, at: int) -> _Cells:
+    return (*row[:at], digest(row[at]), *row[at + 1 :]) if isinstance(row[at], bytes) else row
 
 
 def _ordered_columns(table: str) -> list[str]:
@@ -166,7 +151,7 @@ def _ordered_columns(table: str) -> list[str]:
     return [*layout.key, *(name for name in layout.types if name not in layout.key)]
 
 
-async def _rows(database: Database, table: str) -> AsyncGenerator[tuple[Any, ...], None]:
+async def _rows(database: Database, table: str) -> AsyncIterator[_Cells]:
     key = tables()[table].key
     listed, marks = ", ".join(key), ", ".join(f":{name}" for name in key)
     select, order = f"SELECT {', '.join(_ordered_columns(table))} FROM {table}", f"ORDER BY {listed}"

@@ -17,7 +17,7 @@ from ...projections.checkpoints import read_checkpoints
 from ...projections.database import Database
 from ...projections.statements import statement
 from ...projections.store import Projections
-from ..projector import Projector
+from ..projector.projector import Projector
 from .digests import Digest, RunningHash
 from .findings import Finding, Findings
 from .spill import Spill
@@ -103,11 +103,10 @@ class _Audit:
         result.streams, result.payloads = streams.streams, streams.payloads
         if projected is not None:
             await self._compare(fresh, ends, projected)
-        findings = self._findings
         for finding in filter(None, (running.finish() for running in hashes)):
-            findings.add(finding)
-        if gapless and self._gap and not any(each.kind == "missing" for each in findings.listed()):
-            findings.add(self._gap)
+            self._findings.add(finding)
+        if gapless and self._gap and not any(each.kind == "missing" for each in self._findings.listed()):
+            self._findings.add(self._gap)
 
     async def _projected(self) -> dict[int, int] | None:
         try:
@@ -115,7 +114,7 @@ class _Audit:
         except RefusedError as refusal:
             self._findings.add(Finding("projection", str(refusal)))
             return None
-        return {partition: checkpoint.next_offset for partition, checkpoint in checkpoints.items()}
+        return checkpoints.offsets(checkpoints)
 
     async def _read(self, spill: Spill, partition: int, ends: dict[int, int], running: RunningHash) -> bool:
         position = 0

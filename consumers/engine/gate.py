@@ -8,9 +8,9 @@ import asyncio
 from collections.abc import Callable, Sequence
 from functools import partial
 
-from .chores import Chores
-from .held import Attempt
-from .turns import Turns
+from .background import Background
+from .fair_queue import FairQueue
+from .streams import Attempt
 
 PLACES = 64
 """In one engine. Up to half are kept empty for the slow answers that may have come and not be durable yet."""
@@ -28,14 +28,20 @@ _CONNECT_TURNS = 4
 class Gate:
     """That of one partition. `gates` are all those of the engine, in the order in which they get places."""
 
-    def __init__(self, gates: list["Gate"], chores: Chores, wake: Callable[[], None]) -> None:
+    def __init__(
+        self,
+        gates: list["Gate"],
+        background: Background,
+        wake: Callable[[], None],
+        connect: Callable[[Attempt], None],
+    ) -> None:
         self._gates = gates
-        self._chores = chores
+        self._background = background
         self._wake = wake
-        self._line: Turns[str, Attempt] = Turns()
-        self._unconnected: Turns[str, Attempt] = Turns()
+        self._connect = connect
+        self._line: FairQueue[str, Attempt] = FairQueue()
+        self._unconnected: FairQueue[str, Attempt] = FairQueue()
         self._connected: set[Attempt] = set()  # those in line that hold a connection
-        self._connecting = False
         self._line_moved = asyncio.Event()
         self._placed: set[Attempt] = set()
         self._slow: set[Attempt] = set()
@@ -46,24 +52,21 @@ class Gate:
         self._admitted = 0  # since it last went to the back
         gates.append(self)
 
-    def approach(self, attempt: Attempt, connect: Callable[[Attempt], None]) -> None:
-        """Let it `connect` once the line is short, so that its connection does not go stale there."""
-        self._unconnected.add(attempt.held.workflow, attempt, first=attempt.paced)
-        if not self._connecting:
-            self._connecting = True
-            self._chores.spawn(self._let_connect(connect))
+    def approach(self, attempt: Attempt) -> None:
+        """Let it connect once the line is short, so that its connection does not go stale there."""
+        self._unconnected.add(attempt.stream.workflow, attempt, first=attempt.paced)
+        self._background.ensure(self._let_connect)
 
-    async def _let_connect(self, connect: Callable[[Attempt], None]) -> None:
+    async def _let_connect(self) -> None:
         while self._unconnected.size:
             while len(self._connected) >= PLACES:
                 self._line_moved.clear()
                 await self._line_moved.wait()
             for attempt in self._unconnected.take(PLACES - len(self._connected)):
                 if attempt.live:
-                    connect(attempt)
+                    self._connect(attempt)
             for _ in range(_CONNECT_TURNS if self._unconnected.size else 0):
                 await asyncio.sleep(0)
-        self._connecting = False
 
     def join(self, attempt: Attempt) -> None:
         if attempt.may_send is not None:
@@ -71,7 +74,7 @@ class Gate:
             self._slow.add(attempt)  # its answer has a network to cross
             self._wake()
         # One with a rate limit has had its wait, and in line they would bunch up.
-        self._line.add(attempt.held.workflow, attempt, first=attempt.paced)
+        self._line.add(attempt.stream.workflow, attempt, first=attempt.paced)
 
     @property
     def room(self) -> int:
@@ -105,21 +108,19 @@ class Gate:
             self._wake_all()
         return admitted
 
-    def seat(self, attempt: Attempt) -> None:
+    def readmit(self, attempt: Attempt) -> None:
         """It was admitted under an earlier lease."""
         (self._slow if attempt.sent else self._placed).add(attempt)
 
     def launched(self, attempts: Sequence[Attempt]) -> None:
-        if staying := [
-            attempt for attempt in attempts if attempt in self._placed and attempt.outcome is None
-        ]:
-            self._chores.later(_STAY_SECONDS, partial(self._move_on, staying, _STAY_TURNS))
+        if staying := [each for each in attempts if each in self._placed and each.outcome is None]:
+            self._background.later(_STAY_SECONDS, partial(self._move_on, staying, _STAY_TURNS))
 
     def _move_on(self, attempts: Sequence[Attempt], turns: int) -> None:
         if not (staying := self._placed.intersection(attempts)):
             return
         if turns:
-            self._chores.soon(partial(self._move_on, attempts, turns - 1))
+            self._background.soon(partial(self._move_on, attempts, turns - 1))
             return
         self._placed -= staying
         self._slow |= staying

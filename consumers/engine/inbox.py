@@ -13,7 +13,7 @@ from ...core import commands as c
 from ...core import machine
 from ...core.errors import CorruptLogError
 from ...core.ids import revision_stream, workflow_stream
-from .turns import Turns
+from .fair_queue import FairQueue
 
 MAX_COMMANDS = 200_000
 MAX_BYTES = 128 * 1024 * 1024
@@ -34,7 +34,7 @@ class Arrival:
 class Inbox:
     def __init__(self, unheard: Counter[str]) -> None:
         self._unheard = unheard
-        self._lanes: Turns[Lane, Arrival] = Turns()
+        self._lanes: FairQueue[Lane, Arrival] = FairQueue()
         self._about: dict[str, deque[Arrival]] = {}
         self._size_bytes = 0
 
@@ -46,7 +46,7 @@ class Inbox:
         return self._lanes.size >= MAX_COMMANDS or self._size_bytes >= MAX_BYTES
 
     def add(self, arrival: Arrival) -> bool:
-        """False for the repeat of a letter that still waits. Those would pile up behind a backlog."""
+        """False for the repeat of a message that still waits. Those would pile up behind a backlog."""
         line = self._about.setdefault(_subject(arrival), deque())
         if line and line[-1].data == arrival.data and isinstance(arrival.command, c.CallChild | c.ChildEnded):
             return False
@@ -94,14 +94,14 @@ class Inbox:
 
 def _lane(command: c.Command | CorruptLogError) -> Lane:
     if isinstance(command, CorruptLogError):
-        return "", "letters"
+        return "", "messages"
     if isinstance(command, c.CancelRun | c.SetActive):
         return command.workflow, "stops"
     if isinstance(command, c.Fire | c.StartRun) or (isinstance(command, c.CallChild) and not command.cancel):
         return command.workflow, "starts"
     if isinstance(command, c.ResumeRecords | c.DiscardRecords | c.MissedOrder):
         return command.workflow, f"orders of {command.actor} that may be thousands"
-    return command.workflow, "orders" if isinstance(command, c.Order) else "letters"
+    return command.workflow, "orders" if isinstance(command, c.Order) else "messages"
 
 
 def _subject(arrival: Arrival) -> str:

@@ -4,26 +4,21 @@ import asyncio
 from collections.abc import Sequence
 
 from ...core import machine
-from ...core.commands import (
-    CallChild,
-    CancelRun,
-    Command,
-    HoldDescendants,
-    StartRun,
-)
+from ...core.commands import CallChild, CancelRun, Command, HoldDescendants, StartRun
+from ...core.decision import Decision
 from ...core.errors import CorruptLogError, RefusedError
 from ...core.events import CommandRejected, Event
 from ...core.ids import derived_id, receipt_stream
 from ...core.run.state import Run
-from ...core.workflow import Workflow
+from ...core.workflow.state import Workflow
 from ...log.interface import Delivery, Lease
 from ...schemas.codec import decode_command
-from .held import Held
 from .inbox import Arrival, Inbox
 from .journal import Pending
 from .loader import Loader
 from .owner import Owner
-from .patience import LOOK_FOR_ROOM_SECONDS, patiently
+from .streams import Stream
+from .waiting import LOOK_FOR_ROOM_SECONDS, until_reachable
 
 _COMMANDS_PER_TURN = 50
 _COMMANDS_PER_COMMIT = 200
@@ -37,7 +32,7 @@ class Intake:
         self._owner = owner
         self._lease = lease
         self._loader = loader
-        self._inbox = Inbox(owner.parts.descendants.unheard)
+        self._inbox = Inbox(owner.shared.descendants.unheard)
         self._received = asyncio.Event()
         self._offers: list[Arrival] = []
         self._offered = asyncio.Event()
@@ -45,7 +40,7 @@ class Intake:
     async def receive_for_ever(self, position: int) -> None:
         """Read ahead, so that what is urgent need not wait for what was sent before it."""
         while True:
-            for delivery in await patiently("receive commands", self._lease.receive, position):
+            for delivery in await until_reachable("receive commands", self._lease.receive, position):
                 self._receive(delivery)
             self._received.set()
             await asyncio.sleep(0)
@@ -61,7 +56,7 @@ class Intake:
             self._inbox.add(Arrival(error, position, data, name=name))
             return
         if isinstance(command, HoldDescendants):
-            self._owner.parts.descendants.hear(command.source, command.runs)
+            self._owner.shared.descendants.hear(command.source, command.runs)
         elif self._inbox.add(Arrival(command, position, data)):
             return
         self._owner.journal.open().commit.consumed.append(position)
@@ -71,7 +66,7 @@ class Intake:
         try:
             while True:
                 await self._received.wait()
-                if arrivals := inbox.take(_COMMANDS_PER_COMMIT, owner.dispatcher.crowded):
+                if arrivals := inbox.take(_COMMANDS_PER_COMMIT, owner.backlog.crowded):
                     commands = [each.command for each in arrivals if isinstance(each.command, Command)]
                     async with self._loader.folded_ahead(commands):
                         await self._take(arrivals)
@@ -85,14 +80,14 @@ class Intake:
 
     async def offer(self, command: Command) -> bool:
         """Take a command that has not been through the log. After a False it may or may not take effect."""
-        held = self._owner.streams.get(command.stream)
-        workflow = held.state if held is not None else None
+        stream = self._owner.streams.get(command.stream)
+        workflow = stream.state if stream is not None else None
         if not isinstance(workflow, Workflow) or workflow.plan is None or len(self._offers) >= _MAX_OFFERS:
             return False
-        if workflow.plan.sequential or not self._owner.parts.serving or self._owner.dispatcher.stopping:
+        if workflow.plan.sequential or not self._owner.shared.serving or self._owner.backlog.stopping:
             # An offer could overtake the commands that are in the log.
             return False
-        if self._owner.dispatcher.crowded(command.workflow):
+        if self._owner.backlog.crowded(command.workflow):
             return False
         loop = asyncio.get_running_loop()
         answer: asyncio.Future[bool] = loop.create_future()
@@ -113,8 +108,8 @@ class Intake:
 
     async def _take(self, arrivals: Sequence[Arrival]) -> None:
         owner = self._owner
-        async with self._loader.batch() as pinned:
-            known = await patiently("look up runs", self._fetch, arrivals, pinned)
+        async with self._loader.batch():
+            known = await until_reachable("look up runs", self._fetch, arrivals)
             effort = 0
             for arrival in arrivals:
                 while owner.journal.congested:
@@ -128,24 +123,20 @@ class Intake:
     def _effort_of(self, arrival: Arrival) -> int:
         """In small commands. One that stops a run has to see to each of its open steps."""
         command = arrival.command
-        held = self._owner.streams.get(command.stream) if isinstance(command, CancelRun | CallChild) else None
-        return 1 + (len(held.state.open) // _STEPS_PER_COMMAND if held and type(held.state) is Run else 0)
+        stream = isinstance(command, CancelRun | CallChild) and self._owner.streams.get(command.stream)
+        open_steps = len(stream.state.open) if stream and type(stream.state) is Run else 0
+        return 1 + open_steps // _STEPS_PER_COMMAND
 
-    async def _fetch(self, arrivals: Sequence[Arrival], pinned: list[Held]) -> set[str]:
+    async def _fetch(self, arrivals: Sequence[Arrival]) -> set[str]:
         """Load what the commands need, and return those of their traces that exist."""
         owner = self._owner
         traces = {trace for arrival in arrivals for trace in _traces(arrival)}
-        known = {
-            t
-            for t in traces
-            if t in owner.journal.receipts or (t in owner.streams and owner.streams[t].digest)
-        }
+        known = traces & owner.journal.receipts
+        known |= {each for each in traces if each in owner.streams and owner.streams[each].digest}
         if unknown := traces - known:
             known |= await owner.archive.existing(unknown)
-        commands = [
-            a.command for a in arrivals if isinstance(a.command, Command) and self._is_ours(a.command)
-        ]
-        await self._loader.load_for(commands, known, pinned)
+        commands = (each.command for each in arrivals if isinstance(each.command, Command))
+        await self._loader.load_for(list(filter(self._is_ours, commands)), known)
         return known
 
     def _deal_with(self, arrival: Arrival, known: set[str]) -> None:
@@ -155,9 +146,8 @@ class Intake:
         is_new = known.isdisjoint(_traces(arrival))
         if is_new and isinstance(command, CorruptLogError):
             rejected = CommandRejected(arrival.name, "unknown", "unreadable", str(command), None)
-            owner.write(
-                Event(receipt_stream(arrival.name), 1, owner.parts.clock(), "", None, 0, rejected), pending
-            )
+            receipt = Event(receipt_stream(arrival.name), 1, owner.shared.clock(), "", None, 0, rejected)
+            owner.journal.write(None, Decision(events=[receipt]), pending)
         elif is_new and isinstance(command, Command):
             self._obey(command, pending)
         known.update(event.stream for event in pending.events[first:] if event.seq == 1)
@@ -168,25 +158,23 @@ class Intake:
             pending.then.append(lambda: _answer(answer, True))
 
     def _is_ours(self, command: Command) -> bool:
-        return self._owner.parts.log.partition_of(command.workflow) == self._lease.partition
+        return self._owner.shared.log.partition_of(command.workflow) == self._lease.partition
 
     def _obey(self, command: Command, pending: Pending) -> None:
         owner = self._owner
         if not self._is_ours(command):
-            owner.reject(
-                command, RefusedError("the command is not on the partition of its workflow"), pending
-            )
+            refusal = RefusedError("the command is not on the partition of its workflow")
+            owner.reject(command, refusal, pending)
             return
-        held = owner.streams.get(command.stream)
-        if held is None and isinstance(command, StartRun):
-            held = owner.streams[command.stream] = Held(command.stream, command.workflow)
-        if held is None or held.gone:
+        stream = owner.streams.get(command.stream)
+        if stream is None and isinstance(command, StartRun):
+            stream = owner.streams[command.stream] = Stream(command.stream, command.workflow)
+        if stream is None or stream.gone:
             why = self._loader.unreadable.get(command.stream, "an earlier command made the engine fail")
-            owner.reject(
-                command, RefusedError(f"{command.stream} cannot be loaded: {why}", "internal"), pending
-            )
+            refusal = RefusedError(f"{command.stream} cannot be loaded: {why}", "internal")
+            owner.reject(command, refusal, pending)
         else:
-            owner.apply(held, command, pending, self._loader.relatives(held, command))
+            owner.apply(stream, command, pending, self._loader.relatives(stream, command))
 
 
 def _traces(arrival: Arrival) -> tuple[str, ...]:

@@ -7,11 +7,16 @@ import asyncio
 from collections import deque
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
+from functools import partial
 
+from ...core.decision import Decision
 from ...core.events import Event
-from ...log.interface import COMMIT_TARGET_BYTES, Batch, Commit, Lease, Payloads
-from .held import Attempt, Held
-from .patience import patiently
+from ...log.interface import COMMIT_LIMIT_BYTES, COMMIT_TARGET_BYTES, Batch, Commit, Lease, Payloads, Record
+from ...schemas.codec import digest, encode_event
+from .streams import Attempt, Stream
+from .waiting import until_reachable
+
+_LARGEST_DECISION_BYTES = (COMMIT_LIMIT_BYTES - COMMIT_TARGET_BYTES) // 2
 
 
 @dataclass(slots=True)
@@ -20,15 +25,15 @@ class Pending:
     commit: Commit = field(default_factory=Commit)
     events: list[Event] = field(default_factory=list)
     payloads: dict[str, bytes] = field(default_factory=dict)
-    streams: set[Held] = field(default_factory=set)
+    streams: set[Stream] = field(default_factory=set)
     attempts: list[Attempt] = field(default_factory=list)  # to execute once it is durable
     endings: list[Attempt] = field(default_factory=list)  # the attempts that it ends
     then: list[Callable[[], object]] = field(default_factory=list)
     size: int = 0
 
-    def note(self, held: Held) -> None:
-        self.streams.add(held)
-        held.last_commit = self.number
+    def note(self, stream: Stream) -> None:
+        self.streams.add(stream)
+        stream.last_commit = self.number
 
 
 class Journal:
@@ -40,6 +45,7 @@ class Journal:
         self._count = 0
         self._durable = 0
         self._work = asyncio.Event()
+        self.decided = 0  # events
         self.receipts: set[str] = set()  # streams of those that are not yet durable
 
     def open(self) -> Pending:
@@ -49,6 +55,31 @@ class Journal:
             self._queue.append(Pending(self._count))
             self._work.set()
         return self._queue[-1]
+
+    def write(self, stream: Stream | None, decision: Decision, pending: Pending) -> None:
+        """Encode the events, and chain those of the stream. Any other is the receipt of an order."""
+        records, size = [], 0
+        stream_id, last = (stream.id, stream.digest) if stream else (None, b"")
+        for event in decision.events:
+            if event.stream == stream_id:
+                data = encode_event(event, last)
+                last = digest(data)
+            else:
+                data = encode_event(event, b"")
+                self.receipts.add(event.stream)
+                pending.then.append(partial(self.receipts.discard, event.stream))
+            size += len(data) + 100
+            records.append(Record(event.stream, event.seq, type(event.body).__name__, data))
+        if size > _LARGEST_DECISION_BYTES:
+            raise OverflowError(f"one decision came to {size:,} bytes of events")
+        if stream is not None:
+            stream.digest = last
+        pending.commit.records += records
+        pending.events += decision.events
+        if decision.payloads:
+            pending.payloads.update(decision.payloads)
+        pending.size += size
+        self.decided += len(records)
 
     @property
     def congested(self) -> bool:
@@ -83,9 +114,9 @@ class Journal:
                 self._work.clear()
             seal(pending)
             for key, content in pending.payloads.items():
-                await patiently("store a value", asyncio.to_thread, self._payloads.put, key, content)
+                await until_reachable("store a value", asyncio.to_thread, self._payloads.put, key, content)
             commit, batch = pending.commit, None
-            if commit.records or commit.consumed or commit.letters or commit.claims:
+            if commit.records or commit.consumed or commit.messages or commit.claims:
                 batch = await self._lease.commit(commit)
             self._durable, self._committing = pending.number, None
             committed(pending, batch)

@@ -3,28 +3,19 @@
 import asyncio
 from collections.abc import AsyncIterator, Collection, Sequence
 from contextlib import asynccontextmanager
-from functools import partial
 
 from ...core import machine
-from ...core.commands import (
-    CancelRun,
-    Command,
-    DiscardRecords,
-    Resume,
-    ResumeRun,
-    RetryRun,
-    StartRun,
-)
-from ...core.decision import Recover, Signal
+from ...core.commands import CancelRun, Command, DiscardRecords, Resume, ResumeRun, RetryRun, StartRun
+from ...core.decision import Notice, Recover, Relatives
 from ...core.errors import CorruptLogError, UnreachableError
 from ...core.ids import is_run, workflow_stream
-from ...core.run.relatives import Relatives
 from ...core.run.state import Run
-from ..histories import Folded
-from .families import Families
-from .held import Held
+from ...log.histories import Folded
+from ...projections.paging import chunks
 from .owner import Owner
-from .patience import logger, patiently
+from .relatives import RelativesLoader
+from .streams import Stream
+from .waiting import logger, until_reachable
 
 _STREAMS_PER_LOAD = 500
 _LOOK_FOR_ORPHANS_SECONDS = 1.0
@@ -41,23 +32,25 @@ class Loader:
         self._lock = asyncio.Lock()
         self._ahead: dict[str, Folded | None] = {}  # None while it is being folded
         self._plans_kept = _SPARE_PLANS
-        self._families = Families(owner)  # of the batch in hand
+        # Both of the batch in hand.
+        self._pinned: list[Stream] = []
+        self._relatives = RelativesLoader(owner)
 
     @asynccontextmanager
-    async def batch(self) -> AsyncIterator[list[Held]]:
-        """One at a time, so that what was found absent stays absent. What is in the list stays in memory."""
+    async def batch(self) -> AsyncIterator[None]:
+        """One at a time, so that what was found absent stays absent. What it loads stays in memory."""
         async with self._lock:
             self._trim_plans()
-            pinned: list[Held] = []
+            self._pinned = []
             try:
-                yield pinned
+                yield
             finally:
-                for held in pinned:
-                    held.pins -= 1
-                    if not held.gone:
-                        self._owner.journal.open().note(held)
+                for stream in self._pinned:
+                    stream.pins -= 1
+                    if not stream.gone:
+                        self._owner.journal.open().note(stream)
 
-    async def load_for(self, commands: Sequence[Command], known: set[str], pinned: list[Held]) -> None:
+    async def load_for(self, commands: Sequence[Command], known: set[str]) -> None:
         """All that deciding on them takes. `known` has those of their traces that exist."""
         owner = self._owner
         for revision in dict.fromkeys(map(machine.revision_named, commands)):
@@ -66,32 +59,31 @@ class Loader:
                     await owner.histories.plan(revision)
                 except CorruptLogError as error:
                     logger.error("a revision cannot be read", revision=revision, error=str(error))
-        await self._hold_workflows([command.workflow for command in commands], pinned)
+        await self._pin_workflows([command.workflow for command in commands])
         # The stream of a repeat is loaded too: embedded, it has been claimed, and may be owing.
         wanted = (
             c for c in commands if not isinstance(c, StartRun) or not known.isdisjoint(machine.traces(c))
         )
-        await self._hold({command.stream: command.workflow for command in wanted}, pinned)
+        await self._pin_streams({command.stream: command.workflow for command in wanted})
         for command in commands:
             if isinstance(command, ResumeRun) and command.from_node is not None:
                 await self._keep_bundles(command.run, command.from_node)
-        self._families = Families(owner)
+        self._relatives = RelativesLoader(owner)
         related = (_related(owner.streams.get(command.stream), command) for command in commands)
-        hold = partial(self._hold_run, pinned)
-        await self._families.load(list(dict.fromkeys(filter(None, related))), hold)
-        held = ((owner.streams.get(command.stream), command) for command in commands)
-        calls = [command for each, command in held if each and machine.needs_twins(command, each.state)]
-        await self._families.load_twins(calls, hold)
+        await self._relatives.load(list(dict.fromkeys(filter(None, related))), self._claim_run)
+        targets = ((owner.streams.get(command.stream), command) for command in commands)
+        calls = [command for each, command in targets if each and machine.needs_twins(command, each.state)]
+        await self._relatives.load_twins(calls, self._claim_run)
 
-    def relatives(self, held: Held, command: Command) -> Relatives | None:
-        if machine.needs_twins(command, held.state):
-            return self._families.twins_of(command)
-        run = _related(held, command)
-        return self._families.of(run) if run else None
+    def relatives(self, stream: Stream, command: Command) -> Relatives | None:
+        if machine.needs_twins(command, stream.state):
+            return self._relatives.twins_of(command)
+        run = _related(stream, command)
+        return self._relatives.of(run) if run else None
 
     @asynccontextmanager
     async def folded_ahead(self, commands: Sequence[Command]) -> AsyncIterator[None]:
-        await patiently("load long histories", self._fold_ahead, commands)
+        await until_reachable("load long histories", self._fold_ahead, commands)
         yield
         self._ahead.clear()
 
@@ -101,8 +93,7 @@ class Loader:
             each for each in commands if isinstance(each, Resume | RetryRun | DiscardRecords | CancelRun)
         ]
         absent = list(dict.fromkeys(order.run for order in orders if order.run not in self._owner.streams))
-        for first in range(0, len(absent), _STREAMS_PER_LOAD):
-            chunk = absent[first : first + _STREAMS_PER_LOAD]
+        for chunk in chunks(absent, _STREAMS_PER_LOAD):
             try:
                 short = await self._archive.short_histories(chunk)
                 for run in chunk:
@@ -117,136 +108,135 @@ class Loader:
             except Exception:
                 return  # loading meets the same error, and knows what to do with it
 
-    async def _hold_workflows(self, workflows: Collection[str], pinned: list[Held]) -> None:
+    async def _pin_workflows(self, workflows: Collection[str]) -> None:
         """A serving engine holds the workflow of every run that it has, unless another process does."""
-        if not self._owner.parts.serving:
+        if not self._owner.shared.serving:
             return
         streams = {workflow_stream(name): name for name in workflows}
-        for stream in [stream for stream in streams if not self._is_held(stream)]:
-            if not await self._archive.adopt(stream):
-                del streams[stream]
-        await self._hold(streams, pinned)
+        for stream_id in [stream_id for stream_id in streams if not self._is_loaded(stream_id)]:
+            if not await self._archive.adopt(stream_id):
+                del streams[stream_id]
+        await self._pin_streams(streams)
 
-    async def _hold_run(self, pinned: list[Held], run: str) -> bool:
-        if (held := self._owner.streams.get(run)) and held.released:
+    async def _claim_run(self, run: str) -> bool:
+        if (stream := self._owner.streams.get(run)) and stream.released:
             await self._owner.journal.flushed()
-        if not self._is_held(run) and not await self._archive.adopt(run):
+        if not self._is_loaded(run) and not await self._archive.adopt(run):
             return False
-        await self._hold({run: ""}, pinned)
+        await self._pin_streams({run: ""})
         return True
 
-    def _is_held(self, stream: str) -> bool:
-        held = self._owner.streams.get(stream)
-        return held is not None and not held.gone
+    def _is_loaded(self, stream_id: str) -> bool:
+        stream = self._owner.streams.get(stream_id)
+        return stream is not None and not stream.gone
 
-    async def _hold(self, workflows: dict[str, str], pinned: list[Held]) -> None:
+    async def _pin_streams(self, workflows: dict[str, str]) -> None:
         """Have these streams in memory, each under the name of its workflow where that is known."""
         owner, missing = self._owner, []
-        for stream in workflows:
-            if self._is_held(stream):
-                _pin(owner.streams[stream], pinned)
+        for stream_id in workflows:
+            if self._is_loaded(stream_id):
+                self._pin(owner.streams[stream_id])
             else:
-                missing.append(stream)
-        if any(stream in owner.streams for stream in missing):
+                missing.append(stream_id)
+        if any(stream_id in owner.streams for stream_id in missing):
             await owner.journal.flushed()
-        for first in range(0, len(missing), _STREAMS_PER_LOAD):
-            chunk = missing[first : first + _STREAMS_PER_LOAD]
+        for chunk in chunks(missing, _STREAMS_PER_LOAD):
             histories = await self._archive.short_histories(chunk)
             loaded = []
-            for stream in chunk:
-                if held := await self._load(stream, workflows[stream], histories.get(stream)):
-                    loaded.append(held)
-            await self._hold_workflows([held.workflow for held in loaded if is_run(held.stream)], pinned)
-            families = Families(owner)
-            await families.load([run for held in loaded if (run := _related(held, Recover()))])
-            for held in loaded:
-                if not self._is_held(held.stream):
-                    owner.streams[held.stream] = held
-                    self._ahead.pop(held.stream, None)
-                    _pin(held, pinned)
-                    if (run := _related(held, Recover())) or machine.owing(held.state):
-                        owner.recover(held, families.of(run) if run else None)
+            for stream_id in chunk:
+                if stream := await self._load(stream_id, workflows[stream_id], histories.get(stream_id)):
+                    loaded.append(stream)
+            await self._pin_workflows([stream.workflow for stream in loaded if is_run(stream.id)])
+            relatives = RelativesLoader(owner)
+            await relatives.load([run for stream in loaded if (run := _related(stream, Recover()))])
+            for stream in loaded:
+                if not self._is_loaded(stream.id):
+                    owner.streams[stream.id] = stream
+                    self._ahead.pop(stream.id, None)
+                    self._pin(stream)
+                    if (run := _related(stream, Recover())) or machine.owing(stream.state):
+                        owner.recover(stream, relatives.of(run) if run else None)
 
-    async def _load(self, stream: str, workflow: str, whole: Sequence[bytes] | None) -> Held | None:
+    def _pin(self, stream: Stream) -> None:
+        stream.pins += 1
+        stream.released = False
+        self._pinned.append(stream)
+
+    async def _load(self, stream_id: str, workflow: str, whole: Sequence[bytes] | None) -> Stream | None:
+        ahead = self._ahead.pop(stream_id, None)
         try:
-            folded = self._ahead.pop(stream, None) or await self._owner.histories.fold(stream, whole=whole)
+            folded = ahead or await self._owner.histories.fold(stream_id, whole=whole)
         except UnreachableError:
             raise
         except Exception as error:
-            logger.error("a history cannot be folded", stream=stream, error=repr(error))
-            self.unreadable[stream] = str(error)
+            logger.error("a history cannot be folded", stream=stream_id, error=repr(error))
+            self.unreadable[stream_id] = str(error)
             return None
-        self.unreadable.pop(stream, None)
-        self._owner.harmed.discard(stream)
-        if folded.workflow and self._owner.parts.log.partition_of(folded.workflow) != self._partition:
-            self.unreadable[stream] = f"it belongs to workflow '{folded.workflow}'"
+        self.unreadable.pop(stream_id, None)
+        self._owner.harmed.discard(stream_id)
+        if folded.workflow and self._owner.shared.log.partition_of(folded.workflow) != self._partition:
+            self.unreadable[stream_id] = f"it belongs to workflow '{folded.workflow}'"
             return None
-        return Held(stream, folded.workflow or workflow, folded.state, folded.digest)
+        return Stream(stream_id, folded.workflow or workflow, folded.state, folded.digest)
 
-    async def _keep_bundles(self, stream: str, node: str) -> None:
+    async def _keep_bundles(self, stream_id: str, node: str) -> None:
         """To run a node inside a loop again, the run is folded anew with all its frames."""
         owner = self._owner
-        while (held := owner.streams.get(stream)) and isinstance(run := held.state, Run):
+        while (stream := owner.streams.get(stream_id)) and isinstance(run := stream.state, Run):
             inside = node in run.plan.nodes and run.plan.nodes[node].loops
             if run.keeps_bundles or not inside:
                 return
             seq = run.seq
             await owner.journal.flushed()
-            whole = (await owner.histories.fold(stream, keeps_bundles=True)).state
+            whole = (await owner.histories.fold(stream_id, keeps_bundles=True)).state
             if not run.finished:
                 return
-            if run.seq == seq and not held.gone:
-                held.state = whole
+            if run.seq == seq and not stream.gone:
+                stream.state = whole
 
-    async def adopt(self, stream: str) -> bool:
+    async def adopt(self, stream_id: str) -> bool:
         """Take over a run whose process has died."""
-        async with self.batch() as pinned:
-            if not self._is_held(stream) and not await self._archive.adopt(stream):
+        async with self.batch():
+            if not self._is_loaded(stream_id) and not await self._archive.adopt(stream_id):
                 return False
-            await self._take_over([stream], pinned)
+            await self._take_over([stream_id])
             return True
 
-    async def _take_over(self, streams: Sequence[str], pinned: list[Held]) -> None:
-        await patiently("recover runs", self._hold, dict.fromkeys(streams, ""), pinned)
+    async def _take_over(self, streams: Sequence[str]) -> None:
+        await until_reachable("recover runs", self._pin_streams, dict.fromkeys(streams, ""))
 
     async def adopt_orphans(self) -> None:
         """Workflows go first. Runs follow some at a time, so that commands get their turn in between."""
-        orphans = sorted(await patiently("find unfinished runs", self._archive.orphans), key=is_run)
-        for first in range(0, len(orphans), _STREAMS_PER_LOAD):
-            async with self.batch() as pinned:
-                await self._take_over(orphans[first : first + _STREAMS_PER_LOAD], pinned)
+        orphans = sorted(await until_reachable("find unfinished runs", self._archive.orphans), key=is_run)
+        for chunk in chunks(orphans, _STREAMS_PER_LOAD):
+            async with self.batch():
+                await self._take_over(chunk)
             await self._owner.journal.flushed()
 
     async def tend_for_ever(self) -> None:
         await self.adopt_orphans()
-        await self._owner.parts.descendants.recovered(self._partition)
-        self._owner.dispatcher.release()
+        await self._owner.shared.descendants.recovered(self._partition)
+        self._owner.backlog.release()
         while True:
             for _ in range(_RELOAD_HARMED_EVERY):
                 await asyncio.sleep(_LOOK_FOR_ORPHANS_SECONDS)
                 await self.adopt_orphans()
-            self._owner.survivors.forget()
+            self._owner.detached.forget()
             if harmed := sorted(self._owner.harmed):
                 self._owner.harmed.clear()
-                async with self.batch() as pinned:
-                    await self._take_over(harmed, pinned)
+                async with self.batch():
+                    await self._take_over(harmed)
 
     def _trim_plans(self) -> None:
         plans = self._owner.histories.plans
         if len(plans) > self._plans_kept:
-            wanted = {machine.revision_of(held.state) for held in self._owner.streams.values()}
+            wanted = {machine.revision_of(stream.state) for stream in self._owner.streams.values()}
             for revision in plans.keys() - wanted:
                 del plans[revision]
             self._plans_kept = len(plans) + _SPARE_PLANS
 
 
-def _related(held: Held | None, request: Command | Signal) -> Run | None:
+def _related(stream: Stream | None, request: Command | Notice) -> Run | None:
     """The stream's run, if deciding on the request takes its relatives."""
-    run = held.state if held else None
+    run = stream.state if stream else None
     return run if isinstance(run, Run) and machine.needs_relatives(run, request) else None
-
-
-def _pin(held: Held, pinned: list[Held]) -> None:
-    held.pins += 1
-    held.released = False
-    pinned.append(held)

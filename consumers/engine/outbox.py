@@ -1,36 +1,36 @@
-"""Sends the letters between runs some hundreds at a time, so that an order can get in between."""
+"""Sends the messages between runs some hundreds at a time, so that an order can get in between."""
 
 import asyncio
 
 from ...core.commands import Command
 from ...core.errors import UnreachableError
 from ...log.interface import Log
-from ..letters import letter_for
-from .chores import Chores
-from .patience import logger
-from .turns import Turns
+from ...log.messages import message_for
+from .background import Background
+from .fair_queue import FairQueue
+from .waiting import logger
 
-_LETTERS_PER_SEND = 500
+_MESSAGES_PER_SEND = 500
 
 
 class Outbox:
-    def __init__(self, log: Log, chores: Chores) -> None:
+    def __init__(self, log: Log, background: Background) -> None:
         self._log = log
-        self._chores = chores
-        self._waiting: Turns[str, Command] = Turns()
-        self.sending = False
+        self._background = background
+        self._waiting: FairQueue[str, Command] = FairQueue()
+
+    @property
+    def sending(self) -> bool:
+        return self._background.is_running(self._send)
 
     def add(self, command: Command) -> None:
         self._waiting.add(command.workflow, command)
-        if not self.sending:
-            self.sending = True
-            self._chores.spawn(self._send())
+        self._background.ensure(self._send)
 
     async def _send(self) -> None:
-        while commands := self._waiting.take(_LETTERS_PER_SEND):
+        while commands := self._waiting.take(_MESSAGES_PER_SEND):
             try:
-                await self._log.send(list(map(letter_for, commands)))
+                await self._log.send(list(map(message_for, commands)))
             except UnreachableError as error:
                 logger.warning("messages between runs are delayed", count=len(commands), error=str(error))
             await asyncio.sleep(0)
-        self.sending = False

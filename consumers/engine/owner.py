@@ -1,342 +1,276 @@
-"""The one writer of a partition: it holds streams, has the core decide, and carries out the effects."""
+"""The one writer of a partition: it has the core decide on its streams, and carries out the effects."""
 
 import asyncio
 from collections import deque
 from collections.abc import Sequence
 from functools import partial
+from typing import assert_type
 
 from ...core import decision as d
 from ...core import machine
 from ...core.commands import Command, RecordMissed, StartRun
+from ...core.decision import Relatives
 from ...core.errors import RefusedError
-from ...core.events import Event
 from ...core.ids import workflow_stream
 from ...core.plan import Plan
-from ...core.run.relatives import Relatives
+from ...core.run.resume.scope import BundlesNeededError
 from ...core.run.state import Run
-from ...core.workflow import Workflow
-from ...log.interface import COMMIT_LIMIT_BYTES, COMMIT_TARGET_BYTES, Archive, Batch, Lease, Letter, Record
-from ...schemas.codec import digest, encode_event
-from ..histories import Histories
-from ..letters import letter_for
-from .chores import Chores
-from .descendants import Household
+from ...core.workflow.state import Workflow
+from ...log.histories import Histories
+from ...log.interface import Archive, Lease
+from ...log.messages import message_for
+from .background import Background
+from .descendants import Parents
+from .detached import DetachedAttempts
 from .dispatcher import Dispatcher
-from .held import Held
 from .journal import Journal, Pending
-from .lead import Lead
 from .outbox import Outbox
-from .parts import Parts
-from .patience import logger
-from .survivors import Survivors
+from .overruled import Place, review
+from .projector_lag import ProjectorLag
+from .shared import Shared
+from .streams import Stream
 from .timers import Timers
-from .verdicts import Verdicts
+from .waiting import logger
 
 _EVENTS_PER_TURN = 600
 """After deciding this many, the event loop gets a turn."""
 _TIMERS_PER_TURN = 100
-_FEW_SIGNALS = 4
-_GATHER_SECONDS = 0.05
+_FEW_NOTICES = 4
 _AT_ONCE = frozenset({d.Tell, d.Evaluate})
 """Effects that read or change state, and so cannot wait while more is decided."""
-_WORKFLOW = workflow_stream("")
-_LARGEST_DECISION_BYTES = (COMMIT_LIMIT_BYTES - COMMIT_TARGET_BYTES) // 2
 
 
 class Owner:
-    def __init__(self, parts: Parts, lease: Lease, archive: Archive, survivors: Survivors) -> None:
-        self.parts = parts
+    def __init__(self, shared: Shared, lease: Lease, archive: Archive, detached: DetachedAttempts) -> None:
+        self.shared = shared
         self.archive = archive
-        self.survivors = survivors
-        self._verdicts = Verdicts()
-        self.histories = Histories(archive.history, self._verdicts.review)
-        self.streams: dict[str, Held] = {}
+        self.detached = detached
+        self._overruled: dict[str, set[Place]] = {}
+        self.histories = Histories(archive.history, partial(review, self._overruled))
+        self.streams: dict[str, Stream] = {}
         self.harmed: set[str] = set()  # streams to load again, after an error in deciding
-        self.posted: set[bytes] = set()  # letters of ours that we may have to take ourselves
-        self.chores = Chores()
-        self.journal = Journal(lease, parts.payloads)
+        self.posted: set[bytes] = set()  # messages of ours that we may have to take ourselves
+        self.background = Background()
+        self.journal = Journal(lease, shared.payloads)
         self.dispatcher = Dispatcher(
-            parts, archive, self.journal, self.chores, self._verdicts.overruled, self.signal_each, self._nudge
+            shared, archive, self.journal, self.background, self.notify_each, self.nudge
         )
-        self.household = Household(parts.descendants, lease.partition, self.dispatcher.release)
-        self.timers = Timers(parts.clock, self._nudge)
-        self.outbox = Outbox(parts.log, self.chores)
-        self._lead = Lead(partial(parts.projected, lease.partition), self.chores, self._nudge)
-        self._serving_since = parts.clock() if parts.serving else None
+        self.backlog = self.dispatcher.backlog
+        self.parents = Parents(shared.descendants, lease.partition, self.backlog.release)
+        self.timers = Timers(shared.clock, self.nudge)
+        self.outbox = Outbox(shared.log, self.background)
+        projected = partial(shared.projected, lease.partition)
+        self.lag = ProjectorLag(projected, self.journal, self.background, self.nudge)
+        self._serving_since = shared.clock() if shared.serving else None
+        self._calls = shared.descendants.calls
         self._nudged = False
 
     # Deciding
 
-    def recover(self, held: Held, relatives: Relatives | None) -> None:
+    def recover(self, stream: Stream, relatives: Relatives | None) -> None:
         """Of the attempts that are open in the log, only those are lost that this engine knows nothing of."""
-        alive = self.dispatcher.take_back(held, self.survivors)
-        self.apply(held, d.Recover({attempt.step for attempt in alive}), self.journal.open(), relatives)
+        alive = self.dispatcher.take_back(stream, self.detached)
+        self.apply(stream, d.Recover({attempt.step for attempt in alive}), self.journal.open(), relatives)
         self.dispatcher.carry_on(alive)
 
-    def signal_each(self, signals: Sequence[tuple[Held, d.Signal]]) -> None:
-        """The same as one after the other, but with the deciding in one loop and the writing in the next.
-
-        The processor runs two short loops about twice as fast as one long one.
-        """
-        decided: list[tuple[Held, d.Signal, d.Decision | Exception]] = []
+    def notify_each(self, notices: Sequence[tuple[Stream, d.Notice]]) -> None:
+        """The same as one after the other, but a wave's deciding comes in one loop, then its writing."""
+        decided: list[tuple[Stream, d.Notice, d.Decision | Exception]] = []
         moments: dict[str, d.Moment] = {}
 
         def carry_out() -> None:
-            for held, signal, decision in decided:
-                if not held.gone and (
-                    told := self._enact(held, signal, decision, pending := self.journal.open())
+            for stream, notice, decision in decided:
+                if not stream.gone and (
+                    told := self._enact(stream, notice, decision, pending := self.journal.open())
                 ):
                     self._tell(told, pending)
             decided.clear()
             moments.clear()
 
-        for held, signal in signals:
-            if held.gone or self.chores.closed:
+        for stream, notice in notices:
+            if stream.gone or self.background.closed:
                 continue
-            if (moment := moments.get(held.workflow)) is None:
-                moment = moments[held.workflow] = self._moment(held.workflow)
-                moment.busy = len(signals) > _FEW_SIGNALS or self._lead.too_long
-            moment.random = self.parts.random()
-            decision = _decide(held, signal, moment)
-            decided.append((held, signal, decision))
+            if (moment := moments.get(stream.workflow)) is None:
+                moment = moments[stream.workflow] = self._moment(stream.workflow)
+                moment.busy = len(notices) > _FEW_NOTICES or self.lag.too_long
+            moment.random = self.shared.random()
+            decision = _decide(stream, notice, moment)
+            decided.append((stream, notice, decision))
             if isinstance(decision, Exception) or not _AT_ONCE.isdisjoint(map(type, decision.effects)):
                 carry_out()
         carry_out()
-        self._nudge()
+        self.nudge()
 
     def apply(
-        self, held: Held, request: Command | d.Signal, pending: Pending, relatives: Relatives | None = None
+        self,
+        stream: Stream,
+        request: Command | d.Notice,
+        pending: Pending,
+        relatives: Relatives | None = None,
     ) -> None:
-        moment = self._moment(held.workflow)
+        moment = self._moment(stream.workflow)
         if relatives:
             moment.relatives = relatives
-        if told := self._enact(held, request, _decide(held, request, moment), pending):
+        if told := self._enact(stream, request, _decide(stream, request, moment), pending):
             self._tell(told, pending)
-        self._nudge()
+        self.nudge()
 
     def _tell(self, told: deque[Command], pending: Pending) -> None:
         """What a decision tells other streams goes into the same commit."""
         while told:
             command = told.popleft()
             target = self.streams.get(command.stream)
-            # A stream that was asked for and found empty may be on its way out. A letter could be lost.
+            # A stream that was asked for and found empty may be on its way out. A message could be lost.
             absent = target is None or (target.released and not target.digest)
             if absent and isinstance(command, (StartRun, RecordMissed)):
-                target = self.streams[command.stream] = Held(command.stream, command.workflow)
+                target = self.streams[command.stream] = Stream(command.stream, command.workflow)
             if target is None or target.released or target.gone:
-                letter = letter_for(command)
-                pending.commit.letters.append(letter)
-                self._post(letter)
+                pending.commit.messages.append(message := message_for(command))
+                if message.recipient == "anyone" and not self.shared.serving:
+                    self.posted.add(message.data)
                 continue
             decision = _decide(target, command, self._moment(target.workflow))
             if more := self._enact(target, command, decision, pending):
-                # Depth first, so that a run has its seat before the next firing looks.
+                # Depth first, so that a run is in line before the next firing looks.
                 told.extendleft(reversed(more))
 
     def _moment(self, workflow: str) -> d.Moment:
-        parts, own = self.parts, self.streams.get(workflow_stream(workflow))
-        moment = d.Moment(parts.clock(), parts.random(), self.histories.plans, None, self._serving_since)
-        moment.webhook_secrets = parts.webhook_secrets
-        moment.overruled = self._verdicts.overruled
-        moment.calls, moment.all_calls = parts.descendants.peaks, parts.descendants.calls
+        shared, own = self.shared, self.streams.get(workflow_stream(workflow))
+        moment = d.Moment(shared.clock(), shared.random(), self.histories.plans, None, self._serving_since)
+        moment.webhook_secrets = shared.webhook_secrets
+        moment.overruled = self._overruled
+        moment.calls, moment.all_calls = self._calls.peaks, self._calls.total
         if own is not None and isinstance(own.state, Workflow):
             moment.deployed = own.state.plan
-            if parts.serving:  # any other engine gives the workflow up between commits
-                moment.seated = own.state.seated
+            if shared.serving:  # any other engine gives the workflow up between commits
+                moment.admitted = own.state.admitted
         return moment
 
     def _enact(
-        self, held: Held, request: Command | d.Signal, decision: d.Decision | Exception, pending: Pending
+        self, stream: Stream, request: Command | d.Notice, decision: d.Decision | Exception, pending: Pending
     ) -> deque[Command] | None:
         """Write the events and see to the effects. The commands to other streams are returned."""
-        pending.note(held)
+        pending.note(stream)
         try:
             if isinstance(decision, Exception):
                 raise decision
             if decision.events:
-                self._write(held, decision, pending)
-        except Exception as error:
-            self._contain(held, request, error, pending)
+                self.journal.write(stream, decision, pending)
+        except BundlesNeededError:  # raised before any event, for a run that has ended since it was loaded
+            assert isinstance(request, Command)
+            self.reject(request, RefusedError(f"run {stream.id} was still running", "running"), pending)
             return None
-        if type(held.state) is Run:
-            if held.state.calling or held.calls:
-                self.household.note(held)
-        elif type(held.state) is Plan:
-            self.histories.plans[held.state.revision] = held.state
+        except Exception as error:
+            self._contain(stream, request, error, pending)
+            return None
+        if type(stream.state) is Run:
+            if stream.state.calling or stream in self._calls.callers:
+                self.parents.note(stream)
+        elif type(stream.state) is Plan:
+            self.histories.plans[stream.state.revision] = stream.state
         told: deque[Command] | None = None
         for effect in decision.effects:
             if type(effect) is d.Tell:
                 told = told or deque()
                 told.append(effect.command)
             else:
-                self._act(held, effect, pending)
+                self._act(stream, effect, pending)
         return told
 
-    def _write(self, held: Held | None, decision: d.Decision, pending: Pending) -> None:
-        records, size = [], 0
-        stream, last = (held.stream, held.digest) if held else (None, b"")
-        for event in decision.events:
-            if event.stream == stream:
-                data = encode_event(event, last)
-                last = digest(data)
-            else:
-                data = encode_event(event, b"")
-                self.journal.receipts.add(event.stream)
-                pending.then.append(partial(self.journal.receipts.discard, event.stream))
-            size += len(data) + 100
-            records.append(Record(event.stream, event.seq, type(event.body).__name__, data))
-        if size > _LARGEST_DECISION_BYTES:
-            raise OverflowError(f"one decision came to {size:,} bytes of events")
-        if held is not None:
-            held.digest = last
-        pending.commit.records += records
-        pending.events += decision.events
-        if decision.payloads:
-            pending.payloads.update(decision.payloads)
-        pending.size += size
-        self._lead.decided += len(records)
-
-    def write(self, event: Event, pending: Pending) -> None:
-        """Log a receipt that no stream has decided on."""
-        self._write(None, d.Decision(events=[event]), pending)
-
     def reject(self, command: Command, refusal: RefusedError, pending: Pending) -> None:
-        self._write(None, machine.rejection(command, refusal, self._moment(command.workflow)), pending)
+        self.journal.write(None, machine.rejection(command, refusal, self._moment(command.workflow)), pending)
 
-    def _contain(self, held: Held, request: Command | d.Signal, error: Exception, pending: Pending) -> None:
+    def _contain(
+        self, stream: Stream, request: Command | d.Notice, error: Exception, pending: Pending
+    ) -> None:
         """The state may be half changed, so it is dropped, and later folded again from what is durable."""
-        logger.error("deciding failed", stream=held.stream, request=type(request).__name__, exc_info=error)
-        self._let_go(held)
-        self.harmed.add(held.stream)
+        logger.error("deciding failed", stream=stream.id, request=type(request).__name__, exc_info=error)
+        self._let_go(stream)
+        self.harmed.add(stream.id)
         if isinstance(request, Command):
-            self.reject(
-                request, RefusedError(f"the engine could not carry this out: {error!r}", "internal"), pending
-            )
+            refusal = RefusedError(f"the engine could not carry this out: {error!r}", "internal")
+            self.reject(request, refusal, pending)
 
     # Acting
 
-    def _act(self, held: Held, effect: d.Effect, pending: Pending) -> None:
-        dispatcher = self.dispatcher
-        if type(effect) is d.Prepare:
-            dispatcher.enqueue(held, effect)
-        elif type(effect) is d.Execute:
-            attempt = held.attempts[effect.step]
+    def _act(self, stream: Stream, effect: d.Effect, pending: Pending) -> None:
+        if isinstance(effect, d.Prepare):
+            self.backlog.enqueue(stream, effect)
+        elif isinstance(effect, d.Execute):
+            attempt = stream.attempts[effect.step]
             attempt.order, attempt.ticket = effect, effect.ticket
             pending.attempts.append(attempt)
         elif isinstance(effect, d.Timer):
-            self.timers.set(held, effect)
+            self.timers.set(stream, effect)
         elif isinstance(effect, d.Abort):
-            dispatcher.abort(held, effect.step, pending)
+            self.dispatcher.abort(stream, effect.step, pending)
         elif isinstance(effect, d.Evaluate):
-            dispatcher.evaluate(held, effect)
+            self.dispatcher.evaluate(stream, effect)
         elif isinstance(effect, d.Send):
             pending.then.append(partial(self.outbox.add, effect.command))
+        else:
+            assert_type(effect, d.Tell)  # `_enact` sees to that, and no other effect is left
 
-    def _post(self, letter: Letter) -> None:
-        if letter.taker == "anyone" and not self.parts.serving:
-            self.posted.add(letter.data)
+    # Turns of the event loop
 
-    def _nudge(self) -> None:
+    def nudge(self) -> None:
         if not self._nudged:
             self._nudged = True
-            self.chores.soon(self._turn)
+            self.background.soon(self._turn)
 
     def _turn(self) -> None:
-        self._pump()
+        self.pump()
         self._nudged = False
         if not self._must_wait():
             self.timers.arm()
-            if self.dispatcher.resting:
+            if self.backlog.resting:
                 self.journal.open()
             if self.dispatcher.can_start:
-                self._nudge()
+                self.nudge()
 
     def _must_wait(self) -> bool:
-        return self.journal.congested or self.dispatcher.stopping or self._lead.too_long
+        return self.journal.congested or self.backlog.stopping or self.lag.too_long
 
-    def _pump(self) -> None:
+    def pump(self) -> None:
         """Fire what is due and start what is ready, for a bounded while."""
         if self._must_wait():
             return
         if due := self.timers.due(_TIMERS_PER_TURN):
-            self.signal_each(due)
-        limit, dispatcher = self._lead.decided + _EVENTS_PER_TURN, self.dispatcher
+            self.notify_each(due)
+        limit, dispatcher = self.journal.decided + _EVENTS_PER_TURN, self.dispatcher
         for _ in range(_EVENTS_PER_TURN):
-            if not dispatcher.can_start or self._lead.decided >= limit or self.journal.congested:
+            if not dispatcher.can_start or self.journal.decided >= limit or self.journal.congested:
                 return
             dispatcher.start_some()
 
-    # Committing
+    # Letting go
 
-    async def commit_for_ever(self) -> None:
-        await self.journal.run(self._gather, self._seal, self._committed)
+    def _let_go(self, stream: Stream) -> None:
+        stream.gone, stream.state = True, None
+        stream.timers.clear()
+        self.dispatcher.abandon(stream)
+        if stream in self._calls.callers:
+            self.parents.note(stream)
 
-    async def _gather(self, pending: Pending) -> None:
-        """Under load a commit takes about half of the attempts, so that the other half executes meanwhile."""
-        launcher, clock = self.dispatcher.launcher, self.chores.loop.time
-        deadline = clock() + _GATHER_SECONDS
-        while launcher.backlog > len(pending.attempts) and clock() < deadline and not self.journal.congested:
-            await asyncio.sleep(0)
-        # A step's ending and the start of the next one share a commit.
-        self._pump()
-
-    def _wanted(self, held: Held) -> bool:
-        if held.stream.startswith(_WORKFLOW):
-            return self.parts.serving
-        return machine.owing(held.state)
-
-    def _seal(self, pending: Pending) -> None:
-        self.dispatcher.next_commit()
-        claims = pending.commit.claims
-        for held in pending.streams:
-            if held.gone or held.pins or held.last_commit > pending.number or self._wanted(held):
-                if not held.claimed:
-                    claims[held.stream], held.claimed = "held", True
-            else:
-                claims[held.stream] = "owing" if machine.owing(held.state) else "free"
-                held.released, held.claimed = True, False
-
-    def _committed(self, pending: Pending, batch: Batch | None) -> None:
-        if batch is not None:
-            self.archive.committed(batch)
-            self._lead.committed(batch)
-        for held in pending.streams:
-            if (held.released or held.gone) and held.last_commit == pending.number:
-                self.evict(held)
-        for action in pending.then:
-            action()
-        self.dispatcher.launcher.execute(pending.attempts)
-        self.dispatcher.gate.committed()
-        if batch is not None and self.parts.on_commit is not None:
-            self.parts.on_commit(batch, pending.events)
-        self._nudge()
-
-    def _let_go(self, held: Held) -> None:
-        held.gone, held.state = True, None
-        held.timers.clear()
-        self.dispatcher.abandon(held)
-        if held.calls:
-            self.household.note(held)
-
-    def evict(self, held: Held) -> None:
+    def evict(self, stream: Stream) -> None:
         """All of its events are durable."""
-        self._let_go(held)
-        if self.streams.get(held.stream) is held:
-            del self.streams[held.stream]
+        self._let_go(stream)
+        if self.streams.get(stream.id) is stream:
+            del self.streams[stream.id]
 
     def close(self) -> list[asyncio.Task[None]]:
         """Stop at once all but the attempts that have been sent, and give the tasks that have yet to end."""
-        self.household.close()
-        self.dispatcher.close(self.streams.values(), self.survivors)
+        self.parents.close()
+        self.dispatcher.close(self.streams.values(), self.detached)
         self.timers.close()
-        for held in self.streams.values():
-            self._let_go(held)
-        return self.chores.close()
+        for stream in self.streams.values():
+            self._let_go(stream)
+        return self.background.close()
 
 
-def _decide(held: Held, request: Command | d.Signal, moment: d.Moment) -> d.Decision | Exception:
+def _decide(stream: Stream, request: Command | d.Notice, moment: d.Moment) -> d.Decision | Exception:
     try:
-        held.state, decision = machine.decide(held.state, request, moment)
+        stream.state, decision = machine.decide(stream.state, request, moment)
     except Exception as error:
         return error
     return decision

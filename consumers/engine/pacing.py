@@ -1,91 +1,67 @@
 """Steps that wait for their turn: under a rate limit, or as calls that would flood the log."""
 
 import asyncio
-from collections import deque
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 
 from ...core.decision import Prepare
+from ...core.rate_limits import Lines
 from ...core.run.growth import call_tree_of
 from ...core.run.state import Run, Step
 from ...log.interface import Archive
-from .chores import Chores
-from .descendants import Descendants
-from .held import Held
+from .background import Background
+from .backlog import Backlog, Ready
+from .fair_queue import FairQueue
 from .journal import Journal
-from .patience import LOOK_FOR_ROOM_SECONDS, patiently
-from .turns import Turns
+from .streams import Stream
+from .waiting import LOOK_FOR_ROOM_SECONDS, until_reachable
 
 MAX_UNHEARD_CALLS = 500
 """A tree of runs with more children than this calls further ones only as fast as they are taken in."""
 
-Ready = tuple[Held, Prepare]
 
-
+@dataclass(eq=False)
 class Pacing:
-    """`start` takes the steps whose turn it is, and says whether any of them could still start."""
+    """`_start` takes the steps whose turn it is, and says whether any of them could still start."""
 
-    def __init__(
-        self,
-        archive: Archive,
-        descendants: Descendants,
-        journal: Journal,
-        chores: Chores,
-        startable: Callable[[Held, Prepare], tuple[Run, Step] | None],
-        room: Callable[[str], int],
-        start: Callable[[Sequence[Ready]], bool],
-    ) -> None:
-        self._archive = archive
-        self._descendants = descendants
-        self._journal = journal
-        self._chores = chores
-        self._startable = startable
-        self._room = room
-        self._start = start
-        self._limited: dict[tuple[str, str], deque[Ready]] = {}  # by workflow and node
-        self._calls: Turns[str, Ready] = Turns()  # by root
-        self._calling = False
+    _archive: Archive
+    _backlog: Backlog
+    _journal: Journal
+    _background: Background
+    _start: Callable[[Sequence[Ready]], bool]
 
-    def delays(self, held: Held, ready: Prepare, run: Run, step: Step) -> bool:
+    def __post_init__(self) -> None:
+        self._limited: Lines[Ready] = Lines(lambda waiter: self._backlog.startable(*waiter))
+        self._calls: FairQueue[str, Ready] = FairQueue()  # by root
+
+    def delays(self, stream: Stream, ready: Prepare, run: Run, step: Step) -> bool:
         """Whether the step must wait. If so, it is now in line here."""
-        if step.node.per_second is not None and step.phase == "main":
-            if (node := (held.workflow, step.node.id)) not in self._limited:
-                self._limited[node] = deque()
-                self._chores.spawn(self._give_turns(node))
-            self._limited[node].append((held, ready))
+        if ready.limit is not None:
+            if self._limited.join(ready.limit, (stream, ready)):
+                self._background.spawn(self._give_turns(ready.limit.key))
             return True
         if step.action.slug != "run-workflow":
             return False
         tree = call_tree_of(run)
-        if self._descendants.peaks.get(tree, 0) <= MAX_UNHEARD_CALLS:
+        if self._backlog.descendants.calls.peaks.get(tree, 0) <= MAX_UNHEARD_CALLS:
             return False
-        self._calls.add(tree.root, (held, ready))
-        if not self._calling:
-            self._calling = True
-            self._chores.spawn(self._make_calls())
+        self._calls.add(tree.root, (stream, ready))
+        self._background.ensure(self._make_calls)
         return True
 
-    async def _give_turns(self, node: tuple[str, str]) -> None:
-        """Turns are booked one at a time, so the steps of a run that has stopped use none up."""
-        line = self._limited[node]
-        while line:
-            held, ready = line.popleft()
-            if not (found := self._startable(held, ready)):
-                continue
-            while self._room(held.workflow) <= 0:
+    async def _give_turns(self, key: str) -> None:
+        while first := self._limited.next(key):
+            limit, (stream, ready) = first
+            while self._backlog.room(stream.workflow) <= 0:
                 await asyncio.sleep(LOOK_FOR_ROOM_SECONDS)
-            interval_seconds = 1 / (found[1].node.per_second or 1)
-            await asyncio.sleep(
-                await patiently("book a turn", self._archive.turn, "/".join(node), interval_seconds)
-            )
-            self._start([(held, ready)])
-        del self._limited[node]
+            await asyncio.sleep(await until_reachable("book a turn", self._archive.book, limit))
+            self._start([(stream, ready)])
 
     async def _make_calls(self) -> None:
-        unheard = self._descendants.unheard
+        unheard = self._backlog.descendants.unheard
         while self._calls.size:
             calls = self._calls.take(MAX_UNHEARD_CALLS, lambda root: MAX_UNHEARD_CALLS - unheard[root])
             if self._start(calls):
                 await self._journal.flushed()
             else:
                 await asyncio.sleep(0 if calls else LOOK_FOR_ROOM_SECONDS)
-        self._calling = False

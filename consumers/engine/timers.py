@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from ...core.clock import SECOND, Instant
 from ...core.decision import Timer, Wake
-from .held import Held
+from .streams import Stream
 
 _LOOK_AT_CLOCK_SECONDS = 1.0
 """The event loop counts elapsed time, so a clock that is set or a machine that slept is noticed this late."""
@@ -16,30 +16,30 @@ class Timers:
     def __init__(self, clock: Callable[[], Instant], ring: Callable[[], None]) -> None:
         self._clock = clock
         self._ring = ring
-        self._heap: list[tuple[Instant, int, Held, Wake]] = []
+        self._heap: list[tuple[Instant, int, Stream, Wake]] = []
         self._count = 0
         self._sweep_at = 1000
         self._alarm: asyncio.TimerHandle | None = None
         self._alarm_at: Instant = 0
 
-    def set(self, held: Held, timer: Timer) -> None:
+    def set(self, stream: Stream, timer: Timer) -> None:
         self._count += 1
-        held.timers[timer.wake.step] = self._count
-        heapq.heappush(self._heap, (timer.due_at, self._count, held, timer.wake))
+        stream.timers[timer.wake.step] = self._count
+        heapq.heappush(self._heap, (timer.due_at, self._count, stream, timer.wake))
         if len(self._heap) > self._sweep_at:
             self._heap = [entry for entry in self._heap if _is_live(*entry[1:])]
             heapq.heapify(self._heap)
             self._sweep_at = 2 * len(self._heap) + 1000
         self.arm()
 
-    def due(self, limit: int) -> list[tuple[Held, Wake]]:
-        found: list[tuple[Held, Wake]] = []
+    def due(self, limit: int) -> list[tuple[Stream, Wake]]:
+        found: list[tuple[Stream, Wake]] = []
         now = self._clock() if self._heap else 0
         while self._heap and self._heap[0][0] <= now and len(found) < limit:
-            _, number, held, wake = heapq.heappop(self._heap)
-            if _is_live(number, held, wake):
-                del held.timers[wake.step]
-                found.append((held, wake))
+            _, number, stream, wake = heapq.heappop(self._heap)
+            if _is_live(number, stream, wake):
+                del stream.timers[wake.step]
+                found.append((stream, wake))
         return found
 
     def arm(self) -> None:
@@ -61,5 +61,5 @@ class Timers:
             self._alarm = None
 
 
-def _is_live(number: int, held: Held, wake: Wake) -> bool:
-    return held.timers.get(wake.step) == number
+def _is_live(number: int, stream: Stream, wake: Wake) -> bool:
+    return stream.timers.get(wake.step) == number

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from ...core.errors import CorruptLogError
 from ...core.events import Event
 from ...log.interface import Log
-from ..reading import EVENTS_PER_TURN, decode_at
+from ...log.reading import EVENTS_PER_TURN, decode_at
 from .formats import Row
 
 CHUNK_EVENTS = 25_000

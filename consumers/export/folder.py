@@ -9,7 +9,6 @@ A lock makes exports to one folder take turns.
 """
 
 import asyncio
-import fcntl
 import json
 import os
 from collections import defaultdict
@@ -19,13 +18,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from ...core.errors import RefusedError, UnreachableError
-from ...log.disk import make_folder, sync_folder
+from ...log.disk import lock, make_folder, sync_folder
 from ...log.interface import Log
+from ...log.reading import digests_at
 from ...schemas.codec import digest
 from .chunks import CHUNK_EVENTS, Chunk, View, chunks
 from .formats import Format, Row, check_format, writer_for
-
-_LOCK_POLL_SECONDS = 0.1
 
 
 @dataclass(slots=True)
@@ -79,12 +77,7 @@ async def _locked(folder: Path) -> AsyncIterator[None]:
     except OSError as error:
         raise RefusedError(f"Cannot export to {folder}: {error.strerror}.") from None
     try:
-        while True:
-            try:
-                fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                break
-            except BlockingIOError:
-                await asyncio.sleep(_LOCK_POLL_SECONDS)
+        await lock(descriptor)
         yield
     finally:
         os.close(descriptor)
@@ -124,11 +117,7 @@ class _Folder:
 
     async def check_same_log(self, log: Log, ends: dict[int, int]) -> None:
         offsets = {each: offset for each, (offset, _) in self._lasts.items() if offset < ends.get(each, 0)}
-        found = {}
-        async with aclosing(log.read(offsets, {each: at + 1 for each, at in offsets.items()})) as batches:
-            async for batch in batches:
-                if batch.records:
-                    found[batch.partition] = batch.offsets[0], digest(batch.records[0].data).hex()
+        found = {each: (offsets[each], its.hex()) for each, its in (await digests_at(log, offsets)).items()}
         if found != self._lasts:
             raise RefusedError(f"{self._folder} holds the export of another log. Export to an empty folder.")
 

@@ -59,22 +59,22 @@ class Answers:
         same = self._same_here(place, step, request)
         if same is None and not any(_same(each, request) for each in self._by_place.get(place, ())):
             same = self._same_elsewhere(place, request)
-        if same is not None and not (step.tries and same.resumed):
+        if same is not None and not (step.attempts.tries and same.resumed):
             if isinstance(same.outcome, TimedOut) and step.action.timeout_seconds > same.timeout_seconds:
                 return Match(why=f"the recorded attempt was given up after {same.timeout_seconds:g} s")
             return Match(same)
         unused = (each for each in self._unused.get(place, ()) if not each.used)
         sent = next((each for each in unused if each.request.config and _code(each) not in _NEVER_SENT), None)
-        if same is None and sent is not None and not (step.tries and sent.resumed):
+        if same is None and sent is not None and not (step.attempts.tries and sent.resumed):
             return Match(instead=sent, why="the recorded run sent another request")
-        if step.attempts:
-            return Match(why=f"the recorded run made no attempt {step.attempts + 1} at this point")
+        if step.attempts.count:
+            return Match(why=f"the recorded run made no attempt {step.attempts.count + 1} at this point")
         return Match(why="the recorded run never sent this request")
 
     def _same_here(self, place: Place, step: Step, request: Request) -> Answer | None:
         same = (each for each in self._unused.get(place, ()) if not each.used and _same(each, request))
         first = next(same, None)
-        if first is None or first.opens_set or step.tries:
+        if first is None or first.opens_set or step.attempts.tries:
             return first
         # The replay gave up sooner than the run did. The retries that it left out answer nothing.
         passed = [first]

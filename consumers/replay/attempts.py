@@ -4,7 +4,6 @@ Nodes are only ever prepared, which runs those that have no side effect. Nothing
 in the recorded run, so that races end as they did, and an unchanged definition shows no difference.
 """
 
-from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
@@ -12,15 +11,21 @@ from ...core import commands as c
 from ...core import decision as d
 from ...core.attempts import Call, Direct, Emit, Fail, Outcome, Sleep, TimedOut
 from ...core.clock import after
-from ...core.run.state import Step
-from ...core.run.tasks import may_start, task_for, unused_key
+from ...core.machine import State
+from ...core.plan import Plan
+from ...core.run.state import Run, Step
+from ...core.run.step_state import RUNNING
+from ...core.run.tasks import unused_key
 from ...core.values import NULL
+from ...expressions.template import compile_template
 from ...nodes.catalog import Catalog
-from ...nodes.runner import Prepared, Runner
-from .agenda import LAST, Agenda
+from ...runtime.memory.clock import LAST, Time
+from ...runtime.memory.driver import MemoryDriver
+from ...runtime.runner import Prepared
 from .answers import Answers
-from .comparison import Difference, Place, Request
-from .recording import Answer, Recording, Time, decided_by_secret, given_to, nodes_in, request_of, secrets_in
+from .comparison import Difference, Place, Request, place_of
+from .orders import start_for
+from .recording import Answer, Recording, decided_by_secret, given_to, request_of, secrets_in
 from .sandbox import Overlay, StandIns
 from .verdict import Unanswered, Verdict
 
@@ -28,90 +33,93 @@ _BEHIND_A_MASK = "it has changed, and depends on data that is masked for a secre
 _CANCELLED = "the recorded attempt was cancelled before it had one"
 
 
-class Attempts:
-    """Carries out the core's effects that concern attempts. Where it has no answer, it tells the verdict."""
+class RecordedDriver(MemoryDriver):
+    """Drives the recorded run anew, with another plan. Where it has no answer, it tells the verdict."""
 
     def __init__(
-        self,
-        recording: Recording,
-        verdict: Verdict,
-        agenda: Agenda,
-        decide: Callable[[c.Command | d.Signal], None],
-        catalog: Catalog,
-        payloads: Overlay,
-        *,
-        assuming: bool,
+        self, recording: Recording, plan: Plan, catalog: Catalog, payloads: Overlay, *, assuming: bool
     ) -> None:
+        was = recording.run
+        super().__init__(catalog, payloads, StandIns(), was.started_at)
         self._recording = recording
-        self._run = verdict.run
-        self._verdict = verdict
-        self._agenda = agenda
-        self._decide = decide
         self._catalog = catalog
         self._assuming = assuming
-        self._runner = Runner(catalog, payloads, StandIns(), clock=lambda: agenda.now)
         self._answers = Answers(recording)
         self._open: dict[int, Answer] = {}  # by step: the answer to its latest attempt
         self._asked: set[tuple[int, int, bool]] = set()
         self._changed: set[Place] = set()
+        self.others = d.Relatives()  # the run's relatives, as far as the recording tells of them
+        self.plans[plan.revision] = plan
+        self.decide(was.id, start_for(recording, plan))
+        self._run = self.run(was.id)
+        self.verdict = Verdict(self._run)
 
-    async def aclose(self) -> None:
-        await self._runner.close()
+    def moment(self, state: State, request: c.Command | d.Notice) -> d.Moment:
+        moment, recording = super().moment(state, request), self._recording
+        places = {place for place, since in recording.overruled.items() if since <= moment.now}
+        moment.overruled, moment.relatives = {recording.run.plan.revision: places}, self.others
+        return moment
 
-    async def evaluate(self, effect: d.Evaluate) -> None:
-        if step := self._current(effect.step, effect.ticket):
-            outcome = await self._runner.substitute(task_for(self._run, step), effect.template)
-            self._decide(d.Substitute(step.id, effect.ticket, outcome))
+    def deliver(self, command: c.Command) -> None:
+        """Other streams are not replayed, so the run has its turn as soon as it asks."""
+        was = self._recording.run
+        if command.stream == was.id:
+            self.decide(was.id, command)
+        elif isinstance(command, c.Enlist):
+            last = self.run(was.id).last_succeeded_at
+            super().send(c.Admit(workflow=command.workflow, run=was.id, last_succeeded_at=last))
 
-    async def prepare(self, effect: d.Prepare, patient: bool = True) -> None:
-        run, step = self._run, self._current(effect.step, effect.ticket)
-        if step is None or not may_start(run, step):
+    async def prepare(self, stream: str, effect: d.Prepare) -> None:
+        if (step := self.startable(stream, effect)) is None:
             return
-        place = Place(*step.where[1:])
+        place = place_of(step)
         following = self._answers.next_at(place)
-        if patient:
-            # A step that the recorded run was stopped before gets no chance to start sooner.
-            stops = [time for time in self._recording.unstarted.get(place, ()) if time[0] >= self._agenda.now]
-            times = [(at, seq + 1) for at, seq in stops[:1]] + ([following.started] if following else [])
-            if times:
-                self._agenda.at(min(times), partial(self.prepare, effect, patient=False))
-                return
-        task = task_for(run, step)
-        prepared = self._runner.prepare_now(task) or await self._runner.prepare(task)
-        key = step.key or (prepared.key and unused_key(run, step, prepared.key))
-        start = d.StartAttempt(step.id, step.ticket, prepared.config, prepared.key, prepared.label)
+        if following and effect.limit and following.per_second == effect.limit.per_second:
+            effect = replace(effect, limit=None)  # its recorded start has had that wait, beside other runs
+        # A step that the recorded run was stopped before gets no chance to start sooner.
+        stops = [time for time in self._recording.unstarted.get(place, ()) if time[0] >= self.clock.now]
+        if times := [(at, seq + 1) for at, seq in stops[:1]] + ([following.started] if following else []):
+            self.clock.at(min(times), partial(super().prepare, stream, effect))
+        else:
+            await super().prepare(stream, effect)
+
+    def start_attempt(self, run: Run, step: Step, prepared: Prepared) -> None:
+        place = place_of(step)
+        following = self._answers.next_at(place)
+        key = step.effect.key or (prepared.key and unused_key(run, step, prepared.key))
         if prepared.unmasked and not isinstance(prepared.outcome, Direct):
             # What a mask stands for is not known here, so an unchanged step does as it did.
             if following and self._is_unchanged(step, following):
-                self._repeat(step, following, start, prepared.outcome)
+                self._repeat(step, following, prepared)
                 return
             if prepared.outcome and (prepared.computed or isinstance(prepared.outcome, Fail)):
-                self._verdict.unanswered = Unanswered(place, step.attempts + 1, None, _BEHIND_A_MASK)
+                self.verdict.unanswered = Unanswered(place, step.attempts.count + 1, None, _BEHIND_A_MASK)
                 return
         if not self._needs_answer(step, prepared, following):
             if following and (self._is_inline(step) or _failed_alike(following, prepared)):
                 following.used = True
-            self._decide(replace(start, outcome=prepared.outcome))
+            super().start_attempt(run, step, prepared)
         elif answer := self._answer(place, step, request_of(step, prepared.config, key)):
             self._open[step.id] = answer
             call = prepared.outcome if isinstance(prepared.outcome, Call) else None
             # A call that a limit refused has no child whose end could be replayed.
             refused = call and answer.child is None and isinstance(answer.outcome, Fail)
-            self._decide(replace(start, outcome=answer.outcome if refused else call))
+            super().start_attempt(run, step, replace(prepared, outcome=answer.outcome if refused else call))
 
     def _is_unchanged(self, step: Step, recorded: Answer) -> bool:
-        reads = nodes_in(step.action.config)
-        differing = {each.place.node for each in self._verdict.differences}
-        unlisted = self._verdict.difference_count > len(self._verdict.differences)
+        reads = compile_template(step.action.config).nodes  # None if it may read the output of any
+        differing = {each.place.node for each in self.verdict.differences}
+        unlisted = self.verdict.difference_count > len(self.verdict.differences)
         if (differing and reads is None) or (reads and (unlisted or reads & differing)):
             return False
-        return recorded.given == given_to(step, self._run) and not (step.tries and recorded.resumed)
+        return recorded.given == given_to(step, self._run) and not (step.attempts.tries and recorded.resumed)
 
-    def _repeat(self, step: Step, answer: Answer, start: d.StartAttempt, outcome: Outcome | None) -> None:
+    def _repeat(self, step: Step, answer: Answer, prepared: Prepared) -> None:
         answer.used = True
-        self._open[step.id] = answer
-        call = outcome if answer.child and isinstance(outcome, Call) else None
-        self._decide(replace(start, config=answer.request.config, key=answer.request.key, outcome=call))
+        self._open[step.id], sent = answer, answer.request
+        call = prepared.outcome if answer.child and isinstance(prepared.outcome, Call) else None
+        prepared = replace(prepared, config=sent.config, key=sent.key, outcome=call)
+        super().start_attempt(self._run, step, prepared)
 
     def _is_inline(self, step: Step) -> bool:
         declared = self._catalog.get(step.action.slug)
@@ -133,63 +141,63 @@ class Attempts:
     def _answer(self, place: Place, step: Step, request: Request) -> Answer | None:
         if request.config is None:
             why = "its config cannot be evaluated without the real secrets"
-            self._verdict.unanswered = Unanswered(place, step.attempts + 1, None, why)
+            self.verdict.unanswered = Unanswered(place, step.attempts.count + 1, None, why)
             return None
         match = self._answers.find(place, step, request)
         answer = match.answer
         if match.instead is not None:
             if place not in self._changed:
                 self._changed.add(place)
-                self._verdict.differ(Difference("request", place, match.instead.request, request))
+                self.verdict.differ(Difference("request", place, match.instead.request, request))
             if self._assuming:
                 answer = match.instead
-                self._verdict.assumed += 1
+                self.verdict.assumed += 1
         if answer is None:
-            self._verdict.unanswered = Unanswered(place, step.attempts + 1, request, match.why)
+            self.verdict.unanswered = Unanswered(place, step.attempts.count + 1, request, match.why)
         else:
             answer.used = True
         return answer
 
     def _due(self, answer: Answer) -> Time:
-        return max(answer.ended, (self._agenda.now + answer.ended[0] - answer.started[0], answer.ended[1]))
+        return max(answer.ended, (self.clock.now + answer.ended[0] - answer.started[0], answer.ended[1]))
 
-    def execute(self, effect: d.Execute) -> None:
+    def execute(self, stream: str, effect: d.Execute) -> None:
         answer = self._open[effect.step]
         outcome: Outcome | None = answer.outcome
         due = self._due(answer)
         limit = after(answer.started[0], effect.timeout_seconds)
         if effect.timeout_seconds < answer.timeout_seconds and answer.ended[0] > limit:
-            outcome, due = TimedOut(), (after(self._agenda.now, effect.timeout_seconds), 0)
+            outcome, due = TimedOut(), (after(self.clock.now, effect.timeout_seconds), 0)
         elif isinstance(outcome, Sleep):
             outcome = replace(outcome, until=outcome.until + due[0] - answer.ended[0])
         if outcome is None:
-            self._give_up_at(due, effect.step, effect.ticket, answer)
+            self._give_up_at(due, self._run.steps[effect.step], answer)
         else:
-            self._agenda.at(
-                due, partial(self._end, d.EndAttempt(effect.step, effect.ticket, outcome), answer)
-            )
+            self.clock.at(due, partial(self._answer_with, effect, outcome, answer))
 
-    def _end(self, ending: d.EndAttempt, answer: Answer) -> None:
-        if self._current(ending.step, ending.ticket) is None:
+    def _answer_with(self, effect: d.Execute, outcome: Outcome, answer: Answer) -> None:
+        if self.step(self._run.id, effect) is None:
             return
         # A crash loses its attempts all at once, before any of them can stop the others.
-        if answer.lost and ending.outcome is answer.outcome:
-            running = {s.id: self._open[s.id] for s in self._run.open.values() if s.status == "running"}
+        if answer.lost and outcome is answer.outcome:
+            running = {s.id: self._open[s.id] for s in self._run.open.values() if s.state is RUNNING}
             alive = {s for s, other in running.items() if not other.lost or other.ended[0] != answer.ended[0]}
-            self._decide(d.Recover(alive))
+            self.decide(self._run.id, d.Recover(alive))
         else:
-            self._decide(ending)
+            self.end(self._run.id, effect.step, outcome)
 
-    def _give_up_at(self, due: Time, step_id: int, ticket: int, answer: Answer) -> None:
-        def give_up() -> None:
-            if step := self._current(step_id, ticket):
-                place = Place(*step.where[1:])
-                self._verdict.unanswered = Unanswered(place, step.attempts, answer.request, _CANCELLED)
+    def _give_up_at(self, due: Time, step: Step, answer: Answer) -> None:
+        def give_up(ticket: int) -> None:
+            if self._run.steps.get(step.id) is step and step.ticket == ticket:
+                place = place_of(step)
+                self.verdict.unanswered = Unanswered(place, step.attempts.count, answer.request, _CANCELLED)
 
-        self._agenda.at((due[0], LAST), give_up)
+        self.clock.at((due[0], LAST), partial(give_up, step.ticket))
 
-    def call(self, call: c.CallChild) -> None:
-        """A child run is not replayed: it ends as it was recorded to."""
+    def send(self, command: c.Command) -> None:
+        """A child run is not replayed: it ends as it was recorded to. A parent is not answered."""
+        if not isinstance(call := command, c.CallChild):
+            return
         step_id, attempt = call.parent.step, call.parent.attempt
         if (step_id, attempt, call.cancel) in self._asked:
             return
@@ -210,17 +218,13 @@ class Attempts:
             )
         cut_short = answer.stopping and not isinstance(answer.outcome, Emit | Fail)
         if call.cancel and not answer.stopping:
-            self._agenda.soon(partial(self._decide, replace(ended, status="cancelled", error=None)))
+            super().send(replace(ended, status="cancelled", error=None))
         elif call.cancel and cut_short:
-            self._agenda.at(answer.ended, partial(self._decide, ended))
+            self.clock.at(answer.ended, partial(self.deliver, ended))
         elif cut_short:
-            self._give_up_at(self._due(answer), step_id, step.ticket, answer)
+            self._give_up_at(self._due(answer), step, answer)
         elif not call.cancel:
-            self._agenda.at(self._due(answer), partial(self._decide, ended))
-
-    def _current(self, step_id: int, ticket: int) -> Step | None:
-        step = self._run.steps.get(step_id)
-        return step if step is not None and step.ticket == ticket else None
+            self.clock.at(self._due(answer), partial(self.deliver, ended))
 
 
 def _failed_alike(recorded: Answer, prepared: Prepared) -> bool:

@@ -10,21 +10,12 @@ from typing import Literal, NamedTuple
 from ...core import events as e
 from ...core import exact_json
 from ...core.failure import Failure
+from ...core.run.state import Step
 from ...core.values import Elements, Fields, Inline, Masked, Value, joined
+from ...projections.step_mapping import OPEN_STATES, STATE_AFTER
 
-_STATES: dict[type, str] = {
-    e.AttemptSucceeded: "succeeded",
-    e.LoopFinished: "succeeded",
-    e.StepFailed: "failed",
-    e.ErrorRouted: "routed",
-    e.ErrorIgnored: "ignored",
-    e.ErrorCommitted: "committed",
-    e.OutputSubstituted: "substituted",
-    e.OutputSupplied: "skipped",
-    e.StepParked: "parked",
-    e.StepCancelled: "cancelled",
-    e.IncompleteDiscarded: "discarded",
-}
+# What becomes of the step is decided next, and has an event of its own.
+_UNSETTLED = (e.AttemptFailed, e.AttemptTimedOut, e.AttemptLost, e.AttemptCancelled)
 
 
 class Place(NamedTuple):
@@ -33,8 +24,8 @@ class Place(NamedTuple):
     phase: e.Phase
 
 
-def place_of(body: e.StepEvent) -> Place:
-    return Place(body.node, body.bundle, body.phase)
+def place_of(step: Step | e.StepEvent) -> Place:
+    return Place(*step.where[1:]) if isinstance(step, Step) else Place(step.node, step.bundle, step.phase)
 
 
 class Request(NamedTuple):
@@ -90,8 +81,9 @@ class Endings:
         body = event.body
         if isinstance(body, e.AttemptStarted):
             self._attempts[body.step] = body.attempt
-        state = _STATES.get(type(body))
-        if state is None or not isinstance(body, e.StepEvent):
+        if not isinstance(body, e.StepEvent) or isinstance(body, _UNSETTLED):
+            return None
+        if (state := STATE_AFTER.get(type(body).__name__)) is None or state in OPEN_STATES:
             return None
         if isinstance(body, e.AttemptSucceeded) and body.port is None and body.directive is None:
             return None  # it goes on as a loop or a wait

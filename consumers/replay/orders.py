@@ -1,4 +1,4 @@
-"""What operators and a parent run asked of the recorded run, as commands to its replay."""
+"""The recorded run's start, and what operators and a parent asked of it, as commands to its replay."""
 
 from collections import Counter
 from dataclasses import replace
@@ -6,19 +6,35 @@ from typing import Any
 
 from ...core import commands as c
 from ...core import events as e
-from ...core.run.guards import keys_at_stake
-from ...core.run.reopening import ENGINE
+from ...core.plan import Plan
+from ...core.run.resume.guards import keys_at_stake
+from ...core.run.resume.reopening import ENGINE
 from ...core.run.state import Run
-from .comparison import Place, place_of
-from .recording import Intervention
+from .comparison import place_of
+from .recording import Intervention, Recording
+
+
+def start_for(recording: Recording, plan: Plan) -> c.StartRun:
+    was = recording.run
+    return c.StartRun(
+        id=was.id,
+        workflow=plan.workflow,
+        run=was.id,
+        revision=plan.revision,
+        payload=was.start.payload,
+        vars=was.start.vars,
+        scheduled_at=was.start.scheduled_at,
+        undone_keys=recording.undone_keys,
+        last_succeeded_at=was.last_succeeded_at,
+        parent=was.start.parent,
+    )
 
 
 def verb_of(intervention: Intervention) -> str:
     if isinstance(intervention.event.body, e.CancelRequested):
         return "cancel"
-    return (
-        "discard" if any(isinstance(each, e.IncompleteDiscarded) for each in intervention.steps) else "resume"
-    )
+    discards = any(isinstance(each, e.IncompleteDiscarded) for each in intervention.steps)
+    return "discard" if discards else "resume"
 
 
 def command_for(intervention: Intervention, run: Run) -> c.Command | None:
@@ -43,9 +59,9 @@ def command_for(intervention: Intervention, run: Run) -> c.Command | None:
     for name in ("input", "item", "output"):
         about[name] = next(filter(None, (getattr(each, name, None) for each in intervention.steps)), None)
     # A key that does change shows as a changed request.
-    about |= {"force": body.force, "keys": {str(step.id): step.key for step in keys_at_stake(run)}}
+    about |= {"force": body.force, "keys": {str(step.id): step.effect.key for step in keys_at_stake(run)}}
     if outputs := {place_of(each): each.output for each in intervention.recomputed}:
-        places = {str(step.id): Place(*step.where[1:]) for step in run.steps.values()}
+        places = {str(step.id): place_of(step) for step in run.steps.values()}
         about["recomputed"] = {step: outputs[place] for step, place in places.items() if place in outputs}
     if body.scope == "run":
         return c.ResumeRun(**about, from_node=body.from_node)
@@ -57,7 +73,7 @@ def _records(intervention: Intervention, run: Run) -> tuple[c.Seen, ...]:
     named = {each.step: place_of(each) for each in intervention.steps}
     wanted, found = Counter(named.values()), []
     for step in sorted(run.records.values(), key=lambda step: step.id not in named):
-        if wanted[place := Place(*step.where[1:])]:
+        if wanted[place := place_of(step)]:
             wanted[place] -= 1
             found.append(c.Seen(step.id))
     return tuple(found)

@@ -8,30 +8,23 @@ from functools import lru_cache
 from ...core import events as e
 from ...core.attempts import Emit, Fail, FanOut, Outcome, Sleep, TimedOut
 from ...core.clock import Instant
-from ...core.events import Event
 from ...core.machine import State
 from ...core.plan import Action
-from ...core.run.reopening import ENGINE
+from ...core.run.resume.reopening import ENGINE
 from ...core.run.state import Run, Step
+from ...core.run.step_state import Ready
 from ...core.values import Inline, Value
+from ...expressions.template import compile_template
+from ...log.histories import Histories
 from ...nodes.catalog import ALIASES, BUILT_IN
-from ...nodes.concealment import without_passwords
-from ...nodes.expressions import compile_template
-from ..histories import Histories
+from ...runtime.memory.clock import Time
+from ...runtime.secrets.concealment import without_passwords
 from .comparison import Ending, Endings, Place, Request, place_of
-
-Time = tuple[Instant, int]
-"""When an event happened, and its `seq`, which orders those of one instant."""
 
 
 @lru_cache(maxsize=4096)
 def secrets_in(template: str) -> tuple[str, ...]:
     return tuple(sorted(compile_template(template).secrets))
-
-
-def nodes_in(template: str) -> frozenset[str] | None:
-    """Those whose outputs it reads, or None if that may be any."""
-    return compile_template(template).nodes
 
 
 def given_to(step: Step, run: Run) -> tuple[object, ...]:
@@ -54,7 +47,8 @@ def request_of(step: Step, config: Value | None, key: str | None) -> Request:
         config, reads_input = Inline(action.config), True
     # A recorded config masks its credentials, so a change to them shows only in the definition.
     credentials = secrets_in(action.config) + without_passwords(action.config)[1]
-    return Request(action.slug, config, key, step.input if reads_input else None, step.memo, credentials)
+    given = step.input if reads_input else None
+    return Request(action.slug, config, key, given, step.attempts.memo, credentials)
 
 
 @dataclass(slots=True, eq=False)
@@ -65,6 +59,7 @@ class Answer:
     template: str
     given: tuple[object, ...]
     timeout_seconds: float
+    per_second: float | None
     opens_set: bool  # it was no retry
     resumed: bool  # it was the first attempt after a resume
     started: Time
@@ -80,7 +75,7 @@ class Answer:
 class Intervention:
     """What an operator, or the run's parent, asked for: an event, and those that say what it was about."""
 
-    event: Event
+    event: e.Event
     after_end: bool
     steps: list[e.StepEvent] = field(default_factory=list)
     recomputed: list[e.OutputRecomputed] = field(default_factory=list)
@@ -114,7 +109,7 @@ class Recording:
         recording.run = await histories.run(run, watch=recording._note)
         return recording
 
-    def _note(self, event: Event, run: State) -> None:
+    def _note(self, event: e.Event, run: State) -> None:
         assert isinstance(run, Run)
         body, self.last_at = event.body, event.at
         self._note_intervention(event)
@@ -130,24 +125,25 @@ class Recording:
             self.statuses.append(body.status)
         if run.stop is not None and not self._was_stopping:
             for step in run.open.values():
-                if step.status in ("ready", "waiting"):
-                    self.unstarted[Place(*step.where[1:])].append((event.at, event.seq))
+                if isinstance(step.state, Ready):
+                    self.unstarted[place_of(step)].append((event.at, event.seq))
         self._was_finished, self._was_stopping = run.finished, run.stop is not None
 
-    def _note_step(self, event: Event, body: e.StepEvent, run: Run) -> None:
+    def _note_step(self, event: e.Event, body: e.StepEvent, run: Run) -> None:
         now = event.at, event.seq
         if isinstance(body, e.AttemptStarted):
             step = run.steps[body.step]
             request = request_of(step, body.config, body.idempotency_key)
             if body.overruled:
                 self.overruled.setdefault((body.node, body.phase), event.at)
-            first, resumed = step.tries == 1, body.step in self._reopened
+            first, resumed = step.attempts.tries == 1, body.step in self._reopened
             self._reopened.discard(body.step)
             self._latest[body.step] = Answer(
                 request,
                 step.action.config,
                 given_to(step, run),
                 body.timeout_seconds,
+                step.node.per_second,
                 first,
                 resumed,
                 now,
@@ -187,7 +183,8 @@ class Recording:
                 answer.outcome = replace(answer.outcome, stops_run=False)
             case e.RetryDeclined() if isinstance(answer.outcome, Fail):
                 step = run.steps[body.step]
-                final = body.why == "exhausted" and step.tries - step.losses < step.action.retry.max_attempts
+                counted = step.attempts.tries - step.attempts.losses
+                final = body.why == "exhausted" and counted < step.action.retry.max_attempts
                 expected = body.why == "expected"
                 answer.outcome = replace(answer.outcome, stops_run=False, final=final, expected=expected)
             case e.ChildOverdue():
@@ -195,7 +192,7 @@ class Recording:
             case e.ChildReturned():
                 answer.child = body
 
-    def _note_intervention(self, event: Event) -> None:
+    def _note_intervention(self, event: e.Event) -> None:
         body, collecting = event.body, self._collecting
         same_order = collecting is not None and collecting.event.at == event.at
         match body:
@@ -219,7 +216,7 @@ class Recording:
             case e.OutputRecomputed() if collecting:
                 collecting.recomputed.append(body)
 
-    def _begin(self, event: Event) -> Intervention:
+    def _begin(self, event: e.Event) -> Intervention:
         self._collecting = Intervention(event, self._was_finished)
         self.interventions.append(self._collecting)
         return self._collecting

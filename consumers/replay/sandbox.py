@@ -3,8 +3,8 @@
 from hashlib import sha256
 
 from ...log.interface import Payloads
-from ...nodes.seals import Key, Seal
-from ...nodes.secrets import Secrets
+from ...runtime.secrets.seals import Key, Seal
+from ...runtime.secrets.sources import Secrets
 
 
 class Overlay:

@@ -4,22 +4,16 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass
 
 from ...core import events as e
-from ...core.events import Event
 from ...core.machine import State
 from ...core.run.state import Loop, Run, Step
-from ..histories import Histories
+from ...core.run.step_state import DROPPED, Closed, Failing, InFlight, Parked, Ready, Stopped, Waiting
+from ...log.histories import Histories
+from ...projections.step_mapping import STATE_AFTER
 
 LISTED_STEPS = 200
 """The most steps that are listed, of those in finished bundles and of the others."""
 
 _SWEEP_EVERY_STEPS = 1000
-_WORDS = {
-    "looping": "running",
-    "sleeping": "waiting",
-    "calling": "waiting",
-    "gathering": "waiting",
-    "failing": "failed",
-}
 
 Kind = tuple[str, e.Phase, str, str | None]
 """A step's node, phase, state and port."""
@@ -27,7 +21,7 @@ Kind = tuple[str, e.Phase, str, str | None]
 
 @dataclass(slots=True)
 class SeenStep:
-    """A step, with the last event that was about it."""
+    """A step, with the last event that changed its state."""
 
     step: Step
     last: e.StepEvent | None = None
@@ -36,15 +30,29 @@ class SeenStep:
     def state(self) -> str:
         """In the words of the projections, and `ready` for a step that is about to start an attempt."""
         step = self.step
-        if step.undone:
+        if step.effect.undone:
             return "undone"
-        if step.status == "waiting" and isinstance(self.last, e.RetryScheduled):
-            return "retrying"
         if isinstance(self.last, e.ErrorCommitted):
             return "committed"
         if isinstance(self.last, e.OutputSupplied):
             return "skipped"
-        return _WORDS.get(step.status, step.status)
+        match step.state:
+            case Ready(None):
+                return "ready"
+            case Ready() if isinstance(self.last, e.RetryScheduled):
+                return "retrying"
+            case InFlight("node"):
+                return "running"
+            case Waiting() if step.loop:
+                return "running"
+            case Ready() | InFlight() | Waiting():
+                return "waiting"
+            case Failing():
+                return "failed"
+            case Parked():
+                return "parked"
+            case Stopped(how) | Closed(how):
+                return how
 
     @property
     def port(self) -> str | None:
@@ -64,7 +72,7 @@ class Snapshot:
     """`counts` and `bundles` cover all steps, and `steps` only as many as a person would read."""
 
     run: Run
-    event: Event
+    event: e.Event
     steps: list[SeenStep]
     counts: Counter[Kind]
     bundles: dict[str, Counter[str]]
@@ -88,7 +96,7 @@ class _Bygone:
 
 class _Watcher:
     def __init__(self) -> None:
-        self.event: Event | None = None
+        self.event: e.Event | None = None
         self._seen: dict[int, SeenStep] = {}
         self._sweep_at = _SWEEP_EVERY_STEPS
         self._run: Run | None = None
@@ -96,16 +104,14 @@ class _Watcher:
         self._bygone: defaultdict[int | None, _Bygone] = defaultdict(_Bygone)
         self._loops: dict[int, Loop] = {}
 
-    def __call__(self, event: Event, run: State) -> None:
+    def __call__(self, event: e.Event, run: State) -> None:
         assert isinstance(run, Run)
         self.event, self._run, body = event, run, event.body
         if not isinstance(body, e.StepEvent):
             return
         if (seen := self._seen.get(body.step)) is None:
             seen = self._seen[body.step] = SeenStep(run.steps[body.step])
-        if not isinstance(
-            body, e.IncompleteResolved | e.OutputRecomputed | e.BundleStarted | e.BundleFinished
-        ):
+        if type(body).__name__ in STATE_AFTER:
             seen.last = body
         if len(self._seen) >= self._sweep_at:
             self._sweep(run)
@@ -114,7 +120,7 @@ class _Watcher:
     def _sweep(self, run: Run) -> None:
         for number in [number for number in self._seen if number not in run.steps]:
             seen = self._seen.pop(number)
-            if seen.step.status == "dropped":
+            if seen.step.state is DROPPED:
                 continue
             loops = [frame.loop for frame in seen.step.frame.outwards() if frame.loop]
             if loops:

@@ -1,6 +1,7 @@
 """One decision about a run while it is being made. Each event is folded as soon as it is decided."""
 
 from collections import deque
+from dataclasses import dataclass, field
 
 from ..clock import Instant
 from ..decision import Decision, Moment, Timer, Wake
@@ -15,14 +16,12 @@ EVENT_BUDGET = 256
 BUSY_EVENT_BUDGET = 8
 
 
+@dataclass(slots=True)
 class Decider:
-    __slots__ = ("agenda", "decision", "moment", "run")
-
-    def __init__(self, run: Run, moment: Moment, decision: Decision) -> None:
-        self.run = run
-        self.moment = moment
-        self.decision = decision
-        self.agenda: deque[Step | Frame] = deque()
+    run: Run
+    moment: Moment
+    decision: Decision
+    agenda: deque[Step | Frame] = field(default_factory=deque)
 
     def record(self, body: Body, plan: Plan | None = None) -> None:
         run = self.run

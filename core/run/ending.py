@@ -8,27 +8,28 @@ from ..commands import ChildEnded, ReportRun
 from ..decision import Send, Tell
 from ..failure import Failure
 from ..values import Fields
-from . import guards, ledger, relatives
+from . import ledger, relatives
 from .decider import Decider
-from .fallout import resume_roots
+from .resume import guards
+from .resume.scope import Scope
 from .state import Run
 
 MAX_INCONSISTENCIES = 100
-
-_OUTAGES = ("connection", "timeout", "rate-limit", "lost")
 
 
 def conclude(decider: Decider) -> bool:
     """Take the next step toward the end of the pass, if the run has come that far."""
     run = decider.run
-    if run.stop is None and not run.to_settle and not run.root.idle:
+    if run.stop is None and not run.ledger.to_settle and not run.root.idle:
         return False
-    if run.settling_now is not None:
+    if run.ledger.settling_now is not None:
         return False
-    if run.to_settle:
-        target = run.to_settle[0].step
-        request = e.UndoRequested if run.phase == "undo" else e.ConfirmRequested
-        decider.record(request(run.last_step + 1, target.node.id, target.frame.bundle, run.phase, target.id))
+    if run.ledger.to_settle:
+        target = run.ledger.to_settle[0].step
+        if run.ledger.phase == "commit":
+            decider.record(e.ConfirmRequested(run.last_step + 1, *target.place, "confirm", target.id))
+        else:
+            decider.record(e.UndoRequested(run.last_step + 1, *target.place, "undo", target.id))
     elif not _begin_phase(decider):
         _finish(decider)
     return True
@@ -36,19 +37,15 @@ def conclude(decider: Decider) -> bool:
 
 def _begin_phase(decider: Decider) -> bool:
     run, stop = decider.run, decider.run.stop
-    for scope in ("discarded", stop and stop.undo) if run.ledger else ():
+    for scope in ("discarded", stop and stop.undo) if run.ledger.entries else ():
         if scope and (entries := ledger.to_roll_back(run, scope)):
             undos = sum(entry.node.undo is not None for entry in entries)
-            decider.record(e.RollbackStarted(scope, undos, by_bundle=True))
+            decider.record(e.RollbackStarted(scope, undos))
             return True
-    if stop.status == "succeeded" if stop else (not run.settling and ledger.to_commit(run)):
-        decider.record(e.CommitStarted(_confirms(run)))
+    if stop.status == "succeeded" if stop else (not run.ledger.settling and ledger.to_commit(run)):
+        decider.record(e.CommitStarted(sum(bool(entry.node.confirm) for entry in ledger.to_commit(run))))
         return True
     return False
-
-
-def _confirms(run: Run) -> int:
-    return sum(entry.node.confirm is not None for entry in ledger.to_commit(run))
 
 
 def _finish(decider: Decider) -> None:
@@ -73,7 +70,7 @@ def _finish(decider: Decider) -> None:
 def _verdict(run: Run) -> tuple[e.RunStatus, Failure | None]:
     if run.stop is not None:
         return run.stop.status, run.stop.error
-    for step in run.settling.values():
+    for step in run.ledger.settling.values():
         return "failed", step.error
     unresolved = any(step.due_at is None for step in run.records.values())
     return "warning" if unresolved else "succeeded", None
@@ -81,13 +78,11 @@ def _verdict(run: Run) -> tuple[e.RunStatus, Failure | None]:
 
 def _inconsistencies(run: Run) -> tuple[e.Inconsistency, ...]:
     named = [
-        e.Inconsistency(
-            s.id, s.node.id, s.frame.bundle, "undo-failed" if s.phase == "undo" else "confirm-failed"
-        )
-        for s in run.settling.values()
+        e.Inconsistency(s.id, *s.place, "undo-failed" if s.phase == "undo" else "confirm-failed")
+        for s in run.ledger.settling.values()
     ]
     if run.stop is not None and run.stop.undo == "run":
-        named += run.doubtful.values()
+        named += run.effects.doubtful.values()
     return tuple(named[:MAX_INCONSISTENCIES])
 
 
@@ -100,7 +95,7 @@ def _standing(run: Run) -> Literal["success", "error", "neutral"]:
     if run.error is None or run.status != "failed" or run.start.trigger is None or run.passes > 1:
         return "neutral"
     error = run.error.first_cause if run.error.kind == "stopped" else run.error
-    excused = error.kind in (*_OUTAGES, "data") or error.status in (502, 503, 504)
+    excused = error.unavailable or error.kind in ("rate-limit", "lost", "data")
     return "neutral" if excused else "error"
 
 
@@ -121,10 +116,17 @@ def report(decider: Decider, verdict: Literal["success", "error", "neutral"]) ->
 def answer_parent(decider: Decider, attempt: int) -> None:
     run, parent = decider.run, decider.run.start.parent
     assert parent is not None
-    stopped, error = run.status in ("failed", "cancelled"), run.error
-    repeated = stopped and relatives.repeat_on_resume(decider)
-    if repeated and error:
-        error = replace(error, message=f"{error.message}; the child run does not go on, as {repeated}")
+    error, spent, needs_force = run.error, bool(relatives.spent_nodes(run)), False
+    if run.status in ("failed", "cancelled"):
+        # Lost work bars a resume too, but force would not help there, so the parent is not asked for it.
+        scope = Scope.of_run(run)
+        needs_force = bool(run.ledger.settling or guards.reason_for_force(decider, scope, run.plan, {}))
+        if repeated := relatives.repeat_from(decider, run.plan, scope.emitting_again()):
+            spent, why = True, f"the child run does not go on, as {repeated}"
+            error = error and replace(error, message=f"{error.message}; {why}")
+    elif run.records:
+        # Resolving them may do once-only work, of which the parent would never hear.
+        spent |= any(not node.action.repeatable and not node.on_route for node in run.plan.nodes.values())
     answer = ChildEnded(
         workflow=parent.workflow,
         run=parent.run,
@@ -133,12 +135,7 @@ def answer_parent(decider: Decider, attempt: int) -> None:
         status=run.status,
         outputs=run.outputs,
         error=error,
-        spent=bool(repeated or guards.spent_nodes(run)) or (not stopped and guards.may_yet_spend(run)),
-        needs_force=stopped
-        and bool(
-            repeated
-            or run.settling
-            or guards.repeats(run, *resume_roots(run, None), decider.moment.overruled)
-        ),
+        spent=spent,
+        needs_force=needs_force,
     )
     decider.decision.effects.append(Send(answer))

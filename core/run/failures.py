@@ -16,7 +16,7 @@ from ..failure import Failure
 from ..ids import record_id
 from ..plan import ERROR
 from ..policy import completion_delay, reason_not_to_retry, retry_delay
-from ..values import NULL, Inline, Value
+from ..values import NULL, Inline
 from .decider import Decider
 from .state import Step
 
@@ -30,14 +30,14 @@ def described(decider: Decider, step: Step, error: Failure) -> Failure:
         # The first cause is kept, but not all between, so that a long route cannot outgrow an event.
         cause = replace(began, cause=replace(began.first_cause, input=None)) if began.cause else began
     own_input = decider.fitted(step.input)
-    return replace(error, node=step.node.id, attempts=step.attempts, input=own_input, cause=cause)
+    return replace(error, node=step.node.id, attempts=step.attempts.count, input=own_input, cause=cause)
 
 
 def needs_force(step: Step, *, afresh: bool = False) -> bool:
     """Whether running the step again could repeat something that must happen once."""
     if step.child is not None and not afresh and step.action.repeatable:
         return step.child.needs_force
-    return step.spent
+    return step.effect.spent
 
 
 def after_failure(decider: Decider, step: Step, fail: Fail) -> None:
@@ -49,17 +49,17 @@ def after_failure(decider: Decider, step: Step, fail: Fail) -> None:
     declined = _declined(decider, step, fail, routed)
     if declined is None:
         retry, moment = step.action.retry, decider.moment
-        failures = max(1, step.tries - step.losses)
+        failures = max(1, step.attempts.tries - step.attempts.losses)
         delay = retry_delay(retry, failures, fail.retry_after_seconds, moment.random)
-        decider.record(e.RetryScheduled(*step.where, step.attempts, delay, after(moment.now, delay)))
+        decider.record(e.RetryScheduled(*step.where, step.attempts.count, delay, after(moment.now, delay)))
         return
-    decider.record(e.RetryDeclined(*step.where, step.attempts, *declined))
+    decider.record(e.RetryDeclined(*step.where, step.attempts.count, *declined))
     policy, error = step.node.on_error, _final(step)
     if step.phase != "main":
         _settle(decider, step, error, Direct("break"))
     elif routed or policy.directive == "route":
         decider.record(e.ErrorRouted(*step.where, error, 1 - step.handled))
-    elif policy.directive != "resume" or "${{" not in policy.output:
+    elif policy.directive != "resume" or not policy.evaluated:
         _settle(decider, step, error, Direct(policy.directive, Inline(policy.output), policy.auto_complete))
     # Otherwise the step stays `failing` until its substitute has been evaluated.
 
@@ -67,7 +67,7 @@ def after_failure(decider: Decider, step: Step, fail: Fail) -> None:
 def _declined(decider: Decider, step: Step, fail: Fail, routed: bool) -> tuple[e.Why, str] | None:
     if routed:
         return "expected", "the node expects this failure, and its error port is wired"
-    if declined := reason_not_to_retry(step.action, step.tries, step.losses, fail):
+    if declined := reason_not_to_retry(step.action, step.attempts.tries, step.attempts.losses, fail):
         return declined
     if step.child is not None and step.child.needs_force:
         return "runs-once", "continuing the child run would repeat a step that runs once"
@@ -79,7 +79,7 @@ def _declined(decider: Decider, step: Step, fail: Fail, routed: bool) -> tuple[e
 def _final(step: Step) -> Failure:
     """The step's failure. Its effect is unknown if that of any attempt was."""
     assert step.error is not None
-    return replace(step.error, effect="unknown") if step.unknown else step.error
+    return replace(step.error, effect="unknown") if step.effect.unknown else step.error
 
 
 def request_substitute(decider: Decider, step: Step) -> None:
@@ -123,20 +123,19 @@ def _settle(decider: Decider, step: Step, error: Failure, how: Direct) -> None:
 
 def _park(decider: Decider, step: Step, error: Failure, how: Direct) -> None:
     guarded, policy, due_at = needs_force(step), how.auto_complete, None
-    if policy is not None and step.completions < policy.attempts and not guarded:
-        due_at = after(decider.moment.now, completion_delay(policy, step.completions))
-    item: Value | None = step.frame.item and decider.fitted(step.frame.item)
-    decider.record(
-        e.StepParked(
-            *step.where,
-            error,
-            -step.handled,
-            record=record_id(decider.run.id, step.id),
-            input=decider.fitted(step.input),
-            item=item,
-            config=step.config,
-            labels=tuple(frame.label for frame in step.frame.outwards() if frame.label is not None)[::-1],
-            needs_force=guarded,
-            next_attempt_at=due_at,
-        )
+    if policy is not None and step.attempts.completions < policy.attempts and not guarded:
+        due_at = after(decider.moment.now, completion_delay(policy, step.attempts.completions))
+    item = step.frame.item and decider.fitted(step.frame.item)
+    parked = e.StepParked(
+        *step.where,
+        error,
+        -step.handled,
+        record=record_id(decider.run.id, step.id),
+        input=decider.fitted(step.input),
+        item=item,
+        config=step.attempts.config,
+        labels=tuple(frame.label for frame in step.frame.outwards() if frame.label is not None)[::-1],
+        needs_force=guarded,
+        next_attempt_at=due_at,
     )
+    decider.record(parked)

@@ -1,5 +1,8 @@
 """Stops a run that multiplies: its steps by paths that never merge, or its descendants by calls."""
 
+from collections import Counter
+from collections.abc import Hashable
+
 from ..attempts import Fail
 from ..decision import CallTree, Moment
 from ..failure import Failure
@@ -9,9 +12,37 @@ from .state import Run, Step
 
 def call_tree_of(run: Run) -> CallTree:
     parent = run.start.parent
-    return CallTree(
-        run.above[0] if run.above else run.id, parent is not None and run.workflow in parent.ancestors
-    )
+    recursive = parent is not None and run.workflow in parent.ancestors
+    return CallTree(run.above[0] if run.above else run.id, recursive)
+
+
+class CallCounts:
+    """The child runs that a driver's runs wait for, as its `Moment` tells them."""
+
+    def __init__(self) -> None:
+        self.peaks: dict[CallTree, int] = {}
+        self.total = 0
+        self.callers: dict[Hashable, tuple[CallTree, int]] = {}
+        self._calls: Counter[CallTree] = Counter()
+
+    def note(self, caller: Hashable, run: Run | None) -> None:
+        """Take account of the caller's run as it is now, or of its being gone."""
+        tree, before = self.callers.pop(caller, (None, 0))
+        calls = run.calling if run else 0
+        if run and calls:
+            tree = tree or call_tree_of(run)
+            self.callers[caller] = tree, calls
+        if tree:
+            self.total += calls - before
+            self._calls[tree] += calls - before
+            self.peaks[tree] = max(self._calls[tree], self.peaks.get(tree, 0))
+            if not self._calls[tree]:
+                del self._calls[tree], self.peaks[tree]
+
+
+def pauses_descendants(run: Run) -> bool:
+    """Whether the runs below it start no step for now, as a cancel is on its way down to them."""
+    return run.calling > 0 and run.stop is not None and not run.stop.gentle
 
 
 def too_many_steps(step: Step) -> Fail | None:

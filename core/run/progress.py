@@ -1,13 +1,13 @@
 """Moves a run on as far as it can go without a result, a timer or a person."""
 
 from .. import events as e
-from ..decision import Prepare
 from ..graph import merges_after_success
 from ..values import Elements, Fields, literal
-from . import ending, failures, reopening, steps
+from . import ending, failures, steps
 from .decider import Decider
-from .fallout import withdrawn_results
-from .state import CLOSED, Frame, Loop, Run, Step
+from .resume import corrections, given_up, reopening
+from .state import Frame, Loop, Run, Step
+from .step_state import DISCARDED, DROPPED, FAILING, IGNORED, ROUTED, WAITING, Failing, InFlight, Ready
 from .tasks import may_start
 
 
@@ -30,7 +30,7 @@ def advance(decider: Decider) -> None:
                 _halt(decider, subject)
         if run.in_flight:
             return
-        if run.stop is not None and not run.in_phase:
+        if run.stop is not None and not run.ledger.in_phase:
             # An earlier decision may have had no room to halt them all.
             agenda.extend(step for step in run.open.values() if _between_attempts(step))
         if not agenda and not ending.conclude(decider):
@@ -38,33 +38,33 @@ def advance(decider: Decider) -> None:
 
 
 def _attend(decider: Decider, step: Step) -> None:
-    run, status = decider.run, step.status
-    if status == "ready" or (status == "waiting" and (step.due_at or 0) <= decider.moment.now):
-        if may_start(run, step) and not (step.frame.deferred and reopening.apply_deferred(decider, step)):
-            decider.decision.effects.append(Prepare(step.id, step.ticket))
-    elif status in ("waiting", "sleeping"):
-        decider.wake(step, step.due_at or 0)
-    elif status == "calling":
-        steps.call_child(decider, step)
-    elif status == "failing":
+    run, state = decider.run, step.state
+    if type(state) is Ready:
+        if state.due_at is not None and state.due_at > decider.moment.now:
+            decider.wake(step, state.due_at)
+        elif may_start(run, step) and not (step.frame.deferred and corrections.apply_deferred(decider, step)):
+            steps.prepare(decider, step)
+    elif type(state) is InFlight:
+        if state.awaits == "timer":
+            decider.wake(step, state.due_at or 0)
+        elif state.awaits == "child":
+            steps.call_child(decider, step)
+    elif state is FAILING:
         failures.request_substitute(decider, step)
-    if step.loop is not None and step.frame.state == "running" and status != "dropped":
+    if step.loop is not None and step.frame.state == "running" and state is not DROPPED:
         _turn(decider, step.loop)
 
 
 def _halt(decider: Decider, step: Step) -> None:
     """The run is stopping. A step that never began stays as it is, for a resume to start."""
-    if step.status == "calling":
+    if step.awaits == "child":
         steps.call_child(decider, step)
-    elif step.status in ("running", "sleeping"):
-        if not steps.finishes_first(decider, step):
-            steps.cancel(decider, step)
-    elif _between_attempts(step):
+    elif _between_attempts(step) or (step.awaits and not steps.finishes_first(decider, step)):
         steps.cancel(decider, step)
 
 
 def _between_attempts(step: Step) -> bool:
-    return step.status in ("waiting", "failing") or (step.status == "ready" and step.attempts > 0)
+    return isinstance(step.state, (Ready, Failing)) and step.attempts.count > 0
 
 
 def _turn(decider: Decider, loop: Loop) -> None:
@@ -75,7 +75,7 @@ def _turn(decider: Decider, loop: Loop) -> None:
             decider.wake(step, decider.moment.now)
             return
         decider.record(e.BundleStarted(*step.where, loop.queue[0] if loop.queue else loop.cursor))
-    if step.status != "looping" or loop.busy or loop.held_by_records:
+    if step.state is not WAITING or loop.busy or loop.held_by_records:
         return
     if page.memo is not None:
         decider.record(e.PageRequested(*step.where))
@@ -83,12 +83,10 @@ def _turn(decider: Decider, loop: Loop) -> None:
     tally = loop.tally
     counts = loop.total, tally["succeeded"], tally["failed"], tally["parked"]
     fields = dict(zip(("total", "succeeded", "failed", "parked"), map(literal, counts), strict=True))
-    results = Elements(
-        tuple(loop.results[index] for index in sorted(loop.results.keys() - withdrawn_results(loop)))
-    )
-    decider.record(
-        e.LoopFinished(*step.where, *counts, decider.fitted(Fields({**fields, "results": results})))
-    )
+    collected = sorted(loop.results.keys() - given_up.lost_results(loop))
+    results = Elements(tuple(loop.results[index] for index in collected))
+    output = decider.fitted(Fields({**fields, "results": results}))
+    decider.record(e.LoopFinished(*step.where, *counts, output))
 
 
 def _examine(decider: Decider, frame: Frame) -> None:
@@ -96,7 +94,7 @@ def _examine(decider: Decider, frame: Frame) -> None:
     if frame.state != "running" or (frame.loop is not None and not _alive(frame.loop)):
         return
     for step in frame.recorded:
-        if step.status in CLOSED and not _routing(step):
+        if step.closed and not _routing(step):
             steps.resolve(decider, step)
     if frame.merges:
         _release_merges(decider, frame)
@@ -106,7 +104,7 @@ def _examine(decider: Decider, frame: Frame) -> None:
 
 
 def _alive(loop: Loop) -> bool:
-    return loop.step.loop is loop and loop.step.status != "dropped"
+    return loop.step.loop is loop and loop.step.state is not DROPPED
 
 
 def _routing(step: Step) -> bool:
@@ -120,13 +118,13 @@ def _bundle_status(frame: Frame) -> e.BundleStatus:
     if frame.records:
         return "parked"
     for step in frame.steps.values():
-        if step.status in ("routed", "ignored", "discarded"):
+        if step.state is ROUTED or step.state is IGNORED or step.state is DISCARDED:
             return "failed"
     return "succeeded"
 
 
 def _release_merges(decider: Decider, frame: Frame) -> None:
-    gathering = [merge for merge in frame.merges if merge.status == "gathering"]
+    gathering = [merge for merge in frame.merges if merge.state is WAITING]
     for merge in gathering:
         if not any(_can_reach(decider.run, step, merge) for step in frame.open.values()):
             decider.record(e.MergeReleased(*merge.where))

@@ -5,19 +5,17 @@ takes up work that could repeat what a relative has done, or that one which is s
 That is checked whenever a run that has come to rest is set going, so two never head for the same effect.
 """
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Container, Iterable, Mapping
 
-from ..decision import Overruled
+from ..decision import Moment, Overruled
 from ..events import UndoneKey, UndoneKeysInherited
 from ..graph import follows
 from ..plan import ITEM, Node, Plan
+from .children import TakenUp
 from .decider import Decider
-from .fallout import resume_roots
-from .guards import spent_nodes
 from .state import Run, Step
 
-Relatives = Mapping[str, Run | None]
-"""By id. None stands for a run that is about to start, or is in the hands of another process."""
+_Runs = Mapping[str, Run | None]
 
 _KEYS_PER_EVENT = 1000
 
@@ -27,8 +25,15 @@ def _confirms_once(node: Node) -> bool:
 
 
 def _may_spend(node: Node) -> bool:
-    runs_once = not node.action.repeatable or node.action.slug == "run-workflow" or _confirms_once(node)
+    runs_once = not node.action.repeatable or node.is_call or _confirms_once(node)
     return runs_once and not node.on_route
+
+
+def spent_nodes(run: Run) -> list[str]:
+    """The nodes whose once-only work a retry would repeat. An error route answers a failure of its own."""
+    unfinished = (*run.open.values(), *run.records.values())
+    in_doubt = (step.node.id for step in unfinished if step.effect.spent and step.phase != "undo")
+    return list(dict.fromkeys((*+run.effects.spent, *sorted(run.effects.confirmed_once), *in_doubt)))
 
 
 def _overruled_nodes(plan: Plan, overruled: Overruled) -> set[str]:
@@ -39,10 +44,10 @@ def _overruled_nodes(plan: Plan, overruled: Overruled) -> set[str]:
 def _spent_unmarked(run: Run, overruled: Overruled) -> list[str]:
     """The nodes that ran as safe to repeat, which left no trace of what they have done."""
     nodes = _overruled_nodes(run.plan, overruled) & run.reached
-    return sorted(nodes and nodes - {step.node.id for step in run.steps.values() if step.overruled})
+    return sorted(nodes and nodes - {step.node.id for step in run.steps.values() if step.attempts.overruled})
 
 
-def repeat(plan: Plan, ahead: Collection[str], relatives: Relatives, overruled: Overruled) -> str | None:
+def repeat(plan: Plan, ahead: Collection[str], relatives: _Runs, overruled: Overruled) -> str | None:
     """The once-only work of a relative that running the nodes `ahead` could repeat, as a sentence."""
     once = _overruled_nodes(plan, overruled) | {name for name, node in plan.nodes.items() if _may_spend(node)}
     at_risk = next((name for name in plan.nodes if name in ahead and name in once), None)
@@ -60,7 +65,7 @@ def repeat(plan: Plan, ahead: Collection[str], relatives: Relatives, overruled: 
 def work_ahead(run: Run, plan: Plan, reopened: Iterable[Step], skipped: Collection[Step] = ()) -> set[str]:
     """The nodes that may run once the run goes on with those steps, of which some may be `skipped`."""
     scheduled = (step for step in run.records.values() if step.due_at is not None)
-    ahead = {entry.step.node.id for entry in run.ledger if _confirms_once(entry.node)}
+    ahead = {entry.step.node.id for entry in run.ledger.entries if _confirms_once(entry.node)}
     starts: set[tuple[str, str]] = set()
     reopened = set(reopened)
     for step in (*reopened, *scheduled, *run.open.values()):
@@ -73,37 +78,71 @@ def work_ahead(run: Run, plan: Plan, reopened: Iterable[Step], skipped: Collecti
     return ahead | follows(plan, starts)
 
 
-def repeat_on_resume(decider: Decider) -> str | None:
-    """The same for a plain resume of a run that has stopped."""
-    run, relatives = decider.run, decider.moment.relatives
-    if not relatives:
+def repeat_from(
+    decider: Decider,
+    plan: Plan,
+    reopened: Iterable[Step] = (),
+    skipped: Collection[Step] = (),
+    afresh: Container[Step] = (),
+) -> str | None:
+    """The work of a relative or a child that the run could repeat by going on with those steps."""
+    run, moment = decider.run, decider.moment
+    if not (moment.relatives.runs or moment.relatives.taken_up):
         return None
-    roots, _ = resume_roots(run, None)
-    ahead = work_ahead(run, run.plan, (run.steps[step] for step in roots))
-    return repeat(run.plan, ahead, relatives, decider.moment.overruled)
+    ahead = work_ahead(run, plan, reopened, skipped)
+
+    def is_replaced(each: TakenUp) -> bool:
+        return each.node in ahead and not (each.caller == run.id and each.is_behind(run, afresh))
+
+    others = moment.relatives.runs
+    return _repeat_of_child(run, moment, is_replaced) or repeat(plan, ahead, others, moment.overruled)
 
 
-def repeat_by_new_child(twins: Relatives, overruled: Overruled) -> str | None:
-    """The retry of a parent is not told of a child that a person takes up at the same moment."""
-    for name, twin in twins.items():
-        if twin is None:
-            return f"run {name}, which does the same work, is being resumed"
-        taken_up = twin.passes > 1 or twin.start.retry_of
-        if taken_up and (reason := repeat(twin.plan, twin.plan.nodes, {name: twin}, overruled)):
+def repeat_by_retry(decider: Decider, plan: Plan) -> str | None:
+    run, moment = decider.run, decider.moment
+    everything, runs = run.plan.nodes | plan.nodes, {run.id: run, **moment.relatives.runs}
+    return _repeat_of_child(run, moment, lambda _: True) or repeat(plan, everything, runs, moment.overruled)
+
+
+def repeat_by_new_child(moment: Moment) -> str | None:
+    """A person may take the old child up after the order that makes its parent call a new one."""
+    for name, twin in moment.relatives.runs.items():
+        taken_up = twin is None or twin.passes > 1 or twin.start.retry_of
+        if taken_up and (reason := _repeat_of_all(name, twin, moment.overruled)):
             return reason
+    return "another run was doing the same work" if moment.relatives.declined else None
+
+
+def _repeat_of_child(run: Run, moment: Moment, is_replaced: Callable[[TakenUp], bool]) -> str | None:
+    callers = {run.id: run, **moment.relatives.runs}
+    for each, other in moment.relatives.taken_up.items():
+        if each.is_undone(callers.get(each.caller)) or not is_replaced(each):
+            continue
+        if reason := _repeat_of_all(each.id, other, moment.overruled):
+            original = other.start.retry_of if other else None
+            news = f"{original} has been retried" if original else f"{each.id} has been resumed"
+            return f"child run {news}, and a new child would repeat it: {reason}"
     return None
 
 
-def undone_keys(relatives: Relatives) -> set[UndoneKey]:
-    return {key for other in relatives.values() if other for key in other.undone_keys}
+def _repeat_of_all(name: str, other: Run | None, overruled: Overruled) -> str | None:
+    """The once-only work that a new run in the place of that one could repeat."""
+    if other is None:
+        return f"run {name}, which does the same work, is being resumed"
+    return repeat(other.plan, other.plan.nodes, {name: other}, overruled)
 
 
-def nodes_in_doubt(relatives: Relatives) -> tuple[str, ...]:
+def undone_keys(relatives: _Runs) -> set[UndoneKey]:
+    return {key for other in relatives.values() if other for key in other.effects.undone_keys}
+
+
+def nodes_in_doubt(relatives: _Runs) -> tuple[str, ...]:
     """Those with an attempt that may have had an effect which nobody saw."""
     nodes: set[str] = set()
     for other in filter(None, relatives.values()):
-        nodes.update(step.node.id for step in other.steps.values() if step.unknown and step.phase == "main")
-        nodes.update(node for node, _ in other.dropped_in_doubt)
+        in_doubt = (step for step in other.steps.values() if step.effect.unknown and step.phase == "main")
+        nodes.update(step.node.id for step in in_doubt)
+        nodes.update(node for node, _ in other.effects.dropped_in_doubt)
     return tuple(sorted(nodes))
 
 
@@ -113,6 +152,6 @@ def in_order(keys: Iterable[UndoneKey]) -> tuple[UndoneKey, ...]:
 
 def inherit(decider: Decider, keys: Iterable[UndoneKey]) -> None:
     """The far side would take new work under one of these keys for the work that was undone."""
-    new = in_order(set(keys) - decider.run.undone_keys)
+    new = in_order(set(keys) - decider.run.effects.undone_keys)
     for first in range(0, len(new), _KEYS_PER_EVENT):
         decider.record(UndoneKeysInherited(new[first : first + _KEYS_PER_EVENT]))

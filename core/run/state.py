@@ -10,83 +10,55 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
+from .. import events as e
 from ..clock import Instant
-from ..events import (
-    BundleStatus,
-    EditDeferred,
-    Gate,
-    Inconsistency,
-    LoopStarted,
-    Phase,
-    Provenance,
-    RunStarted,
-    RunStatus,
-    UndoneKey,
-)
 from ..failure import Failure
 from ..plan import Action, Node, Plan
 from ..provenance import provenance_of
 from ..values import NULL, Value
+from .step_state import (
+    FAILED,
+    READY,
+    ROUTED,
+    WAITING,
+    Attempts,
+    Closed,
+    Effect,
+    InFlight,
+    Parked,
+    Ready,
+    Record,
+    StepState,
+)
 
-StepStatus = Literal[
-    "ready",  # may start an attempt
-    "waiting",  # may start one when its timer is due
-    "running",
-    "sleeping",  # its attempt is open, on a timer
-    "calling",  # its attempt is open, on a child run
-    "failing",  # its attempt has failed, and what follows is not yet decided
-    "gathering",  # a merge that can still be reached
-    "looping",
-    "failed",  # it stopped the run, and waits for a resume, like `cancelled`
-    "cancelled",
-    "parked",
-    "succeeded",
-    "substituted",
-    "routed",
-    "ignored",
-    "discarded",
-    "dropped",  # what caused it runs again, or the run ended without it
-]
-
-CLOSED = frozenset({"succeeded", "substituted", "routed", "ignored", "discarded", "dropped"})
-IN_FLIGHT = frozenset({"running", "sleeping", "calling"})
+Place = tuple[str, tuple[int, ...]]
+"""A node and a bundle."""
 
 
 @dataclass(slots=True, eq=False)
 class Step:
+    """One turn of a node in one bundle, or the undo or confirm of such a step."""
+
     id: int
     node: Node
     frame: "Frame"
     input: Value
     cause: "Step | None" = None
     origin: "Origin | None" = None  # the error route that it is on
-    phase: Phase = "main"
-    entry: "Entry | None" = None  # its own place in the ledger, or the one that it undoes or confirms
-    status: StepStatus = "ready"
-    changed_seq: int = 0  # of the last event that was about it or its item
-    ticket: int = 0  # rises with each change of status, so that a stale timer or result is told apart
-    attempts: int = 0
-    tries: int = 0  # attempts of the present set
-    losses: int = 0  # those of them that were lost
-    began_at: Instant = 0
-    due_at: Instant | None = None
-    config: Value | None = None
-    key: str | None = None
-    key_revision: str | None = None
-    memo: Value | None = None
+    phase: e.Phase = "main"
+    state: StepState = READY
+    ticket: int = 0  # rises with each move, so that a stale timer or result is told apart
+    attempts: Attempts = field(default_factory=Attempts)
+    effect: Effect = field(default_factory=Effect)
+    record: Record | None = None
+    # Its result, which a resume may take back:
     output: Value | None = None
     error: Failure | None = None
-    unknown: bool = False  # some attempt may have had an effect that nobody saw
-    spent: bool = False  # it did, or may have done, something that must not be repeated
-    revision: str = ""  # of its last attempt
-    writer: int = 0  # of its last attempt's start
-    overruled: bool = False  # its last attempt ran once, whatever its plan says
-    undone: bool = False
     handled: int = 0
-    recorded: bool = False  # it has an open record
-    completions: int = 0  # automatic resumes so far
     children: list["Step"] = field(default_factory=list)
     route: "Origin | None" = None  # the error route that its failure began
+    entry: "Entry | None" = None  # its own place in the ledger, or the one that it undoes or confirms
+    # What a merge, a loop or a call keeps:
     arrivals: dict["Step", Value] | None = None
     loop: "Loop | None" = None
     child: "Child | None" = None
@@ -96,12 +68,17 @@ class Step:
         node, phase = self.node, self.phase
         action = node.action if phase == "main" else node.undo if phase == "undo" else node.confirm
         assert action is not None
-        return replace(action, repeatable=False) if self.overruled else action
+        return replace(action, repeatable=False) if self.attempts.overruled else action
 
     @property
-    def where(self) -> tuple[int, str, tuple[int, ...], Phase]:
+    def where(self) -> tuple[int, str, tuple[int, ...], e.Phase]:
         """The leading fields of an event about this step."""
         return self.id, self.node.id, self.frame.bundle, self.phase
+
+    @property
+    def place(self) -> Place:
+        """What it shares with a step that replaces it."""
+        return self.node.id, self.frame.bundle
 
     @property
     def takes_item(self) -> bool:
@@ -109,17 +86,34 @@ class Step:
         return self.cause is not None and self.cause.frame is not self.frame
 
     @property
+    def awaits(self) -> Literal["node", "timer", "child"] | None:
+        """What its open attempt waits for."""
+        return self.state.awaits if type(self.state) is InFlight else None
+
+    @property
+    def parked(self) -> bool:
+        return type(self.state) is Parked
+
+    @property
+    def closed(self) -> bool:
+        return type(self.state) is Closed
+
+    @property
+    def due_at(self) -> Instant | None:
+        return self.state.due_at if isinstance(self.state, (Ready, InFlight, Parked)) else None
+
+    @property
     def active(self) -> bool:
         """Whether an open step will move without a person or another step."""
-        if self.loop is not None and self.status == "looping":
-            return not self.loop.held_by_records
-        return self.status not in ("parked", "gathering")
+        if self.state is WAITING:
+            return self.loop is not None and not self.loop.held_by_records
+        return type(self.state) is not Parked
 
     @property
     def stops(self) -> bool:
         """Whether it failed the run on purpose."""
         stopped = self.error is not None and self.error.kind == "stopped"
-        return stopped and self.status == "failed" and self.child is None
+        return stopped and self.state is FAILED and self.child is None
 
     def origins(self) -> Iterator["Origin"]:
         """The error routes that this step is on, innermost first.
@@ -145,14 +139,14 @@ class Origin:
 
     @property
     def undirected(self) -> bool:
-        return self.step.route is self and self.step.status == "routed"
+        return self.step.route is self and self.step.state is ROUTED
 
 
 @dataclass(slots=True)
 class Deferred:
     """An edit that waits for its node's next step, which inherits what the last one may have done."""
 
-    edit: EditDeferred
+    edit: e.EditDeferred
     unknown: bool
     spent: bool
 
@@ -167,12 +161,21 @@ class Child:
     forced: bool = False
 
 
+@dataclass(slots=True)
+class Freed:
+    """What is still known of the steps in a loop's freed frames."""
+
+    spent: set[str] = field(default_factory=set)
+    repeatable: set[tuple[str, str]] = field(default_factory=set)  # nodes that ran so, with revisions
+    handled: int = 0
+
+
 @dataclass(slots=True, eq=False)
 class Loop:
     """A step's cursor over its bundles, and their tallies."""
 
     step: Step
-    page: LoopStarted  # the bundles from `first` to `total`
+    page: e.LoopStarted  # the bundles from `first` to `total`
     copies: int = 1  # the paths that had reached it when it began, times those of the loops around it
     first: int = 0
     total: int = 0
@@ -180,11 +183,9 @@ class Loop:
     running: int = 0
     queue: list[int] = field(default_factory=list)  # a heap of the bundles to take up again
     frames: dict[int, "Frame"] = field(default_factory=dict)
-    tally: Counter[BundleStatus] = field(default_factory=Counter)
+    tally: Counter[e.BundleStatus] = field(default_factory=Counter)
     results: dict[int, Value] = field(default_factory=dict)
-    freed_spent: set[str] = field(default_factory=set)  # what is still known of the freed frames
-    freed_repeatable: set[tuple[str, str]] = field(default_factory=set)  # nodes that ran so, with revisions
-    freed_handled: int = 0
+    freed: Freed = field(default_factory=Freed)
 
     @property
     def busy(self) -> bool:
@@ -196,6 +197,15 @@ class Loop:
         return last_page and self.page.wait_for_parked and self.tally["parked"] > 0 and not self.busy
 
 
+@dataclass(slots=True)
+class GivenUp:
+    """What a bundle keeps once a record in it has been discarded. See `resume/given_up.py`."""
+
+    merges: set[str] = field(default_factory=set)  # those that a discarded step would have reached
+    with_rollback: bool = False  # that was chosen, and no record within has closed otherwise since
+    rolled_back: bool = False  # work has been undone for that choice
+
+
 @dataclass(slots=True, eq=False)
 class Frame:
     """The steps of one bundle, or those outside any loop."""
@@ -204,7 +214,7 @@ class Frame:
     loop: Loop | None = None
     item: Value | None = None
     state: Literal["running", "queued", "ended"] = "running"
-    status: BundleStatus | None = None  # how it last ended
+    status: e.BundleStatus | None = None  # how it last ended
     label: str | None = None
     steps: dict[int, Step] = field(default_factory=dict)
     open: dict[int, Step] = field(default_factory=dict)
@@ -214,10 +224,7 @@ class Frame:
     recorded: tuple[Step, ...] = ()  # its own steps that have an open record
     records: int = 0  # open records, with those of the frames within, like `pins`
     pins: int = 0  # ledger entries and undone steps
-    given_up: frozenset[str] = frozenset()  # merges that a discarded step would have reached
-    discarded: bool = False
-    forsaken: bool = False  # discarded with a rollback, and no record within has closed otherwise since
-    lost_work: bool = False  # some of its work has been rolled back for good
+    given_up: GivenUp | None = None
     deferred: "dict[str, Deferred] | None" = None  # by node
 
     @property
@@ -252,8 +259,7 @@ class Entry:
     output: Value
     key: str | None
     config: Value | None  # kept where no key tells whether a later step did the same work
-    taken: bool = False  # its undo or confirm has been requested
-    for_good: bool = False  # undone for a discarded record, so no resume does it again
+    taken_by: e.Scope | Literal["commit"] | None = None  # the phase that has requested its undo or confirm
 
     @property
     def node(self) -> Node:
@@ -272,6 +278,41 @@ class Entry:
 
 
 @dataclass(slots=True)
+class Ledger:
+    """The work that is yet to be confirmed or undone, and the phase that does so, one step at a time."""
+
+    entries: dict[Entry, None] = field(default_factory=dict)  # oldest first
+    # By node and bundle, the entries whose steps run again.
+    superseded: dict[Place, list[Entry]] = field(default_factory=dict)
+    rolling_back: set[Frame] = field(default_factory=set)  # the bundles to undo before the run ends
+    phase: e.Scope | Literal["commit"] = "commit"  # the last to begin: a rollback of that scope, or a commit
+    to_settle: deque[Entry] | None = None  # what the phase has still to do
+    settling: dict[int, Step] = field(default_factory=dict)  # open undo and confirm steps
+
+    @property
+    def settling_now(self) -> Step | None:
+        """The undo or confirm whose turn it is. Those that are resumed together go in their first order."""
+        return next((step for step in self.settling.values() if not step.parked), None)
+
+    @property
+    def in_phase(self) -> bool:
+        return bool(self.to_settle or (self.settling and self.settling_now))
+
+
+@dataclass(slots=True)
+class Effects:
+    """What a run has done at the far sides. It outlasts the steps, which are freed or dropped."""
+
+    spent: Counter[str] = field(default_factory=Counter)  # spent steps by node, those on error routes apart
+    confirmed_once: set[str] = field(default_factory=set)  # nodes whose confirm runs once, and has
+    doubtful: dict[int, e.Inconsistency] = field(default_factory=dict)
+    # The dropped steps of unknown effect that no later step has made good.
+    dropped_in_doubt: set[Place] = field(default_factory=set)
+    undone_keys: set[e.UndoneKey] = field(default_factory=set)
+    left_children: bool = False  # it may call a child in the place of an earlier one
+
+
+@dataclass(slots=True)
 class Stop:
     """Why a run starts nothing new, and how it is to end."""
 
@@ -286,11 +327,11 @@ class Stop:
 class Run:
     id: str
     plan: Plan
-    start: RunStarted
+    start: e.RunStarted
     started_at: Instant
     last_succeeded_at: Instant | None
-    status: RunStatus
-    gate: Gate
+    status: e.RunStatus
+    gate: e.Gate
     keeps_bundles: bool = False
     seq: int = 0
     passes: int = 1
@@ -309,22 +350,11 @@ class Run:
     records: dict[int, Step] = field(default_factory=dict)
     completions: list[tuple[Instant, int]] = field(default_factory=list)  # a heap; may hold stale pairs
     stop: Stop | None = None
-    ledger: dict[Entry, None] = field(default_factory=dict)  # oldest first
-    # By node and bundle, the entries in the ledger whose steps run again.
-    superseded: dict[tuple[str, tuple[int, ...]], list[Entry]] = field(default_factory=dict)
-    phase: Literal["undo", "confirm"] = "confirm"
-    to_settle: deque[Entry] | None = None  # what the phase has still to do
-    settling: dict[int, Step] = field(default_factory=dict)  # open undo and confirm steps
-    doomed: set[Frame] = field(default_factory=set)  # bundles discarded with a rollback
+    ledger: Ledger = field(default_factory=Ledger)
+    effects: Effects = field(default_factory=Effects)
     reopening: dict[int, bool] = field(default_factory=dict)  # steps yet to reopen, and whether to restart
     handled_errors: int = 0
     reached: set[str] = field(default_factory=set)  # every node that has had a step
-    spent: Counter[str] = field(default_factory=Counter)  # spent steps by node, those on error routes apart
-    confirmed_once: set[str] = field(default_factory=set)  # nodes whose confirm runs once, and has
-    doubtful: dict[int, Inconsistency] = field(default_factory=dict)
-    # By node and bundle, the dropped steps of unknown effect that no later step has made good.
-    dropped_in_doubt: set[tuple[str, tuple[int, ...]]] = field(default_factory=set)
-    undone_keys: set[UndoneKey] = field(default_factory=set)
     error: Failure | None = None
     outputs: Value = NULL
     touched: list[Step | Frame] = field(default_factory=list)  # what the last event may have set moving
@@ -334,7 +364,7 @@ class Run:
         return self.plan.workflow
 
     @property
-    def provenance(self) -> Provenance:
+    def provenance(self) -> e.Provenance:
         """Worked out anew, since version 1 of `RunStarted` names none."""
         return provenance_of(self.start.provenance, self.plan, self.start.trigger, self.start.vars)
 
@@ -342,24 +372,12 @@ class Run:
     def finished(self) -> bool:
         return self.status not in ("queued", "running")
 
-    @property
-    def settling_now(self) -> Step | None:
-        """The undo or confirm whose turn it is. Those that are resumed together go in their first order."""
-        for step in self.settling.values():
-            if step.status != "parked":
-                return step
-        return None
-
-    @property
-    def in_phase(self) -> bool:
-        return bool(self.to_settle or (self.settling and self.settling_now))
-
     def next_completion(self) -> tuple[Instant, Step] | None:
         """The scheduled record that is due first."""
         while self.completions:
             due_at, step_id = self.completions[0]
             step = self.records.get(step_id)
-            if step is not None and step.status == "parked" and step.due_at == due_at:
+            if step is not None and step.parked and step.due_at == due_at:
                 return due_at, step
             heapq.heappop(self.completions)
         return None

@@ -6,13 +6,15 @@ from .. import events as e
 from ..attempts import Call, Direct, Emit, Fail, FanOut, Outcome, Sleep, TimedOut
 from ..clock import SECOND, after
 from ..commands import CallChild, ChildEnded
-from ..decision import Abort, Execute, Send, StartAttempt
+from ..decision import Abort, Execute, Prepare, Send, StartAttempt
 from ..failure import Failure
-from ..ids import child_id, record_id
+from ..ids import child_id
+from ..rate_limits import RateLimit
 from ..values import Inline, length, unnoted
 from . import failures, growth
 from .decider import Decider
-from .state import IN_FLIGHT, Step
+from .state import Step
+from .step_state import RUNNING
 from .tasks import plan_of, unused_key
 
 ASK_CHILD_AGAIN_SECONDS = 20
@@ -31,8 +33,18 @@ _MAY_HAVE_ACTED = Fail(
 )
 
 
+def prepare(decider: Decider, step: Step) -> None:
+    """Ask for the step's next attempt."""
+    run, per_second = decider.run, step.node.per_second if step.phase == "main" else None
+    limit = RateLimit(f"{run.workflow}/{step.node.id}", per_second) if per_second else None
+    runs_once = not step.action.repeatable
+    if decider.moment.overruled and not runs_once:
+        runs_once = _is_overruled(decider, step, plan_of(run, step).revision)
+    decider.decision.effects.append(Prepare(step.id, step.ticket, limit, runs_once))
+
+
 def start_attempt(decider: Decider, step: Step, prepared: StartAttempt) -> None:
-    key = step.key
+    key = step.effect.key
     if prepared.key is not None and (key is None or unused_key(decider.run, step, key) != key):
         key = unused_key(decider.run, step, prepared.key)
     timeout_seconds = step.action.timeout_seconds
@@ -42,11 +54,10 @@ def start_attempt(decider: Decider, step: Step, prepared: StartAttempt) -> None:
     if type(own_input) is not Inline or len(own_input.json) > 16_000:
         own_input = decider.fitted(own_input)
     overruled = _is_overruled(decider, step, plan_of(decider.run, step).revision)
-    barred = step.attempts > 0 and _ran_unmarked(decider, step, overruled)
+    barred = step.attempts.count > 0 and _ran_unmarked(decider, step, overruled)
+    attempt = step.attempts.count + 1
     request = own_input, prepared.config, key, timeout_seconds
-    decider.record(
-        e.AttemptStarted(*step.where, step.attempts + 1, *request, label, overruled, prepared.writer)
-    )
+    decider.record(e.AttemptStarted(*step.where, attempt, *request, label, overruled, prepared.writer))
     outcome = _MAY_HAVE_ACTED if barred else growth.too_many_steps(step) or prepared.outcome
     if outcome is None:
         decider.decision.effects.append(Execute(step.id, step.ticket, key, timeout_seconds))
@@ -61,22 +72,22 @@ def _is_overruled(decider: Decider, step: Step, revision: str) -> bool:
 
 def _ran_unmarked(decider: Decider, step: Step, overruled: bool) -> bool:
     """Whether it runs once, but was last tried as safe to repeat. It may have acted, however that ended."""
-    if step.overruled or decider.run.forced or (step.action.repeatable and not overruled):
+    if step.attempts.overruled or decider.run.forced or (step.action.repeatable and not overruled):
         return False
-    return _is_overruled(decider, step, step.revision)
+    return _is_overruled(decider, step, step.attempts.revision)
 
 
 def _ending(decider: Decider, step: Step) -> tuple[int, str, tuple[int, ...], e.Phase, int, float]:
     now = decider.moment.now
-    seconds = (now - step.began_at) / SECOND if now > step.began_at else 0.0
-    return step.id, step.node.id, step.frame.bundle, step.phase, step.attempts, seconds
+    seconds = (now - step.attempts.began_at) / SECOND if now > step.attempts.began_at else 0.0
+    return step.id, step.node.id, step.frame.bundle, step.phase, step.attempts.count, seconds
 
 
 def end_attempt(decider: Decider, step: Step, outcome: Outcome) -> None:
     match outcome:
         case Emit():
             decider.record(e.AttemptSucceeded(*_ending(decider, step), outcome.port, outcome.output, None))
-            if step.recorded:
+            if step.record:
                 resolve(decider, step)
         case Fail():
             error = failures.described(decider, step, outcome.error)
@@ -84,11 +95,16 @@ def end_attempt(decider: Decider, step: Step, outcome: Outcome) -> None:
             failures.after_failure(decider, step, outcome)
         case TimedOut():
             message = f"no result within {step.action.timeout_seconds:g} s"
-            error = failures.described(decider, step, Failure("timeout", "TIMEOUT", message, "unknown"))
+            timeout = Failure("timeout", "TIMEOUT", message, "unknown", unavailable=True)
+            error = failures.described(decider, step, timeout)
             decider.record(e.AttemptTimedOut(*_ending(decider, step), error))
             failures.after_failure(decider, step, Fail(error))
         case FanOut():
-            _fan_out(decider, step, outcome)
+            bundles = -(-length(outcome.items) // (outcome.batch_size or 1))
+            settings = outcome.concurrency, outcome.batch_size, outcome.collect, outcome.wait_for_parked
+            decider.record(e.AttemptSucceeded(*_ending(decider, step), None, None, None))
+            decider.record(e.LoopStarted(*step.where, outcome.items, bundles, *settings, outcome.memo))
+            resolve(decider, step)
         case Sleep():
             if outcome.memo is not None:
                 decider.record(e.AttemptSucceeded(*_ending(decider, step), None, None, None))
@@ -98,27 +114,20 @@ def end_attempt(decider: Decider, step: Step, outcome: Outcome) -> None:
         case Call():
             action, now = step.action, decider.moment.now
             due_at = after(now, action.timeout_seconds) if action.timeout_stated else None
-            same = step.child is not None and step.child.workflow == outcome.workflow
-            child = (
-                step.child.run if step.child and same else child_id(decider.run.id, step.id, step.attempts)
-            )
+            if step.child is not None and step.child.workflow == outcome.workflow:
+                child = step.child.run
+            else:
+                child = child_id(decider.run.id, step.id, step.attempts.count)
             decider.record(e.ChildRequested(*step.where, child, outcome.workflow, outcome.input, due_at))
         case Direct():
             decider.record(e.AttemptSucceeded(*_ending(decider, step), None, None, outcome.directive))
             failures.direct(decider, step, outcome)
 
 
-def _fan_out(decider: Decider, step: Step, loop: FanOut) -> None:
-    bundles = -(-length(loop.items) // (loop.batch_size or 1))
-    settings = loop.concurrency, loop.batch_size, loop.collect, loop.wait_for_parked
-    decider.record(e.AttemptSucceeded(*_ending(decider, step), None, None, None))
-    decider.record(e.LoopStarted(*step.where, loop.items, bundles, *settings, loop.memo))
-    if step.recorded:
-        resolve(decider, step)
-
-
 def resolve(decider: Decider, step: Step) -> None:
-    decider.record(e.IncompleteResolved(*step.where, record_id(decider.run.id, step.id)))
+    """Close the step's record, if it has one."""
+    if step.record:
+        decider.record(e.IncompleteResolved(*step.where, step.record.id))
 
 
 def lose_attempt(decider: Decider, step: Step) -> None:
@@ -131,24 +140,22 @@ def lose_attempt(decider: Decider, step: Step) -> None:
 def finishes_first(decider: Decider, step: Step) -> bool:
     """Whether a run that is stopping lets the step's attempt end by itself."""
     node, stop = step.node, decider.run.stop
-    precious = (
-        step.overruled or not node.action.repeatable or node.undo is not None or node.confirm is not None
-    )
-    return stop is not None and stop.gentle and precious and step.status != "sleeping"
+    runs_once = step.attempts.overruled or not node.action.repeatable
+    precious = runs_once or node.undo is not None or node.confirm is not None
+    return stop is not None and stop.gentle and precious and step.awaits != "timer"
 
 
 def cancel(decider: Decider, step: Step) -> None:
     """Stop a step that has begun. Its attempt is no child's, or that child has ended."""
-    if step.status in IN_FLIGHT:
+    if step.awaits:
         error = Failure("stopped", "CANCELLED", "the run stopped during the attempt", "unknown")
-        if step.status == "running":
+        if step.state is RUNNING:
             decider.decision.effects.append(Abort(step.id))
-        elif not step.spent:
+        elif not step.effect.spent:
             error = replace(error, effect="none")
-        error = replace(error, node=step.node.id, attempts=step.attempts)
+        error = replace(error, node=step.node.id, attempts=step.attempts.count)
         decider.record(e.AttemptCancelled(*_ending(decider, step), error))
-    record = record_id(decider.run.id, step.id) if step.recorded else None
-    decider.record(e.StepCancelled(*step.where, record))
+    decider.record(e.StepCancelled(*step.where, step.record.id if step.record else None))
 
 
 def call_child(decider: Decider, step: Step) -> None:
@@ -158,14 +165,15 @@ def call_child(decider: Decider, step: Step) -> None:
     if step.due_at is not None and now >= step.due_at and not child.overdue:
         decider.record(e.ChildOverdue(*step.where))
     stop = run.stop if step.phase == "main" and not finishes_first(decider, step) else None
-    ancestors = (*(run.start.parent.ancestors if run.start.parent else ()), run.workflow)
-    above = (*run.above, run.id) if step.phase == "main" else ()
     parent = run.start.parent
-    in_retry = bool(run.start.retry_of or (parent and parent.in_retry)) and not run.forced
+    ancestors = (*(parent.ancestors if parent else ()), run.workflow)
+    above = (*run.above, run.id) if step.phase == "main" else ()
+    does_over = run.start.retry_of or run.effects.left_children or (parent and parent.in_retry)
+    in_retry = bool(does_over) and not run.forced
     call = CallChild(
         workflow=child.workflow,
         run=child.run,
-        parent=e.Parent(run.workflow, run.id, step.id, step.attempts, ancestors, above, in_retry),
+        parent=e.Parent(run.workflow, run.id, step.id, step.attempts.count, ancestors, above, in_retry),
         payload=child.input if run.start.masks_noted else unnoted(child.input),
         alerting=run.start.alerting,
         provenance=run.provenance,
@@ -175,8 +183,8 @@ def call_child(decider: Decider, step: Step) -> None:
         gentle=stop is not None and stop.gentle,
     )
     decider.decision.effects.append(Send(call))
-    # Only a crash loses a letter, and asking again then adds a tenth to the time that the child has taken.
-    tenth_seconds = min((now - step.began_at) / SECOND / 10, _LONGEST_SILENCE_SECONDS)
+    # Only a crash loses a message, and asking again then adds a tenth to the time that the child has taken.
+    tenth_seconds = min((now - step.attempts.began_at) / SECOND / 10, _LONGEST_SILENCE_SECONDS)
     own_seconds = CANCEL_CHILD_AGAIN_SECONDS if call.cancel else max(ASK_CHILD_AGAIN_SECONDS, tenth_seconds)
     again = after(now, max(own_seconds, decider.moment.all_calls / _REPEATS_PER_SECOND))
     decider.wake(step, again if call.cancel or step.due_at is None else min(again, step.due_at))
@@ -184,7 +192,7 @@ def call_child(decider: Decider, step: Step) -> None:
 
 def child_ended(decider: Decider, answer: ChildEnded) -> None:
     step = decider.run.steps.get(answer.step)
-    if step is None or step.status != "calling" or step.child is None or step.attempts != answer.attempt:
+    if step is None or step.awaits != "child" or step.child is None or step.attempts.count != answer.attempt:
         return
     child = step.child
     decider.record(e.ChildReturned(*step.where, child.run, answer.status, answer.spent, answer.needs_force))

@@ -7,6 +7,7 @@ from ..events import UndoneKey
 from ..plan import Plan
 from ..values import Value
 from .state import Run, Step
+from .step_state import FAILING
 
 
 class _Outputs(Mapping[str, Value]):
@@ -45,20 +46,20 @@ def task_for(run: Run, step: Step) -> Task:
         run.id,
         step.id,
         step.node.id,
-        step.attempts + 1,
+        step.attempts.count + 1,
         plan_of(run, step),
         step.action,
         step.input,
         frame.item,
         frame.bundle[-1] if frame.bundle else None,
         _Outputs(step),
-        step.error if step.status == "failing" else step.origin.error if step.origin else None,
+        step.error if step.state is FAILING else step.origin.error if step.origin else None,
         start.payload,
         start.vars,
         run.started_at,
         start.scheduled_at,
         run.last_succeeded_at,
-        step.memo,
+        step.attempts.memo,
         label,
         _in_doubt(run, step),
         start.masks_noted,
@@ -72,10 +73,9 @@ def plan_of(run: Run, step: Step) -> Plan:
 
 def _in_doubt(run: Run, step: Step) -> bool:
     """Whether the far side may have had this work before: from the step, or from one that it replaces."""
-    if step.unknown or (run.start.retry_of is not None and step.action.idempotency_key is not None):
+    if step.effect.unknown or (run.start.retry_of is not None and step.action.idempotency_key is not None):
         return True
-    node = step.node.id
-    replaces = node in run.start.nodes_in_doubt or (node, step.frame.bundle) in run.dropped_in_doubt
+    replaces = step.node.id in run.start.nodes_in_doubt or step.place in run.effects.dropped_in_doubt
     return replaces and step.phase == "main"
 
 
@@ -84,14 +84,14 @@ def may_start(run: Run, step: Step) -> bool:
     if run.status != "running" or run.reopening:
         return False
     if step.phase == "main":
-        return run.stop is None and step.frame.state == "running" and not run.in_phase
-    return step is run.settling_now
+        return run.stop is None and step.frame.state == "running" and not run.ledger.in_phase
+    return step is run.ledger.settling_now
 
 
 def unused_key(run: Run, step: Step, key: str) -> str:
     """The key as written or, after its work has been undone N times, with `-N` appended."""
-    undos, candidate = 0, key
-    while run.undone_keys and UndoneKey(step.node.id, step.phase, candidate) in run.undone_keys:
+    undone, undos, candidate = run.effects.undone_keys, 0, key
+    while undone and UndoneKey(step.node.id, step.phase, candidate) in undone:
         undos += 1
         candidate = f"{key}-{undos}"
     return candidate

@@ -7,15 +7,17 @@ later cannot have claimed anything yet.
 import asyncio
 import json
 import sqlite3
-import time
 from collections import Counter
 from collections.abc import AsyncGenerator, Collection, Sequence
 from functools import partial
 from typing import Any
 
+from ...core.clock import SECOND, Instant, after
 from ...core.errors import MulliganError
-from ..interface import Batch, Commit, CommitUnknownError, Delivery, Letter
-from ..limits import check_commit, check_letters
+from ...core.rate_limits import RateLimit
+from ..clock import wall_clock
+from ..interface import Batch, Commit, CommitUnknownError, Delivery, Message
+from ..limits import check_commit, check_messages
 from .database import Database, insert, page, scalar
 from .owners import NOBODY, Owner, living
 from .tail import Tail
@@ -44,8 +46,8 @@ def end_of(connection: sqlite3.Connection) -> int:
     return int(scalar(connection, "SELECT coalesce(max(position) + 1, 0) FROM events"))
 
 
-def post(connection: sqlite3.Connection, letters: Sequence[Letter], sender: str) -> None:
-    rows = [(letter.stream, letter.data, letter.taker, sender) for letter in letters]
+def post(connection: sqlite3.Connection, messages: Sequence[Message], sender: str) -> None:
+    rows = [(message.stream, message.data, message.recipient, sender) for message in messages]
     insert(connection, "commands (stream, data, taker, sender)", rows)
 
 
@@ -147,9 +149,8 @@ class EmbeddedLease:
                 claimed[stream] = "free" if owner is None else "owing"
         _assign(connection, claimed, self._owner.name)
         self._borrowed |= claimed
-        left = scalar(
-            connection, f"SELECT min(position) FROM commands WHERE {_UNDELIVERED}", self._undelivered()
-        )
+        query = f"SELECT min(position) FROM commands WHERE {_UNDELIVERED}"
+        left = scalar(connection, query, self._undelivered())
         self._frontier = max(self._beyond, default=self._frontier) if left is None else left - 1
         self._beyond = {position for position in self._beyond if position > self._frontier}
 
@@ -157,10 +158,10 @@ class EmbeddedLease:
         self._check()
         try:
             check_commit(commit)
-            check_letters(commit.letters)
+            check_messages(commit.messages)
             return await self._database.write(
                 partial(self._apply, commit),
-                urgent=bool(commit.letters),
+                urgent=bool(commit.messages),
                 bulk=_append,
                 committed=self._tail.add,
             )
@@ -178,7 +179,7 @@ class EmbeddedLease:
                 "DELETE FROM commands WHERE position IN (SELECT value FROM json_each(?))",
                 [json.dumps(commit.consumed)],
             )
-        post(connection, commit.letters, self._sender)
+        post(connection, commit.messages, self._sender)
         if claims := self._claims_after(commit):
             self._settle(connection, claims)
         if not commit.records:
@@ -201,22 +202,22 @@ class EmbeddedLease:
         for stream in answered & self._borrowed.keys():
             claims.setdefault(stream, self._borrowed[stream])
         for stream, state in claims.items():
-            if state != "held" and stream in self._awaited:
+            if state != "ours" and stream in self._awaited:
                 self._borrowed[stream] = state
-                claims[stream] = "held"
+                claims[stream] = "ours"
             else:
                 self._borrowed.pop(stream, None)
         return claims
 
     def _settle(self, connection: sqlite3.Connection, claims: dict[str, str]) -> None:
         theirs = self._held_by_others(connection, claims)
-        streams: dict[str, list[str]] = {"held": [], "owing": [], "free": []}
+        streams: dict[str, list[str]] = {"ours": [], "owing": [], "free": []}
         for stream, state in claims.items():
             if stream not in theirs:
                 streams[state].append(stream)
-            elif state == "held":
+            elif state == "ours":
                 raise CommitUnknownError(f"Another process has claimed {stream}.")
-        _assign(connection, streams["held"], self._owner.name)
+        _assign(connection, streams["ours"], self._owner.name)
         _assign(connection, streams["owing"], NOBODY)
         if streams["free"]:
             connection.execute(
@@ -310,12 +311,11 @@ class EmbeddedLease:
     def _scalar(self, query: str, **parameters: object) -> Any:
         return self._database.read(lambda connection: scalar(connection, query, parameters))
 
-    async def turn(self, key: str, interval_seconds: float) -> float:
-        def book(connection: sqlite3.Connection) -> float:
-            now = time.time()
-            free_at = scalar(connection, "SELECT free_at FROM turns WHERE key = :key", {"key": key})
-            booked = max(now, float(free_at or 0))
-            connection.execute("REPLACE INTO turns VALUES (?, ?)", [key, booked + interval_seconds])
-            return booked
+    async def book(self, limit: RateLimit) -> float:
+        def write(connection: sqlite3.Connection) -> Instant:
+            seconds = scalar(connection, "SELECT free_at FROM turns WHERE key = :key", {"key": limit.key})
+            turn, free_at = limit.book(wall_clock(), after(0, seconds or 0))
+            connection.execute("REPLACE INTO turns VALUES (?, ?)", [limit.key, free_at / SECOND])
+            return turn
 
-        return max(0.0, await self._database.write(book, durable=False) - time.time())
+        return max(0, await self._database.write(write, durable=False) - wall_clock()) / SECOND

@@ -8,8 +8,8 @@ from contextlib import AbstractAsyncContextManager
 from pathlib import Path
 
 from ...core.errors import CorruptLogError, UnreachableError
-from ..interface import Batch, Letter, Record, Subscription
-from ..limits import check_letters
+from ..interface import Batch, Message, Record, Subscription
+from ..limits import check_messages
 from .database import Database, page
 from .lease import EmbeddedLease, end_of, post
 from .owners import Owner, anyone_serving
@@ -28,7 +28,7 @@ class EmbeddedLog:
         self._sender = secrets.token_hex(8)
         self._tail = Tail()
         self._leases: list[EmbeddedLease] = []
-        self._outbox: tuple[list[Letter], asyncio.Task[None]] | None = None
+        self._outbox: tuple[list[Message], asyncio.Task[None]] | None = None
 
     @classmethod
     async def open(cls, home: Path) -> "EmbeddedLog":
@@ -38,28 +38,28 @@ class EmbeddedLog:
     def partition_of(self, workflow: str) -> int:
         return 0
 
-    async def send(self, letters: Sequence[Letter]) -> None:
-        check_letters(letters)
+    async def send(self, messages: Sequence[Message]) -> None:
+        check_messages(messages)
         if self._outbox is None:
-            gathered: list[Letter] = []
+            gathered: list[Message] = []
             flush = asyncio.create_task(self._flush(gathered))
             # Every sender may have been cancelled by the time that it fails.
             flush.add_done_callback(lambda done: done.cancelled() or done.exception())
             self._outbox = gathered, flush
         gathered, flush = self._outbox
-        gathered += letters
+        gathered += messages
         await asyncio.shield(flush)
 
-    async def _flush(self, letters: list[Letter]) -> None:
-        """Write the letters, which go on gathering until this write has its turn."""
+    async def _flush(self, messages: list[Message]) -> None:
+        """Write the messages, which go on gathering until this write has its turn."""
 
         def seal() -> None:
-            if self._outbox is not None and self._outbox[0] is letters:
+            if self._outbox is not None and self._outbox[0] is messages:
                 self._outbox = None
 
         def write(connection: sqlite3.Connection) -> None:
             seal()
-            post(connection, letters, self._sender)
+            post(connection, messages, self._sender)
 
         try:
             await self._database.write(write)

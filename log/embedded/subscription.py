@@ -1,15 +1,12 @@
 """A group of a user's own: a position in a file, and a lock that lets one member read at a time."""
 
-import asyncio
-import fcntl
 from collections.abc import AsyncGenerator, AsyncIterator, Callable, Mapping
 from contextlib import aclosing, asynccontextmanager
 from pathlib import Path
 
 from ...core.errors import RefusedError
+from ..disk import lock
 from ..interface import Batch
-
-_LOCK_POLL_SECONDS = 0.1
 
 
 class EmbeddedSubscription:
@@ -32,13 +29,8 @@ async def subscription(
 ) -> AsyncIterator[EmbeddedSubscription]:
     folder.mkdir(exist_ok=True)
     position = folder / f"{group}.position"
-    with position.with_suffix(".lock").open("a") as lock:
-        while True:
-            try:
-                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                break
-            except BlockingIOError:
-                await asyncio.sleep(_LOCK_POLL_SECONDS)
+    with position.with_suffix(".lock").open("a") as file:
+        await lock(file.fileno())
         try:
             start = int(position.read_text() or 0) if position.exists() else 0
         except ValueError:

@@ -26,11 +26,10 @@ class Tail:
     def since(self, start: int) -> Batch | None:
         """Some commits from this offset on, as one batch. A page of the file may have ended inside one."""
         records: list[Record] = []
-        if (
-            start not in self._batches
-            and (first := next((at for at in reversed(self._batches) if at < start), None)) is not None
-        ):
-            records += self._batches[first][0].records[start - first :]
+        if start not in self._batches:
+            first = next((at for at in reversed(self._batches) if at < start), None)
+            if first is not None:
+                records += self._batches[first][0].records[start - first :]
         while len(records) < _AT_ONCE and (kept := self._batches.get(start + len(records))):
             records += kept[0].records
         end = start + len(records)

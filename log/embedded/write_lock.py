@@ -9,17 +9,15 @@ connection to close, which has the file to itself.
 import fcntl
 from pathlib import Path
 
+from ..disk import try_lock
+
 
 class WriteLock:
     def __init__(self, database: Path) -> None:
         self._file = database.with_name(f"{database.name}-writer").open("ab", buffering=0)
 
     def try_acquire(self) -> bool:
-        try:
-            fcntl.flock(self._file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            return False
-        return True
+        return try_lock(self._file)
 
     def release(self) -> None:
         fcntl.flock(self._file, fcntl.LOCK_UN)

@@ -1,13 +1,14 @@
 """Clients of one Kafka cluster, with safe settings, deadlines and errors that name their cause.
 
-All that reaches into aiokafka's private parts is here.
+All that reaches into aiokafka's private parts is here. It has no public way to stop a client at once, or to
+keep a reader from stalling.
 """
 
 import asyncio
 import logging
 import re
 import ssl
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field
 from itertools import chain
@@ -32,7 +33,8 @@ BATCH_LIMIT_BYTES = COMMIT_LIMIT_BYTES * 3 // 2  # with room for keys and header
 _STOP_SECONDS = 2.0
 _MECHANISMS = ("PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512")
 
-# The sleep between back-to-back transactions while the markers of the first are written; 20 ms as it comes.
+# The sleep between back-to-back transactions while the markers of the first are written. It is 20 ms as it
+# comes, which makes a commit take 27 ms instead of 5.
 sender.BACKOFF_OVERRIDE = 0.001
 # Failures reach users as our own errors. A program that sets up logging still gets aiokafka's account.
 logging.getLogger("aiokafka").addHandler(logging.NullHandler())
@@ -172,11 +174,8 @@ class Cluster:
 
     async def admin(self) -> AIOKafkaAdminClient:
         admin = AIOKafkaAdminClient(bootstrap_servers=await self._entrance(), **self._common)
-        try:
+        async with on_failure(admin.close):
             await admin.start()
-        except BaseException:
-            await admin.close()
-            raise
         return admin
 
     async def producer(self, transactional_id: str | None = None) -> AIOKafkaProducer:
@@ -191,11 +190,8 @@ class Cluster:
             max_request_size=BATCH_LIMIT_BYTES,
             **self._common,
         )
-        try:
+        async with on_failure(abandon, producer):
             await producer.start()
-        except BaseException:
-            await abandon(producer)
-            raise
         return producer
 
     async def consumer(self, **settings: Any) -> AIOKafkaConsumer:
@@ -213,18 +209,25 @@ class Cluster:
     async def reader(self, topic: str, starts: Mapping[int, int], **settings: Any) -> AIOKafkaConsumer:
         """A started consumer at these offsets of these partitions."""
         consumer = await self.consumer(**settings)
-        try:
+        async with on_failure(stop, consumer):
             consumer.assign([TopicPartition(topic, partition) for partition in starts])
             await consumer.start()
             for partition, offset in starts.items():
                 consumer.seek(TopicPartition(topic, partition), offset)
-        except BaseException:
-            await stop(consumer)
-            raise
         # When fetched records have waited this long, aiokafka starts a long poll for the other partitions
-        # alone, and the busy partition stalls behind it. As it comes, that happens after 0.1 s.
+        # alone, and the busy partition stalls for 2 s behind it. As it comes, that happens after 0.1 s.
         consumer._fetcher._prefetch_backoff = 3600
         return consumer
+
+
+@asynccontextmanager
+async def on_failure(close: Callable[..., Awaitable[None]], *arguments: Any) -> AsyncIterator[None]:
+    """For a client that is not yet anyone else's to close."""
+    try:
+        yield
+    except BaseException:
+        await close(*arguments)
+        raise
 
 
 async def stop(consumer: AIOKafkaConsumer) -> None:

@@ -1,14 +1,15 @@
 """The one writer of a partition, fenced by its transactional id."""
 
-from collections.abc import Awaitable, Callable, Sequence
+from collections import OrderedDict
+from collections.abc import Awaitable, Callable, Iterable, Sequence
 from contextlib import suppress
+from dataclasses import dataclass, field
 
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, errors
 
 from ...core.errors import MulliganError
-from ..interface import Batch, Commit, CommitUnknownError, Delivery, Letter
+from ..interface import Batch, Commit, CommitUnknownError, Delivery, Message
 from ..limits import PAGE_COUNT, check_commit
-from ..progress import Progress
 from .cluster import Cluster, abandon, stop
 from .records import fill
 from .topics import Topics
@@ -16,24 +17,38 @@ from .topics import Topics
 _POLL_MS = 5000
 
 
+class Progress:
+    """Where to read a partition's commands from after a crash, when they are dealt with out of order."""
+
+    def __init__(self) -> None:
+        self._waiting: OrderedDict[int, None] = OrderedDict()
+        self._end: int | None = None
+
+    def delivered(self, positions: Iterable[int]) -> None:
+        self._waiting.update(dict.fromkeys(positions))
+
+    def consumed(self, positions: Iterable[int]) -> None:
+        for position in positions:
+            self._waiting.pop(position, None)
+            self._end = max(self._end or 0, position + 1)
+
+    @property
+    def position(self) -> int | None:
+        """That of the first command not yet consumed. Those consumed after it will come a second time."""
+        return None if self._end is None else min(self._end, next(iter(self._waiting), self._end))
+
+
+@dataclass(eq=False)
 class KafkaLease:
-    def __init__(
-        self,
-        cluster: Cluster,
-        topics: Topics,
-        partition: int,
-        producer: AIOKafkaProducer,
-        send: Callable[[Sequence[Letter]], Awaitable[None]],
-    ) -> None:
-        self.partition = partition
-        self.closed = False
-        self._cluster = cluster
-        self._topics = topics
-        self._producer = producer
-        self._send = send
-        self._commands: AIOKafkaConsumer | None = None
-        self._progress = Progress()
-        self._failure: str | None = None
+    _cluster: Cluster
+    _topics: Topics
+    partition: int
+    _producer: AIOKafkaProducer
+    _send: Callable[[Sequence[Message]], Awaitable[None]]
+    closed: bool = False
+    _commands: AIOKafkaConsumer | None = None
+    _progress: Progress = field(default_factory=Progress)
+    _failure: str | None = None
 
     def _check(self) -> None:
         if self._failure is not None:
@@ -60,9 +75,9 @@ class KafkaLease:
         self._check()
         self._progress.consumed(commit.consumed)
         batch = await self._write(commit) if commit.records else None
-        if commit.letters:
+        if commit.messages:
             with suppress(MulliganError):  # the commit stands, and what is not answered is sent again
-                await self._send(commit.letters)
+                await self._send(commit.messages)
         return batch
 
     async def _write(self, commit: Commit) -> Batch:

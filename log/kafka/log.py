@@ -12,9 +12,9 @@ from aiokafka.admin import AIOKafkaAdminClient
 
 from ...core.errors import CorruptLogError, RefusedError, UnreachableError
 from ...core.values import payload_key
-from ..interface import Batch, Letter, Payloads, Subscription
-from ..limits import check_letters
-from .cluster import CALL_SECONDS, Cluster, KafkaOptions, abandon, stop
+from ..interface import Batch, Message, Payloads, Subscription
+from ..limits import check_messages
+from .cluster import CALL_SECONDS, Cluster, KafkaOptions, abandon, on_failure, stop
 from .group import has_members, take_part
 from .lease import KafkaLease
 from .records import batch_of
@@ -47,11 +47,8 @@ class KafkaLog:
         topics = Topics(cluster, options.namespace)
         async with cluster.call("prepare the topics"):
             admin = await cluster.admin()
-            try:
+            async with on_failure(admin.close):
                 partitions = await topics.prepare(admin, options.partitions)
-            except BaseException:
-                await admin.close()
-                raise
         return cls(cluster, topics, admin, options.namespace, partitions)
 
     async def check_payloads(self, payloads: Payloads) -> None:
@@ -79,8 +76,8 @@ class KafkaLog:
         # Part of the stored format: a workflow's history is found where this says.
         return crc32(workflow.encode(errors="surrogatepass")) % self.partitions
 
-    async def send(self, letters: Sequence[Letter]) -> None:
-        check_letters(letters)
+    async def send(self, messages: Sequence[Message]) -> None:
+        check_messages(messages)
         producer = None
         try:
             async with self._cluster.call("send a command", SEND_SECONDS):
@@ -88,11 +85,11 @@ class KafkaLog:
                 sent = [
                     await producer.send(
                         self._topics.commands,
-                        letter.data,
-                        key=letter.stream.encode(),
-                        partition=self.partition_of(letter.workflow),
+                        message.data,
+                        key=message.stream.encode(),
+                        partition=self.partition_of(message.workflow),
                     )
-                    for letter in letters
+                    for message in messages
                 ]
                 await asyncio.gather(*sent)
         except UnreachableError:
@@ -125,11 +122,8 @@ class KafkaLog:
         async with self._starting:
             if isolation not in self._gauges:
                 gauge = await self._cluster.consumer(isolation_level=isolation)
-                try:
+                async with on_failure(stop, gauge):
                     await gauge.start()
-                except BaseException:
-                    await stop(gauge)
-                    raise
                 self._gauges[isolation] = gauge
         partitions = [TopicPartition(self._topics.events, each) for each in range(self.partitions)]
         ends = await self._gauges[isolation].end_offsets(partitions)

@@ -1,7 +1,6 @@
 """How an event sits in a Kafka record: the stream is its key, and the rest is in headers, as text."""
 
 from collections.abc import Sequence
-from functools import lru_cache
 
 from aiokafka import ConsumerRecord
 from aiokafka.producer.message_accumulator import BatchBuilder
@@ -35,11 +34,9 @@ def batch_of(partition: int, fetched: Sequence[ConsumerRecord], next_offset: int
     return Batch(partition, records, [each.offset for each in fetched], next_offset, position)
 
 
-@lru_cache(maxsize=4096)
 def _text(data: bytes | None) -> str:
     return (data or b"").decode(errors="replace")
 
 
-@lru_cache(maxsize=256)
 def _number(text: bytes | None) -> int | None:
     return int(text) if text and len(text) < 19 and text.isdigit() else None

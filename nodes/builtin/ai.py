@@ -124,10 +124,8 @@ async def ai_prompt(config: AiPromptConfig, context: Context) -> dict[str, Any]:
         message = f"the endpoint's answer is not a chat completion{reason}"
         details = {"body": response["body"]}
         raise NodeError("server", "BAD_COMPLETION", message, details=details) from error
-    text = _text(completion)
-    data = (
-        None if config.answer_schema is None else await asyncio.to_thread(_data, text, config.answer_schema)
-    )
+    text, schema = _text(completion), config.answer_schema
+    data = None if schema is None else await asyncio.to_thread(_data, text, schema)
     return {"text": text, "data": data, "usage": completion.usage}
 
 

@@ -1,27 +1,27 @@
 """The nodes that raise a failure, and the directive nodes that settle one at the end of an error route."""
 
-from typing import Any, Literal, NoReturn
+from functools import partial
+from typing import Any, NoReturn
 
 from pydantic import Field
 
+from ...core.failure import RetriableKind
 from ...core.plan import AutoComplete, Strategy
-from ..expressions import as_text
-from ..interface import Config, Context, NodeError, Settle, node
-from .flow import NoConfig
+from ...expressions.data import as_text
+from ..interface import Config, Context, NodeError, Settle
+from .flow import NoConfig, inline_node
 
 
 class ThrowConfig(Config):
     message: Any = "the workflow threw an error"
     """What went wrong."""
-    kind: Literal[
-        "connection", "timeout", "rate-limit", "server", "lost", "unexpected", "data", "auth", "config"
-    ] = "data"
+    kind: RetriableKind = "data"
     """Decides whether the step is retried."""
     code: str = Field("THROWN", min_length=1)
     """A name for the cause, by which failures are grouped."""
 
 
-@node("throw", ports=(), inline=True, timeout_seconds=60)
+@inline_node("throw", ports=())
 def throw(config: ThrowConfig, context: Context) -> NoReturn:
     """Fails, and then follows its own `onError`. After a `check`, it puts any directive on a condition."""
     raise NodeError(config.kind, config.code, as_text(config.message), effect="none")
@@ -34,28 +34,28 @@ class StopConfig(Config):
     """A name for the cause."""
 
 
-@node("stop-and-error", ports=(), inline=True, timeout_seconds=60)
+@inline_node("stop-and-error", ports=())
 def stop_and_error(config: StopConfig, context: Context) -> NoReturn:
     """Fails the whole run and rolls it back. No `retry` or `onError` changes that."""
     raise NodeError("stopped", config.code, as_text(config.message), effect="none")
 
 
-_DIRECTIVE: dict[str, Any] = {"ports": (), "role": "directive", "inline": True, "timeout_seconds": 60}
+_directive = partial(inline_node, ports=(), role="directive")
 
 
-@node("rollback", **_DIRECTIVE)
+@_directive("rollback")
 def rollback(config: NoConfig, context: Context) -> Settle:
     """Ends an error route: the run stops, its steps are undone, and it ends `failed`."""
     return Settle("rollback")
 
 
-@node("commit", **_DIRECTIVE)
+@_directive("commit")
 def commit(config: NoConfig, context: Context) -> Settle:
     """Ends an error route: the run stops, keeps and confirms what it has done, and ends `succeeded`."""
     return Settle("commit")
 
 
-@node("ignore", **_DIRECTIVE)
+@_directive("ignore")
 def ignore(config: NoConfig, context: Context) -> Settle:
     """Ends an error route: nothing follows the failed step, and the other bundles go on."""
     return Settle("ignore")
@@ -66,7 +66,7 @@ class ResumeConfig(Config):
     """What the failed step emits."""
 
 
-@node("resume", **_DIRECTIVE)
+@_directive("resume")
 def resume(config: ResumeConfig, context: Context) -> Settle:
     """Ends an error route: the failed step emits a substitute, and the run goes on from there."""
     return Settle("resume", config.output)
@@ -86,11 +86,9 @@ class BreakConfig(Config):
     """Resumes the parked step on a timer."""
 
 
-@node("break", **_DIRECTIVE)
+@_directive("break")
 def break_(config: BreakConfig, context: Context) -> Settle:
     """Ends an error route: the failed step is parked as an incomplete execution, and other bundles go on."""
     timer = config.auto_complete
-    return Settle(
-        "break",
-        auto_complete=AutoComplete(timer.attempts, timer.interval_seconds, timer.strategy) if timer else None,
-    )
+    auto_complete = AutoComplete(timer.attempts, timer.interval_seconds, timer.strategy) if timer else None
+    return Settle("break", auto_complete=auto_complete)

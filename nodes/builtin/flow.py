@@ -1,30 +1,20 @@
 """The nodes that shape data and steer a run. None has a side effect."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from datetime import timedelta
+from functools import partial
 from typing import Annotated, Any, Self
 
 from pydantic import AwareDatetime, Field, model_validator
 
 from ...core.plan import DONE, ERROR, ITEM
-from ..expressions import has_expression
-from ..interface import (
-    INPUT,
-    Bundles,
-    Child,
-    Config,
-    Context,
-    Finding,
-    LiteralText,
-    Mark,
-    NodeError,
-    OnPort,
-    Pause,
-    RawConfig,
-    node,
-)
+from ...expressions.data import is_list
+from ...expressions.syntax import has_expression
+from ..interface import Config, Context, Finding, LiteralText, Mark, NodeError, RawConfig, node
+from ..interface.answers import INPUT, Bundles, Child, OnPort, Pause
 
 Condition = Annotated[Any, Mark("deferred")]
+inline_node = partial(node, inline=True, timeout_seconds=60)
 
 _DEFAULT = "default"
 _LONGEST_WAIT_SECONDS = 100 * 365 * 24 * 3600
@@ -43,7 +33,7 @@ class SetConfig(Config):
     """Any data, with expressions anywhere in it."""
 
 
-@node("set", inline=True, timeout_seconds=60)
+@inline_node("set")
 def set_(config: SetConfig, context: Context) -> Any:
     """Emits `value`."""
     return config.value
@@ -58,7 +48,7 @@ def _check_check(config: RawConfig) -> Iterator[Finding]:
     return _check_condition(config.get("condition", True), "condition")
 
 
-@node("check", ports=("match", "noMatch"), inline=True, timeout_seconds=60, check=_check_check)
+@inline_node("check", ports=("match", "noMatch"), check=_check_check)
 def check(config: CheckConfig, context: Context) -> OnPort:
     """Passes its input on: to `match` if the condition holds, and otherwise to `noMatch`."""
     return OnPort("match" if context.holds("condition") else "noMatch")
@@ -86,7 +76,7 @@ def _check_switch(config: RawConfig) -> Iterator[Finding]:
         yield from _check_condition(condition, "cases", port)
 
 
-@node("switch", ports=_switch_ports, main_port=_DEFAULT, inline=True, timeout_seconds=60, check=_check_switch)
+@inline_node("switch", ports=_switch_ports, main_port=_DEFAULT, check=_check_switch)
 def switch(config: SwitchConfig, context: Context) -> OnPort:
     """Passes its input on: to the first case whose condition holds, or else to `default`."""
     return OnPort(next((port for port in config.cases if context.holds("cases", port)), _DEFAULT))
@@ -96,7 +86,7 @@ class NoConfig(Config):
     pass
 
 
-@node("merge", role="merge", inline=True, timeout_seconds=60)
+@inline_node("merge", role="merge")
 def merge(config: NoConfig, context: Context) -> Any:
     """Joins branches. Once nothing more can arrive, it emits their outputs in one object, by node id."""
     return INPUT
@@ -115,7 +105,7 @@ class WaitConfig(Config):
         return self
 
 
-@node("wait", inline=True, timeout_seconds=60)
+@inline_node("wait")
 def wait(config: WaitConfig, context: Context) -> Pause:
     """Passes its input on after a timer, which survives a restart."""
     return Pause(config.until or context.now() + timedelta(seconds=config.seconds or 0))
@@ -135,7 +125,7 @@ class ForEachConfig(Config):
 
 
 def _no_list(items: Any) -> str | None:
-    if isinstance(items, Sequence) and not isinstance(items, str):
+    if is_list(items):
         return None
     if isinstance(items, dict):
         return f"items must be a list, but it is an object with the fields: {', '.join(list(items)[:20])}"
@@ -149,15 +139,7 @@ def _check_for_each(config: RawConfig) -> Iterator[Finding]:
         yield Finding(("items",), problem)
 
 
-@node(
-    "for-each",
-    ports=(ITEM, DONE),
-    main_port=DONE,
-    role="loop",
-    inline=True,
-    timeout_seconds=60,
-    check=_check_for_each,
-)
+@inline_node("for-each", ports=(ITEM, DONE), main_port=DONE, role="loop", check=_check_for_each)
 def for_each(config: ForEachConfig, context: Context) -> Bundles:
     """Starts a bundle on `item` for each element, in order.
 
@@ -176,7 +158,7 @@ class RunWorkflowConfig(Config):
     """The child's input, of up to 10 MB. By default, this step's input."""
 
 
-@node("run-workflow", inline=True)
+@node("run-workflow", inline=True, role="call")
 def run_workflow(config: RunWorkflowConfig, context: Context) -> Child:
     """Runs another workflow as a child and emits its outputs. If the child fails, so does this step."""
     return Child(config.name, config.input if "input" in config.model_fields_set else INPUT)

@@ -1,10 +1,12 @@
 """What the nodes that open connections have in common."""
 
 import ipaddress
+import mimetypes
 import os
 import socket
 import ssl
 from collections.abc import Iterator
+from contextlib import contextmanager
 
 import certifi
 
@@ -20,11 +22,6 @@ def connect_seconds(context: Context) -> float:
     return min(_CONNECT_SECONDS, 0.8 * context.timeout_seconds)
 
 
-def patience_seconds(context: Context) -> float:
-    """For all that precedes the effect, since the attempt's own timeout would leave that in doubt."""
-    return 0.9 * context.timeout_seconds
-
-
 def tls_context() -> ssl.SSLContext:
     """Trusts what the system does, or `SSL_CERT_FILE`. It reads files, so it belongs in a thread."""
     context = ssl.create_default_context()
@@ -38,6 +35,16 @@ def is_loopback(host: str) -> bool:
         return ipaddress.ip_address(host).is_loopback
     except ValueError:
         return host == "localhost"
+
+
+@contextmanager
+def with_effect(effect: Effect) -> Iterator[None]:
+    """For work whose failures know nothing of what the step has sent by then."""
+    try:
+        yield
+    except NodeError as error:
+        error.effect = effect
+        raise
 
 
 def connection_failure(error: BaseException, what: str, effect: Effect) -> NodeError:
@@ -69,3 +76,9 @@ def _causes(error: BaseException | None) -> Iterator[BaseException]:
         yield error
         first = error.exceptions[0] if isinstance(error, BaseExceptionGroup) else None
         error = first or error.__cause__ or error.__context__
+
+
+def media_type_of(filename: str) -> str:
+    media_type, compression = mimetypes.guess_type(filename.rpartition("/")[2].replace(":", "_"))
+    # For feed.csv.gz the guess is text/csv, which the bytes are not.
+    return media_type if media_type and not compression else "application/octet-stream"

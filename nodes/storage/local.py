@@ -12,20 +12,9 @@ from typing import BinaryIO
 
 from ...core.failure import Effect, Kind
 from ..interface import NodeError
+from .failures import ChangedError, MissingError, NameTakenError, NoRenameError, not_a_file
 from .location import Location
-from .place import (
-    CHUNK_BYTES,
-    ChangedError,
-    Entry,
-    MissingError,
-    NameTakenError,
-    NoRenameError,
-    Place,
-    Result,
-    Source,
-    finish,
-    not_a_file,
-)
+from .place import CHUNK_BYTES, Entry, Place, Result, Source, finish
 
 # A sync cannot be interrupted, so none may have much to do.
 _SYNC_EVERY_BYTES = 16 * 1024 * 1024

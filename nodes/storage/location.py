@@ -23,7 +23,7 @@ class Location:
     port: int | None = None
     user: str | None = None
     password: str | None = field(default=None, repr=False, compare=False)
-    landing: str | None = field(default=None, compare=False)  # where the server says that `climb` leads
+    resolved: str | None = field(default=None, compare=False)  # where the server says that `climb` leads
 
     def __str__(self) -> str:
         if not self.scheme:
@@ -40,9 +40,9 @@ class Location:
     @property
     def direct(self) -> str:
         """Its text for an output: without `..`, which the next step would refuse."""
-        if self.landing is None or not (climb := self.climb):
+        if self.resolved is None or not (climb := self.climb):
             return str(self)
-        return str(replace(self, path=self.landing.rstrip("/") + self.path[len(climb.path) :] or "/"))
+        return str(replace(self, path=self.resolved.rstrip("/") + self.path[len(climb.path) :] or "/"))
 
     @property
     def server(self) -> "Location":

@@ -2,12 +2,13 @@
 
 import asyncio
 from abc import ABC, abstractmethod
-from collections.abc import AsyncIterable, AsyncIterator, Awaitable, Callable, Iterator
-from contextlib import AbstractAsyncContextManager, contextmanager, suppress
+from collections.abc import AsyncIterable, AsyncIterator, Awaitable, Callable
+from contextlib import AbstractAsyncContextManager, suppress
 from dataclasses import dataclass
 from typing import TypeVar
 
 from ..interface import NodeError
+from .failures import ChangedError
 from .location import Location
 
 HIDDEN_PREFIX = ".mulligan-"
@@ -48,52 +49,8 @@ class Source:
     chunks: AsyncIterator[bytes]
 
 
-class NameTakenError(NodeError):
-    def __init__(self, location: Location) -> None:
-        message = f"{location} already exists; set `overwrite: true` to replace it"
-        super().__init__("data", "FILE_EXISTS", message, effect="none")
-
-
-class MissingError(NodeError):
-    def __init__(self, location: Location) -> None:
-        super().__init__("data", "FILE_NOT_FOUND", f"{location} does not exist", effect="none")
-
-
-class ChangedError(NodeError):
-    def __init__(self, location: Location) -> None:
-        message = f"{location} changed while it was being moved, so it was left where it is"
-        super().__init__("data", "FILE_CHANGED", message, effect="none")
-
-
-class OriginalKeptError(NodeError):
-    """A move made its copy, and for certain did not remove the original."""
-
-
-@contextmanager
-def removing_original(copy: Location) -> Iterator[None]:
-    """A failure now comes after a write."""
-    try:
-        yield
-    except NodeError as error:
-        failure = OriginalKeptError if error.effect == "none" else NodeError
-        message = f"the file was copied to {copy}, but could not be removed: {error.message}"
-        raise failure(error.kind, error.code, message, status=error.status, effect="unknown") from None
-
-
 class NoReplaceError(Exception):
     """The place cannot rename a file onto another in one move. Nothing has changed."""
-
-
-class NoRenameError(NodeError):
-    """The place cannot rename this file, which may lie on another volume. A copy may still work."""
-
-    def __init__(self, source: Location, target: Location, reason: str) -> None:
-        message = f"cannot rename {source} to {target}: {reason}"
-        super().__init__("data", "RENAME_REFUSED", message, effect="none")
-
-
-def not_a_file(location: Location) -> NodeError:
-    return NodeError("data", "NOT_A_FILE", f"{location} is not a file", effect="none")
 
 
 class Place(ABC):
@@ -168,8 +125,3 @@ async def tidy(work: Awaitable[object]) -> None:
     """Clean up, briefly, without hiding the failure or cancel that made it necessary."""
     with suppress(NodeError, TimeoutError):
         await finish(asyncio.wait_for(work, CLEANUP_SECONDS))
-
-
-def missing_extra(extra: str) -> NodeError:
-    message = f"{extra}:// locations need the `{extra}` extra: in Mulligan's clone, pip install '.[{extra}]'"
-    return NodeError("config", "EXTRA_MISSING", message)

@@ -10,17 +10,9 @@ from xml.etree.ElementTree import Element
 
 from ..interface import NodeError
 from .access import S3Access
+from .failures import ChangedError, MissingError, NameTakenError, removing_original
 from .location import Location
-from .place import (
-    ChangedError,
-    Entry,
-    MissingError,
-    NameTakenError,
-    Place,
-    Source,
-    removing_original,
-    tidy,
-)
+from .place import Entry, Place, Source, tidy
 from .s3_account import account_for
 from .s3_requests import Bucket, Request, key_of, unproved
 from .s3_uploads import Upload, uploading
@@ -154,10 +146,9 @@ class S3Place(Place):
         if entry.tag:
             origin["x-amz-copy-source-if-match"] = entry.tag
         if overwrite and entry.size <= _COPY_LIMIT_BYTES:
+            copy = Request("PUT", target, {}, origin, b"", "unknown")
             with _copying(source):
-                await self._bucket.result(
-                    Request("PUT", target, {}, origin, b"", "unknown"), "CopyObjectResult"
-                )
+                await self._bucket.result(copy, "CopyObjectResult")
             return
         # Many servers ignore If-None-Match on a plain copy, and honour it at the end of an upload.
         description = {name: value for name, value in headers.items() if name.startswith(_DESCRIPTION)}

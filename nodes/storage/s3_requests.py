@@ -6,7 +6,6 @@ request of an upload went unanswered. So botocore only signs, and the requests a
 
 import asyncio
 import re
-import ssl
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
@@ -19,16 +18,17 @@ from botocore.auth import S3SigV4Auth
 from botocore.awsrequest import AWSRequest
 
 from ...core.failure import Effect, Kind
+from ..builtin.http.failures import BROKEN, NEVER_SENT
 from ..builtin.network import connection_failure, is_loopback, tls_context
 from ..interface import NodeError
+from .failures import MissingError
 from .location import Location, bad_path
-from .place import CHUNK_BYTES, MissingError
+from .place import CHUNK_BYTES
 from .s3_account import Account
 
 _CONNECT_SECONDS = 15
 # A request that crosses the server's closing of an idle connection has an unknown effect.
 _IDLE_SECONDS = 1
-_NEVER_SENT = (httpx.ConnectError, httpx.ConnectTimeout, httpx.ProxyError)
 
 # The codes whose meaning differs from that of their HTTP status.
 _CODES: dict[str, Kind] = {
@@ -97,14 +97,14 @@ class Bucket:
             try:
                 async for chunk in response.aiter_raw(CHUNK_BYTES):
                     yield chunk
-            except (httpx.TransportError, ssl.SSLError) as error:
+            except BROKEN as error:
                 raise _broken(request, error) from None
 
         large = len(request.content) > CHUNK_BYTES
         signed = await asyncio.to_thread(self._sign, request) if large else self._sign(request)
         try:
             response = await self._client.send(signed, stream=True)
-        except (httpx.TransportError, ssl.SSLError) as error:
+        except BROKEN as error:
             raise _broken(request, error) from None
         try:
             if not response.is_success:
@@ -182,7 +182,7 @@ def _refusal(request: Request, status: int, headers: httpx.Headers, error: Eleme
 
 
 def _broken(request: Request, error: Exception) -> NodeError:
-    sent = not isinstance(error, _NEVER_SENT)
+    sent = not isinstance(error, NEVER_SENT)
     cause = connection_failure(error, str(request.location), "unknown" if sent else "none")
     if cause.kind == "config":
         return cause

@@ -22,9 +22,8 @@ class Upload:
 
     async def begin(self, headers: Mapping[str, str]) -> None:
         request = Request("POST", self._location, {"uploads": ""}, headers)
-        self._id = (await self._bucket.result(request, "InitiateMultipartUploadResult")).findtext(
-            "UploadId", ""
-        )
+        result = await self._bucket.result(request, "InitiateMultipartUploadResult")
+        self._id = result.findtext("UploadId", "")
         if not self._id:
             raise unproved(request)
 

@@ -3,7 +3,6 @@
 import asyncio
 import os
 import re
-import stat
 from collections.abc import AsyncIterable, AsyncIterator, Callable, Iterator
 from contextlib import asynccontextmanager, contextmanager, suppress
 from typing import Any
@@ -12,23 +11,12 @@ from weakref import WeakValueDictionary
 import asyncssh
 
 from ...core.failure import Effect, Kind
+from ..builtin.network import with_effect
 from ..interface import NodeError
 from .access import SftpAccess
+from .failures import MissingError, NameTakenError, NoRenameError, not_a_file
 from .location import Location
-from .place import (
-    CHUNK_BYTES,
-    MENDING_SECONDS,
-    Entry,
-    MissingError,
-    NameTakenError,
-    NoRenameError,
-    NoReplaceError,
-    Place,
-    Source,
-    finish,
-    not_a_file,
-    tidy,
-)
+from .place import CHUNK_BYTES, MENDING_SECONDS, Entry, NoReplaceError, Place, Source, finish, tidy
 
 _CONNECT_SECONDS = 30
 # Where a server ignores the append flag, two appends at once would write at the same offset.
@@ -48,6 +36,7 @@ _STATUSES: dict[int, tuple[Kind, str]] = {
     asyncssh.FX_LINK_LOOP: ("data", "BAD_PATH"),
     asyncssh.FX_FILE_IS_A_DIRECTORY: ("data", "NOT_A_FILE"),
 }
+_RENAME_REFUSALS = (asyncssh.SFTPFailure, asyncssh.SFTPFileAlreadyExists, asyncssh.SFTPOpUnsupported)
 _TERSE_REASONS = {
     "Failure": "the server failed and gave no reason; its disk or your quota may be full",
     "Bad message": "the server refused the request; a name may be too long",
@@ -213,7 +202,7 @@ class SftpPlace(Place):
         """Some servers ignore the append flag and write where they are told, so they are told the end."""
         before = await self._size(location) or 0
         async with self._open(location, "ab") as file:
-            try:
+            with with_effect("unknown"):
                 if (start := await self._size(location) or 0) < before:
                     raise _not_appended(location, "the server emptied the file on opening it")
                 with _classified(location):
@@ -222,9 +211,6 @@ class SftpPlace(Place):
                 size = await self._size(location)  # None if its reader has taken it already
                 if size is not None and size < start + len(content):
                     raise _not_appended(location, "the file did not grow by what was written")
-            except NodeError as error:
-                error.effect = "unknown"
-                raise
         return size or start + len(content)
 
     async def _size(self, location: Location) -> int | None:
@@ -238,16 +224,11 @@ class SftpPlace(Place):
         # The protocol's own rename refuses a taken name, but some servers replace the file regardless.
         if not overwrite and await self.stat(target):
             raise NameTakenError(target)
+        rename = self._client.posix_rename if overwrite else self._client.rename
         with _classified(source, "unknown"):
             try:
-                await (self._client.posix_rename if overwrite else self._client.rename)(
-                    _path(source), _path(target)
-                )
-            except (
-                asyncssh.SFTPFailure,
-                asyncssh.SFTPFileAlreadyExists,
-                asyncssh.SFTPOpUnsupported,
-            ) as error:
+                await rename(_path(source), _path(target))
+            except _RENAME_REFUSALS as error:
                 if overwrite and isinstance(error, asyncssh.SFTPOpUnsupported):
                     raise NoReplaceError from None
                 if not overwrite and await self.stat(target):
@@ -317,12 +298,6 @@ def _path(location: Location) -> str:
 
 
 def _entry(name: str, attributes: asyncssh.SFTPAttrs) -> Entry:
-    permissions = attributes.permissions
+    permissions = attributes.permissions & 0o777 if attributes.permissions else None
     is_folder = attributes.type == asyncssh.FILEXFER_TYPE_DIRECTORY
-    return Entry(
-        name,
-        attributes.size or 0,
-        attributes.mtime or 0,
-        is_folder,
-        stat.S_IMODE(permissions) & 0o777 if permissions else None,
-    )
+    return Entry(name, attributes.size or 0, attributes.mtime or 0, is_folder, permissions)

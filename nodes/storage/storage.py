@@ -16,23 +16,10 @@ from typing import Self
 
 from ..interface import Context, NodeError
 from .access import Access, S3Access, SftpAccess
+from .failures import ChangedError, MissingError, NameTakenError, NoRenameError, not_a_file, removing_original
 from .local import LocalPlace
 from .location import Location, bad_path, parse_location
-from .place import (
-    HIDDEN_PREFIX,
-    ChangedError,
-    Entry,
-    MissingError,
-    NameTakenError,
-    NoRenameError,
-    NoReplaceError,
-    Place,
-    Source,
-    missing_extra,
-    not_a_file,
-    removing_original,
-    tidy,
-)
+from .place import HIDDEN_PREFIX, Entry, NoReplaceError, Place, Source, tidy
 from .swapping import left_aside, swap
 
 _ABANDONED_SECONDS = 3 * 3600  # no attempt lasts so long
@@ -107,8 +94,11 @@ class Storage:
         """Learn where a `..` leads on an SFTP server. After a link, only the server knows."""
         if location.scheme == "sftp" and (climb := location.climb):
             with suppress(MissingError):
-                return replace(location, landing=await (await self.place(climb)).resolve(climb))
+                return replace(location, resolved=await (await self.place(climb)).resolve(climb))
         return location
+
+    async def find(self, text: str) -> Location:
+        return await self.follow(self.locate(text))
 
     def hidden(self, beside: Location, purpose: str) -> Location:
         return beside.sibling(f"{HIDDEN_PREFIX}{self.writer.token}.{purpose}")
@@ -132,7 +122,9 @@ class Storage:
             module = await asyncio.to_thread(import_module, f".{server.scheme}", __package__)
         except ModuleNotFoundError as error:
             if (error.name or "").partition(".")[0] == _LIBRARIES[server.scheme]:
-                raise missing_extra(server.scheme) from None
+                advice = f"in Mulligan's clone, pip install '.[{server.scheme}]'"
+                message = f"{server.scheme}:// locations need the `{server.scheme}` extra: {advice}"
+                raise NodeError("config", "EXTRA_MISSING", message) from None
             raise
         access = self._access.s3 or S3Access() if server.scheme == "s3" else self._access.sftp or SftpAccess()
         place: Place = await module.connect(server, access)
@@ -231,28 +223,23 @@ class Storage:
     async def _carry(self, source: Location, entry: Entry, target: Target) -> Written:
         """Move by copying. The source goes only once the copy is durable."""
         permissions = entry.permissions if source.server == target.location.server else None
-        if not (target.overwrite or target.numbered or self.writer.in_doubt) and await self.stat(
-            target.location
-        ):
+        needs_free_name = not (target.overwrite or target.numbered or self.writer.in_doubt)
+        if needs_free_name and await self.stat(target.location):
             raise NameTakenError(target.location)
         origin = await self.place(source)
         # SFTP tells times in whole seconds, so only its content shows that a new file was written again.
         recent = not entry.tag and time.time() - entry.modified < _RECENT_SECONDS
-        async with (
-            self.read(source) as opened,
-            self._draft(target.location, read := _Content(opened.chunks, recent), permissions) as (
-                draft,
-                content,
-            ),
-        ):
-            # Two addresses can lead to one folder. Then the draft shows up beside the source.
-            if source.name == target.location.name and await self.stat(source.sibling(draft.name)):
-                await self.remove(draft)
-                return Written(target.location, content.size)
-            await origin.is_still_there(source, entry)
-            if content.size < entry.size:
-                raise ChangedError(source)
-            written = Written(await self._publish(draft, target, content.digest), content.size)
+        async with self.read(source) as opened:
+            read = _Content(opened.chunks, recent)
+            async with self._draft(target.location, read, permissions) as (draft, content):
+                # Two addresses can lead to one folder. Then the draft shows up beside the source.
+                if source.name == target.location.name and await self.stat(source.sibling(draft.name)):
+                    await self.remove(draft)
+                    return Written(target.location, content.size)
+                await origin.is_still_there(source, entry)
+                if content.size < entry.size:
+                    raise ChangedError(source)
+                written = Written(await self._publish(draft, target, content.digest), content.size)
         with removing_original(written.location), suppress(MissingError):
             if recent and await self._digest(source) != read.digest:
                 raise ChangedError(source)
@@ -349,6 +336,26 @@ class Storage:
 
         with suppress(NodeError, TimeoutError):  # a folder that cannot be listed can still be written to
             await asyncio.wait_for(sweep(), 2)
+
+
+@asynccontextmanager
+async def read_file(path: str, access: Access | None = None) -> AsyncIterator[Source]:
+    async with Storage(access) as storage, storage.read(storage.locate(path)) as source:
+        yield source
+
+
+async def write_file(
+    path: str,
+    chunks: AsyncIterable[bytes],
+    access: Access | None = None,
+    overwrite: bool = False,
+    name: str | None = None,
+    writer: Writer | None = None,
+) -> Written:
+    """Make the file appear whole, or leave nothing. If `path` is a folder, the file is called `name`."""
+    async with Storage(access, writer) as storage:
+        location = await storage.find(path)
+        return await storage.write(await storage.target(location, name, overwrite), chunks)
 
 
 class _Content:

@@ -7,8 +7,9 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 
 from ..interface import NodeError
+from .failures import NameTakenError, NoRenameError
 from .location import Location
-from .place import MENDING_SECONDS, Entry, NameTakenError, NoRenameError, Place, finish
+from .place import MENDING_SECONDS, Entry, Place, finish
 
 _NAME_CHARACTERS = 50  # of up to four bytes each, in a name of at most 255
 
@@ -50,21 +51,21 @@ async def swap(
     except BaseException as error:
         if not set_aside:
             raise
-        try:
-            await finish(asyncio.wait_for(put_back(), MENDING_SECONDS))
-        except (NodeError, TimeoutError):
-            note_set_aside(error, target, set_aside[-1])
+        await mend(put_back(), error, target, set_aside[-1])
         if isinstance(error, NoRenameError) and error.effect == "unknown":  # a copy must not hide this
             raise NodeError(error.kind, error.code, error.message, effect="unknown") from None
         raise
 
 
-def note_set_aside(error: BaseException, target: Location, old: Location) -> None:
-    """Say in a failure that a file could not be given its name back."""
-    if isinstance(error, NodeError):
-        error.effect = "unknown"
-        error.message += f"; the file that was {target} may be left beside it as {old.name}"
-        error.args = (error.message,)
+async def mend(put_back: Awaitable[None], error: BaseException, target: Location, old: Location) -> None:
+    """After `error`, give a file that was set aside its name back, or else say in the failure where it is."""
+    try:
+        await finish(asyncio.wait_for(put_back, MENDING_SECONDS))
+    except (NodeError, TimeoutError):
+        if isinstance(error, NodeError):
+            error.effect = "unknown"
+            error.message += f"; the file that was {target} may be left beside it as {old.name}"
+            error.args = (error.message,)
 
 
 async def left_aside(place: Place, target: Location, hidden: Location) -> list[Entry]:

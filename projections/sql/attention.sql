@@ -63,7 +63,3 @@ SELECT count(*) FROM incomplete i WHERE TRUE {record_filter}
 -- name: missed_groups
 SELECT workflow, reason, CAST(sum(firings) AS BIGINT), min(scheduled_at), max(through)
 FROM missed WHERE TRUE {missed_filter} GROUP BY workflow, reason ORDER BY workflow, reason
-
--- name: latest_runs
-SELECT id, status, handled_errors, created_at FROM runs WHERE workflow = :workflow
-ORDER BY created_at DESC, log_offset DESC, id DESC LIMIT :limit

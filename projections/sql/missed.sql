@@ -12,9 +12,6 @@ SELECT id FROM missed WHERE id >= :prefix AND id < :beyond ORDER BY id LIMIT :li
 -- name: missed_seq
 (SELECT max(seq) FROM events WHERE stream = 'missed:' || missed.id)
 
--- name: missed_seqs
-SELECT id, {missed_seq} FROM missed WHERE TRUE {missed_filter} ORDER BY id
-
 -- name: missed_runs
 SELECT id, workflow, trigger_id, scheduled_at, through, firings, reason, status, run, created_at, started,
     {missed_seq},
@@ -23,7 +20,3 @@ FROM missed WHERE TRUE {missed_filter}
     [[:oldest_first? AND (scheduled_at, id) > (:last_at, :last_id)]]
     [[:newest_first? AND (scheduled_at, id) < (:last_at, :last_id)]]
 ORDER BY [[:newest_first? scheduled_at DESC, id DESC]] [[:oldest_first? scheduled_at, id]] LIMIT :limit
-
--- name: missed_counts
-SELECT workflow, CAST(sum(firings) AS BIGINT) FROM missed WHERE TRUE {missed_filter}
-GROUP BY workflow ORDER BY workflow

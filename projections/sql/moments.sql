@@ -26,9 +26,6 @@ SELECT data FROM events WHERE stream = :run AND seq IN (
 )
 ORDER BY seq
 
--- name: sets_state
-type NOT IN ('RetryDeclined', 'ChildOverdue', 'ChildReturned', 'IncompleteResolved', 'OutputRecomputed')
-
 -- name: settled_counts
 -- The steps that no later event is about, and then all that had begun.
 SELECT node, phase, state, port,
@@ -49,7 +46,7 @@ GROUP BY node, port
 -- The other steps that had begun, by the type of their last event, and whether an undo had followed it.
 -- Events are looked up one by one: Postgres expects many such steps, and for a join would read the whole run.
 WITH early AS MATERIALIZED (
-    SELECT step, max(seq) AS seq FROM events WHERE {early_event} AND {sets_state} GROUP BY step
+    SELECT step, max(seq) AS seq FROM events WHERE {early_event} AND type IN :moves GROUP BY step
 ), undos AS MATERIALIZED (
     SELECT target, max(last_seq) AS seq FROM steps
     WHERE run = :run AND node IN :undone_nodes AND phase = 'undo' AND state IN ('succeeded', 'skipped')
@@ -57,7 +54,7 @@ WITH early AS MATERIALIZED (
     GROUP BY target
 ), unsettled AS MATERIALIZED (
     SELECT s.step, s.node, s.phase, coalesce((
-        SELECT seq FROM events WHERE {late_event} AND step = s.step AND {sets_state} ORDER BY seq DESC LIMIT 1
+        SELECT seq FROM events WHERE {late_event} AND step = s.step AND type IN :moves ORDER BY seq DESC LIMIT 1
     ), early.seq) AS seq
     FROM steps s LEFT JOIN early ON early.step = s.step
     WHERE s.run = :run AND s.node IN :nodes AND s.phase IN :phases AND s.state IN :states

@@ -52,17 +52,30 @@ WHERE r.retry_of IS NOT NULL OR (r.id <> line.run AND r.passes > 1)
     OR EXISTS (SELECT 1 FROM runs retry WHERE retry.retry_of = r.id)
 ORDER BY 1
 
+-- name: call_undone
+EXISTS (
+    SELECT 1 FROM steps undo WHERE undo.run = call.run AND undo.node = call.node AND undo.phase = 'undo'
+        AND undo.target = call.step AND undo.state IN ('succeeded', 'substituted'))
+
 -- name: called_from_same_place
 SELECT twin.id
-FROM steps call
-    JOIN steps other ON other.run IN :parents
-        AND other.node = call.node AND other.phase = call.phase AND other.bundle = call.bundle
-    JOIN runs twin ON twin.parent = other.run AND twin.parent_step = other.step
-WHERE call.run = :run AND call.step = :step AND twin.workflow = :workflow
-    AND NOT EXISTS (
-        SELECT 1 FROM steps undo WHERE undo.run = other.run AND undo.node = other.node AND undo.phase = 'undo'
-            AND undo.target = other.step AND undo.state IN ('succeeded', 'substituted'))
+FROM steps place
+    JOIN steps call ON call.run IN :parents
+        AND call.node = place.node AND call.phase = place.phase AND call.bundle = place.bundle
+    JOIN runs twin ON twin.parent = call.run AND twin.parent_step = call.step
+WHERE place.run = :run AND place.step = :step AND twin.workflow = :workflow AND NOT {call_undone}
 ORDER BY twin.id
+
+-- name: taken_up
+WITH RECURSIVE below (id, child, caller, step, alone) AS (
+    SELECT id, id, parent, parent_step, resumed_alone FROM runs WHERE parent IN :ids
+    UNION ALL SELECT r.id, below.child, below.caller, below.step, r.resumed_alone OR r.retry_of IS NOT NULL
+    FROM below JOIN runs r ON r.parent = below.id OR r.retry_of = below.id
+)
+SELECT below.id, below.child, call.run, call.step, call.node, call.bundle, {call_undone}
+FROM below JOIN steps call ON call.run = below.caller AND call.step = below.step
+WHERE below.alone
+ORDER BY call.run, call.step, below.id
 
 -- name: run_counts
 SELECT r.workflow, r.status, count(*)

@@ -45,6 +45,7 @@ CREATE INDEX late_events_by_step ON events (stream, step, seq, type)
     WHERE seq > 1000 AND type <> 'BundleStarted' AND type <> 'BundleFinished';
 
 -- `resumed_seq` began the last pass of the whole run. `redone_seq` last took back what a step had led to.
+-- A run is `resumed_alone` once it has had a pass that no parent asked for.
 CREATE TABLE runs (
     id TEXT,
     log_partition BIGINT,
@@ -68,6 +69,7 @@ CREATE TABLE runs (
     inconsistent BOOLEAN,
     resumed_seq BIGINT DEFAULT 0,
     redone_seq BIGINT DEFAULT 0,
+    resumed_alone BOOLEAN,
     PRIMARY KEY (id)
 ) WITHOUT ROWID;
 CREATE INDEX runs_by_age ON runs (created_at, log_offset, id);

@@ -1,4 +1,4 @@
--- For BI tools; docs/projections.md describes the columns. TIME_OF makes each database's own kind of time.
+-- For BI tools; docs/reference/projections.md describes the columns. TIME_OF makes each database's own kind of time.
 
 CREATE VIEW run_facts AS
 SELECT r.id AS run, r.workflow, r.revision, r.status, r.label, r.trigger_id, r.deployed, r.parent,

@@ -10,7 +10,7 @@ from contextlib import suppress
 from tests.support.command import EXECUTABLE
 
 _UNREACHABLE = 5  # the exit status of a start while a service is down
-_STOP_SECONDS = 45  # what docs/operations.md asks to be allowed after a SIGTERM
+_STOP_SECONDS = 45  # what docs/guides/operations.md asks to be allowed after a SIGTERM
 
 
 class Engine:

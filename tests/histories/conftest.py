@@ -4,12 +4,13 @@ from dataclasses import dataclass
 
 import pytest
 
-from mulligan.client import Service, Settings
+from mulligan.client import Settings
 from mulligan.core.clock import after
 from tests.histories.dumps import restore
 from tests.histories.night import DAY_SECONDS, LEFT_AT, clock_from, settings_for
 from tests.histories.record import FOLDER
 from tests.support.http_server import HttpServer, Reply
+from tests.support.service import Service
 
 _NIGHTS = sorted(FOLDER.glob("*/night-*.zip"))
 

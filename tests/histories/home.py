@@ -5,10 +5,12 @@ import shutil
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from mulligan.client import Client, Service, Settings
+from mulligan.client import Client, Settings
 from mulligan.client.filters import RunFilter
 from mulligan.core.clock import after
 from mulligan.log.clock import wall_clock
+from mulligan.web.webhooks import firing
+from tests.support.service import Service
 from tests.support.waiting import eventually
 
 # Two steps park for want of a secret. One has a nested value as its input, and the other a row of a row set.
@@ -63,14 +65,14 @@ async def record_home(stem):
             await client.workflows.deploy(
                 [await client.compile_text(text) for text in (ORDERS, NAP, WATCHER)]
             )
-            facts = {"parked": await service.webhooks.fire("orders", "in", {"body": BODY}, "order 1")}
+            facts = {"parked": await firing.fire(service, "orders", "in", {"body": BODY}, "order 1")}
             [alert] = await eventually(lambda: runs_of(client, "watcher"))
             await client.runs.wait(alert["id"])
-            facts["asleep"] = await service.webhooks.fire("nap", "in", {"body": 86_400})
+            facts["asleep"] = await firing.fire(service, "nap", "in", {"body": 86_400})
             await eventually(lambda: _is_asleep(client, facts["asleep"]))
             facts["awakeAt"] = after(wall_clock(), 86_400)
         async with Service(settings, ["web"]) as service:
-            facts["sent"] = await service.webhooks.fire("nap", "in", {"body": 0})
+            facts["sent"] = await firing.fire(service, "nap", "in", {"body": 0})
         async with Client(settings) as client:
             facts["checkpoint"] = (await client.audit.checkpoint())["checkpoint"]
         (home / "facts.json").write_text(json.dumps(facts))

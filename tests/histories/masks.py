@@ -21,8 +21,10 @@ import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from mulligan.client import Service, Settings
+from mulligan.client import Settings
+from mulligan.web.webhooks import firing
 from tests.support.http_server import HttpServer, Reply
+from tests.support.service import Service
 from tests.support.waiting import eventually
 
 HOOK = "triggers: [{id: in, type: webhook, public: true}]"
@@ -61,7 +63,7 @@ WORKFLOWS += [f"name: parent\n{HOOK}{CALL}", WATCHER]
 
 
 def fire(service, workflow, name, **more):
-    return service.webhooks.fire(workflow, "in", {"name": name, "site": "[secret] 2", **more})
+    return firing.fire(service, workflow, "in", {"name": name, "site": "[secret] 2", **more})
 
 
 async def _live_through(settings):

@@ -32,12 +32,14 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from unittest.mock import AsyncMock, patch
 
-from mulligan.client import Client, Service, Settings
+from mulligan.client import Client, Settings
 from mulligan.core.clock import after, to_instant
 from mulligan.log.clock import wall_clock
 from mulligan.schemas.codec import decode_command
+from mulligan.web.webhooks import firing
 from tests.histories.dumps import dump
 from tests.support.http_server import HttpServer, Reply
+from tests.support.service import Service
 from tests.support.services import shared_services
 from tests.support.waiting import eventually
 
@@ -123,9 +125,9 @@ async def _leave_in_the_log(service, call):
     log = service.store.log
     sent, send = asyncio.Future(), log.send
 
-    async def noting(letters):
-        await send(letters)
-        sent.set_result(decode_command(letters[0].data))
+    async def noting(messages):
+        await send(messages)
+        sent.set_result(decode_command(messages[0].data))
 
     with patch.object(log, "served", AsyncMock(return_value=True)), patch.object(log, "send", noting):
         calling = asyncio.ensure_future(call)
@@ -143,7 +145,7 @@ async def _live_through(settings, shop):
         runs = await _work(service.client.acting_as("operator"), shop)
     async with Service(settings, ["web"]) as service:
         client = service.client.acting_as("operator")
-        runs["sentWebhook"] = await service.webhooks.fire("order", "in", {"body": "sentWebhook"})
+        runs["sentWebhook"] = await firing.fire(service, "order", "in", {"body": "sentWebhook"})
         runs["sentRetry"] = (await _leave_in_the_log(service, client.runs.retry(runs["retrySent"]))).run
         await _leave_in_the_log(service, client.runs.resume(runs["resumeSent"]))
         await _leave_in_the_log(service, client.runs.cancel(runs["cancelSent"]))

@@ -22,9 +22,9 @@ FOLDER = Path(__file__).parent
 UNRELEASED = FOLDER / "unreleased"
 
 
-def recorded():
+def recorded(folder=FOLDER):
     """Each history of every release, with its `title`, `records`, `digests`, `states` and `payloads`."""
-    for path in sorted(FOLDER.glob("*/*.json")):
+    for path in sorted(folder.rglob("*.json")):
         for history in json.loads(path.read_text()):
             lines = [line.split() for line in history.pop("events")]
             history["records"] = [

@@ -8,31 +8,32 @@ import json
 from hashlib import sha256
 
 from mulligan.core.machine import fold
-from mulligan.core.missed import Missed
 from mulligan.core.plan import Plan
 from mulligan.core.run.state import Run
+from mulligan.core.run.step_state import FAILED, FAILING, WAITING, Closed, InFlight, Ready, Stopped, Waiting
 from mulligan.core.values import Inline
-from mulligan.core.workflow import Workflow
+from mulligan.core.workflow.missed import Missed
+from mulligan.core.workflow.state import Workflow
 
 
 def meanings(events):
     """For each event, a digest of its stream's state after it; and the last state of each stream."""
-    plans, states, digests, last = {}, {}, [], {}
+    plans, states, timers, digests, last = {}, {}, {}, [], {}
     for event in events:
         state = states[event.stream] = fold(states.get(event.stream), event, plans, keeps_bundles=True)
         if isinstance(state, Plan):
             plans[state.revision] = state
-        text = json.dumps(meaning(state), sort_keys=True)
+        text = json.dumps(meaning(state, timers), sort_keys=True)
         digests.append(sha256(text.encode()).hexdigest()[:12])
         if state is not None:
             last[event.stream] = json.loads(text)
     return digests, last
 
 
-def meaning(state):
+def meaning(state, timers):
     match state:
         case Run():
-            return _run(state)
+            return _run(state, timers)
         case Workflow():
             return {
                 "revision": state.plan and state.plan.revision,
@@ -40,9 +41,7 @@ def meaning(state):
                 "consecutiveErrors": state.consecutive_errors,
                 "lastSucceededAt": state.last_succeeded_at,
                 "cursors": state.cursors,
-                "seats": [
-                    [seat.run, seat.state] for seat in (*state.seated.values(), *state.waiting.values())
-                ],
+                "seats": [[turn.run, turn.state] for turn in state.line()],
             }
         case Missed():
             return {"remaining": state.remaining, "nextAt": state.next_at, "discarded": state.discarded}
@@ -51,7 +50,7 @@ def meaning(state):
     return None
 
 
-def _run(run):
+def _run(run, timers):
     return {
         "status": run.status,
         "revision": run.plan.revision,
@@ -62,31 +61,55 @@ def _run(run):
         "outputs": _value(run.outputs),
         "stopping": run.stop and [run.stop.status, run.stop.undo],
         "records": sorted(run.records),
-        "ledger": [entry.step.id for entry in run.ledger],
-        "undoneKeys": sorted([each.node, each.phase, each.key] for each in run.undone_keys),
-        "steps": [_step(step) for step in sorted(run.steps.values(), key=lambda step: step.id)],
+        "ledger": [entry.step.id for entry in run.ledger.entries],
+        "undoneKeys": sorted([each.node, each.phase, each.key] for each in run.effects.undone_keys),
+        "steps": [
+            _step(step, _last_due(step, timers))
+            for step in sorted(run.steps.values(), key=lambda step: step.id)
+        ],
     }
 
 
-def _step(step):
+def status_of(step):
+    """The word that the recorded histories have for the step's state."""
+    match step.state:
+        case Ready(due_at):
+            return "ready" if due_at is None else "waiting"
+        case InFlight(awaits):
+            return {"node": "running", "timer": "sleeping", "child": "calling"}[awaits]
+        case Waiting():
+            return "looping" if step.loop else "gathering"
+        case Stopped(how) | Closed(how):
+            return how
+    return type(step.state).__name__.lower()
+
+
+def _last_due(step, timers):
+    """The recorded histories keep a step's timer after its attempt has ended or its record was discarded."""
+    if not (step.closed or step.state in (FAILING, FAILED, WAITING)):
+        timers[step] = step.due_at
+    return timers.get(step)
+
+
+def _step(step, due_at):
     facts = {
         "id": step.id,
         "node": step.node.id,
         "bundle": step.frame.bundle,
         "phase": step.phase,
-        "status": step.status,
-        "attempts": step.attempts,
+        "status": status_of(step),
+        "attempts": step.attempts.count,
         "input": _value(step.input),
         "item": _value(step.frame.item),
         "output": _value(step.output),
         "error": _failure(step.error),
-        "key": step.key,
-        "dueAt": step.due_at,
-        "memo": _value(step.memo),
+        "key": step.effect.key,
+        "dueAt": due_at,
+        "memo": _value(step.attempts.memo),
         "child": step.child and step.child.run,
-        "effectUnknown": step.unknown,
-        "spent": step.spent,
-        "undone": step.undone,
+        "effectUnknown": step.effect.unknown,
+        "spent": step.effect.spent,
+        "undone": step.effect.undone,
         "bundles": step.loop and {"total": step.loop.total, **+step.loop.tally},
     }
     return {name: fact for name, fact in facts.items() if fact}

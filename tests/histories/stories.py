@@ -7,8 +7,8 @@ from mulligan.core import events as e
 from mulligan.core.attempts import Emit, Fail, FanOut
 from mulligan.core.failure import Failure
 from mulligan.core.values import Elements, literal
+from tests.core.test_transcripts import SCENARIOS, Player
 from tests.support.story import Story, definition
-from tests.unit.core.test_transcripts import SCENARIOS, Player
 
 
 def stories():

@@ -5,12 +5,14 @@ import shutil
 
 import pytest
 
-from mulligan.client import Service, Settings
+from mulligan.client import Settings
 from mulligan.client.filters import IncompleteFilter
 from mulligan.core.ids import child_id, firing_id, missed_id
 from mulligan.log.clock import wall_clock
+from mulligan.web.webhooks import firing
 from tests.histories.home import BODY, runs_of
 from tests.histories.record import FOLDER
+from tests.support.service import Service
 from tests.support.waiting import eventually
 
 HOMES = sorted(FOLDER.glob("*/home.zip"))
@@ -34,7 +36,7 @@ async def test_a_stored_home_goes_on_with_its_work_and_repeats_none(archive, tmp
             return statuses == {facts["asleep"]: "succeeded", facts["sent"]: "succeeded"}
 
         await eventually(naps_are_over)
-        assert await service.webhooks.fire("orders", "in", {"body": "again"}, "order 1") == facts["parked"]
+        assert await firing.fire(service, "orders", "in", {"body": "again"}, "order 1") == facts["parked"]
         await client.incomplete.resume(IncompleteFilter(run=facts["parked"]))
         run = await client.runs.wait(facts["parked"])
         assert (run["status"], run["outputs"]["whole"]) == ("succeeded", 2 * len(BODY))

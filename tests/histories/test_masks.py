@@ -5,11 +5,12 @@ import shutil
 
 import pytest
 
-from mulligan.client import Service, Settings
+from mulligan.client import Settings
 from mulligan.client.filters import MissedFilter
 from tests.histories.masks import fire
 from tests.histories.record import FOLDER
 from tests.support.http_server import HttpServer, Reply
+from tests.support.service import Service
 from tests.support.waiting import eventually
 
 ANSWER = {"text": "[secret] is only a word here"}

@@ -3,8 +3,8 @@
 from hashlib import sha256
 
 from mulligan.core.clock import SECOND
-from mulligan.nodes.concealment import unseal
-from mulligan.nodes.secrets import Secrets
+from mulligan.runtime.secrets.concealment import unseal
+from mulligan.runtime.secrets.sources import Secrets
 from tests.support.far_sides import server
 from tests.support.http_server import Reply
 from tests.support.nodes import NodeBench, run_node

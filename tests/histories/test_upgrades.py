@@ -11,11 +11,12 @@ import asyncpg
 import pytest
 
 from mulligan.client import Client
-from mulligan.consumers import rebuild
-from mulligan.consumers.projector import Projector
+from mulligan.consumers.projector import rebuild
+from mulligan.consumers.projector.projector import Projector
 from mulligan.core.errors import RefusedError
 from mulligan.log.embedded.database import FORMAT_VERSION
-from mulligan.log.kafka import KafkaLog, KafkaOptions
+from mulligan.log.kafka.cluster import KafkaOptions
+from mulligan.log.kafka.log import KafkaLog
 from mulligan.projections.layout import LAYOUT
 from tests.histories.record import FOLDER
 from tests.support.waiting import eventually
@@ -63,8 +64,8 @@ def _stop_half_way(settings):
 async def test_two_that_start_at_once_share_one_rebuild(night, monkeypatch):
     done, original = [], rebuild.rebuild
 
-    async def counted(*arguments):
-        done.append(await original(*arguments))
+    async def counted(*arguments, **options):
+        done.append(await original(*arguments, **options))
 
     monkeypatch.setattr(rebuild, "rebuild", counted)
     await asyncio.gather(start(night), start(night))
@@ -74,9 +75,9 @@ async def test_two_that_start_at_once_share_one_rebuild(night, monkeypatch):
 async def test_one_that_waits_for_a_rebuild_takes_over_when_that_process_is_killed(night, monkeypatch):
     refusals, original = [], rebuild.rebuild
 
-    async def noted(*arguments):
+    async def noted(*arguments, **options):
         try:
-            await original(*arguments)
+            await original(*arguments, **options)
         except RefusedError as error:
             refusals.append(error)
             raise

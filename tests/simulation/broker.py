@@ -8,7 +8,7 @@ from zlib import crc32
 
 from mulligan.core.errors import UnreachableError
 from mulligan.log.interface import Batch, CommitUnknownError, Delivery
-from mulligan.log.progress import Progress
+from mulligan.log.kafka.lease import Progress
 from tests.simulation.loop import PROCESS
 
 
@@ -72,16 +72,16 @@ class Broker:
 
     # Commands
 
-    async def send(self, letters):
+    async def send(self, messages):
         world = self.world
         await self.reach()
         if world.strikes("send fails"):
             raise UnreachableError("simulated: nothing was sent")
-        for letter in letters:
-            partition = self.partition_of(letter.workflow)
-            self.append(partition, letter.data)
+        for message in messages:
+            partition = self.partition_of(message.workflow)
+            self.append(partition, message.data)
             if world.strikes("command repeated"):
-                world.later(world.chance.choice([0, 0.1, 2, 9]), self.append, partition, letter.data)
+                world.later(world.chance.choice([0, 0.1, 2, 9]), self.append, partition, message.data)
         if world.strikes("send only seems to fail"):
             raise UnreachableError("simulated: the acknowledgement was lost")
 
@@ -225,19 +225,22 @@ class Lease:
         self._check()
         PROCESS.get().check_alive()
         self._progress.consumed(commit.consumed)
-        batch = await self._write(list(commit.records)) if commit.records else None
-        if commit.letters:
+        try:
+            batch = await self._write(list(commit.records)) if commit.records else None
+        except BaseException:
+            self._useless = True
+            raise
+        if commit.messages:
             try:
-                await self._broker.send(commit.letters)
+                await self._broker.send(commit.messages)
             except UnreachableError:
-                self._broker.world.count("letter lost after a commit")
+                self._broker.world.count("message lost after a commit")
         return batch
 
     async def _write(self, records):
         """The transaction is on its way now, and may go through though its writer dies or gives up."""
         broker, world = self._broker, self._broker.world
         there_seconds, position, written = world.latency(), self._progress.position, []
-        self._useless = True
         if world.is_down("broker") or world.strikes("commit fails"):
             broker.abort(self, records)
         else:
@@ -249,7 +252,6 @@ class Lease:
         await world.travel()
         if not written or written[0] is None:
             raise CommitUnknownError("simulated: aborted or fenced")
-        self._useless = False
         return Batch(self.partition, records, written[0], written[0].stop, position)
 
     async def close(self):

@@ -2,27 +2,31 @@
 
 from dataclasses import replace
 from functools import partial
+from itertools import count
 from unittest.mock import patch
 
-from mulligan.consumers import projector
 from mulligan.consumers.engine.descendants import Descendants
-from mulligan.consumers.engine.families import Families
+from mulligan.consumers.engine.detached import DetachedAttempts
 from mulligan.consumers.engine.owner import Owner
-from mulligan.consumers.engine.survivors import Survivors
-from mulligan.core import decision, machine, triggers, values
+from mulligan.consumers.engine.relatives import RelativesLoader
+from mulligan.consumers.projector import projector
+from mulligan.core import decision, machine, values
 from mulligan.core import events as e
-from mulligan.core.run import failures, progress
+from mulligan.core.rate_limits import RateLimit
+from mulligan.core.run import failures, progress, relatives
 from mulligan.core.run.fold import attempts, registry
+from mulligan.core.workflow import alerts, scheduler
+from tests.histories.states import status_of
 from tests.simulation.broker import Broker
 
 
 def acting_before_the_commit():
     act = Owner._act
 
-    def hastily(owner, held, effect, pending):
-        act(owner, held, effect, pending)
+    def hastily(owner, stream, effect, pending):
+        act(owner, stream, effect, pending)
         if isinstance(effect, decision.Execute):
-            owner.chores.soon(partial(owner.dispatcher.launcher.execute, [pending.attempts.pop()]))
+            owner.background.soon(partial(owner.dispatcher.launcher.execute, [pending.attempts.pop()]))
 
     return patch.object(Owner, "_act", hastily)
 
@@ -56,7 +60,11 @@ def retrying_a_lost_once_only_step():
 
 
 def runs_that_do_not_know_their_retries():
-    return patch.object(Families, "of", lambda families, run: {})
+    return patch.object(RelativesLoader, "of", lambda loader, run: decision.NO_RELATIVES)
+
+
+def parents_that_do_not_look_at_their_children():
+    return patch.object(relatives, "_repeat_of_all", lambda name, other, overruled: None)
 
 
 def a_projection_that_skips_an_event():
@@ -80,7 +88,7 @@ def deciding_changes_state_without_an_event():
     attend = progress._attend
 
     def secretly(decider, step):
-        step.completions += step.status == "waiting"
+        step.attempts.completions += status_of(step) == "waiting"
         attend(decider, step)
 
     return patch.object(progress, "_attend", secretly)
@@ -89,11 +97,11 @@ def deciding_changes_state_without_an_event():
 def confirming_work_that_was_undone():
     settled = attempts.settled
 
-    def keeping_the_entry(run, step, done):
-        settled(run, step, done)
+    def keeping_the_entry(run, step):
+        settled(run, step)
         if step.phase == "undo" and step.entry.node.confirm:
             step.entry.plan = replace(step.entry.plan, nodes={step.node.id: replace(step.node, undo=None)})
-            step.entry.taken, run.ledger[step.entry] = False, None
+            step.entry.taken_by = run.ledger.entries[step.entry] = None
             step.frame.pins += 1
             step.entry.step.entry = None  # or reopening the step would release it
 
@@ -111,31 +119,45 @@ def a_bundle_counted_twice():
 
 
 def dropping_an_overlapping_firing():
-    miss = triggers._miss_firings
+    miss = scheduler._miss_firings
 
     def silently(decider, schedule, span, reason):
         if reason != "overlap":
             miss(decider, schedule, span, reason)
 
-    return patch.object(triggers, "_miss_firings", silently)
+    return patch.object(scheduler, "_miss_firings", silently)
 
 
 def losing_timers_in_a_recovery():
     attend = progress._attend
 
     def unless_recovering(decider, step):
-        if step.status != "waiting" or decider.decision.events:
+        if status_of(step) != "waiting" or decider.decision.events:
             attend(decider, step)
 
     return patch.object(progress, "_attend", unless_recovering)
 
 
 def forgetting_what_was_sent_when_a_commit_fails():
-    return patch.object(Survivors, "keep", lambda survivors, attempts: None)
+    return patch.object(DetachedAttempts, "keep", lambda detached, attempts: None)
 
 
 def starting_steps_until_the_cancel_arrives():
-    return patch.object(Descendants, "holder", lambda descendants, run: None)
+    return patch.object(Descendants, "cancelled_above", lambda descendants, run: None)
+
+
+def alerts_that_raise_alerts():
+    firing = alerts._firing
+    return patch.object(alerts, "_firing", lambda *cause: replace(firing(*cause), alerting=False))
+
+
+def a_new_id_each_time_an_alert_is_raised():
+    firing_id, times = alerts.firing_id, count()
+    return patch.object(alerts, "firing_id", lambda *name: firing_id(*name[:2], next(times)))
+
+
+def booking_a_turn_without_taking_it():
+    return patch.object(RateLimit, "book", lambda limit, now, free_at: (now, now))
 
 
 BUGS = {
@@ -145,6 +167,7 @@ BUGS = {
     acting_before_the_commit: 3,
     retrying_a_lost_once_only_step: 4,
     runs_that_do_not_know_their_retries: 4,
+    parents_that_do_not_look_at_their_children: 4,
     deciding_changes_state_without_an_event: 5,
     a_projection_that_skips_an_event: 6,
     confirming_work_that_was_undone: 7,
@@ -153,4 +176,7 @@ BUGS = {
     losing_timers_in_a_recovery: 10,
     forgetting_what_was_sent_when_a_commit_fails: 11,
     starting_steps_until_the_cancel_arrives: 12,
+    alerts_that_raise_alerts: 13,
+    a_new_id_each_time_an_alert_is_raised: 13,
+    booking_a_turn_without_taking_it: 14,
 }

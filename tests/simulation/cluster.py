@@ -4,12 +4,13 @@ import asyncio
 from contextlib import asynccontextmanager
 from random import Random
 
-from mulligan.consumers.engine import Engine
-from mulligan.consumers.index import IndexedArchive
-from mulligan.consumers.kin import KinIndex
-from mulligan.consumers.projector import Projector
-from mulligan.nodes.runner import Runner
+from mulligan.consumers.engine.archive import IndexedArchive
+from mulligan.consumers.engine.shared import Shared
+from mulligan.consumers.engine.supervisor import Engine
+from mulligan.consumers.projector.projector import Projector
+from mulligan.consumers.projector.relatives import RelativesIndex
 from mulligan.projections.store import Projections
+from mulligan.runtime.runner import Runner
 from tests.simulation.far_side import CATALOG, FAR_SIDE, secrets
 from tests.simulation.loop import Process
 from tests.simulation.stores import Client
@@ -34,18 +35,19 @@ class Host:
         cluster = self.cluster
         projector = Projector(cluster.broker, Projections(Client(cluster.world, cluster.database)))
         self.process = Process(self.name)
-        self.engine = Engine(
+        shared = Shared(
             cluster.broker,
             Runner(CATALOG, cluster.payloads, secrets(), clock=self.clock),
             cluster.payloads,
-            lambda lease: IndexedArchive(projector, lease.partition),
             serving=True,
             on_commit=projector.remember,
-            handover=cluster.handover,
-            kin=KinIndex(projector),
+            relatives=RelativesIndex(projector),
             projected=projector.position,
             clock=self.clock,
             random=Random(cluster.world.chance.random()).random,
+        )
+        self.engine = Engine(
+            shared, lambda lease: IndexedArchive(projector, lease.partition), cluster.handover
         )
         self._parts = [self.process.spawn(self._serve(part)) for part in (self.engine.run, projector.follow)]
 
@@ -98,8 +100,8 @@ class Host:
         self.process.fuse, self.process.on_fuse = self.cluster.world.chance.randrange(120), fault
 
     def owners(self):
-        tenures = self.engine._tenures.values() if self.process.alive else ()
-        return [tenure.owner for tenure in tenures if tenure.owner is not None]
+        assignments = self.engine._assignments.values() if self.process.alive else ()
+        return [assignment.owner for assignment in assignments if assignment.owner is not None]
 
 
 class Cluster:

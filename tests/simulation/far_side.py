@@ -11,7 +11,7 @@ from pydantic import BaseModel
 from mulligan.nodes import Context, node
 from mulligan.nodes.catalog import Catalog
 from mulligan.nodes.interface import Bundles, Companion, NodeError, Pause, Transaction
-from mulligan.nodes.secrets import PREFIX, Secrets
+from mulligan.runtime.secrets.sources import PREFIX, Secrets
 from tests.simulation.loop import PROCESS
 
 FAR_SIDE = contextvars.ContextVar("far side")

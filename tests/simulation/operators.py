@@ -3,17 +3,24 @@
 import asyncio
 from dataclasses import replace
 
-from mulligan.consumers.letters import letter_for
 from mulligan.core import commands as c
 from mulligan.core.errors import UnreachableError
 from mulligan.core.ids import derived_id, firing_id
-from mulligan.core.missed import Missed
+from mulligan.core.run.relatives import spent_nodes
 from mulligan.core.values import literal
+from mulligan.core.workflow.missed import Missed
+from mulligan.log.messages import message_for
 from tests.simulation import workflows
 from tests.simulation.checks.commands import answers
 from tests.simulation.loop import Process
 
 _SEEDS_PER_FAMILY = 3  # they share their workflows, as compiling is slow
+
+
+def _could_yet_spend(run):
+    """Whether it is a child that has stopped before its once-only work."""
+    stopped = run.start.parent and run.status in ("failed", "cancelled") and not spent_nodes(run)
+    return bool(stopped) and any(not node.action.repeatable for node in run.plan.nodes.values())
 
 
 class Operators:
@@ -31,7 +38,7 @@ class Operators:
     async def set_up(self):
         revisions = [self._revision(name, 0) for name in self._names]
         if self._chance.random() < 0.25:
-            revisions.insert(0, workflows.watcher())
+            revisions[:0] = map(workflows.watcher, workflows.WATCHERS)
         await self._deliver([order for each in revisions for order in self._deployment(each)])
         while any(f"workflow:{each.plan.workflow}" not in self._replay.states for each in revisions):
             await asyncio.sleep(0.5)
@@ -50,6 +57,7 @@ class Operators:
                 self._cancel: 1 if any(not run.finished for run in runs) else 0.3,
                 self._retry: has_stopped * 1.2 + has_records * 0.5,
                 self._resume_run: 6 if has_stopped else 2 if has_records else 0.1,
+                self._take_up_a_child: 12 * any(map(_could_yet_spend, runs)),
                 self._resume_records: has_records * 6,
                 self._discard: has_records * 2,
                 self._missed: 1,
@@ -73,8 +81,9 @@ class Operators:
         """Deploy each workflow as it is, less its schedule."""
         for name in self._names:
             plan = self._replay.states[f"workflow:{name}"].plan
-            if plan.schedules:
-                plan = replace(plan, revision=derived_id(plan.revision), schedules=())
+            others = tuple(each for each in plan.triggers if each.type != "schedule")
+            if others != plan.triggers:
+                plan = replace(plan, revision=derived_id(plan.revision), triggers=others)
                 await self._deliver(self._deployment(workflows.Revision("", plan)))
 
     # Sending
@@ -113,7 +122,7 @@ class Operators:
     async def _deliver(self, orders):
         while True:
             try:
-                await self._cluster.broker.send([letter_for(order) for order in orders])
+                await self._cluster.broker.send([message_for(order) for order in orders])
                 break
             except UnreachableError:
                 await asyncio.sleep(0.5)
@@ -131,7 +140,7 @@ class Operators:
             self._send(order)
             return
         self.garbage += 1
-        data = chance.choice([b"", chance.randbytes(30), letter_for(order).data[:14]])
+        data = chance.choice([b"", chance.randbytes(30), message_for(order).data[:14]])
         broker.append(chance.randrange(broker.partitions), data)
 
     # Workflows
@@ -193,7 +202,9 @@ class Operators:
         return self._chance.choice(runs) if runs else None
 
     def _cancel(self):
-        if run := self._pick(lambda run: not run.finished or (run.status == "cancelled" and run.ledger)):
+        if run := self._pick(
+            lambda run: not run.finished or (run.status == "cancelled" and run.ledger.entries)
+        ):
             self._send(
                 self._order(
                     c.CancelRun, run.workflow, run=run.id, seen=run.seq, rollback=self._chance.random() < 0.5
@@ -202,13 +213,18 @@ class Operators:
 
     def _retry(self):
         chance = self._chance
-        run = self._pick(lambda run: run.finished and not run.start.parent and run.status != "succeeded")
-        if run is None or run.start.parent:
+        run = self._pick(lambda run: run.finished and run.status != "succeeded")
+        if run is None:
             return
         for _ in range(chance.choice([1, 1, 2])):  # two people may do the same, and one may not have looked
             fields = {"retry": derived_id("retry", self._count), "force": chance.random() < 0.1}
+            fields["deployed"] = self._deployed(run)
             seen = chance.choice([run.seq, None])
             self._send(self._order(c.RetryRun, run.workflow, run=run.id, seen=seen, **fields))
+
+    def _deployed(self, run):
+        workflow = self._replay.states.get(f"workflow:{run.workflow}")
+        return workflow and workflow.plan and workflow.plan.revision
 
     def _resume(self, kind, run, **fields):
         chance, before = self._chance, []
@@ -219,12 +235,19 @@ class Operators:
         if shaping and chance.random() < 0.6:
             fields["item"] = literal("edited")
             fields["recomputed"] = {str(step.id): literal("done over") for step in shaping}
+            if chance.random() < 0.2:  # one of them has read the item through a step with a side effect
+                fields["outdated"] = {str(shaping[0].id): ""}
+                fields["reads"] = dict.fromkeys(run.plan.nodes, ("input",))
         elif chance.random() < 0.2:
             fields[chance.choice(["input", "item", "output"])] = literal("edited")
-        if chance.random() < 0.25 and run.workflow != workflows.WATCHER:
+        if chance.random() < 0.25 and run.workflow not in workflows.WATCHERS:
             revision = self._revision(run.workflow)
             before, fields["revision"] = [self._record(revision)], revision.plan.revision
-        fields["force"] = chance.random() < (0.4 if any(step.spent for step in run.steps.values()) else 0.1)
+        elif chance.random() < 0.7:
+            fields["deployed"] = self._deployed(run)
+        fields["force"] = chance.random() < (
+            0.4 if any(step.effect.spent for step in run.steps.values()) else 0.1
+        )
         for _ in range(chance.choice([1, 1, 1, 1, 1, 2])):  # two people may do the same
             self._send(*before, self._order(kind, run.workflow, run=run.id, seen=run.seq, **fields))
             before = [self._record(revision)] if before else []
@@ -233,6 +256,19 @@ class Operators:
         if run := self._pick(lambda run: run.finished and (run.status != "succeeded" or run.records)):
             node = self._chance.choice(sorted(run.reached)) if self._chance.random() < 0.25 else None
             self._resume(c.ResumeRun, run, from_node=node)
+
+    def _take_up_a_child(self):
+        """One person goes on with a child, and another, sooner or later, has its parent call a new one."""
+        chance = self._chance
+        child = chance.choice(list(filter(_could_yet_spend, self._replay.runs.values())))
+        parent = self._replay.runs[child.start.parent.run]
+        node = chance.choice([name for name in parent.plan.nodes if name in parent.reached][:2])
+        for run, fields in ((child, {}), (parent, {"from_node": node})):
+            kind = chance.choice([c.ResumeRun, c.ResumeRun, c.RetryRun])
+            fields = fields if kind is c.ResumeRun else {"retry": derived_id("retry", self._count)}
+            order = self._order(kind, run.workflow, run=run.id, **fields)
+            self.unanswered += 1
+            self.process.spawn(self._send_after(chance.choice([0, 0.1, 3]), [order]))
 
     def _some_records(self):
         run = self._pick(lambda run: run.records)

@@ -8,10 +8,10 @@ from mulligan.core import machine
 from mulligan.core.errors import CorruptLogError
 from mulligan.core.events import Event
 from mulligan.core.plan import Plan
-from mulligan.core.run.fallout import BundlesNeededError
+from mulligan.core.run.resume.scope import BundlesNeededError
 from mulligan.core.run.state import Run
 from mulligan.core.values import Elements, Fields, Masked, Row, Rows, Stored
-from mulligan.nodes.data import stored_keys
+from mulligan.runtime.values.data import stored_keys
 from mulligan.schemas.codec import decode_chained, digest
 
 

@@ -10,14 +10,26 @@ from unittest.mock import patch
 
 from structlog.testing import capture_logs
 
-from mulligan.consumers import index
-from mulligan.consumers.engine import dispatcher, gate, inbox, intake, journal, launcher, lead, loader, pacing
-from mulligan.core import machine, triggers
+from mulligan.consumers.engine import (
+    archive,
+    backlog,
+    gate,
+    inbox,
+    intake,
+    journal,
+    launcher,
+    loader,
+    pacing,
+    projector_lag,
+)
+from mulligan.core import machine
 from mulligan.core.commands import RunOrder
-from mulligan.core.decision import Signal
+from mulligan.core.decision import Notice
 from mulligan.core.run import decider, growth
 from mulligan.core.run.state import Run
-from mulligan.nodes import attempt
+from mulligan.core.workflow import decide as workflow_decide
+from mulligan.core.workflow import scheduler
+from mulligan.runtime import attempt
 from tests.simulation import checks
 from tests.simulation.broker import Broker
 from tests.simulation.cluster import Cluster
@@ -35,23 +47,23 @@ _SETTLE_SECONDS = 2000  # a long line of runs that take turns needs this much
 _SMALL_LIMITS = [
     (decider, "EVENT_BUDGET", 3),
     (decider, "BUSY_EVENT_BUDGET", 1),
-    (triggers, "_EVENTS_PER_SUMMARY", 4),
+    (workflow_decide, "_EVENTS_PER_SUMMARY", 4),
     (journal, "COMMIT_TARGET_BYTES", 1500),
-    (dispatcher, "MAX_ATTEMPTS_OF_A_RUN", 2),
+    (backlog, "MAX_ATTEMPTS_OF_A_RUN", 2),
     (pacing, "MAX_UNHEARD_CALLS", 1),
     (gate, "PLACES", 2),
-    (lead, "MAX_LEAD_EVENTS", 4),
+    (projector_lag, "MAX_LAG_EVENTS", 4),
     (inbox, "MAX_COMMANDS", 2),
     (growth, "MAX_LIVE_CALLS", 3),
     (launcher, "WAVE", 1),
-    (dispatcher, "WAVE", 1),
+    (backlog, "WAVE", 1),
     (loader, "_STREAMS_PER_LOAD", 2),
     (intake, "_COMMANDS_PER_TURN", 1),
     (intake, "_COMMANDS_PER_COMMIT", 1),
     (loader, "_SPARE_PLANS", 0),
-    (index, "_PENDING_STREAMS", 2),
-    (index, "_SHORT_EVENTS", 5),
-    (index, "PAGE_LIMIT", 7),
+    (archive, "_PENDING_STREAMS", 2),
+    (archive, "_SHORT_EVENTS", 5),
+    (archive, "PAGE_LIMIT", 7),
 ]
 
 
@@ -131,7 +143,7 @@ def _fallible(world, decide):
 
     def fallibly(state, request, moment):
         decided = decide(state, request, moment)
-        harms_only_the_run = isinstance(state, Run) and isinstance(request, Signal | RunOrder)
+        harms_only_the_run = isinstance(state, Run) and isinstance(request, Notice | RunOrder)
         if harms_only_the_run and world.strikes("deciding raises"):
             raise RuntimeError("simulated")
         return decided
@@ -153,7 +165,7 @@ def simulate(seed, verbose=False):
         stack.enter_context(patch.object(attempt, "time", SimpleNamespace(sleep=_thread_sleeps)))
         stack.enter_context(patch.object(attempt._logger, "disabled", True))
         stack.enter_context(patch.object(machine, "decide", _fallible(world, machine.decide)))
-        stack.enter_context(patch.multiple(triggers, MAX_CATCH_UP=3, MAX_SINGLE_MISSED=2))
+        stack.enter_context(patch.multiple(scheduler, MAX_CATCH_UP=3, MAX_SINGLE_MISSED=2))
         for module, name, value in _SMALL_LIMITS:
             if world.chance.random() < 0.3:
                 world.tell(f"{name} is {value}")

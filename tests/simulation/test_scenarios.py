@@ -3,10 +3,13 @@
 import asyncio
 from itertools import count
 
-from mulligan.consumers.letters import letter_for
+import pytest
+
+from mulligan.compiler.workflow import compile_source
 from mulligan.core import commands as c
 from mulligan.core import events as e
-from mulligan.nodes.compiler import compile_source
+from mulligan.core.values import literal
+from mulligan.log.messages import message_for
 from mulligan.schemas.codec import decode_command
 from tests.simulation.broker import Broker, Lease
 from tests.simulation.far_side import CATALOG
@@ -40,18 +43,18 @@ def play(scene, hosts=None):
 def test_a_run_starts_in_the_commit_of_its_firing_though_it_has_just_been_asked_for(monkeypatch):
     commit = Lease.commit
 
-    async def losing_letters(lease, pending):
-        pending.letters.clear()
+    async def losing_messages(lease, pending):
+        pending.messages.clear()
         await asyncio.sleep(1)
         return await commit(lease, pending)
 
     async def scene(simulation):
-        monkeypatch.setattr(Lease, "commit", losing_letters)
+        monkeypatch.setattr(Lease, "commit", losing_messages)
         for order in (
             c.CancelRun(id="a", workflow="import", run="run"),
             c.Fire(id="b", workflow="import", run="run"),
         ):
-            await simulation.broker.send([letter_for(order)])
+            await simulation.broker.send([message_for(order)])
             await asyncio.sleep(0.5)
         await asyncio.sleep(5)
 
@@ -61,9 +64,9 @@ def test_a_run_starts_in_the_commit_of_its_firing_though_it_has_just_been_asked_
 def test_another_engine_holds_the_descendants_of_a_cancelled_run_until_it_has_ended(monkeypatch):
     send, starts = Broker.send, []
 
-    async def losing_cancels(broker, letters):
+    async def losing_cancels(broker, messages):
         await send(
-            broker, [each for each in letters if not getattr(decode_command(each.data), "cancel", False)]
+            broker, [each for each in messages if not getattr(decode_command(each.data), "cancel", False)]
         )
 
     async def scene(simulation):
@@ -81,10 +84,10 @@ def test_another_engine_holds_the_descendants_of_a_cancelled_run_until_it_has_en
                 id=f"record {plan.workflow}", workflow=plan.workflow, source=source, plan=plan
             )
             deploy = c.Deploy(id=f"deploy {plan.workflow}", workflow=plan.workflow, revision=plan.revision)
-            await broker.send([letter_for(record), letter_for(deploy)])
+            await broker.send([message_for(record), message_for(deploy)])
 
         async def watch(order):
-            await broker.send([letter_for(order)])
+            await broker.send([message_for(order)])
             await asyncio.sleep(2)
             before = len(replay.of(e.AttemptStarted))
             await asyncio.sleep(20)
@@ -100,3 +103,67 @@ def test_another_engine_holds_the_descendants_of_a_cancelled_run_until_it_has_en
 
     play(scene, hosts=2)
     assert [started > 0 for started in starts] == [True, False, True]
+
+
+async def a_second_call(simulation, monkeypatch):
+    """A cancelled child, and the call for a new one in its place, which is kept from the log."""
+    send, calls = Broker.send, []
+
+    async def keeping_calls(broker, messages):
+        commands = [decode_command(each.data) for each in messages]
+        calls.extend(each for each in commands if isinstance(each, c.CallChild))
+        await send(broker, [message_for(each) for each in commands if each not in calls])
+
+    async def give(*commands, seconds=2):
+        await send(simulation.broker, list(map(message_for, commands)))
+        await asyncio.sleep(seconds)
+
+    child = {"pause": {"nodeSlug": "wait", "config": {"seconds": 8}}, "pay": {"nodeSlug": "sim:once"}}
+    call = {"nodeSlug": "run-workflow", "config": {"name": "leaf"}}
+    for source in (definition(child, "pause > pay", "leaf"), definition({"call": call}, name="root")):
+        plan = compile_source(source, "flow.json", CATALOG).plan
+        about = {"workflow": plan.workflow}
+        await give(
+            c.RecordRevision(id=f"record {plan.workflow}", source=source, plan=plan, **about),
+            c.Deploy(id=f"deploy {plan.workflow}", revision=plan.revision, **about),
+        )
+    await give(c.Fire(id="fire", workflow="root", run="run"))
+    await give(c.CancelRun(id="cancel", workflow="root", run="run"))
+    [old] = (name for name, run in simulation.replay.runs.items() if run.workflow == "leaf")
+    with monkeypatch.context() as patch:
+        patch.setattr(Broker, "send", keeping_calls)
+        await give(c.ResumeRun(id="again", workflow="root", run="run", input=literal("other")))
+    return give, c.ResumeRun(id="resume", workflow="leaf", run=old), calls[0]
+
+
+@pytest.mark.parametrize("batches", [1, 2])
+def test_a_child_is_not_resumed_once_a_new_one_has_started_though_that_is_not_durable(monkeypatch, batches):
+    commit = Lease.commit
+
+    async def slowly(lease, pending):
+        await asyncio.sleep(1)
+        return await commit(lease, pending)
+
+    async def scene(simulation):
+        give, resume, call = await a_second_call(simulation, monkeypatch)
+        monkeypatch.setattr(Lease, "commit", slowly)
+        monkeypatch.setattr(simulation.world.chance, "choice", lambda options: options[-1])  # whole reads
+        if batches == 2:
+            await give(call, seconds=0.3)
+        await give(*([call, resume] if batches == 1 else [resume]), seconds=30)
+
+    replay = play(scene).replay
+    assert [entry.body.code for entry in replay.of(e.CommandRejected)] == ["needs-force"]
+    assert sum(entry.body.node == "pay" for entry in replay.of(e.AttemptStarted)) == 1
+
+
+def test_a_late_repeat_of_a_call_that_was_declined_starts_no_child(monkeypatch):
+    async def scene(simulation):
+        give, resume, call = await a_second_call(simulation, monkeypatch)
+        await give(resume, call)
+        await give(c.CancelRun(id="give up", workflow="leaf", run=resume.run))
+        await give(call)
+
+    runs = play(scene).replay.runs
+    assert runs["run"].error.code == "DONE_ELSEWHERE"
+    assert [run.status for run in runs.values() if run.workflow == "leaf"] == ["cancelled"]

@@ -4,13 +4,24 @@ from dataclasses import dataclass
 from functools import lru_cache
 from random import Random
 
+from mulligan.compiler.workflow import compile_source
 from mulligan.core.plan import Plan
-from mulligan.nodes.compiler import compile_source
 from tests.simulation.far_side import CATALOG
 from tests.support.story import definition
 
 NAMES = ["import", "orders", "billing"]  # each may call those after it
-WATCHER = "watcher"
+WATCHERS = {  # two, so that each could set the other off
+    "pager": [
+        {"id": "ended", "type": "run-ended", "status": ["failed", "warning"]},
+        {"id": "missed", "type": "run-missed"},
+        {"id": "off", "type": "workflow-deactivated"},
+    ],
+    "journal": [
+        {"id": "paged", "type": "run-ended", "workflow": "pager"},
+        {"id": "billed", "type": "run-ended", "workflow": "billing"},
+        {"id": "off", "type": "workflow-deactivated"},
+    ],
+}
 
 _POLICIES = [
     "fail",
@@ -159,6 +170,15 @@ def _triggers(shape, policy):
     return triggers
 
 
+def _fragile_call(callees):
+    """Random graphs seldom make a child stop before its once-only work, which people then take up."""
+    work = {"nodeSlug": "sim:work", "retry": {"maxAttempts": 1}}
+    last = (
+        {"nodeSlug": "run-workflow", "config": {"name": callees[0]}} if callees else {"nodeSlug": "sim:once"}
+    )
+    return {"n0": work, "n1": {"nodeSlug": "sim:work"} if callees else work, "n2": {**work, **last}}
+
+
 def _compiled(source):
     return Revision(source, compile_source(source, "flow.json", CATALOG).plan)
 
@@ -173,16 +193,13 @@ def revision(name, family, number, callees):
         "maxConsecutiveErrors": policy.randint(0, 2),
     }
     graph = _Graph(shape, policy, callees, (2, 8) if name == NAMES[0] else (1, 4))
+    if family % 9 == 1:
+        graph.nodes, graph.edges = _fragile_call(callees), ["n0 > n1 > n2"]
     return _compiled(
         definition(graph.nodes, ", ".join(graph.edges), name, triggers=triggers, settings=settings)
     )
 
 
 @lru_cache
-def watcher():
-    triggers = [
-        {"id": "ended", "type": "run-ended", "status": ["failed", "warning"]},
-        {"id": "missed", "type": "run-missed"},
-        {"id": "off", "type": "workflow-deactivated"},
-    ]
-    return _compiled(definition({"page": {"nodeSlug": "sim:once"}}, name=WATCHER, triggers=triggers))
+def watcher(name):
+    return _compiled(definition({"page": {"nodeSlug": "sim:once"}}, name=name, triggers=WATCHERS[name]))

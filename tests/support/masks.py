@@ -3,16 +3,16 @@
 import json
 from dataclasses import replace
 
-from mulligan.client import inputs
-from mulligan.client.simulation import Simulation
-from mulligan.client.values import WHOLE_BYTES, Values
+from mulligan.compiler.workflow import compile_source
 from mulligan.core import commands as c
 from mulligan.nodes import Context, NodeError, node
 from mulligan.nodes.catalog import Catalog
-from mulligan.nodes.compiler import compile_source
-from mulligan.nodes.secrets import PREFIX, Secrets
+from mulligan.operations.answers.values import WHOLE_BYTES, Values
+from mulligan.operations.arguments import inputs
+from mulligan.runtime.memory.live import LiveDriver
+from mulligan.runtime.secrets.sources import PREFIX, Secrets
+from tests.runtime.sample_nodes import Anything, work
 from tests.support.story import definition
-from tests.unit.nodes.sample_nodes import Anything, work
 
 RUN = "a1b2c3d4e5f6a1b2c3d4e5f6"
 FETCH = {"nodeSlug": "test:fetch", "config": {"value": "${{ secrets.DB }}"}}
@@ -50,19 +50,19 @@ class World:
 
         self.catalog = Catalog([fetch, sender, work])
         secrets = Secrets(environment=self.environment)
-        self.simulation = Simulation(self.catalog, secrets, 10**15, lambda run, step, task: task)
+        self.driver = LiveDriver(self.catalog, secrets, 10**15)
 
     def plan(self, nodes, edges, name="flow", **rest):
         source = definition(nodes, edges, name, **rest)
         plan = compile_source(source, "flow.json", self.catalog).plan
         record = c.RecordRevision(id="r" * 24, workflow=name, source=source, plan=plan)
-        self.simulation.decide(record.stream, record)
-        self.simulation.plans[plan.revision] = plan
+        self.driver.decide(record.stream, record)
+        self.driver.plans[plan.revision] = plan
         return plan
 
     def deploy(self, name, nodes, edges=""):
         deploy = c.Deploy(id="d" * 24, workflow=name, revision=self.plan(nodes, edges, name).revision)
-        self.simulation.decide(deploy.stream, deploy)
+        self.driver.decide(deploy.stream, deploy)
 
     async def run(self, nodes, edges=None, **rest):
         """By default `fetch` comes first, and the nodes follow one another."""
@@ -70,19 +70,19 @@ class World:
         plan = self.plan(nodes, edges or " > ".join(nodes), **rest)
         start = c.StartRun(id=RUN, workflow="flow", run=RUN, revision=plan.revision)
         try:
-            self.simulation.decide(RUN, replace(start, payload=inputs.taken(None, "the input")))
-            run = self.simulation.states[RUN]
+            self.driver.decide(RUN, replace(start, payload=inputs.taken(None, "the input")))
+            run = self.driver.states[RUN]
             run.start = replace(run.start, masks_noted=run.start.masks_noted and self.masks_noted)
-            await self.simulation.settle(RUN)
+            await self.driver.settle(RUN)
         finally:
-            await self.simulation.close()
-        return self.simulation.states[RUN]
+            await self.driver.aclose()
+        return self.driver.states[RUN]
 
     def shown(self, value):
-        return Values(self.simulation.payloads, WHOLE_BYTES).data(value)
+        return Values(self.driver.payloads, WHOLE_BYTES).data(value)
 
     @property
     def stored(self):
         """In lower case."""
-        payloads = b"".join(self.simulation.payloads.contents.values()).decode()
-        return (repr(self.simulation.events) + payloads).lower()
+        payloads = b"".join(self.driver.payloads.contents.values()).decode()
+        return (repr(self.driver.events) + payloads).lower()

@@ -10,12 +10,18 @@ from mulligan.core.plan import Action, Node, Plan
 from mulligan.core.values import NULL, Value
 from mulligan.log.payloads import MemoryPayloads
 from mulligan.nodes.catalog import Catalog
-from mulligan.nodes.data import load, pack
-from mulligan.nodes.runner import Prepared, Runner
-from mulligan.nodes.secrets import PREFIX, Secrets
+from mulligan.runtime.runner import Prepared, Runner
+from mulligan.runtime.secrets.sources import PREFIX, Secrets
+from mulligan.runtime.values.data import load, store, to_value
+from mulligan.runtime.values.reader import Reader
 
 RUN = "a1b2c3d4e5f6a1b2c3d4e5f6"
 _revisions = itertools.count()
+
+
+def pack(data, run, payloads):
+    """A value that fits in an event, with whatever it refers to stored."""
+    return store(to_value(data), run, Reader(payloads))
 
 
 @dataclass
@@ -73,7 +79,7 @@ class NodeBench:
         return self
 
     async def __aexit__(self, *_):
-        await self.runner.close()
+        await self.runner.aclose()
 
     def value(self, data):
         return data if isinstance(data, Value) else pack(data, RUN, self.payloads)

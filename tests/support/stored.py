@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 
-from mulligan.consumers.histories import Histories
+from mulligan.log.histories import Histories
 from mulligan.log.interface import Commit, Record
 from mulligan.schemas.codec import digest, encode_event
 

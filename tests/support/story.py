@@ -1,4 +1,4 @@
-"""Drives the pure core by hand: no log, no event loop, and a clock that moves only when told to.
+"""The in-memory driver by hand: no event loop, and a clock that moves only when told to.
 
 Workflows go through the real compiler and inline nodes really run. An attempt of `test:work` (repeatable)
 or `test:once` stays in flight until the test ends it.
@@ -12,21 +12,23 @@ from collections import defaultdict, deque
 
 from pydantic import BaseModel
 
+from mulligan.compiler.workflow import compile_source
 from mulligan.core import commands as c
 from mulligan.core import decision as d
+from mulligan.core import events as e
 from mulligan.core import machine
-from mulligan.core.clock import SECOND
-from mulligan.core.events import CommandRejected
-from mulligan.core.ids import workflow_stream
-from mulligan.core.run.fallout import BundlesNeededError
+from mulligan.core.clock import SECOND, after
+from mulligan.core.rate_limits import Lines
+from mulligan.core.run.children import TakenUp
+from mulligan.core.run.resume.scope import BundlesNeededError
 from mulligan.core.run.state import Frame, Run, Step
-from mulligan.core.run.tasks import may_start, task_for
 from mulligan.core.values import literal
 from mulligan.log.payloads import MemoryPayloads
 from mulligan.nodes import Context, node
 from mulligan.nodes.catalog import Catalog
-from mulligan.nodes.compiler import compile_source
-from mulligan.nodes.runner import Runner
+from mulligan.runtime.memory.clock import VirtualClock
+from mulligan.runtime.memory.driver import MemoryDriver
+from mulligan.runtime.runner import Runner
 
 START = 1_800_000_000 * SECOND
 
@@ -59,21 +61,72 @@ def definition(nodes, edges="", name="flow", **rest):
     return json.dumps({"name": name, "nodes": listed, "edges": links, **rest})
 
 
-class Story:
-    def __init__(self, now=START, serving=True):
-        self.now = now
+class BlockingRunner(Runner):
+    """Waits for its threads where it is called, so that the driver never suspends."""
+
+    async def prepare(self, task):
+        return asyncio.run(super().prepare(task))
+
+    async def substitute(self, task, template):
+        return asyncio.run(super().substitute(task, template))
+
+
+class Story(MemoryDriver):
+    def __init__(self, now=START, serving=True, secrets=None):
+        super().__init__(CATALOG, MemoryPayloads(), secrets, now)
+        self.runner = BlockingRunner(CATALOG, self.payloads, secrets, clock=lambda: self.now)
         self.serving_since = now if serving else None
-        self.payloads = MemoryPayloads()
-        self.runner = Runner(CATALOG, self.payloads, clock=lambda: self.now)
-        self.plans = {}
-        self.states = {}
-        self.events = []
-        self.histories = defaultdict(list)
-        self.timers = {}
-        self.executing = {}  # (run, step id): Execute
         self.executed = []  # (run, node, bundle, phase, key) of every attempt that could reach the far side
+        self._histories, self._sorted = defaultdict(list), 0
         self._ids = itertools.count(1)
-        self._work = deque()
+
+    @property
+    def now(self):
+        return self.clock.now
+
+    @property
+    def histories(self):
+        for event in self.events[self._sorted :]:
+            self._histories[event.stream].append(event)
+        self._sorted = len(self.events)
+        return self._histories
+
+    def moment(self, state, request):
+        moment = super().moment(state, request)
+        moment.random, moment.serving_since = 0.5, self.serving_since
+        if isinstance(state, Run) and machine.needs_relatives(state, request):
+            moment.relatives = self.relatives(state)
+        return moment
+
+    def relatives(self, run):
+        """What an engine finds in the projections: its retries, and the runs taken up below them."""
+        found = [run]
+        for each in found:
+            linked = map(self.states.get, (*each.retries, each.start.retry_of))
+            found += [other for other in linked if other and other not in found]
+        calls = ((each.id, body) for each in found for body in self.bodies(e.ChildRequested, each.id))
+        taken_up = {
+            TakenUp(
+                each.id, call.child, name, call.step, call.node, call.bundle, self._undone(name, call)
+            ): each
+            for name, call in calls
+            for each in self._below(call.child)
+            if each.start.retry_of or any(not b.parent_attempt for b in self.bodies(e.RunResumed, each.id))
+        }
+        return d.Relatives({each.id: each for each in found[1:]}, taken_up)
+
+    def _below(self, name):
+        if run := self.states.get(name):
+            yield run
+            for other in (*run.retries, *(call.child for call in self.bodies(e.ChildRequested, name))):
+                yield from self._below(other)
+
+    def _undone(self, name, call):
+        undos = {body.step for body in self.bodies(e.UndoRequested, name) if body.target == call.step}
+        return any(body.step in undos for body in self.bodies(e.AttemptSucceeded, name))
+
+    def execute(self, stream, effect):
+        self.executed.append((stream, *self.step(stream, effect).where[1:], effect.key))
 
     # What the world does
 
@@ -104,40 +157,34 @@ class Story:
         command = kind(id=f"order-{next(self._ids)}", **{"workflow": "flow", **fields})
         if getattr(command, "from_node", None):
             self.states[command.run] = self.replay(command.run, keeps_bundles=True)
-        self.send(command)
+        self.give(command)
         answers = [event.body for event in self.histories[f"command:{command.id}"]]
-        return next((body for body in answers if isinstance(body, CommandRejected)), None)
+        return next((body for body in answers if isinstance(body, e.CommandRejected)), None)
 
-    def send(self, command):
-        self._work.append((command.stream, command))
+    def give(self, command):
+        self.deliver(command)
         self._settle()
 
     def end(self, run, step, outcome):
-        execute = self.executing.pop((run, step))
-        self._work.append((run, d.EndAttempt(step, execute.ticket, outcome)))
+        super().end(run, step, outcome)
         self._settle()
 
     def wait(self, seconds):
-        until = self.now + round(seconds * SECOND)
-        while (
-            self.timers
-            and (first := min(self.timers.items(), key=lambda timer: timer[1].due_at))[1].due_at <= until
-        ):
-            (stream, _), timer = first
-            del self.timers[first[0]]
-            self.now = max(self.now, timer.due_at)
-            self._work.append((stream, timer.wake))
-            self._settle()
-        self.now = until
+        until = after(self.now, seconds)
+        while (at := self.clock.next_at) is not None and at <= until:
+            self._do_next()
+        self.clock.now = until
 
     def crash(self, down_seconds=0):
         """Lose all memory, and recover from the events alone."""
+        self.clock = VirtualClock(after(self.now, down_seconds))
+        self.lines = Lines(lambda waiter: self.startable(*waiter))
         self.timers.clear()
         self.executing.clear()
-        self.now += round(down_seconds * SECOND)
         self.serving_since = self.serving_since and self.now
         self.states = {stream: self.replay(stream) for stream in self.states}
-        self._work += [(stream, d.Recover()) for stream, state in self.states.items() if machine.owing(state)]
+        for stream in [stream for stream, state in self.states.items() if machine.owing(state)]:
+            self.decide(stream, d.Recover())
         self._settle()
 
     def replay(self, stream, keeps_bundles=False):
@@ -153,72 +200,12 @@ class Story:
         events = self.events if stream is None else self.histories[stream]
         return [event.body for event in events if isinstance(event.body, kind)]
 
-    # The smallest engine that there can be
-
     def _settle(self):
-        while self._work:
-            stream, request = self._work.popleft()
-            if isinstance(request, d.Prepare | d.Evaluate):
-                request = self._prepared(self.states[stream], request)
-            repeated = isinstance(request, c.Command) and any(
-                map(self.histories.get, machine.traces(request))
-            )
-            if request is not None and not repeated:
-                self._decide(stream, request)
+        while self.clock.ready:
+            self._do_next()
 
-    def _prepared(self, run, effect):
-        step = run.steps.get(effect.step)
-        if step is None or step.ticket != effect.ticket:
-            return None
-        task = task_for(run, step)
-        if isinstance(effect, d.Evaluate):
-            return d.Substitute(
-                step.id, step.ticket, asyncio.run(self.runner.substitute(task, effect.template))
-            )
-        if not may_start(run, step):
-            return None
-        ready = self.runner.prepare_now(task) or asyncio.run(self.runner.prepare(task))
-        return d.StartAttempt(step.id, step.ticket, ready.config, ready.key, ready.label, ready.outcome)
-
-    def _relatives(self, run):
-        def first(each):
-            return first(self.states[each.start.retry_of]) if each.start.retry_of else each
-
-        runs = (each for each in self.states.values() if isinstance(each, Run) and each is not run)
-        return {each.id: each for each in runs if first(each) is first(run)}
-
-    def _decide(self, stream, request):
-        state = self.states.get(stream)
-        workflow = self.states.get(workflow_stream(state.workflow)) if isinstance(state, Run) else None
-        moment = d.Moment(self.now, 0.5, self.plans, workflow and workflow.plan, self.serving_since)
-        moment.seated = workflow and workflow.seated
-        if isinstance(state, Run) and machine.needs_relatives(state, request):
-            moment.relatives = self._relatives(state)
-        state, decision = machine.decide(state, request, moment)
-        self.states[stream] = state
-        for key, content in decision.payloads.items():
-            self.payloads.put(key, content)
-        for event in decision.events:
-            self.events.append(event)
-            self.histories[event.stream].append(event)
-        told = [
-            (effect.command.stream, effect.command)
-            for effect in decision.effects
-            if isinstance(effect, d.Tell)
-        ]
-        self._work.extendleft(reversed(told))
-        for effect in decision.effects:
-            if isinstance(effect, d.Prepare | d.Evaluate):
-                self._work.append((stream, effect))
-            elif isinstance(effect, d.Send):
-                self._work.append((effect.command.stream, effect.command))
-            elif isinstance(effect, d.Timer):
-                self.timers[stream, effect.wake.step] = effect
-            elif isinstance(effect, d.Abort):
-                self.executing.pop((stream, effect.step), None)
-            elif isinstance(effect, d.Execute):
-                self.executing[stream, effect.step] = effect
-                self.executed.append((stream, *state.steps[effect.step].where[1:], effect.key))
+    def _do_next(self):
+        assert not list(self.clock.do_next().__await__()), "nothing here waits for an event loop"
 
 
 def snapshot(state):

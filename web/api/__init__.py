@@ -1,4 +1,4 @@
-"""`/api/v1`: the client's operations over HTTP, and the OpenAPI document that describes them."""
+"""`/api/v1`: a route for each declared operation, and the OpenAPI document that describes them."""
 
 from functools import cache
 from importlib.metadata import version
@@ -8,8 +8,9 @@ from fastapi import APIRouter, Depends, Request
 from fastapi.openapi.utils import get_openapi
 from pydantic import TypeAdapter
 
+from ...operations.nouns import OPERATIONS
 from ..answers import PROBLEM_TYPE, Json, Problem, ProblemError
-from . import audits, queues, runs, streams, workflows
+from .routes import PREFIX, ExactRoute, add_route
 
 _PROBLEM = {"content": {PROBLEM_TYPE: {"schema": {"$ref": "#/components/schemas/Problem"}}}}
 
@@ -23,7 +24,8 @@ async def _refuse_unread_query(request: Request) -> None:
 
 
 router = APIRouter(
-    prefix="/api/v1",
+    prefix=PREFIX,
+    route_class=ExactRoute,
     dependencies=[Depends(_refuse_unread_query)],
     responses={
         "4XX": {"description": "The request is refused, and nothing has changed.", **_PROBLEM},
@@ -31,8 +33,9 @@ router = APIRouter(
     },
     generate_unique_id_function=lambda route: route.name,
 )
-for _module in (runs, streams, queues, workflows, audits):
-    router.include_router(_module.router)
+# `{` sorts after the letters, so `incomplete/groups` is tried before `incomplete/{record}`.
+for _operation in sorted(OPERATIONS.values(), key=lambda each: (each.path, each.method)):
+    add_route(router, _operation)
 
 
 @cache

@@ -1,32 +1,24 @@
 """Numbers, times, sentences and addresses as the pages write them."""
 
 import re
-from typing import Protocol
 from urllib.parse import quote, urlencode
 
 from markupsafe import Markup
 
-from ...client.narration import duration, step_name
-from ...core.clock import SECOND, Instant, rfc3339
-from ...log.clock import wall_clock
+from ...core.clock import Instant, rfc3339
+from ...operations.incomplete.records import Incomplete
+from ...operations.runs.steps import Step
+from ...operations.wording.narration import step_name
+from ...service.remedies import Wording, explained
 
-# Refusals and histories are worded for the command line, and the console has a control for each flag.
-_FOR_FLAGS = {
-    "; use --force to run it again all the same": "",
-    "takes --force": "takes a confirmation",
-    "choose --commit or --rollback": "choose to keep or to undo them",
-    "use --force to retry": "confirm below to retry",
-    "use --from to edit": "resume from",
+CONTROLS: Wording = {
+    "force": "it takes a confirmation to {}",
+    "from-node": "resume from '{}'",
+    "from-earlier": "resume from {}",
+    "choice": "choose to keep or to undo them",
+    "filter": "resume them from the list of incomplete executions",
+    "limit": "give a number to {}",
 }
-
-
-class _Placed(Protocol):
-    @property
-    def node(self) -> str: ...
-    @property
-    def bundle(self) -> tuple[int, ...]: ...
-    @property
-    def phase(self) -> str: ...
 
 
 def address(path: str, /, **query: object) -> str:
@@ -41,25 +33,15 @@ def time_tag(moment: Instant | str, form: str = "relative") -> Markup:
     return tag.format(text[:23], form, text[:10], text[11:19])
 
 
-def lasted(started_at: Instant, finished_at: Instant | None) -> str:
-    return duration(max(0, (finished_at or wall_clock()) - started_at) / SECOND)
-
-
-def number(count: int) -> str:
-    return f"{count:,}"
-
-
 def clipped(text: str, characters: int) -> str:
     return text if len(text) <= characters else text[: characters - 1] + "…"
 
 
 def sentence(message: object, *, whole: bool = True) -> str:
     """One of Mulligan's own messages. A `whole` one gets a capital and a full stop."""
-    text = str(message)
-    for flag, words in _FOR_FLAGS.items():
-        text = text.replace(flag, words)
+    text = explained(message, CONTROLS)
     return text[:1].upper() + re.sub(r"(?<![.?!])\Z", ".", text[1:]) if whole else text
 
 
-def place(step: _Placed) -> str:
-    return step_name(step.node, step.bundle, step.phase)
+def place(step: Step | Incomplete) -> str:
+    return step_name(step["node"], step["bundle"], step["phase"])

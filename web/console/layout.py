@@ -6,8 +6,9 @@ A loop and its body are laid out first and then placed as one block, so its fram
 from collections import defaultdict
 from dataclasses import dataclass, field
 from itertools import pairwise
+from typing import Any
 
-from ...core.plan import ERROR, ITEM, OUT, Node, Plan
+from ...core.plan import ERROR, ITEM, OUT
 
 NODE_HEIGHT = 62
 NAME_CHARACTERS = 26
@@ -16,6 +17,8 @@ _ROW_GAP = 20
 _FRAME_PADDING = 12
 _MARGIN = 14
 
+Node = dict[str, Any]
+"""As a revision has it."""
 Point = tuple[int, int]
 
 
@@ -75,15 +78,15 @@ class Drawing:
         self.above, self.below = max(self.above, part.above - y), max(self.below, part.below + y)
 
 
-def lay_out(plan: Plan) -> Drawing:
+def lay_out(nodes: dict[str, Node]) -> Drawing:
     members: defaultdict[str | None, list[Node]] = defaultdict(list)
-    for node in plan.nodes.values():
-        members[node.loops[-1] if node.loops else None].append(node)
+    for node in nodes.values():
+        members[node["loops"][-1] if node["loops"] else None].append(node)
     blocks: dict[str, Drawing] = {}
-    for node in reversed(plan.nodes.values()):  # so a loop comes after its body
-        blocks[node.id] = _single(node)
-        if members[node.id]:
-            blocks[node.id] = _framed(node, _level([node, *members[node.id]], blocks))
+    for node in reversed(nodes.values()):  # so a loop comes after its body
+        blocks[node["id"]] = _single(node)
+        if members[node["id"]]:
+            blocks[node["id"]] = _framed(node, _level([node, *members[node["id"]]], blocks))
     level, whole = _level(members[None], blocks), Drawing()
     whole.take(level, _MARGIN, level.above + _MARGIN)
     whole.width, whole.below = whole.width + _MARGIN, whole.below + _MARGIN
@@ -91,8 +94,9 @@ def lay_out(plan: Plan) -> Drawing:
 
 
 def _single(node: Node) -> Drawing:
-    longest = min(max(len(node.id), len(node.action.slug)), NAME_CHARACTERS)
-    width, half = max(172 if node.loops or node.is_loop else 132, 44 + round(longest * 7.4)), NODE_HEIGHT // 2
+    longest = min(max(len(node["id"]), len(node["action"]["slug"])), NAME_CHARACTERS)
+    width = max(172 if node["loops"] or node["isLoop"] else 132, 44 + round(longest * 7.4))
+    half = NODE_HEIGHT // 2
     return Drawing(width, half, half, [Box(node, 0, -half, width, NODE_HEIGHT)])
 
 
@@ -106,13 +110,13 @@ def _framed(loop: Node, body: Drawing) -> Drawing:
 
 def _level(nodes: list[Node], blocks: dict[str, Drawing]) -> Drawing:
     """Nodes that edges join directly, in topological order."""
-    rank = {node.id: 0 for node in nodes}
+    rank = {node["id"]: 0 for node in nodes}
     leaving: dict[str, list[tuple[str, str]]] = {}
     for node in nodes:
-        ports = sorted(node.edges, key=lambda port: port == ERROR)
-        leaving[node.id] = [(port, to) for port in ports for to in node.edges[port] if to in rank]
-        for _, target in leaving[node.id]:
-            rank[target] = max(rank[target], rank[node.id] + 1)
+        ports = sorted(node["edges"], key=lambda port: port == ERROR)
+        leaving[node["id"]] = [(port, to) for port in ports for to in node["edges"][port] if to in rank]
+        for _, target in leaving[node["id"]]:
+            rank[target] = max(rank[target], rank[node["id"]] + 1)
     columns: list[list[str]] = [[] for _ in range(max(rank.values()) + 1)]
     for name, column in rank.items():
         columns[column].append(name)

@@ -7,19 +7,16 @@ from typing import Any
 
 from markupsafe import Markup, escape
 
-from ...client.shapes import Edit
-from ...client.typed_json import read_typed
-from ...client.values import shown
 from ...core import exact_json
 from ...core.errors import RefusedError
-from ...core.values import Value, references
-from ...log.interface import Payloads
+from ...operations.arguments.keys import Edit
+from ...operations.arguments.typed_json import read_typed
 
 _SHOWN_CHARACTERS = 20_000
 _TOKEN = re.compile(
     r'(?P<key>"(?:[^"\\]|\\.)*"(?=:))|(?P<string>"(?:[^"\\]|\\.)*"?)|(?P<atom>[-\w][\w.+-]*)|[^-\w"]+'
 )
-_LEFT_OUT = re.compile(r'"\$(?:stored|rows)": ')
+_REFERENCE = re.compile(r'"\$(?:stored|rows)": "[^"]+",\s+"(?:sizeBytes|start)": [0-9]')
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,14 +31,13 @@ def pretty(data: Any) -> str:
     return exact_json.dumps(data, indent=2, ensure_ascii=False)
 
 
-async def load(store: Payloads, **values: Value | None) -> dict[str, Payload]:
-    """Those of the values that are not None."""
-    given = {name: value for name, value in values.items() if value is not None}
-    texts = await shown(store, lambda read: {name: pretty(read.data(each)) for name, each in given.items()})
-    return {
-        name: Payload(text, not (any(references(given[name])) and _LEFT_OUT.search(text)))
-        for name, text in texts.items()
-    }
+def payload(data: Any) -> Payload:
+    text = pretty(data)
+    return Payload(text, not _REFERENCE.search(text))
+
+
+def payloads_of(values: Mapping[str, Any]) -> dict[str, Payload]:
+    return {name: payload(data) for name, data in values.items()}
 
 
 def highlighted(text: str) -> Markup:

@@ -1,6 +1,6 @@
 """Templates, and the headers that every page is sent with."""
 
-from functools import cache
+from functools import cache, partial
 from hashlib import sha256
 from pathlib import Path
 from typing import Any
@@ -8,12 +8,22 @@ from typing import Any
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from starlette.responses import HTMLResponse, Response
 
-from ...client.narration import EDIT_TITLES, counted, duration
-from ...client.phrases import percentage
-from ...projections.causes import answer, deepest_answer
+from ...operations.analytics import PERIODS
+from ...operations.answers.failures import first_cause
+from ...operations.incomplete.outcomes import why_skipped
+from ...operations.wording.narration import EDIT_TITLES, counted, duration
+from ...operations.wording.phrases import answer_of, instant, lasted, percentage
 from . import formats, payloads, states
 
 _FOLDER = Path(__file__).parent
+_MACROS = {
+    "ui": "parts.html",
+    "form": "forms.html",
+    "tables": "tables.html",
+    "draw": "drawings.html",
+    "inspector": "inspector.html",
+}
+"""Every template has these, and each of them has those before it."""
 HEADERS = {
     "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
     "connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'",
@@ -51,20 +61,25 @@ def _environment() -> Environment:
         auto_reload=False,
     )
     environment.globals.update(
-        asset=_asset, address=formats.address, look=states.look, edit_titles=EDIT_TITLES
+        asset=_asset, address=formats.address, look=states.look, edit_titles=EDIT_TITLES, periods=PERIODS
     )
     environment.filters.update(
         time=formats.time_tag,
-        number=formats.number,
+        number="{:,}".format,
         counted=counted,
         clipped=formats.clipped,
         sentence=formats.sentence,
-        answer=answer,
-        deepest_answer=deepest_answer,
+        why_skipped=partial(why_skipped, wording=formats.CONTROLS),
+        answer=answer_of,
+        first_cause=first_cause,
+        instant=instant,
+        deepest_answer=lambda error: answer_of(error) or answer_of(first_cause(error)),
         place=formats.place,
-        lasted=formats.lasted,
+        lasted=lasted,
         duration=duration,
         percentage=percentage,
         json=payloads.highlighted,
     )
+    for name, template in _MACROS.items():
+        environment.globals[name] = environment.get_template(template).module
     return environment

@@ -3,19 +3,17 @@
 from bisect import bisect_right
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import groupby
 
-from ...client.narration import duration
 from ...core.clock import SECOND, Instant
-from ...projections.moments import STATE_AFTER, Mark
-from ...projections.steps import Step
+from ...operations.runs.steps import CHANGES_OF_A_STEP, Step
+from ...operations.wording.narration import duration
+from ...operations.wording.phrases import instant
 from .states import ENDINGS
-
-MARKS_OF_A_STEP = 150
 
 _OPENINGS = {"AttemptStarted": "running", "RetryScheduled": "backoff", "LoopStarted": "loop"}
 _OPENINGS |= dict.fromkeys(("WaitStarted", "ChildRequested"), "wait")
 _WAITS = {"backoff": "Backoff", "wait": "Waiting", "loop": "Running its bundles", "more": "Further attempts"}
+_SETBACKS = ENDINGS.keys() - {"AttemptSucceeded"}
 _FOLDED_SHARE = 0.06
 
 
@@ -50,13 +48,11 @@ class Timeline:
     With `through`, each lane has its state after that event. `end` closes the bars that are still open.
     """
 
-    def __init__(
-        self, steps: Sequence[Step], marks: Sequence[Mark], end: Instant, through: int | None
-    ) -> None:
-        by_step = {step: list(own) for step, own in groupby(marks, lambda mark: mark.step)}
-        self.lanes = [_lane(step, by_step.get(step.id, []), end, through) for step in steps]
+    def __init__(self, steps: Sequence[Step], end: Instant, through: int | None) -> None:
+        self.lanes = [_lane(step, end, through) for step in steps]
         bars = sorted((bar for lane in self.lanes for bar in lane.bars), key=lambda bar: bar.began_at)
-        self.setbacks = [mark.seq for mark in marks if ENDINGS.get(mark.type, "succeeded") != "succeeded"]
+        changes = (change for step in steps for change in step["changes"])
+        self.setbacks = [change["seq"] for change in changes if change["type"] in _SETBACKS]
         self._knots: list[tuple[Instant, float]] = [(bars[0].began_at if bars else end, 0.0)]
         self.folds: list[tuple[float, float, str]] = []
         self._scale(bars)
@@ -105,25 +101,27 @@ class Timeline:
         return [(0, "0"), *((left, duration(seconds)) for left, seconds in places if 0 < left < limit)]
 
 
-def _lane(step: Step, marks: Sequence[Mark], end: Instant, through: int | None) -> Lane:
+def _lane(step: Step, end: Instant, through: int | None) -> Lane:
     bars: list[Bar] = []
     current: Bar | None = None
-    state = step.state if through is None else "idle"
-    for mark in marks:
-        if mark.type not in STATE_AFTER:
+    state = step["state"] if through is None else "idle"
+    changes, over_at = step["changes"], instant(step["finishedAt"]) if step["finishedAt"] else end
+    for change in changes:
+        at = instant(change["at"])
+        if change["state"] is None:
             continue
-        if through is not None and mark.seq <= through:
-            state = STATE_AFTER[mark.type]
+        if through is not None and change["seq"] <= through:
+            state = change["state"]
         if current is not None:
-            current.ended_at = max(mark.at, current.began_at)
+            current.ended_at = max(at, current.began_at)
             if current.kind == "running":
-                current.kind = ENDINGS.get(mark.type, "succeeded")
+                current.kind = ENDINGS.get(change["type"], "succeeded")
         current = None
-        if kind := _OPENINGS.get(mark.type):
-            current = Bar(kind, mark.attempt, mark.seq, mark.at, max(mark.at, step.finished_at or end))
+        if kind := _OPENINGS.get(change["type"]):
+            current = Bar(kind, change["attempt"], change["seq"], at, max(at, over_at))
             bars.append(current)
-    if len(marks) >= MARKS_OF_A_STEP:
-        last = marks[-1]
-        rest = Bar("more", None, last.seq, last.at, max(last.at, step.finished_at or end))
+    if len(changes) >= CHANGES_OF_A_STEP:
+        last, at = changes[-1], instant(changes[-1]["at"])
+        rest = Bar("more", None, last["seq"], at, max(at, over_at))
         bars = [bar for bar in bars if bar is not current] + [rest]
     return Lane(step, state, bars)

@@ -1,1 +1,1 @@
-"""What `demo --serve` shows: a small company's workflows, the services that they call, and their last day."""
+"""What `demo --serve` shows: a small company's workflows and their last day."""

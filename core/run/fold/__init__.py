@@ -6,8 +6,10 @@ from typing import Any
 from ... import events as e
 from ...plan import Plan
 from .. import tree
+from ..resume import moves  # noqa: F401  (it fills the registry)
 from ..state import Run
-from . import attempts, errors, loops, passes, phases, resumes  # noqa: F401  (they fill the registry)
+from ..step_state import MOVES
+from . import attempts, errors, loops, passes, phases  # noqa: F401  (they fill the registry)
 from .registry import ON_RUN, ON_STEP
 
 
@@ -30,7 +32,10 @@ def apply(run: Run, event: e.Event, plans: Mapping[str, Plan]) -> None:
     on_step = ON_STEP.get(type(body))
     if on_step is not None:
         step = run.steps[body.step]
-        step.changed_seq = event.seq
+        if step.record is not None:
+            step.record.changed_seq = event.seq
+        if (move := MOVES.get(type(body))) is not None:
+            tree.move(run, step, move(body) if callable(move) else move)
         on_step(run, step, body, event)
         return
     if event.revision is not None and event.revision != run.plan.revision:

@@ -6,6 +6,7 @@ from ... import events as e
 from ...plan import ERROR
 from .. import tree
 from ..state import Origin, Run, Step, Stop
+from ..step_state import Record
 from .phases import next_in_line
 from .registry import step_event
 
@@ -19,7 +20,6 @@ def _count(run: Run, step: Step, body: e.ErrorSettled) -> None:
 @step_event(e.StepFailed)
 def _step_failed(run: Run, step: Step, body: e.StepFailed, event: e.Event) -> None:
     _count(run, step, body)
-    tree.set_status(run, step, "failed")
     if run.stop is None or run.stop.status == "succeeded":
         run.stop = Stop("failed", "run", body.error, step)
         run.touched += run.open.values()
@@ -28,7 +28,6 @@ def _step_failed(run: Run, step: Step, body: e.StepFailed, event: e.Event) -> No
 @step_event(e.ErrorCommitted)
 def _error_committed(run: Run, step: Step, body: e.ErrorCommitted, event: e.Event) -> None:
     _count(run, step, body)
-    tree.set_status(run, step, "ignored")
     if run.stop is None:
         run.stop = Stop("succeeded", None)
         run.touched += run.open.values()
@@ -37,7 +36,6 @@ def _error_committed(run: Run, step: Step, body: e.ErrorCommitted, event: e.Even
 @step_event(e.ErrorRouted)
 def _error_routed(run: Run, step: Step, body: e.ErrorRouted, event: e.Event) -> None:
     _count(run, step, body)
-    tree.set_status(run, step, "routed")
     step.route = Origin(step, body.error)
     tree.send(run, step, ERROR, body.error.as_value(), step.route)
 
@@ -45,35 +43,26 @@ def _error_routed(run: Run, step: Step, body: e.ErrorRouted, event: e.Event) -> 
 @step_event(e.ErrorIgnored)
 def _error_ignored(run: Run, step: Step, body: e.ErrorIgnored, event: e.Event) -> None:
     _count(run, step, body)
-    tree.set_status(run, step, "ignored")
     run.touched.append(step.frame)
 
 
 @step_event(e.OutputSubstituted)
 def _output_substituted(run: Run, step: Step, body: e.OutputSubstituted, event: e.Event) -> None:
     _count(run, step, body)
-    tree.emit(run, step, "substituted", body.port, body.output)
-
-
-@step_event(e.StepCancelled)
-def _step_cancelled(run: Run, step: Step, body: e.StepCancelled, event: e.Event) -> None:
-    step.due_at = None
-    tree.set_status(run, step, "cancelled" if body.record is None else "parked")
+    tree.emit(run, step, body.port, body.output)
 
 
 @step_event(e.StepParked)
 def _step_parked(run: Run, step: Step, body: e.StepParked, event: e.Event) -> None:
     _count(run, step, body)
-    tree.set_status(run, step, "parked")
-    tree.set_recorded(run, step, True)
-    step.due_at = body.next_attempt_at
-    if step.due_at is not None:
-        heapq.heappush(run.completions, (step.due_at, step.id))
+    tree.set_record(run, step, Record(body.record, event.seq))
+    if body.next_attempt_at is not None:
+        heapq.heappush(run.completions, (body.next_attempt_at, step.id))
     if step.phase == "main":
         run.touched.append(step.frame)
         return
     if step.phase == "confirm":
-        run.to_settle = None
+        run.ledger.to_settle = None
     elif run.stop is None:
         run.stop = Stop("failed", None, body.error)
     else:

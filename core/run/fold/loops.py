@@ -6,7 +6,7 @@ from ... import events as e
 from ...plan import DONE, ITEM
 from ...values import batch, element
 from .. import tree
-from ..fallout import withdrawn, withdrawn_results
+from ..resume import given_up
 from ..state import Frame, Loop, Run, Step
 from .registry import step_event
 
@@ -20,8 +20,7 @@ def _loop_started(run: Run, step: Step, body: e.LoopStarted, event: e.Event) -> 
         frame.loops += (step.loop,)
     loop = step.loop
     loop.page, loop.first, loop.total = body, loop.total, loop.total + body.bundles
-    step.memo = body.memo
-    tree.set_status(run, step, "looping")
+    step.attempts.memo = body.memo
 
 
 @step_event(e.BundleStarted)
@@ -56,7 +55,7 @@ def _bundle_finished(run: Run, step: Step, body: e.BundleFinished, event: e.Even
     if body.previous is not None:
         loop.tally[body.previous] -= 1
         loop.results.pop(body.index, None)
-    if loop.page.collect in frame.outputs and not (frame in run.doomed or frame.forsaken or withdrawn(frame)):
+    if loop.page.collect in frame.outputs and not given_up.has_no_result(run, frame):
         loop.results[body.index] = frame.outputs[loop.page.collect]
     tree.free_if_done(run, frame)
     run.touched += (step, step.frame)
@@ -64,19 +63,17 @@ def _bundle_finished(run: Run, step: Step, body: e.BundleFinished, event: e.Even
 
 @step_event(e.PageRequested)
 def _page_requested(run: Run, step: Step, body: e.PageRequested, event: e.Event) -> None:
-    step.tries = step.losses = 0
-    tree.set_status(run, step, "ready")
+    step.attempts.begin_set()
 
 
 @step_event(e.LoopFinished)
 def _loop_finished(run: Run, step: Step, body: e.LoopFinished, event: e.Event) -> None:
     assert step.loop is not None
-    for index in withdrawn_results(step.loop):
+    for index in given_up.lost_results(step.loop):
         del step.loop.results[index]
-    tree.emit(run, step, "succeeded", DONE, body.output)
+    tree.emit(run, step, DONE, body.output)
 
 
 @step_event(e.MergeReleased)
 def _merge_released(run: Run, step: Step, body: e.MergeReleased, event: e.Event) -> None:
     step.input = tree.gathered(step)
-    tree.set_status(run, step, "ready")

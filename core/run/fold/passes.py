@@ -1,14 +1,13 @@
 """Events about a run as a whole."""
 
 from ... import events as e
-from ..fallout import resume_roots
 from ..state import Run, Stop
 from .registry import run_event
 
 
 @run_event(e.UndoneKeysInherited)
 def _keys_inherited(run: Run, body: e.UndoneKeysInherited, event: e.Event) -> None:
-    run.undone_keys.update(body.keys)
+    run.effects.undone_keys.update(body.keys)
 
 
 @run_event(e.RunAdmitted)
@@ -42,23 +41,5 @@ def _retried(run: Run, body: e.RunRetried, event: e.Event) -> None:
 @run_event(e.RunFinished)
 def _finished(run: Run, body: e.RunFinished, event: e.Event) -> None:
     run.status, run.error, run.outputs = body.status, body.error, body.outputs
-    run.has_ended_before, run.to_settle = True, None
-    run.doomed.clear()
-
-
-@run_event(e.RunResumed)
-def _resumed(run: Run, body: e.RunResumed, event: e.Event) -> None:
-    run.passes, run.pass_seq = event.pass_, event.seq
-    run.forced = body.force
-    run.parent_attempt = body.parent_attempt or run.parent_attempt
-    if run.finished:
-        run.status = "queued" if body.queued else "running"
-        run.error = None
-        run.above = run.start.parent.above if run.start.parent and body.parent_attempt else ()
-        if run.plan.sequential:
-            run.gate = "workflow"
-    if body.scope == "run":
-        run.stop = None
-        run.reopening, _ = resume_roots(run, body.from_node)
-        for step in run.open.values():
-            step.ticket += 1
+    run.has_ended_before, run.ledger.to_settle = True, None
+    run.ledger.rolling_back.clear()

@@ -5,20 +5,20 @@ from itertools import islice
 
 from ... import events as e
 from .. import ledger, tree
-from ..state import Run, Step
+from ..state import Entry, Run, Step
+from ..step_state import DROPPED, IGNORED, READY, SUCCEEDED, WAITING
 from .registry import run_event
 
 
 @run_event(e.RollbackStarted)
 def _rollback_started(run: Run, body: e.RollbackStarted, event: e.Event) -> None:
-    run.phase, run.to_settle = "undo", deque()
+    run.ledger.phase, run.ledger.to_settle = body.scope, deque()
     for entry in ledger.to_roll_back(run, body.scope, body.by_bundle):
-        entry.for_good = body.scope == "discarded"
-        if entry.for_good and entry.node.undo and entry.step.entry is entry:
-            for frame in entry.step.frame.outwards():
-                frame.lost_work |= frame.forsaken
+        if body.scope == "discarded" and entry.node.undo and entry.step.entry is entry:
+            for given_up in filter(None, (frame.given_up for frame in entry.step.frame.outwards())):
+                given_up.rolled_back |= given_up.with_rollback
         if entry.node.undo:
-            run.to_settle.append(entry)
+            run.ledger.to_settle.append(entry)
         else:
             tree.release(run, entry)
 
@@ -27,10 +27,10 @@ def _rollback_started(run: Run, body: e.RollbackStarted, event: e.Event) -> None
 def _commit_started(run: Run, body: e.CommitStarted, event: e.Event) -> None:
     if run.stop is not None:
         _drop_the_rest(run)
-    run.phase, run.to_settle = "confirm", deque()
+    run.ledger.phase, run.ledger.to_settle = "commit", deque()
     for entry in ledger.to_commit(run):
         if entry.node.confirm:
-            run.to_settle.append(entry)
+            run.ledger.to_settle.append(entry)
         else:
             tree.release(run, entry)
 
@@ -39,9 +39,9 @@ def _drop_the_rest(run: Run) -> None:
     """After `commit`, only parked steps are left to do, and the merges that wait for them."""
     run.stop = None
     for step in list(run.open.values()):
-        if step.status == "gathering" and any(step.node.id in s.node.merges for s in step.frame.recorded):
+        if step.state is WAITING and any(step.node.id in s.node.merges for s in step.frame.recorded):
             continue
-        tree.set_status(run, step, "ignored")
+        tree.move(run, step, IGNORED)
         if step.loop is not None:
             step.loop.total = step.loop.cursor
     run.touched += run.everything_open()
@@ -49,9 +49,9 @@ def _drop_the_rest(run: Run) -> None:
 
 @run_event(e.UndoRequested, e.ConfirmRequested)
 def _settling_requested(run: Run, body: e.StepEvent, event: e.Event) -> None:
-    assert run.to_settle
-    entry = run.to_settle.popleft()
-    entry.taken = True
+    assert run.ledger.to_settle
+    entry = run.ledger.to_settle.popleft()
+    entry.taken_by = run.ledger.phase
     step = Step(body.step, entry.node, entry.step.frame, entry.output, entry.step, entry.step.origin)
     step.phase, step.entry = body.phase, entry
     tree.add_step(run, step)
@@ -59,34 +59,34 @@ def _settling_requested(run: Run, body: e.StepEvent, event: e.Event) -> None:
 
 def next_in_line(run: Run) -> None:
     """The next undo or confirm or, after the last, the steps that orders have set going meanwhile."""
-    run.touched += islice((step for step in run.settling.values() if step.status == "ready"), 1)
-    if not run.in_phase:
+    run.touched += islice((step for step in run.ledger.settling.values() if step.state is READY), 1)
+    if not run.ledger.in_phase:
         run.touched += run.open.values()
 
 
-def settled(run: Run, step: Step, done: bool) -> None:
+def settled(run: Run, step: Step) -> None:
     """An undo or a confirm has been done, or given up."""
-    entry = step.entry
+    entry, done = step.entry, step.state is SUCCEEDED
     assert entry is not None
-    tree.set_status(run, step, "succeeded" if done else "discarded")
     next_in_line(run)
-    if not step.recorded:
+    if not step.record:
         del run.steps[step.id]
-    target = entry.step
-    if (
-        step.phase == "confirm"
-        and (done or step.spent)
-        and not (step.action.repeatable or step.node.on_route)
-    ):
-        run.confirmed_once.add(step.node.id)
-    if done and step.phase == "undo":
-        # The undo's own key is used up as well, or the far side would drop the next undo as a repeat.
-        keys: dict[e.Phase, str | None] = {"main": entry.key, "undo": step.key}
-        run.undone_keys.update(e.UndoneKey(step.node.id, phase, key) for phase, key in keys.items() if key)
-        if target.entry is entry or target.status == "dropped":
-            tree.set_spent(run, target, False)
-            target.unknown, target.key = False, None
-        if target.entry is entry and not entry.for_good:
-            target.undone = True
-            tree.pin(run, target.frame, 1)
+    if step.phase == "undo":
+        if done:
+            _undone(run, step, entry)
+    elif (done or step.effect.spent) and not (step.action.repeatable or step.node.on_route):
+        run.effects.confirmed_once.add(step.node.id)
     tree.release(run, entry)
+
+
+def _undone(run: Run, undo: Step, entry: Entry) -> None:
+    target, node = entry.step, undo.node.id
+    # The undo's own key is used up as well, or the far side would drop the next undo as a repeat.
+    keys: dict[e.Phase, str | None] = {"main": entry.key, "undo": undo.effect.key}
+    run.effects.undone_keys.update(e.UndoneKey(node, phase, key) for phase, key in keys.items() if key)
+    if target.entry is entry or target.state is DROPPED:
+        tree.set_spent(run, target, False)
+        target.effect.unknown, target.effect.key = False, None
+    if target.entry is entry and entry.taken_by != "discarded":
+        target.effect.undone = True
+        tree.pin(run, target.frame, 1)

@@ -10,7 +10,9 @@ _Body = TypeVar("_Body", bound=e.Body)
 _RunApplier = Callable[[Run, _Body, e.Event], None]
 _StepApplier = Callable[[Run, Step, _Body, e.Event], None]
 ON_RUN: dict[type[e.Body], _RunApplier[Any]] = {}
-ON_STEP: dict[type[e.Body], _StepApplier[Any]] = {}
+# These need no function: they only move their step, or explain the event that follows.
+_PLAIN = (e.RetryScheduled, e.StepCancelled, e.RetryDeclined)
+ON_STEP: dict[type[e.Body], _StepApplier[Any]] = dict.fromkeys(_PLAIN, lambda *_: None)
 
 
 def run_event(*kinds: type[_Body]) -> Callable[[_RunApplier[_Body]], None]:

@@ -9,11 +9,11 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, Field
 
-from ...interface import Context, FilePath, NodeError, node
+from ....expressions.data import is_list
+from ...interface import Context, FilePath, NodeError
 from ...storage.access import Access
 from ...storage.place import finish
-from ..files import declarations
-from ..files.declarations import check
+from ..files.declarations import file_node, writing_node
 from ..files.encodings import Encoding
 from ..files.steps import Placing, put, reach, storage_for
 from .formatting import format_rows
@@ -77,7 +77,7 @@ class _Feed(io.RawIOBase):
             self._reading.cancel()
 
 
-@node("read-csv", repeatable=True, check=check)
+@file_node("read-csv", repeatable=True)
 async def read_csv(config: ReadConfig, context: Context) -> dict[str, Any]:
     """Read a CSV file as rows: objects keyed by the header, whose cells are text."""
 
@@ -89,17 +89,15 @@ async def read_csv(config: ReadConfig, context: Context) -> dict[str, Any]:
         return rows.finish()
 
     async with storage_for(config, context) as storage:
-        location = await storage.follow(storage.locate(config.path))
+        location = await storage.find(config.path)
         async with storage.read(location) as source:
             feed = _Feed(source.chunks)
             try:
                 rows = await asyncio.get_running_loop().run_in_executor(_parsers, parse, feed)
             except CsvError as error:
-                place = f"{location}, line {error.line}" if error.line else location
+                message = f"{location}, line {error.line}: {error}" if error.line else f"{location}: {error}"
                 details = {"path": location.direct, "line": error.line}
-                raise NodeError(
-                    "data", error.code, f"{place}: {error}", effect="none", details=details
-                ) from None
+                raise NodeError("data", error.code, message, effect="none", details=details) from None
             finally:
                 feed.stop()
     return {"rows": rows, "count": len(rows), "path": location.direct, "size": source.size}
@@ -120,16 +118,10 @@ class WriteConfig(Placing):
     """Put an apostrophe before text that a spreadsheet would run. Turn it off for a program's file."""
 
 
-@node(
-    "write-csv",
-    repeatable=declarations.write_repeats,
-    transaction=declarations.staged_write,
-    connects_first=True,
-    check=check,
-)
+@writing_node("write-csv")
 async def write_csv(config: WriteConfig, context: Context) -> dict[str, Any]:
     """Write rows as a CSV file in which, by default, no cell is a formula."""
-    if not isinstance(config.rows, Sequence) or isinstance(config.rows, str):
+    if not is_list(config.rows):
         raise NodeError("data", "NOT_A_LIST", "`rows` must be a list of objects", effect="none")
     pieces = format_rows(
         config.rows, config.columns, config.delimiter, config.encoding, config.guard_formulas

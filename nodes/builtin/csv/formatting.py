@@ -7,8 +7,8 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from ...data import encode
 from ...interface import NodeError
+from ...jsontext import encode
 from ..files.encodings import refuse_lookalikes
 
 _PIECE_CHARACTERS = 256 * 1024

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from concurrent.futures import CancelledError
 from typing import Any
 
-from ...interface import VALUE_LIMIT_BYTES
+from ....core.values import VALUE_LIMIT_BYTES
 from ..files.encodings import contradiction
 
 ROW_LIMIT_CHARACTERS = 16 * 1024 * 1024

@@ -85,10 +85,9 @@ def _uneven_row(names: list[str], cells: list[str], line: int, header_line: int)
     if len(cells) < len(names) or any(cell.strip() for cell in cells[len(names) :]):
         count = f"{len(cells)} cell{'s' if len(cells) > 1 else ''}"
         message = f"the row has {count}, but the header on line {header_line} names {len(names)}"
-        early = line < header_line + 10
-        raise CsvError(
-            "BAD_ROW", f"{message}; if that is not the header, set `headerLine`" if early else message, line
-        )
+        if line < header_line + 10:
+            message += "; if that is not the header, set `headerLine`"
+        raise CsvError("BAD_ROW", message, line)
     for position, (name, cell) in enumerate(zip(names, cells, strict=False), 1):
         if not name and cell.strip():
             message = f"column {position} has a value, but no name in the header on line {header_line}"

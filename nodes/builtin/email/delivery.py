@@ -13,10 +13,9 @@ import aiosmtplib
 
 from ....core.failure import Effect
 from ...interface import Context, Finding, NodeError, RawConfig, node
-from ..network import connect_seconds, connection_failure, is_loopback, patience_seconds, tls_context
-from .envelopes import Envelopes
+from ..network import connect_seconds, connection_failure, is_loopback, tls_context
+from .envelopes import Envelopes, refusal
 from .message import EmailConfig, compose
-from .replies import refusal
 
 _PORTS = {"smtp": 25, "smtps": 465}
 _OPTIONS = ("", "starttls=required", "starttls=never")
@@ -68,7 +67,8 @@ async def _trust() -> AsyncIterator[ssl.SSLContext]:
 async def send_email(config: EmailConfig, context: Context) -> dict[str, Any]:
     """Send a mail, and emit `{messageId, accepted, refused}`."""
     server = _Server.parse(config.smtp)
-    give_up_at = asyncio.get_running_loop().time() + patience_seconds(context)
+    # For all that precedes the effect, since the attempt's own timeout would leave that in doubt.
+    give_up_at = asyncio.get_running_loop().time() + 0.9 * context.timeout_seconds
     try:
         async with asyncio.timeout_at(give_up_at):
             mail = await compose(config, context.now())

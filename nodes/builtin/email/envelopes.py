@@ -9,13 +9,14 @@ from collections import deque
 
 import aiosmtplib
 
-from ....core.failure import Effect
+from ....core.failure import Effect, Kind
 from ...interface import NodeError
 from .message import Mail
-from .replies import may_be_recipient_limit, refusal
 
 _LINE_END = re.compile(rb"\r\n|\r|\n")
 _LEADING_DOT = re.compile(rb"^\.", re.MULTILINE)  # RFC 5321, 4.5.2
+_LOGIN_REFUSALS = (530, 534, 535, 538)  # RFC 4954, section 6
+_TOO_MANY_RECIPIENTS = re.compile(r"[45]\.5\.3\b|.*too many recipients", re.IGNORECASE)  # RFC 3463
 
 
 class Envelopes:
@@ -88,7 +89,7 @@ class Envelopes:
             except aiosmtplib.SMTPRecipientRefused as error:
                 if not client.is_connected:
                     raise
-                if asked and may_be_recipient_limit(error):
+                if asked and _may_be_recipient_limit(error):
                     break
                 self._refusals.append(error)
             waiting.popleft()
@@ -97,11 +98,8 @@ class Envelopes:
 
     def _check_refusals(self) -> None:
         """Only a refusal for good can be skipped: after any other, the recipient would have got the mail."""
-        if self._skip_refused:
-            causes = [error for error in self._refusals if error.code < 500]
-            if not causes and len(self._refusals) == len(self._mail.recipients):
-                causes = self._refusals
-        else:
+        causes = [error for error in self._refusals if error.code < 500 or not self._skip_refused]
+        if not causes and len(self._refusals) == len(self._mail.recipients):
             causes = self._refusals
         if causes:
             worst = max(causes, key=lambda error: error.code)  # a retry helps only if every cause is passing
@@ -127,3 +125,28 @@ class Envelopes:
             raise aiosmtplib.SMTPDataError(reply.code, reply.message)
         self.accepted += recipients
         self._unanswered = []
+
+
+def _may_be_recipient_limit(error: aiosmtplib.SMTPRecipientRefused) -> bool:
+    """RFC 5321, 4.5.3.1.10. A full mailbox gets the same codes, so only a fresh envelope can tell."""
+    return error.code in (452, 552) or bool(_TOO_MANY_RECIPIENTS.match(error.message))
+
+
+def refusal(error: aiosmtplib.SMTPResponseException, what: str, otherwise: Effect) -> NodeError:
+    """A 4xx or 5xx reply, also to the whole mail, binds the server not to deliver it (RFC 5321, 4.2.5)."""
+    kind: Kind = "server"
+    if error.code in _LOGIN_REFUSALS or (
+        isinstance(error, aiosmtplib.SMTPAuthenticationError) and error.code >= 500
+    ):
+        kind = "auth"
+    elif error.code >= 500:
+        about_the_mail = isinstance(error, aiosmtplib.SMTPRecipientRefused | aiosmtplib.SMTPDataError)
+        kind = "data" if about_the_mail or error.code == 552 else "config"
+    refused = 400 <= error.code < 600
+    return NodeError(
+        kind,
+        f"SMTP_{error.code}" if refused else "SMTP_BAD_REPLY",
+        f"{what} {error.code} {error.message}",
+        status=error.code if refused else None,
+        effect="none" if refused else otherwise,
+    )

@@ -14,10 +14,11 @@ from typing import Annotated
 import idna
 from pydantic import AfterValidator, Field
 
-from ...interface import VALUE_LIMIT_BYTES, FilePath, NodeError, Url, too_large
+from ....core.values import VALUE_LIMIT_BYTES
+from ...interface import FilePath, NodeError, Url, too_large
 from ...storage.access import Access
-from ...storage.transfers import read_file
-from ..media_types import media_type_of
+from ...storage.storage import read_file
+from ..network import media_type_of
 
 # Seven-bit bodies pass through any server.
 _POLICY = policy.SMTP.clone(cte_type="7bit", refold_source="none")
@@ -131,11 +132,9 @@ def _addresses(key: str, stated: str | list[str]) -> list[Address]:
             for address in header.addresses:
                 if not address.username or not address.domain or _ENCODED_WORD in str(address):
                     raise _bad_address(problem)
-                domain = (
-                    idna.encode(address.domain, uts46=True).decode()
-                    if not address.domain.isascii()
-                    else address.domain
-                )
+                domain = address.domain
+                if not domain.isascii():
+                    domain = idna.encode(domain, uts46=True).decode()
                 found.append(Address(address.display_name, address.username, domain))
         except (ValueError, IndexError, AttributeError) as error:  # all of which the parser raises
             raise _bad_address(problem) from error

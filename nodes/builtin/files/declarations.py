@@ -2,11 +2,12 @@
 
 import re
 from collections.abc import Iterator
+from functools import partial
 from typing import Annotated, Any
 
 from pydantic import Strict
 
-from ...interface import Companion, Finding, Mark, RawConfig, Transaction
+from ...interface import Companion, Finding, Mark, RawConfig, Transaction, node
 from ...storage.location import SCHEME
 
 # An undo or confirm has another `input`, and runs when the step's bundle may be long gone.
@@ -25,7 +26,7 @@ def _is_local(path: object) -> bool:
     return not undecided and not SCHEME.match(head)
 
 
-def write_repeats(config: RawConfig) -> bool:
+def _write_repeats(config: RawConfig) -> bool:
     """An upload runs once, since the far side may have taken the file already. Nobody sees a staged one."""
     path = config.get("path", config.get("to"))
     return not config.get("append") and (bool(config.get("transactional")) or _is_local(path))
@@ -48,7 +49,7 @@ def _companion(name: str, config: RawConfig) -> Companion:
     return Companion(f"files/{name}", settings)
 
 
-def staged_write(config: RawConfig) -> Transaction | None:
+def _staged_write(config: RawConfig) -> Transaction | None:
     if not config.get("transactional"):
         return None
     return Transaction(_companion("discard", config), _companion("publish", config), staged=True)
@@ -65,7 +66,7 @@ def deferred_delete(config: RawConfig) -> Transaction | None:
     return Transaction(confirm=_companion("remove", config)) if config.get("transactional") else None
 
 
-def check(config: RawConfig) -> Iterator[Finding]:
+def _check(config: RawConfig) -> Iterator[Finding]:
     for key in ("path", "from", "to"):
         scheme = SCHEME.match(str(config.get(key)))
         if scheme and scheme[1].lower() not in ("sftp", "s3"):
@@ -82,3 +83,7 @@ def check(config: RawConfig) -> Iterator[Finding]:
                 f"commit and rollback use `{key}` too, and cannot see `{passing[1]}`; use vars or secrets"
             )
             yield Finding((key,), message)
+
+
+file_node = partial(node, check=_check)
+writing_node = partial(file_node, repeatable=_write_repeats, transaction=_staged_write, connects_first=True)

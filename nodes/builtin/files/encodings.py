@@ -41,6 +41,5 @@ def refuse_lookalikes(text: str, encoding: str) -> None:
     for character in sorted(set(text)):
         if character.encode(encoding, "ignore").decode(encoding, "ignore") not in ("", character):
             position = text.index(character)
-            raise UnicodeEncodeError(
-                encoding, text, position, position + 1, "it would become another character"
-            )
+            reason = "it would become another character"
+            raise UnicodeEncodeError(encoding, text, position, position + 1, reason)

@@ -8,13 +8,14 @@ from typing import Any
 
 from pydantic import Field, field_validator
 
-from ...data import encode
-from ...interface import VALUE_LIMIT_BYTES, Context, FilePath, NodeError, node, too_large
+from ....core.values import VALUE_LIMIT_BYTES
+from ...interface import Context, FilePath, NodeError, too_large
+from ...jsontext import encode
 from ...storage.access import Access
-from ...storage.place import CHUNK_BYTES, HIDDEN_PREFIX, MissingError
+from ...storage.failures import MissingError
+from ...storage.place import CHUNK_BYTES, HIDDEN_PREFIX
 from ...storage.storage import Written
-from . import declarations
-from .declarations import Switch, check
+from .declarations import Switch, deferred_delete, file_node, move_repeats, reversible_move, writing_node
 from .encodings import Encoding, contradiction, refuse_lookalikes
 from .steps import Placing, output, put, reach, recorded, storage_for
 from .transactions import move_reversibly
@@ -34,7 +35,7 @@ class ListConfig(Access):
         return pattern
 
 
-@node("list-files", timeout_seconds=60, repeatable=True, check=check)
+@file_node("list-files", timeout_seconds=60, repeatable=True)
 async def list_files(config: ListConfig, context: Context) -> dict[str, Any]:
     """List the files in a folder, sorted by name."""
 
@@ -43,7 +44,7 @@ async def list_files(config: ListConfig, context: Context) -> dict[str, Any]:
         return not hidden and fnmatchcase(name, config.pattern)
 
     async with storage_for(config, context) as storage:
-        folder = await storage.follow(storage.locate(config.path))
+        folder = await storage.find(config.path)
         entries = await (await storage.place(folder)).entries(folder, wanted)
 
     def described() -> list[dict[str, Any]]:
@@ -69,12 +70,12 @@ class ReadConfig(Access):
     """How its text is stored."""
 
 
-@node("read-file", repeatable=True, check=check)
+@file_node("read-file", repeatable=True)
 async def read_file(config: ReadConfig, context: Context) -> dict[str, Any]:
     """Read a text file."""
     content = bytearray()
     async with storage_for(config, context) as storage:
-        location = await storage.follow(storage.locate(config.path))
+        location = await storage.find(config.path)
         async with storage.read(location) as source:
             if source.size > VALUE_LIMIT_BYTES:
                 raise too_large(str(location))
@@ -104,13 +105,7 @@ class WriteConfig(Placing):
     """Add to the end of the file."""
 
 
-@node(
-    "write-file",
-    repeatable=declarations.write_repeats,
-    transaction=declarations.staged_write,
-    connects_first=True,
-    check=check,
-)
+@writing_node("write-file")
 async def write_file(config: WriteConfig, context: Context) -> dict[str, Any]:
     """Write a file, whole or not at all."""
     if config.append and (config.overwrite or config.transactional):
@@ -132,9 +127,8 @@ async def write_file(config: WriteConfig, context: Context) -> dict[str, Any]:
     async with storage_for(config, context) as storage:
         [location] = await reach(storage, context, config.path)
         if not config.append:
-            return await put(
-                storage, await storage.target(location, None, config.overwrite), chunks(), config
-            )
+            target = await storage.target(location, None, config.overwrite)
+            return await put(storage, target, chunks(), config)
         byte_order_mark = "".encode(config.encoding)
         if byte_order_mark and (existing := await storage.file(location)) and existing.size:
             content = content.removeprefix(byte_order_mark)
@@ -148,13 +142,7 @@ class TransferConfig(Placing):
     """A file, or a folder: one that exists, or a path that ends in a slash."""
 
 
-@node(
-    "copy-file",
-    repeatable=declarations.write_repeats,
-    transaction=declarations.staged_write,
-    connects_first=True,
-    check=check,
-)
+@writing_node("copy-file")
 async def copy_file(config: TransferConfig, context: Context) -> dict[str, Any]:
     """Copy a file of any size between any two places."""
     async with storage_for(config, context) as storage:
@@ -167,13 +155,7 @@ async def copy_file(config: TransferConfig, context: Context) -> dict[str, Any]:
             return await put(storage, target, opened.chunks, config, permissions)
 
 
-@node(
-    "move-file",
-    repeatable=declarations.move_repeats,
-    transaction=declarations.reversible_move,
-    connects_first=True,
-    check=check,
-)
+@file_node("move-file", repeatable=move_repeats, transaction=reversible_move, connects_first=True)
 async def move_file(config: TransferConfig, context: Context) -> dict[str, Any]:
     """Move a file of any size between any two places."""
     async with storage_for(config, context) as storage:
@@ -192,13 +174,11 @@ class DeleteConfig(Access):
     """Delete it only when the run commits."""
 
 
-@node(
-    "delete-file", timeout_seconds=60, repeatable=True, transaction=declarations.deferred_delete, check=check
-)
+@file_node("delete-file", timeout_seconds=60, repeatable=True, transaction=deferred_delete)
 async def delete_file(config: DeleteConfig, context: Context) -> dict[str, Any]:
     """Delete a file."""
     async with storage_for(config, context) as storage:
-        location = await storage.follow(storage.locate(config.path))
+        location = await storage.find(config.path)
         if not (entry := await storage.file(location)):
             if context.in_doubt and not config.transactional:
                 return output(Written(location, 0))

@@ -5,8 +5,9 @@ from typing import Any
 
 from ...interface import Context
 from ...storage.access import Access
+from ...storage.failures import NameTakenError
 from ...storage.location import Location
-from ...storage.place import NameTakenError, tidy
+from ...storage.place import tidy
 from ...storage.storage import Storage, Target, Writer, Written
 from .declarations import Switch
 

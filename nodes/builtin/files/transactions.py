@@ -3,18 +3,17 @@
 Any of them may be cut off at any point and run again, so each looks at the files before it acts.
 """
 
-import asyncio
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
-from ...interface import Context, FilePath, NodeError, node
+from ...interface import Context, FilePath, NodeError, NodeType, node
 from ...storage.access import Access
+from ...storage.failures import ChangedError, MissingError, OriginalKeptError
 from ...storage.location import SCHEME, Location
-from ...storage.place import MENDING_SECONDS, ChangedError, MissingError, OriginalKeptError, finish
 from ...storage.storage import Storage, Target
-from ...storage.swapping import note_set_aside
+from ...storage.swapping import mend
 from .steps import output, recorded, segments, storage_for
 
 
@@ -37,17 +36,26 @@ class _Open:
         return self.path.sibling(self.record["hidden"])
 
 
-@asynccontextmanager
-async def _opened(config: CompanionConfig, context: Context) -> AsyncIterator[_Open | None]:
-    """None if an operator supplied the step's output, so that the step itself did nothing."""
-    record = context.input.get("transaction") if isinstance(context.input, dict) else None
-    if not record:
-        yield None
-        return
-    async with storage_for(config, context) as storage:
-        path = _locate(storage, record["file"], config.path_start)
-        origin = _locate(storage, record["from"], config.from_start) if "from" in record else path
-        yield _Open(storage, record, path, origin)
+_Act = Callable[[_Open, Context], Awaitable[Any]]
+
+
+def _companion(slug: str) -> Callable[[_Act], NodeType]:
+    """Declares an undo or confirm, which is given its step's files."""
+
+    def declare(act: _Act) -> NodeType:
+        @node(slug, repeatable=True)
+        async def run(config: CompanionConfig, context: Context) -> Any:
+            record = context.input.get("transaction") if isinstance(context.input, dict) else None
+            if not record:  # an operator supplied the step's output, so the step itself did nothing
+                return None
+            async with storage_for(config, context) as storage:
+                path = _locate(storage, record["file"], config.path_start)
+                origin = _locate(storage, record["from"], config.from_start) if "from" in record else path
+                return await act(_Open(storage, record, path, origin), context)
+
+        return run
+
+    return declare
 
 
 def _locate(storage: Storage, file: dict[str, Any], start: str | None) -> Location:
@@ -62,41 +70,35 @@ def _locate(storage: Storage, file: dict[str, Any], start: str | None) -> Locati
     return storage.locate(file["path"])
 
 
-@node("files/publish", repeatable=True)
-async def publish(config: CompanionConfig, context: Context) -> dict[str, Any] | None:
+@_companion("files/publish")
+async def publish(step: _Open, context: Context) -> dict[str, Any] | None:
     """Give a staged file its name."""
-    async with _opened(config, context) as step:
-        if not step:
-            return None
-        if not await step.storage.stat(step.hidden):
-            if context.in_doubt:
-                return None  # published, and perhaps already taken by its reader
-            message = f"the staged file for {step.path} is gone: {step.hidden.name} was removed"
-            raise NodeError("data", "FILE_NOT_FOUND", message, effect="none")
-        target = Target(step.path, step.record["overwrite"], step.record["numbered"])
-        return output(await step.storage.move(step.hidden, target))
+    if not await step.storage.stat(step.hidden):
+        if context.in_doubt:
+            return None  # published, and perhaps already taken by its reader
+        message = f"the staged file for {step.path} is gone: {step.hidden.name} was removed"
+        raise NodeError("data", "FILE_NOT_FOUND", message, effect="none")
+    target = Target(step.path, step.record["overwrite"], step.record["numbered"])
+    return output(await step.storage.move(step.hidden, target))
 
 
-@node("files/discard", repeatable=True)
-async def discard(config: CompanionConfig, context: Context) -> None:
+@_companion("files/discard")
+async def discard(step: _Open, context: Context) -> None:
     """Remove a staged file."""
-    async with _opened(config, context) as step:
-        if step:
-            await step.storage.remove(step.hidden)
+    await step.storage.remove(step.hidden)
 
 
-@node("files/remove", repeatable=True)
-async def remove(config: CompanionConfig, context: Context) -> None:
+@_companion("files/remove")
+async def remove(step: _Open, context: Context) -> None:
     """Delete the file that a step marked, unless another has taken its place."""
-    async with _opened(config, context) as step:
-        if step and (entry := await step.storage.file(step.path)):
-            try:
-                if entry.version != step.record["version"] or step.record.get("tag") not in (None, entry.tag):
-                    raise ChangedError(step.path)
-                await (await step.storage.place(step.path)).remove_unchanged(step.path, entry)
-            except ChangedError:
-                message = f"{step.path} has changed since the step that was to delete it, so it was kept"
-                raise NodeError("data", "FILE_CHANGED", message, effect="none") from None
+    if entry := await step.storage.file(step.path):
+        try:
+            if entry.version != step.record["version"] or step.record.get("tag") not in (None, entry.tag):
+                raise ChangedError(step.path)
+            await (await step.storage.place(step.path)).remove_unchanged(step.path, entry)
+        except ChangedError:
+            message = f"{step.path} has changed since the step that was to delete it, so it was kept"
+            raise NodeError("data", "FILE_CHANGED", message, effect="none") from None
 
 
 async def move_reversibly(storage: Storage, source: Location, target: Target) -> dict[str, Any]:
@@ -127,11 +129,8 @@ async def move_reversibly(storage: Storage, source: Location, target: Target) ->
             setting_aside = False
         written = await storage.move(source, target)
     except BaseException as error:
-        try:
-            if is_aside:
-                await finish(asyncio.wait_for(restore(error), MENDING_SECONDS))
-        except (NodeError, TimeoutError):
-            note_set_aside(error, target.location, replaced)
+        if is_aside:
+            await mend(restore(error), error, target.location, replaced)
         raise
     transaction = {
         "file": recorded(written.location),
@@ -141,30 +140,26 @@ async def move_reversibly(storage: Storage, source: Location, target: Target) ->
     return {**output(written), "transaction": transaction}
 
 
-@node("files/move-back", repeatable=True)
-async def move_back(config: CompanionConfig, context: Context) -> None:
+@_companion("files/move-back")
+async def move_back(step: _Open, context: Context) -> None:
     """Return a moved file, under a numbered name if its own is taken, and then the file that it replaced."""
-    async with _opened(config, context) as step:
-        if not step:
-            return
-        storage = step.storage
-        replaced = step.record["hidden"] and await storage.stat(step.hidden)
-        if step.record["hidden"] and not replaced and context.in_doubt:
-            return  # the last thing to do has been done
-        if await storage.stat(step.path):
-            # S3 renames by copying, so the replaced file may be back already and still have its hidden name.
-            returned = replaced and context.in_doubt and await storage.stat(step.origin)
-            if not (returned and await storage.is_identical(step.hidden, step.path)):
-                await storage.move(step.path, Target(step.origin, numbered=True))
-        elif not await storage.stat(step.origin):
-            raise MissingError(step.path)
-        if replaced:
-            await storage.move(step.hidden, Target(step.path))
+    storage = step.storage
+    replaced = step.record["hidden"] and await storage.stat(step.hidden)
+    if step.record["hidden"] and not replaced and context.in_doubt:
+        return  # the last thing to do has been done
+    if await storage.stat(step.path):
+        # S3 renames by copying, so the replaced file may be back already and still have its hidden name.
+        returned = replaced and context.in_doubt and await storage.stat(step.origin)
+        if not (returned and await storage.is_identical(step.hidden, step.path)):
+            await storage.move(step.path, Target(step.origin, numbered=True))
+    elif not await storage.stat(step.origin):
+        raise MissingError(step.path)
+    if replaced:
+        await storage.move(step.hidden, Target(step.path))
 
 
-@node("files/drop-replaced", repeatable=True)
-async def drop_replaced(config: CompanionConfig, context: Context) -> None:
+@_companion("files/drop-replaced")
+async def drop_replaced(step: _Open, context: Context) -> None:
     """Remove the file that a move replaced."""
-    async with _opened(config, context) as step:
-        if step and step.record["hidden"]:
-            await step.storage.remove(step.hidden)
+    if step.record["hidden"]:
+        await step.storage.remove(step.hidden)

@@ -6,7 +6,7 @@ from urllib.parse import quote, unquote_plus, urlencode
 
 import httpx
 
-from ...expressions import as_text
+from ....expressions.data import as_text
 from ...interface import NodeError
 
 Origin = tuple[str, str, int | None]

@@ -3,12 +3,13 @@
 import math
 import re
 from collections.abc import Iterator
+from functools import partial
 from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from ....core.exact_json import number_text
-from ...interface import Config, FilePath, Finding, RawConfig, Url
+from ...interface import Config, FilePath, Finding, RawConfig, Url, node
 
 Method = Literal["GET", "HEAD", "OPTIONS", "PUT", "DELETE", "POST", "PATCH"]
 
@@ -59,6 +60,7 @@ def _basic_pair(value: object) -> object:
     return value
 
 
+_Status = Annotated[int, Field(ge=200, le=599)]
 HeaderText = Annotated[str, AfterValidator(_one_line)]
 Headers = dict[Annotated[str, AfterValidator(_header_name)], Annotated[Scalar, AfterValidator(_one_line)]]
 
@@ -122,18 +124,16 @@ class RequestConfig(Config):
     """Send the form as multipart although no file goes with it."""
     auth: Auth | None = None
     """One of `bearer`, `basic` and `oauth2`."""
-    accept_status: Annotated[list[Annotated[int, Field(ge=200, le=599)]], BeforeValidator(_listed)] = Field(
-        default_factory=list
-    )
+    accept_status: Annotated[list[_Status], BeforeValidator(_listed)] = Field(default_factory=list)
     """Statuses that count as a success, besides 200 to 299."""
 
 
-def repeats_safely(config: RawConfig) -> bool:
+def _repeats(config: RawConfig) -> bool:
     uploads = "file" in config or "files" in config
     return not uploads and str(config.get("method", "GET")).upper() in _IDEMPOTENT
 
 
-def check_request(config: RawConfig) -> Iterator[Finding]:
+def _check(config: RawConfig) -> Iterator[Finding]:
     given = [key for key in ("body", "form", "file", "files") if config.get(key) is not None]
     if "body" in given and len(given) > 1:
         yield Finding((given[1],), f"a request has one body: give `body` or `{given[1]}`, not both")
@@ -145,3 +145,6 @@ def check_request(config: RawConfig) -> Iterator[Finding]:
     url = config.get("url")
     if isinstance(url, str) and not url.strip().lower().startswith(("http://", "https://", "${{")):
         yield Finding(("url",), "the URL must begin with http:// or https://")
+
+
+request_node = partial(node, timeout_seconds=60, repeatable=_repeats, connects_first=True, check=_check)

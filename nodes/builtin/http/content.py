@@ -11,12 +11,11 @@ from email.message import Message
 from typing import Any
 from urllib.parse import urlencode
 
-from ...data import encode
 from ...interface import NodeError
-from ...jsontext import decode
+from ...jsontext import decode, encode
 from ...storage.access import Access
-from ...storage.transfers import read_file
-from ..media_types import media_type_of
+from ...storage.storage import read_file
+from ..network import media_type_of
 from .addresses import pairs
 from .config import RequestConfig, Upload
 
@@ -65,10 +64,6 @@ class Content:
 
     def in_memory(self) -> bytes:
         return b"".join(part for part in self.parts if isinstance(part, bytes))
-
-
-def file_content(path: str, access: Access) -> Content:
-    return Content(media_type_of(path), (path,), access)
 
 
 async def content_of(config: RequestConfig, uploads: Mapping[str, Upload], access: Access | None) -> Content:

@@ -7,7 +7,7 @@ from typing import Any
 
 import httpx
 
-from ...expressions import as_text
+from ....expressions.data import as_text
 from ...interface import Context, NodeError
 from .addresses import parse_url, shares_credentials, shown, with_query
 from .config import CONTROL_CHARACTER, RequestConfig

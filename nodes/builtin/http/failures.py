@@ -14,9 +14,9 @@ from ..network import connection_failure
 from .responses import describe, public_headers, read_excerpt
 
 BROKEN = (httpx.TransportError, ssl.SSLError)  # httpx lets a TLS error after the handshake through
+NEVER_SENT = (httpx.ConnectError, httpx.ConnectTimeout, httpx.ProxyError)
 
 _KINDS: dict[int, Kind] = {401: "auth", 403: "auth", 407: "auth", 425: "server", 429: "rate-limit"}
-_NEVER_SENT = (httpx.ConnectError, httpx.ConnectTimeout, httpx.ProxyError)
 _LONGEST_WAIT_SECONDS = 365 * 86400.0
 _SECONDS = re.compile(r"[0-9]+(\.[0-9]+)?")
 _LIMIT_PREFIXES = ("x-ratelimit-", "x-rate-limit-", "ratelimit-")
@@ -27,9 +27,8 @@ _LIMIT_IN_WORDS = re.compile(r"secondary rate limit|rate ?limit ?exceeded", re.I
 async def status_failure(response: httpx.Response, now: datetime, repeated_key: bool = False) -> NodeError:
     """`repeated_key`: an earlier request with this idempotency key may have reached the server."""
     status, headers, body = response.status_code, response.headers, await read_excerpt(response)
-    message = (
-        f"{describe(response.request)} answered {status} {httpx.codes.get_reason_phrase(status)}".strip()
-    )
+    phrase = httpx.codes.get_reason_phrase(status)
+    message = f"{describe(response.request)} answered {status} {phrase}".strip()
     kind = _KINDS.get(status, "server" if status >= 500 else "data")
     effect: Effect = "none" if is_refusal(status) else "unknown"
     wait_seconds = retry_after_seconds(headers, now)
@@ -62,9 +61,8 @@ async def status_failure(response: httpx.Response, now: datetime, repeated_key: 
 
 
 def transport_failure(error: Exception, request: httpx.Request) -> NodeError:
-    return connection_failure(
-        error, describe(request), "none" if isinstance(error, _NEVER_SENT) else "unknown"
-    )
+    effect: Effect = "none" if isinstance(error, NEVER_SENT) else "unknown"
+    return connection_failure(error, describe(request), effect)
 
 
 def retry_after_seconds(headers: Mapping[str, str], now: datetime) -> float | None:

@@ -8,10 +8,11 @@ from typing import Annotated, Any
 import httpx
 
 from ....core.plan import DONE, ITEM
-from ...interface import Bundles, Context, LiteralText, Mark, NodeError, node
-from ...masks import MASK
+from ....core.values import MASK
+from ...interface import Bundles, Context, LiteralText, Mark, NodeError
+from ..network import with_effect
 from .addresses import parse_url, shown
-from .config import RequestConfig, check_request, repeats_safely
+from .config import RequestConfig, request_node
 from .exchange import Exchange
 
 _RECENT_PAGES = 32
@@ -26,28 +27,16 @@ class PaginateConfig(RequestConfig):
     """Hold `done` back while a page is parked. By default, true with `collect`."""
 
 
-@node(
-    "paginate",
-    ports=(ITEM, DONE),
-    main_port=DONE,
-    role="loop",
-    timeout_seconds=60,
-    repeatable=repeats_safely,
-    passes_key=False,  # one key for all pages would have the server repeat the first
-    connects_first=True,
-    check=check_request,
-)
+# One idempotency key for all pages would have the server repeat the first.
+@request_node("paginate", ports=(ITEM, DONE), main_port=DONE, role="loop", passes_key=False)
 async def paginate(config: PaginateConfig, context: Context) -> Bundles:
     """Request page after page. Each `{status, headers, body}` leaves on `item`, and then `done` fires."""
     exchange = Exchange(config, context)
     memo = _remembered(context) or _turned({"page": 0, "recent": [], "landmarks": []}, exchange.url)
     answer = await exchange.send(parse_url(memo["url"]))
-    try:
+    with with_effect("unknown"):  # the request has been answered
         following = await asyncio.to_thread(context.evaluate_url, "next", response=answer.output)
         memo = None if following in (None, "") else _memo_for(following, answer.url, memo)
-    except NodeError as error:
-        error.effect = "unknown"  # the request has been answered
-        raise
     waits = config.collect is not None if config.wait_for_parked is None else config.wait_for_parked
     return Bundles([answer.output], collect=config.collect, wait_for_parked=waits, memo=memo)
 

@@ -6,8 +6,9 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
-from ...interface import Context, Mark, NodeError, Pause, node
-from .config import RequestConfig, check_request, repeats_safely
+from ...interface import Context, Mark, NodeError, Pause
+from ..network import with_effect
+from .config import RequestConfig, request_node
 from .exchange import Exchange
 from .failures import retry_after_seconds
 
@@ -23,23 +24,13 @@ class PollConfig(RequestConfig):
     """How long to keep asking, from the first answer."""
 
 
-@node(
-    "poll",
-    timeout_seconds=60,
-    repeatable=repeats_safely,
-    passes_key=False,
-    connects_first=True,
-    check=check_request,
-)
+@request_node("poll", passes_key=False)
 async def poll(config: PollConfig, context: Context) -> dict[str, Any] | Pause:
     """Repeat a request until a condition holds, and emit the last response. The wait survives a restart."""
     response = (await Exchange(config, context).send()).output
-    try:
+    with with_effect("unknown"):  # the request has been answered
         if await asyncio.to_thread(context.holds, "until", response=response):
             return response
-    except NodeError as error:
-        error.effect = "unknown"  # the request has been answered
-        raise
     now = context.now()
     # The start is remembered, not the deadline, so that a corrected `maxWaitSeconds` counts on a resume.
     since = datetime.fromisoformat(context.memo["since"]) if context.memo else now

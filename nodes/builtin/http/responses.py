@@ -9,7 +9,8 @@ from typing import Any
 import httpx
 
 from ....core.nesting import is_too_deep
-from ...interface import VALUE_LIMIT_BYTES, NodeError, too_large
+from ....core.values import VALUE_LIMIT_BYTES
+from ...interface import NodeError, too_large
 from ...jsontext import decode, not_json, to_text
 from .addresses import shown
 
@@ -124,7 +125,7 @@ def _parsed(response: httpx.Response, content: bytearray) -> Any:
     if not content:
         return "" if _media_type(response).startswith("text/") else None
     text = _text(response, content)
-    if not _is_json(response):
+    if not _media_type(response).endswith(("/json", "+json")):
         return text
     try:
         return decode(text)
@@ -150,10 +151,6 @@ async def read_excerpt(response: httpx.Response) -> Any:
 
 def _media_type(response: httpx.Response) -> str:
     return str(response.headers.get("content-type", "")).partition(";")[0].strip().lower()
-
-
-def _is_json(response: httpx.Response) -> bool:
-    return _media_type(response).endswith(("/json", "+json"))
 
 
 def _unreadable(response: httpx.Response, code: str, problem: str) -> NodeError:

@@ -5,12 +5,12 @@ from typing import Any
 import httpx
 from pydantic import Field
 
-from ...interface import Context, FilePath, node
+from ...interface import Context, FilePath
 from ...storage.access import Access
-from ...storage.storage import Writer
-from ...storage.transfers import write_file
-from .config import RequestConfig, Upload, check_request, repeats_safely
-from .content import content_of, file_content
+from ...storage.storage import Writer, write_file
+from ..network import media_type_of
+from .config import RequestConfig, Upload, request_node
+from .content import Content, content_of
 from .exchange import Exchange, in_memory
 from .responses import chunks_of, read_receipt
 
@@ -29,14 +29,7 @@ class HttpRequestConfig(Access, RequestConfig):
     """Whether `saveTo` may replace a file. In a folder, a taken name gets a number instead."""
 
 
-@node(
-    "http-request",
-    timeout_seconds=60,
-    repeatable=repeats_safely,
-    passes_key=True,
-    connects_first=True,
-    check=check_request,
-)
+@request_node("http-request", passes_key=True)
 async def http_request(config: HttpRequestConfig, context: Context) -> dict[str, Any]:
     """Send an HTTP request, and emit `{status, headers, body}`. A JSON body is parsed."""
 
@@ -56,7 +49,7 @@ async def http_request(config: HttpRequestConfig, context: Context) -> dict[str,
         return {"body": {"path": written.path, "size": written.size}}
 
     if config.file is not None and config.form is None and not config.files and not config.multipart:
-        content = file_content(config.file, config)
+        content = Content(media_type_of(config.file), (config.file,), config)
     else:
         files = config.files if config.file is None else {**config.files, "file": config.file}
         uploads = {name: Upload(path=each) if isinstance(each, str) else each for name, each in files.items()}

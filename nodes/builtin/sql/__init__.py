@@ -1,5 +1,1 @@
 """The `sql` node, on Postgres."""
-
-from .query import sql
-
-__all__ = ["sql"]

@@ -15,9 +15,9 @@ import asyncpg
 from asyncpg.types import Type
 
 from ....core.exact_json import decimal_of, read_fraction
-from ...data import encode
+from ....expressions.data import is_list
 from ...interface import NodeError
-from ...jsontext import decode
+from ...jsontext import decode, encode
 
 _ISO_DATE = re.compile(r"\s*(\d{4}-\d\d-\d\d|-?infinity)")
 _DATES = ("date", "timestamp", "timestamptz")
@@ -43,9 +43,8 @@ def _float(text: str) -> float | str:
 def _timestamp(text: str) -> str:
     try:
         moment = datetime.fromisoformat(text)
-        return (
-            moment.astimezone(UTC).isoformat().replace("+00:00", "Z") if moment.tzinfo else moment.isoformat()
-        )
+        moment = moment.astimezone(UTC) if moment.tzinfo else moment
+        return moment.isoformat().replace("+00:00", "Z")
     except (ValueError, OverflowError):  # infinity, or a year that Python does not have
         return text
 
@@ -104,9 +103,9 @@ def _argument(value: Any, type_name: str, is_array: bool = False) -> Any:
     if value is None or (value == "" and (is_array or type_name not in _TEXTS)):
         return None
     if is_array:
-        if not _is_list(value):
+        if not is_list(value):
             raise ValueError(f"expected a list, not {encode(value).decode()}")
-        return [_argument(each, type_name, _is_list(each) and type_name not in _JSON) for each in value]
+        return [_argument(each, type_name, is_list(each) and type_name not in _JSON) for each in value]
     if type_name in _JSON and isinstance(value, str):
         return _json_text(value)
     if isinstance(value, float) and type_name in _INTEGERS and (exact := decimal_of(value)) == int(exact):
@@ -137,7 +136,3 @@ def _json_text(text: str) -> str:
         return text if isinstance(decode(text), dict | list) else json.dumps(text)
     except ValueError:
         return json.dumps(text)
-
-
-def _is_list(value: Any) -> bool:
-    return isinstance(value, Sequence) and not isinstance(value, str)

@@ -11,9 +11,9 @@ import asyncpg
 from pydantic import Field
 
 from ....core.failure import Effect
-from ...data import encode
 from ...interface import Config, Context, Finding, LiteralText, NodeError, RawConfig, RowWriter, Url, node
-from ..network import connect_seconds, connection_failure
+from ...jsontext import encode
+from ..network import connect_seconds, connection_failure, with_effect
 from .conversions import arguments, install_codecs
 from .failures import database_failure, proves_rollback
 from .statements import reach_of, repeats_safely
@@ -57,9 +57,7 @@ def _check(config: RawConfig) -> Iterator[Finding]:
         yield Finding(("database",), "the URL must begin with postgresql://")
 
 
-@node(
-    "sql", timeout_seconds=60, repeatable=repeats_safely, passes_key=False, connects_first=True, check=_check
-)
+@node("sql", timeout_seconds=60, repeatable=repeats_safely, connects_first=True, check=_check)
 async def sql(config: SqlConfig, context: Context) -> dict[str, Any]:
     """Run a statement on Postgres, and emit `{rows, count}`: the rows returned, or the number changed."""
     statement = _Statement(config, context)
@@ -122,13 +120,10 @@ class _Statement:
 
     async def _recordable(self, cursor: "Cursor[asyncpg.Record]") -> dict[str, Any]:
         """Rows that could not be an output fail a write while it can still be rolled back."""
-        try:
+        with with_effect(self.effect):
             result = await self._collect(cursor)
             if not self._read_only and isinstance(result["rows"], list):
                 await asyncio.to_thread(encode, result)
-        except NodeError as error:
-            error.effect = self.effect
-            raise
         return result
 
     async def _alone(self, connection: "Connection") -> dict[str, Any]:

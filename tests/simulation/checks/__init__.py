@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from tests.simulation.checks import (
+    alerts,
     attempts,
     children,
     commands,
@@ -11,6 +12,7 @@ from tests.simulation.checks import (
     losses,
     masks,
     progress,
+    rates,
     states,
     turns,
     undoing,
@@ -30,6 +32,8 @@ INVARIANTS = {
     10: "everything comes to rest",
     11: "a fault costs no more than it must",
     12: "a cancel stops all descendants",
+    13: "alerts fire once, and do not loop",
+    14: "rate limits hold",
 }
 
 
@@ -48,7 +52,7 @@ AT_REST = [
     (10, progress.runs_have_ended_or_wait_for_a_person),
     (10, progress.commands_are_answered),
     (10, progress.projections_have_caught_up),
-    (9, turns.alerts_fire),
+    (13, alerts.due_alerts_fire),
 ]
 AT_THE_END = [
     (0, health.no_part_has_failed),
@@ -74,6 +78,8 @@ AT_THE_END = [
     (11, losses.an_engine_loses_nothing_that_it_outlives),
     (11, losses.a_lost_attempt_uses_none_up),
     (12, children.no_step_starts_below_a_cancelled_run),
+    (13, alerts.no_other_alert_fires),
+    (14, rates.rate_limits_hold),
 ]
 
 

@@ -62,7 +62,7 @@ class _Places:
         self._several = {}
 
     def of(self, run, step):
-        body, parent = self.steps[run, step], self._replay.runs[run].start.parent
+        body, parent = self.steps[run, step], self._parent(run)
         if body.phase != "main" or body.node in self.several(run):
             return run, step
         return *(self.of(parent.run, parent.step) if parent else (self.first(run),)), (body.node, body.bundle)
@@ -72,9 +72,13 @@ class _Places:
         original = self._replay.runs[run].start.retry_of
         return self.first(original) if original else run
 
+    def _parent(self, run):
+        """The retry of a child does the work of that child."""
+        return self._replay.runs[self.first(run)].start.parent
+
     def chain(self, run, step):
         """The step, and those that called its run."""
-        parent = self._replay.runs[run].start.parent
+        parent = self._parent(run)
         return [(run, step), *(self.chain(parent.run, parent.step) if parent else ())]
 
     def several(self, run):
@@ -117,10 +121,11 @@ def _runs_once(replay, start):
     return not any(getattr(getattr(node, body.phase, None), "repeatable", False) for node in nodes)
 
 
-def _taken_from_its_parent(replay, chain):
-    """Whether a person resumed a stopped child. Its parent is not told, and may call a new one."""
-    resumes = (entry.body for run, _ in chain[:-1] for entry in replay.of(e.RunResumed, run))
-    return any(body.scope == "run" and body.parent_attempt is None for body in resumes)
+def _taken_up(replay, chain):
+    """Whether a child has gone on without its parent, so that the two may be at work side by side."""
+    runs = [run for run, _ in chain[:-1]]
+    resumes = (entry.body for run in runs for entry in replay.of(e.RunResumed, run))
+    return any(replay.runs[run].start.retry_of for run in runs) or any(not b.parent_attempt for b in resumes)
 
 
 def _forced(replay, chains):
@@ -148,13 +153,12 @@ def once_only_work_is_not_repeated(simulation):
             continue
         before = places.chain(earlier.event.stream, earlier.body.step)
         chains = before, places.chain(run, step)
-        if earlier.event.stream != run and any(_taken_from_its_parent(replay, chain) for chain in chains):
-            continue
         # Undoing the step that called a child undoes the child, also what is done in it afterwards.
         if earlier.event.stream != run and any(undos[each] for each in before[1:]):
             continue
         tops = {chain[-1][0] for chain in chains}
-        if len(tops) > 1 and any(entry.time <= start.time for entry in _forced(replay, chains)):
+        apart = earlier.event.stream != run and any(_taken_up(replay, chain) for chain in chains)
+        if (len(tops) > 1 or apart) and any(entry.time <= start.time for entry in _forced(replay, chains)):
             continue
         excuses = [undo for each in before for undo in undos[each]]
         for each, _ in places.chain(run, step):

@@ -1,9 +1,9 @@
-"""A child run answers to the attempt that called it, however late or often the letters between them come."""
+"""A child run answers to the attempt that called it, however late or often the messages between them come."""
 
 from collections import defaultdict
 
 from mulligan.core import events as e
-from mulligan.core.run.reopening import ENGINE
+from mulligan.core.run.resume.reopening import ENGINE
 
 
 def _cancelled_after_a_declined_call(replay):

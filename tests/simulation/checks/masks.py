@@ -1,11 +1,13 @@
 """The far side puts a secret in some of its answers, and never the text of a mask."""
 
 from mulligan.core import events as e
-from mulligan.nodes.data import encode, read
-from mulligan.nodes.keyring import Keyring
-from mulligan.nodes.masks import MASK, Report, restored
-from mulligan.nodes.reader import Reader
-from mulligan.nodes.scrubber import Scrubber
+from mulligan.core.values import MASK
+from mulligan.nodes.jsontext import encode
+from mulligan.runtime.secrets.keyring import Keyring
+from mulligan.runtime.secrets.masks import Report, restored
+from mulligan.runtime.secrets.scrubber import Scrubber
+from mulligan.runtime.values.data import read
+from mulligan.runtime.values.reader import Reader
 from tests.simulation.far_side import SECRET, secrets
 
 

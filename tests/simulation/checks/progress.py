@@ -2,7 +2,7 @@
 
 from mulligan.core import events as e
 from mulligan.core.clock import SECOND
-from mulligan.core.workflow import Workflow
+from mulligan.core.workflow.state import Workflow
 from tests.simulation.checks.commands import answers, garbage_is_rejected
 from tests.simulation.checks.turns import period_of
 
@@ -52,7 +52,7 @@ def runs_have_ended_or_wait_for_a_person(simulation):
             if run.gate != "open":
                 held.add(run.workflow)
     for run in moving.values():
-        steps = [f"{step} is {step.status}" for step in run.open.values()]
+        steps = [f"{step} is {step.state}" for step in run.open.values()]
         yield f"run {run.id} of {run.workflow} is still {run.status}: {steps}"
 
 
@@ -65,7 +65,5 @@ def _is_scheduled(replay, run):
 def _waits(run, held, waiting):
     if run.status == "queued":
         return run.workflow in held
-    busy = [
-        step for step in run.open.values() if step.status in ("calling", "running", "waiting", "sleeping")
-    ]
-    return bool(busy) and all(step.status == "calling" and step.child.run in waiting for step in busy)
+    busy = [step for step in run.open.values() if step.awaits or step.due_at is not None]
+    return bool(busy) and all(step.awaits == "child" and step.child.run in waiting for step in busy)

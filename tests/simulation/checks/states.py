@@ -1,9 +1,10 @@
 """Invariants 5 and 6: what engines hold in memory, and what the tables hold, against a fold of the log."""
 
 from mulligan.core.ids import record_id
-from mulligan.core.missed import Missed
 from mulligan.core.run.state import Run
-from mulligan.core.workflow import Workflow
+from mulligan.core.run.step_state import FAILED
+from mulligan.core.workflow.missed import Missed
+from mulligan.core.workflow.state import Workflow
 from mulligan.projections.changes import Changes
 from mulligan.projections.layout import tables
 from mulligan.projections.mapping import Logged, project
@@ -15,14 +16,14 @@ def live_state_equals_a_replay(simulation):
     """Engines recover all the time, from summaries and through the index, so this judges recovery too."""
     replay = simulation.replay
     for host in simulation.cluster.hosts:
-        for stream, held in (item for owner in host.owners() for item in owner.streams.items()):
-            if held.gone or held.digest != replay.last_digest(stream):
+        for stream, loaded in (item for owner in host.owners() for item in owner.streams.items()):
+            if loaded.gone or loaded.digest != replay.last_digest(stream):
                 continue
             replayed = replay.states[stream]
-            if isinstance(replayed, Run) and replayed.keeps_bundles != held.state.keeps_bundles:
-                replayed = replay.fold(replay.streams[stream], held.state.keeps_bundles)
-            if snapshot(held.state) != snapshot(replayed):
-                yield f"{host.name} holds {stream} in a state that its {held.state.seq} events do not fold to"
+            if isinstance(replayed, Run) and replayed.keeps_bundles != loaded.state.keeps_bundles:
+                replayed = replay.fold(replay.streams[stream], loaded.state.keeps_bundles)
+            if snapshot(loaded.state) != snapshot(replayed):
+                yield f"{host.name} has {stream} in a state that its {loaded.state.seq} events do not fold to"
 
 
 def _projected(simulation):
@@ -89,9 +90,9 @@ def _ends_a_decision(history, seq):
 
 
 def _record_status(step):
-    if step.status == "parked":
+    if step.parked:
         return "unresolved" if step.due_at is None else "scheduled"
-    return "unresolved" if step.status == "failed" else "running"
+    return "unresolved" if step.state is FAILED else "running"
 
 
 def _tallies(run, step):

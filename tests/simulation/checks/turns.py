@@ -4,13 +4,13 @@ from collections import Counter, defaultdict
 
 from mulligan.core import events as e
 from mulligan.core.clock import SECOND
-from mulligan.core.ids import firing_id, missed_id, missed_stream
-from tests.simulation.workflows import WATCHER
+from mulligan.core.ids import missed_id, missed_stream
+from mulligan.core.workflow.schedule import schedules_of
 
 
 def period_of(plan):
     """The generated workflows have at most one schedule, and their cron line fires each minute."""
-    return next((round((each.every_seconds or 60) * SECOND) for each in plan.schedules), None)
+    return next((round((each.every_seconds or 60) * SECOND) for each in schedules_of(plan)), None)
 
 
 def firings_are_started_or_missed(simulation):
@@ -46,19 +46,6 @@ def firings_are_started_or_missed(simulation):
         f"the firing of {name} at {at} was answered {n} times" for (name, at), n in answered.items() if n > 1
     )
     yield from (f"missed run {run} was to start, and did not" for run in sorted(late - replay.runs.keys()))
-
-
-def alerts_fire(simulation):
-    replay = simulation.replay
-    deployed = replay.of(e.WorkflowDeployed, f"workflow:{WATCHER}")
-    triggers = {e.RunFinished: "ended", e.RunMissed: "missed", e.WorkflowDeactivated: "off"}
-    for entry in replay.of(tuple(triggers)) if deployed else ():
-        event, body = entry.event, entry.body
-        run = firing_id(WATCHER, triggers[type(body)], f"{event.stream}#{event.seq}")
-        fired = run in replay.streams or missed_stream(missed_id(run)) in replay.streams
-        wanted = event.workflow != WATCHER and getattr(body, "status", "failed") in ("failed", "warning")
-        if fired != wanted and event.at >= deployed[0].event.at:
-            yield f"event {event.seq} of {event.stream} raised {'an' if fired else 'no'} alert"
 
 
 def runs_take_turns(simulation):

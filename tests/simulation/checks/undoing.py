@@ -2,7 +2,8 @@
 
 from mulligan.core import events as e
 from mulligan.core.values import Inline
-from mulligan.nodes.data import encode, load
+from mulligan.nodes.jsontext import encode
+from mulligan.runtime.values.data import load
 from tests.simulation.far_side import receipts_in
 
 

@@ -1,89 +1,80 @@
 """Resuming or discarding many incomplete executions: a preview, the order, and its progress."""
 
+from collections.abc import Awaitable, Callable
 from functools import partial
-from typing import Literal
+from typing import Any, Literal
 
 from starlette.responses import Response
 
 from ....client.filters import IncompleteFilter
-from ..jobs import Work
+from ....operations.incomplete import IncompleteExecutions
+from ....operations.incomplete.outcomes import RecordsReport
+from ..bulk_orders import BulkOrder
 from ..rendering import unchanged
-from ..visit import Visit, go
+from ..requests import PageRequest, action, go, page
 from .incomplete import filter_of
+from .runs import has_newer_revision
 
 _SAMPLE = 8
 _CHOICES: dict[str | None, Literal["commit", "rollback"]] = {"commit": "commit", "rollback": "rollback"}
 
 
-async def resume(visit: Visit) -> Response:
-    if not visit.posted:
-        return await _preview(visit, "resume")
-    order = partial(
-        visit.client.incomplete.resume,
-        _previewed(visit),
-        force=bool(visit.text("force")),
-        same_revision=bool(visit.text("sameRevision")),
-        reason=visit.text("reason"),
-    )
-    return await _follow(visit, "resume", lambda hear: order(progress=hear))
-
-
-async def discard(visit: Visit) -> Response:
-    if not visit.posted:
-        return await _preview(visit, "discard")
-    order = partial(
-        visit.client.incomplete.discard,
-        _previewed(visit),
-        choice=_CHOICES.get(visit.text("choice")),
-        reason=visit.text("reason"),
-    )
-    return await _follow(visit, "discard", lambda hear: order(progress=hear))
-
-
-async def progress(visit: Visit) -> Response:
-    job = visit.shared.jobs.get(visit.subject)
-    if job is None and "x-seen" in visit.request.headers:
-        return unchanged()  # behind a load balancer, the next poll may reach its process
-    left = IncompleteFilter(ids=tuple(each["parkedNext"] or each["id"] for each in job.left) if job else ())
-    still_open = await visit.projections.incomplete.page(left, limit=len(left.ids or ()) + 1)
-    return await visit.page("job.html", job=job, still_open={each.id: each for each in still_open.items})
-
-
-def _selection(visit: Visit) -> IncompleteFilter:
-    """The ticked records. An empty selection is never taken to mean all of them."""
-    if visit.text("all"):
-        return filter_of(visit)
-    return IncompleteFilter(ids=tuple(visit.fields.getlist("id")))
-
-
-def _previewed(visit: Visit) -> IncompleteFilter:
-    """Just the records that the preview stood for, as they then were, also those that are closed by now."""
-    return IncompleteFilter(ids=visit.all_seen(), statuses=())
-
-
-async def _follow(visit: Visit, verb: str, work: Work) -> Response:
-    job = await visit.shared.jobs.start(verb, len(visit.all_seen()), work)
-    return go(f"/jobs/{job.id}")
-
-
-async def _preview(visit: Visit, verb: str) -> Response:
-    projections, only = visit.projections, _selection(visit)
+async def _preview(verb: str, request: PageRequest) -> Response:
+    client, queue, only = request.client, request.client.incomplete, _selection(request)
     # First, so that a record which changes while the page is made counts as changed.
-    seen = await projections.incomplete.seqs(only)
-    causes = await projections.incomplete.groups(only)
-    sample = (await projections.incomplete.page(only, limit=_SAMPLE)).items
-    runs = await projections.incomplete.one_run_of_each_revision(only)
-    rows = [row for run in runs if (row := await projections.runs.get(run))]
-    plans = [await visit.plan(row.revision) for row in rows]
-    return await visit.page(
+    preview = await queue.preview(only)
+    causes = await queue.groups(only)
+    runs = [await client.runs.show(run, whole=False) for run in preview["runs"]]
+    revisions = [await client.workflows.revision(run["revision"]) for run in runs]
+    nodes = [node for revision in revisions for node in revision["nodes"].values()]
+    return await request.page(
         "bulk.html",
         verb=verb,
-        seen=seen,
+        preview=preview,
         causes=causes,
-        sample=sample,
-        count=len(seen),
-        needing_force=sum(cause.needing_force for cause in causes),
-        waiting=await projections.attention.waiting_records(only) if verb == "resume" else 0,
-        has_choice=any(node.undo or node.confirm for plan in plans for node in plan.nodes.values()),
-        has_newer=any([await visit.newer_revision(row) for row in rows]),
+        sample=(await queue.list(only, limit=_SAMPLE, brief=True))["items"],
+        count=len(preview["ids"]),
+        needing_force=sum(cause["needingForce"] for cause in causes),
+        has_choice=any(node["undo"] or node["confirm"] for node in nodes),
+        has_newer=any([await has_newer_revision(client, run) for run in runs]),
     )
+
+
+@action("/incomplete/resume", IncompleteExecutions.resume, form=partial(_preview, "resume"))
+async def resume(request: PageRequest) -> Response:
+    options = {"force": bool(request.text("force")), "same_revision": bool(request.text("sameRevision"))}
+    return await _follow(request, "resume", request.client.incomplete.resume, **options)
+
+
+@action("/incomplete/discard", IncompleteExecutions.discard, form=partial(_preview, "discard"))
+async def discard(request: PageRequest) -> Response:
+    choice = _CHOICES.get(request.text("choice"))
+    return await _follow(request, "discard", request.client.incomplete.discard, choice=choice)
+
+
+async def _follow(
+    request: PageRequest, verb: str, give: Callable[..., Awaitable[RecordsReport]], **options: Any
+) -> Response:
+    """Just the records that the preview stood for, as they then were, also those that are closed by now."""
+    seen = request.all_seen()
+    work = partial(give, IncompleteFilter(ids=seen, statuses=()), reason=request.text("reason"), **options)
+    order = await request.http.app.state.bulk_orders.start(verb, len(seen), lambda hear: work(progress=hear))
+    return go(f"/jobs/{order.id}")
+
+
+@page("/jobs/{subject}")
+async def progress(request: PageRequest) -> Response:
+    order: BulkOrder | None = request.http.app.state.bulk_orders.get(request.subject)
+    if order is None and "x-seen" in request.http.headers:
+        return unchanged()  # behind a load balancer, the next poll may reach its process
+    left = tuple(each["parkedNext"] or each["id"] for each in order.left) if order else ()
+    found = await request.client.incomplete.list(IncompleteFilter(ids=left), limit=len(left) + 1, brief=True)
+    still_open = {each["id"]: each for each in found["items"]}
+    return await request.page("bulk_order.html", order=order, still_open=still_open)
+
+
+def _selection(request: PageRequest) -> IncompleteFilter:
+    """The ticked records. An empty selection is never taken to mean all of them."""
+    if request.text("all"):
+        return filter_of(request)
+    return IncompleteFilter(ids=tuple(request.fields.getlist("id")))

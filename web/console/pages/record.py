@@ -2,61 +2,47 @@
 
 from starlette.responses import Response
 
-from ....client.operations import run_row
-from ....core.errors import MulliganError
-from ....projections.incomplete import Incomplete
-from .. import payloads
+from ....operations.incomplete import IncompleteExecutions
+from ....operations.incomplete.records import Incomplete
 from ..inspector import inspect
-from ..payloads import Payload
-from ..visit import Visit, go
+from ..payloads import Payload, edit_from, payload, payloads_of
+from ..requests import PageRequest, action, go, page
+from .runs import has_newer_revision
 
 
-async def show(visit: Visit, refusal: MulliganError | None = None) -> Response:
-    record = await _record(visit)
-    step = await visit.projections.steps.get(record.run, record.step)
-    inspection = step and await inspect(visit, record.run, step)
-    return await visit.page(
+@page("/incomplete/{subject}")
+async def show(request: PageRequest) -> Response:
+    client = request.client
+    record = await client.incomplete.show(request.subject, whole=False)
+    return await request.page(
         "record.html",
-        refusal,
         record=record,
-        before=await _editable(visit, record),
-        inspection=inspection,
-        resumes=[
-            (each, await payloads.load(visit.store.payloads, **each.edit))
-            for each in await visit.projections.incomplete.resumptions(record)
-        ],
-        waits=record.phase == "main" and record.run_status in ("failed", "cancelled"),
-        newer=await visit.newer_revision(await run_row(visit.store, record.run)),
+        before=_editable(record),
+        inspection=await inspect(client, record["run"], record["step"]),
+        resumes=[(each, payloads_of(each["edit"])) for each in record["resumes"]],
+        waits=record["phase"] == "main" and record["runStatus"] in ("failed", "cancelled"),
+        newer=await has_newer_revision(client, await client.runs.show(record["run"], whole=False)),
     )
 
 
-async def resume(visit: Visit) -> Response:
-    if not visit.posted:
-        return await show(visit)
-    record = await _record(visit)
-    try:
-        await visit.client.incomplete.resume(
-            [visit.as_seen(record.id)],
-            edit=payloads.edit_from(visit.fields, await _editable(visit, record)),
-            same_revision=bool(visit.text("sameRevision")),
-            force=bool(visit.text("force")),
-            reason=visit.text("reason"),
-            detach=True,
-        )
-    except MulliganError as error:
-        return await show(visit, error)
-    return go(f"/runs/{record.run}", step=record.step, did="resumed")
+@action("/incomplete/{subject}/resume", IncompleteExecutions.resume, form=show)
+async def resume(request: PageRequest) -> Response:
+    record = await request.client.incomplete.show(request.subject, whole=False)
+    await request.client.incomplete.resume(
+        [request.subject_as_seen],
+        edit=edit_from(request.fields, _editable(record)),
+        same_revision=bool(request.text("sameRevision")),
+        force=bool(request.text("force")),
+        reason=request.text("reason"),
+        detach=True,
+    )
+    return go(f"/runs/{record['run']}", step=record["step"], did="resumed")
 
 
-async def _record(visit: Visit) -> Incomplete:
-    queue = visit.projections.incomplete
-    record = await queue.get(await queue.resolve(visit.subject))
-    assert record is not None
-    return record
-
-
-async def _editable(visit: Visit, record: Incomplete) -> dict[str, Payload]:
+def _editable(record: Incomplete) -> dict[str, Payload]:
     """An input that is the bundle's item follows an edit of the item, so it needs no editor of its own."""
-    item = record.item if record.phase == "main" else None
-    own_input = None if record.input == item else record.input
-    return await payloads.load(visit.store.payloads, item=item, input=own_input)
+    own = payload(record["input"])
+    if record["phase"] != "main" or not record["bundle"]:
+        return {"input": own}
+    item = payload(record["item"])
+    return {"item": item} if own == item else {"item": item, "input": own}

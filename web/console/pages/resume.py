@@ -4,20 +4,18 @@ from dataclasses import dataclass
 
 from starlette.responses import Response
 
-from ....client.operations import run_row
-from ....client.shapes import Edit
-from ....core.errors import MulliganError, RefusedError
-from ....core.events import AttemptStarted
-from ....core.plan import Node
-from ....core.values import Value
-from ....projections.runs import Run
-from ....projections.steps import StepFilter
-from .. import payloads
-from ..payloads import Payload
-from ..visit import Visit, go
+from ....client.filters import StepFilter
+from ....core.errors import RefusedError
+from ....operations.answers.failures import first_cause
+from ....operations.arguments.keys import Edit
+from ....operations.nouns import Operations
+from ....operations.runs import Runs
+from ....operations.runs.lists import Run
+from ..payloads import Payload, edit_from, payload
+from ..requests import PageRequest, action, button, go
+from .runs import has_newer_revision
 
 _PREFILLED_NODES = 40
-_LAST_EVENTS = 20
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,45 +27,59 @@ class _Editors:
     in_loop: bool
 
 
-async def resume(visit: Visit) -> Response:
-    run, refusal = await run_row(visit.store, visit.subject), None
-    plan, cause = await visit.plan(run.revision), run.reason and run.reason.first_cause
-    reached = {count.node for count in await visit.projections.steps.node_counts(run.id)}
-    # By the value of `from`, which is empty for where it stopped.
+async def _ask(request: PageRequest) -> Response:
+    run = await request.client.runs.show(request.subject, whole=False)
+    return await request.page(
+        "resume.html",
+        run=run,
+        title="Resume this run",
+        lead="It goes on from where it stopped. Finished steps keep their outputs; "
+        "steps that were undone run again.",
+        button="Resume",
+        places=await _places(request.client, run),
+        newer=await has_newer_revision(request.client, run),
+    )
+
+
+@button("Resume", when=lambda run: run["status"] in ("failed", "cancelled"), primary=True)
+@action("/runs/{subject}/resume", Runs.resume, form=_ask)
+async def resume(request: PageRequest) -> Response:
+    run = await request.client.runs.show(request.subject, whole=False)
+    await request.client.runs.resume(
+        request.subject_as_seen,
+        edit=_edit(request, await _places(request.client, run)),
+        from_node=request.text("from"),
+        same_revision=bool(request.text("sameRevision")),
+        force=bool(request.text("force")),
+        reason=request.text("reason"),
+    )
+    return go(f"/runs/{run['id']}", did="resumed")
+
+
+async def _places(client: Operations, run: Run) -> dict[str, _Editors | None]:
+    """By the value of `from`, which is empty for where it stopped."""
+    nodes = (await client.workflows.revision(run["revision"]))["nodes"]
+    reached = (await client.runs.step_counts(run["id"]))["totals"]
     places: dict[str, _Editors | None] = {"": None}
-    if cause and cause.node in plan.nodes:
-        places[""] = await _editors(visit, plan.nodes[cause.node], cause.input)
-    for node in (node for node in plan.nodes.values() if node.id in reached):
-        if cause and node.id == cause.node:
-            places[node.id] = places[""]
+    if run["reason"] and (node := (cause := first_cause(run["reason"]))["node"]) and node in nodes:
+        places[""] = _Editors(node, {"input": payload(cause["input"])}, bool(nodes[node]["loops"]))
+    for node in filter(reached.__contains__, nodes):
+        if (stopped := places[""]) and stopped.node == node:
+            places[node] = stopped
         else:
-            prefilled = len(places) <= _PREFILLED_NODES and not node.loops
-            value = await _last_input(visit, run, node) if prefilled else None
-            places[node.id] = await _editors(visit, node, value)
-    if visit.posted:
-        try:
-            await visit.client.runs.resume(
-                visit.as_seen(run.id),
-                edit=_edit(visit, places),
-                from_node=visit.text("from"),
-                same_revision=bool(visit.text("sameRevision")),
-                force=bool(visit.text("force")),
-                reason=visit.text("reason"),
-            )
-            return go(f"/runs/{run.id}", did="resumed")
-        except MulliganError as error:
-            refusal = error
-    newer = await visit.newer_revision(run)
-    return await visit.page("resume.html", refusal, run=run, cause=cause, places=places, newer=newer)
+            in_loop = bool(nodes[node]["loops"])
+            prefilled = len(places) <= _PREFILLED_NODES and not in_loop
+            places[node] = _Editors(node, await _last_input(client, run, node) if prefilled else {}, in_loop)
+    return places
 
 
-def _edit(visit: Visit, places: dict[str, _Editors | None]) -> Edit:
+def _edit(request: PageRequest, places: dict[str, _Editors | None]) -> Edit:
     """With scripts off, the editors stay those of the place that the page was opened with."""
-    chosen = visit.text("from") or ""
-    shown = places.get(visit.fields.get("editing", chosen))
-    edit = payloads.edit_from(visit.fields, shown.before if shown else {})
+    chosen = request.text("from") or ""
+    shown = places.get(request.fields.get("editing", chosen))
+    edit = edit_from(request.fields, shown.before if shown else {})
     if edit and shown is not places.get(chosen):
-        visit.set_edits_aside()
+        request.set_edits_aside()
         raise RefusedError(
             f"The edit was for {shown.node if shown else 'where the run stopped'}, and the run is to go on "
             f"from {chosen or 'where it stopped'}. Nothing has been sent, and the editor is now for that.",
@@ -76,13 +88,9 @@ def _edit(visit: Visit, places: dict[str, _Editors | None]) -> Edit:
     return edit
 
 
-async def _editors(visit: Visit, node: Node, value: Value | None) -> _Editors:
-    return _Editors(node.id, await payloads.load(visit.store.payloads, input=value), bool(node.loops))
-
-
-async def _last_input(visit: Visit, run: Run, node: Node) -> Value | None:
-    steps = await visit.projections.steps.page(run.id, StepFilter(node=node.id, phase="main"))
-    if not steps.items or steps.cursor:
-        return None
-    events = await visit.projections.moments.last_events(run.id, steps.items[-1].id, _LAST_EVENTS, None)
-    return next((e.body.input for e in reversed(events) if isinstance(e.body, AttemptStarted)), None)
+async def _last_input(client: Operations, run: Run, node: str) -> dict[str, Payload]:
+    steps = await client.runs.steps(run["id"], StepFilter(node=node, phase="main"), brief=True)
+    if not steps["items"] or steps["cursor"]:
+        return {}
+    values = (await client.runs.step(run["id"], steps["items"][-1]["id"], values=["input"]))["values"]
+    return {"input": payload(values["input"])} if "input" in values else {}

@@ -2,42 +2,58 @@
 
 from starlette.responses import HTMLResponse, Response
 
-from ....client.operations import run_row
-from ....core.errors import MulliganError
-from ...api.audits import REPORT_POLICY
+from ....operations.runs import Runs
+from ...api.routes import REPORT_POLICY
 from ..rendering import HEADERS
-from ..visit import Visit, go
+from ..requests import PageRequest, action, button, go, page
 
 
-async def cancel(visit: Visit) -> Response:
-    run, refusal = await run_row(visit.store, visit.subject), None
-    if visit.posted:
-        try:
-            rollback = bool(visit.text("rollback"))
-            await visit.client.runs.cancel(
-                visit.as_seen(run.id), rollback=rollback, reason=visit.text("reason"), detach=True
-            )
-            return go(f"/runs/{run.id}", did="cancelled")
-        except MulliganError as error:
-            refusal = error
-    undoable = [node.id for node in (await visit.plan(run.revision)).nodes.values() if node.undo]
-    return await visit.page("cancel.html", refusal, run=run, undoable=undoable)
+async def _ask_cancel(request: PageRequest) -> Response:
+    run = await request.client.runs.show(request.subject, whole=False)
+    nodes = (await request.client.workflows.revision(run["revision"]))["nodes"]
+    undoable = ", ".join(name for name, node in nodes.items() if node["undo"])
+    return await request.page(
+        "order.html",
+        run=run,
+        title="Cancel this run",
+        lead="Work in flight stops, child runs are cancelled and no further step starts. "
+        "It can be resumed later.",
+        checks={"rollback": f"Also roll back: undo what is done of {undoable}."} if undoable else {},
+        button="Cancel the run",
+        danger=True,
+    )
 
 
-async def retry(visit: Visit) -> Response:
-    run, refusal = await run_row(visit.store, visit.subject), None
-    if visit.posted:
-        try:
-            force = bool(visit.text("force"))
-            new = await visit.client.runs.retry(
-                visit.as_seen(run.id), force=force, reason=visit.text("reason")
-            )
-            return go(f"/runs/{new['id']}", did="retried")
-        except MulliganError as error:
-            refusal = error
-    return await visit.page("retry.html", refusal, run=run)
+@button("Cancel", when=lambda run: not run["finishedAt"])
+@action("/runs/{subject}/cancel", Runs.cancel, form=_ask_cancel)
+async def cancel(request: PageRequest) -> Response:
+    rollback, reason = bool(request.text("rollback")), request.text("reason")
+    run = await request.client.runs.cancel(
+        request.subject_as_seen, rollback=rollback, reason=reason, detach=True
+    )
+    return go(f"/runs/{run['id']}", did="cancelled")
 
 
-async def report(visit: Visit) -> Response:
-    page = await visit.client.audit.report(visit.subject)
-    return HTMLResponse(page, headers=HEADERS | {"Content-Security-Policy": REPORT_POLICY})
+async def _ask_retry(request: PageRequest) -> Response:
+    return await request.page(
+        "order.html",
+        run=await request.client.runs.show(request.subject, whole=False),
+        title="Retry as a new run",
+        lead="A new run starts from the original input, and every step runs again. "
+        "To keep what is already done, resume instead.",
+        button="Retry",
+    )
+
+
+@button("Retry", when=lambda run: run["finishedAt"])
+@action("/runs/{subject}/retry", Runs.retry, form=_ask_retry)
+async def retry(request: PageRequest) -> Response:
+    force, reason = bool(request.text("force")), request.text("reason")
+    run = await request.client.runs.retry(request.subject_as_seen, force=force, reason=reason)
+    return go(f"/runs/{run['id']}", did="retried")
+
+
+@page("/runs/{subject}/report")
+async def report(request: PageRequest) -> Response:
+    html = await request.client.audit.report(request.subject)
+    return HTMLResponse(html, headers=HEADERS | {"Content-Security-Policy": REPORT_POLICY})

@@ -1,62 +1,70 @@
-"""The list of runs. Its filters are all in the address, so a view can be kept or passed on."""
+"""The list of runs, whose filters are all in the address, and what other pages ask about runs."""
 
 from collections.abc import Sequence
-from typing import get_args
 
 from starlette.responses import Response
 
-from ....client.filters import RunFilter, check_cause, check_words, instant_of
-from ....core.events import RunStatus
-from ....core.failure import Failure
-from ....projections.runs import Run
-from ..visit import Visit
-
-_FILTERS = (
-    "q",
-    "workflow",
-    "status",
-    "since",
-    "until",
-    "handled",
-    "parent",
-    "retryOf",
-    "cause",
-    "notRetried",
-    "endedSince",
-)
+from ....client.filters import RunFilter
+from ....core.errors import RefusedError
+from ....operations.answers.events import Event
+from ....operations.answers.failures import Failure
+from ....operations.arguments.filters import instant_of
+from ....operations.nouns import Operations
+from ....operations.runs.lists import Run
+from ....operations.workflows import WorkflowDetail
+from ..requests import PageRequest, page
 
 
-async def show(visit: Visit) -> Response:
-    status, since, until = visit.text("status"), visit.text("since"), visit.text("until")
-    check_words("status of a run", [status], get_args(RunStatus))
-    ended_since = visit.text("endedSince")
-    check_cause(visit.text("cause"))
+@page("/runs")
+async def show(request: PageRequest) -> Response:
+    status, since, until = request.text("status"), request.text("since"), request.text("until")
+    ended_since = request.text("endedSince")
     only = RunFilter(
-        search=visit.text("q"),
-        workflow=visit.text("workflow"),
+        search=request.text("q"),
+        workflow=request.text("workflow"),
         statuses=(status,) if status else (),
         since=instant_of(since) if since else None,
         until=instant_of(until) if until else None,
-        handled_errors=bool(visit.text("handled")),
-        parent=visit.text("parent"),
-        retry_of=visit.text("retryOf"),
-        cause=visit.text("cause"),
-        not_retried=bool(visit.text("notRetried")),
+        handled_errors=bool(request.text("handled")),
+        parent=request.text("parent"),
+        retry_of=request.text("retryOf"),
+        cause=request.text("cause"),
+        not_retried=bool(request.text("notRetried")),
         ended_since=instant_of(ended_since) if ended_since else None,
     )
-    page = await visit.projections.runs.page(only, cursor=visit.text("cursor"))
-    return await visit.page(
+    found = await request.client.runs.list(only, brief=True, cursor=request.text("cursor"))
+    return await request.page(
         "runs.html",
         only=only,
-        page=page,
-        reasons=await reasons_of(visit, page.items),
+        page=found,
+        reasons=await reasons_of(request.client, found["items"]),
         statuses=("failed", "warning", "running", "queued", "succeeded", "cancelled"),
-        names=await visit.projections.workflows.names(),
-        filtered=any(map(visit.text, _FILTERS)),
+        names=list(await request.client.workflows.states()),
+        filtered=only != RunFilter(),
     )
 
 
-async def reasons_of(visit: Visit, runs: Sequence[Run]) -> dict[str, Failure]:
+async def reasons_of(client: Operations, runs: Sequence[Run]) -> dict[str, Failure]:
     """Why each run failed; or for one that did not, a failure that it parked or handled."""
-    others = [run.id for run in runs if not run.reason and (run.incomplete or run.handled_errors)]
-    return await visit.projections.attention.troubles(others) | {r.id: r.reason for r in runs if r.reason}
+    reasons = {run["id"]: run["reason"] for run in runs if run["reason"]}
+    others = [run["id"] for run in runs if not run["reason"] and (run["incomplete"] or run["handledErrors"])]
+    return await client.runs.failures(others) | reasons
+
+
+async def event_of(client: Operations, run: str, seq: int, *, brief: bool = True) -> Event:
+    return (await client.runs.history(run, after=seq - 1, limit=1, brief=brief))["items"][0]
+
+
+async def deployed(client: Operations, name: str) -> WorkflowDetail | None:
+    try:
+        return await client.workflows.show(name)
+    except RefusedError as error:
+        if error.code != "not-found":
+            raise
+        return None
+
+
+async def has_newer_revision(client: Operations, run: Run) -> bool:
+    """Whether a resume would move the run to the deployed revision."""
+    workflow = await deployed(client, run["workflow"]) if run["deployed"] and run["finishedAt"] else None
+    return workflow is not None and workflow["revision"] != run["revision"]

@@ -1,0 +1,84 @@
+"""The commands for writing workflow files. They need no store, and start sooner with no client."""
+
+import os
+import sys
+from contextlib import redirect_stdout
+from functools import partial
+from typing import Annotated, Any
+
+from typer import Argument
+
+from ...compiler.schema import workflow_schema
+from ...compiler.workflow import compile_file
+from ...nodes.catalog import Catalog, load_catalog
+from ...nodes.reference import describe_catalog, describe_node
+from ...operations.answers.validation import Validation, validation
+from ..exits import Exit
+from ..options import Files
+from ..tables import Listing, print_fields, print_one
+from ..terminal import json_text, out
+
+
+def validate(files: Files) -> None:
+    """Report every error and doubtful setting, with its line. Only an error gives the exit status 2."""
+    catalog, status = _catalog(), Exit.SUCCEEDED
+    for file in files:
+        found = validation(file, partial(compile_file, file, catalog))
+        print_one(found, _print_validation)
+        status = status if found["valid"] else Exit.REFUSED
+    sys.exit(status)
+
+
+def nodes(slug: Annotated[str | None, Argument(metavar="SLUG", help="The node to describe.")] = None) -> None:
+    """List the installed nodes, or describe one with its config."""
+    if slug is None:
+        _NODES.print(describe_catalog(_catalog()))
+    else:
+        print_one(describe_node(_catalog(), slug), _print_node)
+
+
+def schema() -> None:
+    """Print the JSON Schema of a workflow file, users' own nodes included, for an editor to check against."""
+    out.write(json_text(workflow_schema(_catalog()), indent=None if out.as_json else 2) + "\n")
+
+
+def _catalog() -> Catalog:
+    # A user's module may print as it is imported.
+    with redirect_stdout(sys.stderr):
+        return load_catalog(os.environ.get("MULLIGAN_NODES", ""))
+
+
+def _print_validation(found: Validation) -> None:
+    file = found["file"]
+    for problem in found["problems"]:
+        where = file if problem["line"] is None else f"{file}:{problem['line']}"
+        severity = (f"{problem['severity']}: ", "bold red" if problem["severity"] == "error" else "yellow")
+        hint = f" ({problem['suggestion']})" if problem["suggestion"] else ""
+        out.line((f"{where}: ", "bold"), severity, problem["message"], (hint, "cyan"))
+    if found["valid"]:
+        out.line(f"{file}: ", ("valid", "green"), f" ({found['workflow']}, revision {found['revision']})")
+
+
+def _print_node(node: dict[str, Any]) -> None:
+    ports = [*node["ports"], *(["those that its config names"] if node["portsFromConfig"] else [])]
+    repeats = {None: "that depends on the config", True: "yes", False: "no, it runs once"}
+    print_fields(
+        [
+            ("Node", (f"{node['slug']}, version {node['version']}", "cyan")),
+            ("Does", [line for line in node["description"].splitlines() if line]),
+            ("Ports", ", ".join(ports) or "none"),
+            ("Timeout", f"{node['timeoutSeconds']:g} s"),
+            ("Safe to repeat", repeats[node["repeatable"]]),
+            ("Idempotency key", "passed on" if node["idempotencyKey"] else "not taken"),
+        ]
+    )
+    for key in node["config"]:
+        default = "" if key["default"] is None else f"; by default {json_text(key['default'])}"
+        facts = f"  {key['type']}{'; required' if key['required'] else default}"
+        meaning = [["    ", key["description"]]] if key["description"] else []
+        out.lines([[], [(key["key"], "cyan"), (facts, "dim")], *meaning])
+
+
+_NODES = Listing[dict[str, Any]](
+    ("slug", "does"), lambda node: ((node["slug"], "cyan"), node["summary"]), "No nodes."
+)

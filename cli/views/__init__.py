@@ -1,0 +1,1 @@
+"""What several commands print alike. JSON goes in, and text comes out."""

@@ -1,0 +1,148 @@
+"""Events as sentences: afterwards, or while a run goes on."""
+
+import asyncio
+from collections.abc import AsyncGenerator, Callable, Collection
+from contextlib import aclosing
+
+from ...core.clock import SECOND
+from ...core.events import EVENT_TYPES
+from ...operations.answers.events import Event
+from ...operations.nouns import Operations
+from ...operations.wording.narration import Sentence, duration, narrate
+from ...operations.wording.phrases import instant, lasted
+from ...service.remedies import explained
+from ...service.tasks import stop
+from ..terminal import FLAGS, Part, Progress, json_text, messages, out, print_json, progress
+from .fields import moment, short
+
+_STYLES = {"good": "green", "bad": "red", "warn": "yellow", "plain": ""}
+_NOTE_CHARACTERS_ON_A_TERMINAL = 600
+
+
+def told(sentence: Sentence) -> Part:
+    return explained(sentence, FLAGS), "dim" if sentence.routine else _STYLES[sentence.tone]
+
+
+async def print_events(
+    events: AsyncGenerator[Event, None], limit: int | None, lines: Callable[[Event], list[list[Part]]]
+) -> None:
+    """An event that has no lines is not counted."""
+    printed = 0
+    async with aclosing(events):
+        async for event in events:
+            if out.as_json:
+                print_json(event)
+            elif text := lines(event):
+                out.lines(text)
+            else:
+                continue
+            if (printed := printed + 1) == limit:
+                return
+
+
+def log_lines(event: Event) -> list[list[Part]]:
+    place = f"{moment(event['at'])}  {event['workflow']} {short(event['run'])}"
+    return [[(place.rstrip(), "dim"), "  ", told(narrate(event))]]
+
+
+def history_lines(event: Event, *, routine_too: bool) -> list[list[Part]]:
+    stamp, sentence = f"{moment(event['at'])} {event['seq']:>4}  ", narrate(event)
+    if sentence.routine and not routine_too:
+        return []
+    notes = []
+    if event["type"] == "AttemptFailed":
+        error = event["error"]
+        # A sentence quotes only the start of a long message.
+        if " ".join(error["message"].split()) not in sentence.text:
+            notes.append(error["message"])
+        # What the far side answered is often the real reason.
+        if answer := error["details"].get("body"):
+            notes.append(f"answer: {answer if isinstance(answer, str) else json_text(answer)}")
+    room = _NOTE_CHARACTERS_ON_A_TERMINAL if out.is_terminal else None
+    indented: list[list[Part]] = [[" " * len(stamp), (note[:room], "dim")] for note in notes]
+    return [[(stamp, "dim"), told(sentence)], *indented]
+
+
+TELLING_TYPES = EVENT_TYPES.keys() - {"AttemptStarted", "BundleStarted", "BundleFinished", "MergeReleased"}
+"""Less the commonest of the events whose sentences are always routine."""
+
+
+# What is read of a run narrows as a loop turns out long, so that following it costs little.
+_EVERYTHING = TELLING_TYPES | {"AttemptStarted"}
+_TROUBLE = TELLING_TYPES - {"AttemptSucceeded", "UndoRequested", "ConfirmRequested"}
+_WINDING_UP = {"CancelRequested", "RollbackStarted", "CommitStarted", "RunFinished"}
+_OUTLINE = _WINDING_UP | {"LoopFinished", "StepFailed"}
+_BUNDLE_EVENTS_READ = 300
+_BUNDLE_LINES = 40
+_TICK_SECONDS = 0.5
+
+
+async def follow(client: Operations, run: str, after: int = 0) -> None:
+    """Tell what happens after that `seq` on standard error, until the run has ended."""
+    with progress() as line:
+        follower = _Follower(client, run, line)
+        ticking = asyncio.create_task(follower.tick_for_ever())
+        try:
+            await follower.tell(after)
+        finally:
+            await stop(ticking)
+
+
+class _Follower:
+    def __init__(self, client: Operations, run: str, line: Progress) -> None:
+        self._client = client
+        self._run = run
+        self._line = line
+        self._bundle_events = self._bundle_lines = 0
+        self._latest: Event | None = None
+
+    @property
+    def _types(self) -> Collection[str]:
+        if self._bundle_lines >= _BUNDLE_LINES:
+            return _OUTLINE
+        return _TROUBLE if self._bundle_events >= _BUNDLE_EVENTS_READ else _EVERYTHING
+
+    async def tell(self, after: int) -> None:
+        types = None
+        while types is not self._types:
+            types = self._types
+            async with aclosing(self._client.runs.follow(self._run, after, types=types)) as events:
+                async for event in events:
+                    after = event["seq"]
+                    self._hear(event)
+                    if types is not self._types:
+                        break
+
+    def _hear(self, event: Event) -> None:
+        self._latest, sentence, in_bundle = event, narrate(event), bool(event["bundle"])
+        self._bundle_events += in_bundle
+        if sentence.routine or (in_bundle and self._bundle_lines >= _BUNDLE_LINES):
+            return
+        messages.line((event["at"][11:19], "dim"), "  ", told(sentence))
+        self._bundle_lines += in_bundle
+        if in_bundle and self._bundle_lines == _BUNDLE_LINES:
+            messages.line(("The history has the rest of the bundles; here they are only counted.", "dim"))
+        if event["type"] == "LoopFinished" and not in_bundle:
+            self._bundle_events = self._bundle_lines = 0
+
+    async def tick_for_ever(self) -> None:
+        while True:
+            await asyncio.sleep(_TICK_SECONDS)
+            texts = []
+            for tally in await self._client.runs.bundles(self._run):
+                if (done := tally["succeeded"] + tally["failed"] + tally["parked"]) < tally["total"]:
+                    trouble = {"failed": tally["failed"], "parked": tally["parked"]}
+                    counts = "".join(f", {count:,} {word}" for word, count in trouble.items() if count)
+                    texts.append(f"{tally['node']}: {done:,} of {tally['total']:,} bundles{counts}")
+            if messages.is_terminal and self._latest and self._types is _EVERYTHING:
+                texts.append(_under_way(self._latest))
+            if texts:
+                self._line.show("; ".join(texts))
+
+
+def _under_way(event: Event) -> str:
+    if event.get("dueAt") and (left := instant(event["dueAt"]) - instant(None)) > 0:
+        return f"{event['node']} goes on in {duration(left / SECOND)}"
+    if event["type"] != "AttemptStarted":
+        return "running"
+    return f"{event['node']}: attempt {event['attempt']}, {lasted(event['at'], None)} so far"

@@ -1,0 +1,95 @@
+"""Runs and their steps."""
+
+from ...core.run.ending import MAX_INCONSISTENCIES
+from ...operations.runs.lists import Run
+from ...operations.runs.steps import Step
+from ...operations.wording.phrases import lasted, with_answer
+from ..tables import Listing, Row, print_fields, status, value_lines
+from ..terminal import Part, json_text, out, print_json, suggest
+from .fields import SHORT_ID, bundle, by, failure_lines, moment, node_and_phase, short
+
+
+def _took(run: Run) -> str:
+    return lasted(run["startedAt"], run["finishedAt"]) if run["finishedAt"] else ""
+
+
+def _run_row(run: Run) -> Row:
+    reason = run["reason"]
+    return (
+        short(run["id"]),
+        run["workflow"],
+        status(run["status"]),
+        moment(run["startedAt"]),
+        _took(run),
+        (str(run["handledErrors"]), "yellow" if run["handledErrors"] else "dim"),
+        (str(run["incomplete"]), "yellow" if run["incomplete"] else "dim"),
+        run["label"] or "",
+        f"{reason['node'] or reason['code']}: {with_answer(reason)}" if reason else "",
+    )
+
+
+def print_run(run: Run) -> None:
+    if out.as_json:
+        print_json(run)
+        return
+    doubts: list[Part] = [
+        (f"{each['node']} {bundle(each['bundle'])}".strip() + f": {each['why'].replace('-', ' ')}", "red")
+        for each in run["inconsistent"]
+    ]
+    if len(doubts) == MAX_INCONSISTENCIES:
+        doubts.append(("The list ends here, and the history has any others.", "dim"))
+    print_fields(
+        [
+            ("Run", run["id"]),
+            ("Workflow", f"{run['workflow']}, revision {short(run['revision'])}"),
+            ("Label", run["label"]),
+            ("Status", status(run["status"])),
+            ("Reason", failure_lines(run["reason"]) if run["reason"] else None),
+            ("Inconsistent", doubts),
+            ("Handled errors", f"{run['handledErrors']:,}" if run["handledErrors"] else None),
+            ("Incomplete", f"{run['incomplete']:,}" if run["incomplete"] else None),
+            ("Passes", str(run["passes"]) if run["passes"] > 1 else None),
+            ("Trigger", run["trigger"]),
+            ("Parent", run["parent"]),
+            ("Retry of", run["retryOf"]),
+            ("Started", moment(run["startedAt"])),
+            ("Took", _took(run)),
+            ("Typed in", f"the output of {', '.join(run['supplied'])}" if run["supplied"] else None),
+            ("Outputs", value_lines(run["outputs"]) if run["outputs"] else None),
+        ]
+    )
+
+
+def suggest_after(run: Run) -> None:
+    """Name the commands that a person is likely to want next."""
+    name, stopped = run["id"][:SHORT_ID], run["status"] in ("failed", "cancelled")
+    if not run["finishedAt"]:
+        suggest("Follow it", f"wait {name}")
+        return
+    if stopped or run["handledErrors"] or run["incomplete"]:
+        suggest("What happened", f"history {name}")
+    if stopped:
+        suggest("Continue it", f"resume {name}")
+    if run["incomplete"]:
+        suggest("What is parked", f"incomplete list --run {name}")
+    if run["incomplete"] and not stopped:
+        suggest("Try it again", f"incomplete resume --all --run {name}")
+
+
+def step_row(step: Step) -> Row:
+    result: Part = ""
+    if step["error"] and step["status"] not in ("succeeded", "skipped"):
+        result = (with_answer(step["error"]), "dim" if step["status"] == "superseded" else "red")
+    elif step["port"]:
+        result = json_text(step["output"])
+        if supplied := step["supplied"]:
+            result = (f"typed in{by(supplied['actor'], None)}: {result}", "yellow")
+    elif step["dueAt"]:
+        result = f"until {moment(step['dueAt'])}"
+    place = (str(step["id"]), node_and_phase(step), bundle(step["bundle"]))
+    return (*place, status(step["state"]), str(step["attempts"]), step["port"] or "", result)
+
+
+_RUN_HEADERS = ("run", "workflow", "status", "started", "took", "handled", "open", "label", "reason")
+RUNS = Listing(_RUN_HEADERS, _run_row, "No runs.")
+STEPS = Listing(("step", "node", "bundle", "status", "attempts", "port", "result"), step_row, "No steps.")

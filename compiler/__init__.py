@@ -1,0 +1,1 @@
+"""Reads a workflow file, checks it, and makes its plan."""

@@ -1,0 +1,268 @@
+"""Makes one node of the plan: its action, its undo and confirm, and what follows its failure."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from typing import Any, TypeVar
+
+from pydantic import ValidationError
+
+from ..core import exact_json
+from ..core.plan import Action, AutoComplete, Node, OnError, Retry
+from ..core.spelling import quoted
+from ..expressions.syntax import has_expression
+from ..nodes.catalog import ALIASES, Catalog
+from ..nodes.interface import Companion, NodeType
+from .problems import Place, Section, suggest
+from .shapes import ActionShape, NodeShape, OnErrorShape
+from .validation import report_faults
+
+_Answer = TypeVar("_Answer")
+
+# These wait on a timer, which a phase cannot do.
+_NEVER_INLINE = ("wait", "poll")
+
+
+@dataclass(frozen=True, slots=True)
+class Written(Section):
+    """An action as its author wrote it. `declared` is None if there is no such type of node."""
+
+    declared: NodeType | None
+    config: dict[str, Any]
+    action: Action
+
+    def asked(self, question: Callable[[dict[str, Any]], _Answer]) -> _Answer | None:
+        """A node type's answer about the config. Its code may not be ready for a config that is at fault."""
+        try:
+            return question(self.config)
+        except Exception as error:
+            if not self.report.errors:
+                self.at("config").error(f"the node cannot read this config: {type(error).__name__}: {error}")
+            return None
+
+
+@dataclass(frozen=True, slots=True)
+class Draft:
+    """A node before it has its place in the graph."""
+
+    node: Node
+    shape: NodeShape
+    own: Written
+    phases: tuple[Written, ...]  # the undo and confirm that the author wrote
+    ports: tuple[str, ...] | None  # None if they cannot be known
+    handling_known: bool  # false if `onError` was at fault, so that nothing follows from its default
+
+    @property
+    def stops_run(self) -> bool:
+        slug = self.node.action.slug
+        return ALIASES.get(slug, slug) == "stop-and-error"
+
+    @property
+    def is_directive(self) -> bool:
+        return self.own.declared is not None and self.own.declared.role == "directive"
+
+
+def as_json(data: Any) -> str:
+    """The text goes into the revision's hash, so a float keeps the spelling that `repr` gives it."""
+    return exact_json.dumps(data, spell=repr, separators=(",", ":"), ensure_ascii=False)
+
+
+class Drafter:
+    def __init__(self, catalog: Catalog, store_incomplete: bool) -> None:
+        self._catalog = catalog
+        self._default_on_error = OnError("break" if store_incomplete else "rollback")
+
+    def draft(self, shape: NodeShape, entry: dict[str, Any], section: Section) -> Draft:
+        own = self._written(shape, entry, section)
+        declared, role = own.declared, own.declared and own.declared.role
+        phases = {
+            key: self._phase(inline, entry[key], key, section)
+            for key, inline in (("undo", shape.undo), ("confirm", shape.confirm))
+            if inline
+        }
+        node = Node(
+            id=shape.id,
+            action=own.action,
+            on_error=_on_error(shape.on_error, own) if shape.on_error else self._default_on_error,
+            undo=phases["undo"].action if "undo" in phases else None,
+            confirm=phases["confirm"].action if "confirm" in phases else None,
+            per_second=shape.rate_limit.per_second if shape.rate_limit else None,
+            is_merge=role == "merge",
+            is_loop=role == "loop",
+            is_call=role == "call",
+            bundle_label=_label(shape, own, declared) if declared else None,
+        )
+        ports = None
+        if declared:
+            node = self._with_transaction(replace(node, main_port=declared.main_port), own, declared)
+            ports = own.asked(declared.ports_for)
+        handling_known = shape.on_error is not None or entry.get("onError") is None
+        draft = Draft(node, shape, own, tuple(phases.values()), ports, handling_known)
+        if draft.stops_run and (node.on_error.directive != "rollback" and shape.on_error):
+            hint = "use `throw` for a failure that can be handled"
+            own.at("onError").warning("stop-and-error fails the run whatever `onError` says", hint)
+        return draft
+
+    def _written(self, shape: ActionShape, entry: dict[str, Any], section: Section) -> Written:
+        declared = self._declared(shape, section)
+        config = dict(shape.config or {})
+        if declared and declared.role == "loop":
+            config.pop("label", None)
+        action = Action(shape.node_slug, as_json(config), idempotency_key=shape.idempotency_key)
+        written = Written(section.report, section.place, section.subject, declared, config, action)
+        if declared is None:
+            return written
+        if isinstance(entry.get("config"), dict | None):
+            _check_config(written, declared)
+        if shape.idempotency_key and not declared.passes_key:
+            message = f"{shape.node_slug} cannot pass an `idempotencyKey` on to the far side"
+            hint = "remove it; if a second attempt is harmless, say `repeatable: true`"
+            written.at("idempotencyKey").error(message, hint)
+        repeatable = shape.repeatable
+        if repeatable is None:
+            repeatable = bool(shape.idempotency_key or written.asked(declared.repeats))
+        action = replace(
+            action,
+            retry=_retry(shape, repeatable, written),
+            timeout_seconds=float(shape.timeout_seconds or declared.timeout_seconds),
+            timeout_stated=shape.timeout_seconds is not None,
+            repeatable=repeatable,
+            version=declared.version,
+        )
+        return replace(written, action=action)
+
+    def _declared(self, shape: ActionShape, section: Section) -> NodeType | None:
+        slug = shape.node_slug
+        if not slug:  # already reported
+            return None
+        declared = self._catalog.get(slug)
+        if declared is None or declared.hidden:
+            hint = suggest(slug, self._catalog.slugs(), "installed nodes")
+            if ":" in slug and not str(hint).startswith("did you mean"):
+                hint = "install its plugin, or name its module in MULLIGAN_NODES"
+            section.at("nodeSlug").error(f"there is no node type {quoted(slug)}", hint)
+            return None
+        wanted, major = shape.node_version, str(declared.version)
+        if wanted is not None and str(wanted).lstrip("v^~").partition(".")[0] != major:
+            message = f"`nodeVersion` is {quoted(wanted)}, but {slug} has the major version {major}"
+            section.at("nodeVersion").error(message)
+        return declared
+
+    def _phase(self, shape: ActionShape, entry: dict[str, Any], key: str, node: Section) -> Written:
+        written = self._written(shape, entry, replace(node.at(key), subject=f"the {key} of {node.subject}"))
+        if written.declared and (written.declared.role or shape.node_slug in _NEVER_INLINE):
+            message = f"{written.subject} cannot be {shape.node_slug}: it must be one plain step"
+            node.report.error((*written.place, "nodeSlug"), message)
+        return written
+
+    def _with_transaction(self, node: Node, own: Written, declared: NodeType) -> Node:
+        transaction = own.asked(declared.transaction) if declared.transaction else None
+        if transaction is None:
+            return node
+        for key in ("undo", "confirm"):
+            if getattr(node, key) and getattr(transaction, key):
+                message = f"with `transactional: true` it brings its own `{key}`"
+                own.at(key).error(message, "remove one of the two")
+        return replace(
+            node,
+            undo=self._companion(transaction.undo, own) or node.undo,
+            confirm=self._companion(transaction.confirm, own) or node.confirm,
+            staged=transaction.staged,
+        )
+
+    def _companion(self, companion: Companion | None, own: Written) -> Action | None:
+        if companion is None:
+            return None
+        declared = self._catalog.get(companion.slug)
+        if declared is None:
+            message = f"{own.subject} needs {quoted(companion.slug)}, which is not installed"
+            own.report.error(own.place, message)
+            return None
+        repeatable = declared.repeats(companion.config)
+        return Action(
+            companion.slug,
+            as_json(dict(companion.config)),
+            retry=Retry() if repeatable else Retry(max_attempts=1),
+            timeout_seconds=declared.timeout_seconds,
+            repeatable=repeatable,
+            version=declared.version,
+        )
+
+
+def _check_config(written: Written, declared: NodeType) -> None:
+    section = replace(written.at("config"), subject=f"the config of {written.subject}")
+    try:
+        declared.validate(written.config)
+    except ValidationError as error:
+        report_faults(error, declared.config, written.config, section, evaluated=True)
+    except Exception as error:  # a validator of the node's own, which need not expect an expression
+        if not has_expression(written.action.config):
+            section.error(f"{type(error).__name__}: {error}")
+    if check := declared.check:
+        written.at("config").add(written.asked(lambda config: list(check(config))) or ())
+
+
+def _retry(shape: ActionShape, repeatable: bool, written: Written) -> Retry:
+    block = shape.retry
+    if block is None:
+        return Retry() if repeatable else Retry(max_attempts=1)
+    if not repeatable and block.max_attempts > 1:
+        passes_key = written.declared and written.declared.passes_key and shape.repeatable is None
+        written.report.warning(
+            (*written.place, "retry"),
+            f"{written.subject} runs once: it is retried only after failures known to have no effect, "
+            "so not after a timeout, a 5xx or a crash",
+            ("add an `idempotencyKey`, or " if passes_key else "")
+            + "say `repeatable: true` if a second attempt is harmless",
+        )
+    if block.backoff_seconds > block.max_backoff_seconds:
+        message = f"every wait is cut to {block.max_backoff_seconds:g} s"
+        written.at("retry").warning(message, "raise `maxBackoffSeconds`")
+    return Retry(
+        max_attempts=block.max_attempts,
+        backoff_seconds=float(block.backoff_seconds),
+        strategy=block.strategy,
+        max_backoff_seconds=float(block.max_backoff_seconds),
+        jitter=float(block.jitter),
+        retry_on=tuple(dict.fromkeys(block.retry_on)),
+        stated=True,
+    )
+
+
+def _on_error(block: OnErrorShape, own: Written) -> OnError:
+    timer, output = block.auto_complete, as_json(block.output)
+    for key, given, directive in (("output", block.output, "resume"), ("autoComplete", timer, "break")):
+        if given is not None and block.directive != directive:
+            message = f"`{key}` goes with the directive `{directive}`, not `{block.directive}`"
+            own.at("onError", key).error(message)
+    return OnError(
+        "rollback" if block.directive == "fail" else block.directive,
+        output,
+        AutoComplete(timer.attempts, float(timer.interval_seconds), timer.strategy) if timer else None,
+        evaluated=has_expression(output),
+    )
+
+
+def _label(shape: NodeShape, own: Written, declared: NodeType) -> str | None:
+    if declared.role != "loop":
+        if shape.label is not None:
+            hint = "for a note to readers, use `description`"
+            own.at("label").error("only a loop or the workflow has a `label`", hint)
+        return None
+    label = (shape.config or {}).get("label")
+    if label is not None and (shape.label is not None or not isinstance(label, str)):
+        own.at("config", "label").error("`label` must be one text, on the node or in its config")
+        return None
+    return shape.label or label
+
+
+def strings(data: Any, path: Place = ()) -> Iterator[tuple[Place, str, bool]]:
+    """Each text in the data with its path, and whether it is a key."""
+    if isinstance(data, str):
+        yield path, data, False
+    elif isinstance(data, dict):
+        for key, value in data.items():
+            yield (*path, key), key, True
+            yield from strings(value, (*path, key))
+    elif isinstance(data, list):
+        for position, value in enumerate(data):
+            yield from strings(value, (*path, position))

@@ -1,0 +1,133 @@
+"""From a workflow file to its plan, or to everything that is wrong with it."""
+
+import json
+from dataclasses import dataclass, replace
+from os import PathLike
+from typing import Any
+
+from ..core.plan import Plan
+from ..core.spelling import quoted
+from ..expressions.syntax import has_expression
+from ..nodes.catalog import Catalog
+from .actions import Draft, Drafter, as_json, strings
+from .document import NODE_LIMIT, SIZE_LIMIT_BYTES, read_document, too_many_nodes
+from .growth import check_growth
+from .problems import DefinitionError, Place, Problem, Report, Section
+from .references import References
+from .revision import revision_of
+from .shapes import NodeShape, SettingsShape, WorkflowShape
+from .triggers import read_triggers
+from .validation import read_shape
+from .wiring import route_pasted_errors, wire
+
+_KEYS = {field.alias for field in WorkflowShape.model_fields.values()}
+_TOO_LARGE = "the definition is larger than the limit of 1 MB"
+
+
+@dataclass(frozen=True, slots=True)
+class Compiled:
+    plan: Plan
+    source: str
+    warnings: tuple[Problem, ...]
+
+
+def compile_file(path: str | PathLike[str], catalog: Catalog) -> Compiled:
+    return compile_source(read_source(path), str(path), catalog)
+
+
+def read_source(path: str | PathLike[str]) -> str:
+    """The text of a file in UTF-8 or UTF-16, or a `DefinitionError`."""
+    report = Report(str(path))
+    try:
+        with open(path, "rb") as file:
+            content = file.read(SIZE_LIMIT_BYTES + 1)
+    except OSError as error:
+        raise report.fatal(None, f"cannot read the file: {error.strerror}") from None
+    if len(content) > SIZE_LIMIT_BYTES:
+        raise report.fatal(None, _TOO_LARGE)
+    try:
+        return content.decode(json.detect_encoding(content))
+    except UnicodeDecodeError as error:
+        line = content.count(b"\n", 0, error.start) + 1
+        message = f"the file is not valid {error.encoding.upper()}"
+        raise report.fatal(line, message, "save it as UTF-8") from None
+
+
+def compile_source(text: str, filename: str, catalog: Catalog) -> Compiled:
+    """The plan of a definition, or a `DefinitionError`. Parsing is slow, so keep it off an event loop."""
+    report = Report(filename)
+    if len(text.encode(errors="replace")) > SIZE_LIMIT_BYTES:
+        raise report.fatal(None, _TOO_LARGE)
+    data = read_document(text, report)
+    if not isinstance(data, dict):
+        raise report.fatal((), "a workflow file must be a mapping, with `name` and `nodes`")
+    plan = _plan(data, catalog, report)
+    if plan is None or report.errors:
+        raise DefinitionError(report.problems())
+    return Compiled(replace(plan, revision=revision_of(data, plan)), text, report.problems())
+
+
+def _plan(data: dict[str, Any], catalog: Catalog, report: Report) -> Plan | None:
+    whole = Section(report, (), "the workflow")
+    shape = read_shape(WorkflowShape, data, whole) or _salvaged(data)
+    settings, variables = shape.settings or SettingsShape.model_validate({}), shape.vars or {}
+    triggers = read_triggers(shape.triggers or [], report)
+    for path, text, _ in strings(variables):
+        if has_expression(text):
+            message = f"the variable {quoted(path[0])} is data, so its ${{{{ }}}} stays text"
+            report.warning(("vars", *path), message, "write the expression in the config that needs it")
+
+    drafts, all_read = _drafts(shape.nodes, Drafter(catalog, settings.store_incomplete), report)
+    # The edges may be those of a key that is misspelt or at fault.
+    edges_read = shape.edges is not None or (data.get("edges") is None and data.keys() <= _KEYS)
+    route_pasted_errors(drafts, shape.edges or [])
+    graph = wire(drafts, shape.edges or [], all_read and edges_read, report) if drafts else None
+    references = References(drafts, graph[0] if graph else {}, variables)
+    if shape.label:
+        references.check_workflow_label(shape.label, whole.at("label"))
+    for draft in drafts.values():
+        references.check_node(draft)
+    if graph is None:
+        return None
+    plan = Plan(
+        workflow=shape.name,
+        revision="",
+        nodes=graph[0],
+        starts=graph[1],
+        vars=as_json(variables),
+        label=shape.label,
+        sequential=settings.sequential,
+        max_consecutive_errors=settings.max_consecutive_errors,
+        triggers=triggers,
+    )
+    check_growth(plan, drafts, report)
+    return plan
+
+
+def _salvaged(data: dict[str, Any]) -> WorkflowShape:
+    """What can still be checked of a workflow whose `name` or `nodes` is at fault."""
+    kinds = {"vars": dict, "triggers": list, "nodes": list, "edges": list}
+    parts = {key: data[key] for key, kind in kinds.items() if isinstance(data.get(key), kind)}
+    return WorkflowShape.model_construct(**{"name": "", "nodes": [], **parts})
+
+
+def _drafts(entries: list[Any], drafter: Drafter, report: Report) -> tuple[dict[str, Draft], bool]:
+    """The nodes by id, and whether those are all of them."""
+    if len(entries) > NODE_LIMIT:
+        raise too_many_nodes(report, ("nodes",))
+    drafts: dict[str, Draft] = {}
+    for position, entry in enumerate(entries):
+        place: Place = ("nodes", position)
+        name = entry.get("id") if isinstance(entry, dict) else None
+        subject = f"node {position + 1}" if name is None else f"node {quoted(name)}"
+        shape = read_shape(NodeShape, entry, Section(report, place, subject))
+        if shape is None and name is not None:
+            # Its error is reported. It stays, of no type, so that its edges do not each bring another.
+            shape = NodeShape.model_construct(id=str(name), node_slug="")
+        if shape is None:
+            continue
+        draft = drafter.draft(shape, entry, Section(report, place, f"node '{shape.id}'"))
+        if (first := drafts.setdefault(shape.id, draft)) is not draft:
+            hint = f"it is also on line {report.line(first.own.place)}"
+            report.error((*place, "id"), f"duplicate node id {quoted(shape.id)}", hint)
+    return drafts, len(drafts) == len(entries)

@@ -1,0 +1,67 @@
+"""What the core's own fold says of a stream, as columns of the projections.
+
+The projector's rules keep no state, and the core keeps all of it, so here the one checks the other.
+"""
+
+from ...core.ids import record_id
+from ...core.machine import State
+from ...core.run.state import Run, Step
+from ...core.run.step_state import FAILED, Closed, InFlight, Parked, Stopped
+from ...core.workflow.missed import Missed
+from ...core.workflow.state import Workflow
+from ...projections.changes import Changes
+from ...projections.text import storable
+
+
+def add_folded_rows(changes: Changes, state: State) -> None:
+    if isinstance(state, Run):
+        _run(changes, state)
+    elif isinstance(state, Workflow) and state.plan is not None:
+        changes.row("workflows", storable(state.name)).update(
+            revision=state.plan.revision,
+            active=state.active,
+            consecutive_errors=state.consecutive_errors,
+            last_succeeded_at=state.last_succeeded_at,
+        )
+    elif isinstance(state, Missed):
+        row = changes.row("missed", storable(state.firings.missed))
+        row["status"] = "discarded" if state.discarded else "missed" if state.remaining else "started"
+        if state.remaining:
+            row.update(firings=state.remaining, scheduled_at=state.next_at)
+
+
+def _run(changes: Changes, run: Run) -> None:
+    name = storable(run.id)
+    changes.row("runs", name).update(
+        status=run.status,
+        revision=run.plan.revision,
+        passes=run.passes,
+        handled_errors=run.handled_errors,
+        started_at=run.started_at,
+    )
+    for step in run.steps.values():
+        if step.attempts.count:
+            row = changes.row("steps", name, step.id)
+            row["attempts"] = step.attempts.count
+            if state := "undone" if step.effect.undone else _state(step):
+                row["state"] = state
+    for step in run.records.values():
+        changes.row("incomplete", record_id(run.id, step.id))["status"] = _record_status(step)
+
+
+def _state(step: Step) -> str | None:
+    """For the core's other states the table has finer words, which depend on the event that led there."""
+    match step.state:
+        case InFlight("node"):
+            return "running"
+        case Parked():
+            return "parked"
+        case Stopped(how) | Closed("routed" | "discarded" as how):
+            return how
+    return None
+
+
+def _record_status(step: Step) -> str:
+    if step.parked and step.due_at is not None:
+        return "scheduled"
+    return "unresolved" if step.parked or step.state is FAILED else "running"

@@ -1,0 +1,1 @@
+"""What sets workflows going from outside their own stream."""

@@ -1,0 +1,17 @@
+"""Every event, defined once. The Avro schemas are generated from these classes.
+
+An event says enough for a reader that keeps no state: `handled` is the change in the run's count of
+handled errors, and `record` names the incomplete execution that the event is about.
+"""
+
+from ..subclasses import leaves
+from .envelope import Body as Body
+from .envelope import Event as Event
+from .errors import *  # noqa: F403
+from .receipts import *  # noqa: F403
+from .resumes import *  # noqa: F403
+from .runs import *  # noqa: F403
+from .steps import *  # noqa: F403
+from .workflows import *  # noqa: F403
+
+EVENT_TYPES = leaves(Body, globals())

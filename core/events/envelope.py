@@ -1,0 +1,37 @@
+"""What every event has."""
+
+from dataclasses import dataclass, field
+from typing import TypeVar, dataclass_transform
+
+from ..clock import Instant
+
+_Kind = TypeVar("_Kind")
+
+
+@dataclass_transform(frozen_default=True, field_specifiers=(field,))
+def immutable(kind: type[_Kind]) -> type[_Kind]:
+    """A dataclass that mypy holds to be frozen. One that Python freezes takes six times as long to build."""
+    return dataclass(slots=True, unsafe_hash=True)(kind)
+
+
+@immutable
+class Body:
+    """What happened. The name of the class is the type of the event."""
+
+
+@immutable
+class Event:
+    """One fact in one stream. `revision` is null, and `pass_` 0, where no run or revision is concerned."""
+
+    stream: str
+    """A run's id, or an id after `workflow:`, `revision:`, `missed:` or `command:`."""
+    seq: int
+    """The event's position in its stream, from 1, with no gaps."""
+    at: Instant
+    """When the engine decided it."""
+    workflow: str
+    revision: str | None
+    """The revision in force; null where none is concerned."""
+    pass_: int
+    """The run's pass, from 1; 0 outside runs."""
+    body: Body

@@ -1,0 +1,83 @@
+"""What a corrected item does to the finished steps of its bundle.
+
+One that has no side effect is done over. Any other stays as it is, so whatever read the old item through it
+would still get the old data, and that takes force. The core can evaluate no step, so the order brings the
+facts: `recomputed`, `outdated` and `reads`.
+"""
+
+from collections.abc import Container, Iterable, Mapping
+
+from ... import events as e
+from ...commands import Resume
+from ...graph import follows, ports_of
+from ...plan import Plan
+from ..decider import Decider
+from ..state import Frame, Step
+from ..step_state import SUCCEEDED
+from .guards import force_needed
+
+INPUT, ALL_NODES = "input", "nodes"
+"""In `reads`, beside `nodes.ID`."""
+
+
+def finished_steps(plan: Plan, frame: Frame) -> list[Step]:
+    """Each after those that led to it. By their ids a merge comes after its first arrival alone."""
+    places = {name: place for place, name in enumerate(plan.nodes)}
+    finished = (step for step in frame.steps.values() if step.output is not None)
+    return sorted(finished, key=lambda step: (places[step.node.id], step.id))
+
+
+def can_be_done_over(step: Step) -> bool:
+    """Unless its node has a side effect."""
+    return step.state is SUCCEEDED and step.loop is None and step.child is None
+
+
+def require_fit(order: Resume, plan: Plan, step: Step, again: Container[Step] = ()) -> None:
+    """That the old item reaches nothing that is yet to run. Steps that run `again` keep none of it."""
+    if order.item is not None and (obstacle := _obstacle(order, plan, step, again)):
+        message = f"the new item cannot take the place of the old one for {step}: {obstacle}"
+        raise force_needed(message, "go on with the outputs that the bundle has")
+
+
+def _obstacle(order: Resume, plan: Plan, step: Step, again: Container[Step]) -> str | None:
+    culprits: dict[Step, Step] = {}  # each step whose output has old data, with the first that kept it
+    for done in finished_steps(plan, step.frame):
+        if done in again:
+            continue
+        if objection := order.outdated.get(str(done.id)):
+            return objection
+        culprit = _culprit(culprits, done, order.reads.get(done.node.id, ()))
+        if culprit or str(done.id) in order.outdated:
+            culprits[done] = culprit or done
+    ahead = follows(plan, ports_of(plan, [step.node.id]))
+    by_name = {name for node in (step.node.id, *ahead) for name in order.reads.get(node, ())} - {INPUT}
+    if culprit := _culprit(culprits, step, by_name):
+        use = "its output is yet to be read"
+    elif order.input is None and (culprit := _culprit(culprits, step, order.reads.get(step.node.id, ()))):
+        use = "the input comes from it, so correct that too"
+    else:
+        return None
+    return f"'{culprit.node.id}' was done with the old item and cannot be done over, and {use}"
+
+
+def _culprit(culprits: Mapping[Step, Step], reader: Step, reads: Iterable[str]) -> Step | None:
+    names, sources = set(reads), reader.arrivals or [reader.cause]
+    for step, culprit in culprits.items():
+        if names & {ALL_NODES, f"{ALL_NODES}.{step.node.id}"} or (INPUT in names and step in sources):
+            return culprit
+    return None
+
+
+def recompute(decider: Decider, frame: Frame, order: Resume) -> list[Step]:
+    """Give the finished steps of the bundle the outputs that they have with the new item."""
+    assert order.item is not None
+    done = []
+    for step in finished_steps(decider.run.plan, frame):
+        output = order.recomputed.get(str(step.id))
+        if output is not None and can_be_done_over(step) and output != step.output:
+            own_input = order.item if step.takes_item else decider.fitted(step.input)
+            at_rest = (each for each in step.children if not each.awaits)
+            feeds = tuple(each.id for each in at_rest if each.record and each.arrivals is None)
+            decider.record(e.OutputRecomputed(*step.where, own_input, output, feeds))
+            done.append(step)
+    return done

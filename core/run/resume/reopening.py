@@ -1,0 +1,87 @@
+"""The events that every resume comes down to: a new pass, in which some steps are reopened."""
+
+from typing import Literal
+
+from ... import events as e
+from ...commands import Enlist, Order
+from ...decision import Tell
+from ...plan import Plan
+from ...values import Value
+from .. import relatives
+from ..decider import Decider
+from ..state import Step
+from . import guards
+from .scope import Scope
+
+ENGINE = "engine"
+
+
+def begin_pass(
+    decider: Decider,
+    scope: Literal["run", "records"],
+    order: Order | str,
+    plan: Plan | None = None,
+    *,
+    force: bool = False,
+    from_node: str | None = None,
+    parent_attempt: int | None = None,
+) -> None:
+    """`order` is an operator's, or the engine's own reason."""
+    run, was_finished = decider.run, decider.run.finished
+    gated = (plan or run.plan).sequential or run.gate in ("trigger", "workflow")
+    queued = gated if was_finished else run.status == "queued"
+    actor, reason = (ENGINE, order) if isinstance(order, str) else (order.actor, order.reason)
+    resumed = e.RunResumed(scope, run.plan.revision, from_node, force, queued, parent_attempt, actor, reason)
+    decider.record(resumed, plan)
+    relatives.inherit(decider, relatives.undone_keys(decider.moment.relatives.runs))
+    if was_finished:
+        enlist(decider)
+
+
+def enlist(decider: Decider) -> None:
+    run = decider.run
+    if run.gate != "open":
+        request = Enlist(workflow=run.workflow, run=run.id, trigger=run.start.trigger, gate=run.gate)
+        decider.decision.effects.append(Tell(request))
+
+
+def reopen(
+    decider: Decider,
+    step: Step,
+    *,
+    restart: bool = False,
+    automatic: bool = False,
+    new_input: Value | None = None,
+    new_item: Value | None = None,
+) -> None:
+    run, handled = decider.run, step.handled
+    if restart and step.loop is not None:
+        handled += step.loop.freed.handled
+    for follower in Scope.of_step(step, restart).taken_back():
+        handled += follower.handled + (follower.loop.freed.handled if follower.loop else 0)
+        if follower.record:
+            record, why = follower.record.id, f"{step}, which led to it, runs again"
+            decider.record(e.IncompleteDiscarded(*follower.where, record, "superseded", 0, ENGINE, why))
+    edited = new_input is not None or new_item is not None
+    keeps_key = guards.keeps_key(step, run.plan, edited) or (automatic and step.effect.unknown)
+    own_record = step.record.id if step.record else None
+    edits = new_input, new_item
+    decider.record(e.StepReopened(*step.where, restart, automatic, *edits, keeps_key, own_record, -handled))
+
+
+def reopen_some(decider: Decider) -> bool:
+    """Reopen the steps that a resume of the whole run named. Nothing starts until all are."""
+    run = decider.run
+    for step_id in list(run.reopening):
+        if decider.exhausted:
+            decider.wake_run(decider.moment.now)
+            return False
+        if step_id in run.reopening:
+            reopen(decider, run.steps[step_id], restart=run.reopening[step_id])
+    attend_to_all(decider)
+    return True
+
+
+def attend_to_all(decider: Decider) -> None:
+    decider.agenda.clear()
+    decider.agenda.extend(decider.run.everything_open())

@@ -1,0 +1,138 @@
+"""The state of a step: what it is doing now, its attempts, its effect and its record.
+
+A step that simply works goes from `Ready` by `InFlight` to `Closed`. From `Failing` it is tried again,
+closed, `Parked` or `Stopped`, and a merge or a loop also spends time `Waiting`. An event moves its own step
+as `MOVES` says. The only other moves are those of `commit`, which closes what is open, and those in
+`resume/moves.py`.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from .. import events as e
+from ..clock import Instant
+from ..values import Value
+
+
+@dataclass(frozen=True, slots=True)
+class Ready:
+    """It may start an attempt: at once, or when that is due."""
+
+    due_at: Instant | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class InFlight:
+    """Its attempt is open. A timer is due, or a child run overdue, at `due_at`."""
+
+    awaits: Literal["node", "timer", "child"]
+    due_at: Instant | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Failing:
+    """Its attempt has failed, and what follows is not yet decided."""
+
+
+@dataclass(frozen=True, slots=True)
+class Waiting:
+    """It waits for other steps: a merge for those that can still reach it, a loop for its bundles."""
+
+
+@dataclass(frozen=True, slots=True)
+class Parked:
+    """It waits for its record to be resumed: by a person, or at `due_at`. The rest of the run goes on."""
+
+    due_at: Instant | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Stopped:
+    """It stopped the run, or was cut off by that. It waits for the run to be resumed."""
+
+    how: Literal["failed", "cancelled"]
+
+
+@dataclass(frozen=True, slots=True)
+class Closed:
+    """Nothing waits for it any more. A step is `dropped` when a resume takes it back."""
+
+    how: Literal["succeeded", "substituted", "routed", "ignored", "discarded", "dropped"]
+
+
+StepState = Ready | InFlight | Failing | Waiting | Parked | Stopped | Closed
+
+# A state with no time in it exists once, so `is` tells it, and a step that just succeeds allocates none.
+READY, RUNNING, FAILING, WAITING = Ready(), InFlight("node"), Failing(), Waiting()
+FAILED, CANCELLED = Stopped("failed"), Stopped("cancelled")
+SUCCEEDED, SUBSTITUTED, ROUTED = Closed("succeeded"), Closed("substituted"), Closed("routed")
+IGNORED, DISCARDED, DROPPED = Closed("ignored"), Closed("discarded"), Closed("dropped")
+
+MOVES: dict[type[e.StepEvent], StepState | Callable[[Any], StepState]] = {
+    # From Ready
+    e.AttemptStarted: RUNNING,
+    e.OutputSupplied: lambda body: SUBSTITUTED if body.phase == "main" else SUCCEEDED,
+    # From InFlight. A loop, or a node that polls, goes on from its attempt's success.
+    e.ChildRequested: lambda body: InFlight("child", body.due_at),
+    e.WaitStarted: lambda body: InFlight("timer", body.due_at) if body.memo is None else Ready(body.due_at),
+    e.AttemptSucceeded: SUCCEEDED,
+    e.LoopStarted: WAITING,
+    e.AttemptFailed: FAILING,
+    e.AttemptTimedOut: FAILING,
+    e.AttemptLost: FAILING,
+    e.AttemptCancelled: FAILING,
+    # From Failing. A directive at the end of an error route settles a routed step once more.
+    e.RetryScheduled: lambda body: Ready(body.due_at),
+    e.ErrorRouted: ROUTED,
+    e.ErrorIgnored: IGNORED,
+    e.ErrorCommitted: IGNORED,
+    e.OutputSubstituted: SUBSTITUTED,
+    e.StepFailed: FAILED,
+    e.StepParked: lambda body: Parked(body.next_attempt_at),
+    # From Ready or Failing, when the run stops
+    e.StepCancelled: lambda body: CANCELLED if body.record is None else Parked(),
+    # From Waiting
+    e.MergeReleased: READY,
+    e.PageRequested: READY,
+    e.LoopFinished: SUCCEEDED,
+}
+
+
+@dataclass(slots=True)
+class Attempts:
+    """A step's attempts come in sets, each with its own retries. A resume, a page or a poll begins one."""
+
+    count: int = 0
+    tries: int = 0  # those of the present set
+    losses: int = 0  # those of the present set that were lost
+    completions: int = 0  # the sets that automatic completion began
+    memo: Value | None = None  # what the node has left for its next attempt
+    # Of the last attempt:
+    began_at: Instant = 0
+    config: Value | None = None
+    revision: str = ""
+    writer: int = 0
+    overruled: bool = False  # it ran once, whatever its plan says
+
+    def begin_set(self) -> None:
+        self.tries = self.losses = 0
+
+
+@dataclass(slots=True)
+class Effect:
+    """What a step has done at the far side."""
+
+    key: str | None = None  # the idempotency key that it has sent
+    key_revision: str | None = None
+    unknown: bool = False  # some attempt may have had an effect that nobody saw
+    spent: bool = False  # it did, or may have done, something that must not be repeated
+    undone: bool = False  # by a rollback of the run, so a resume does it again
+
+
+@dataclass(slots=True)
+class Record:
+    """A step's incomplete execution, for as long as that is open."""
+
+    id: str
+    changed_seq: int  # of the last event that was about the step or its item

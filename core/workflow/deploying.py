@@ -1,0 +1,70 @@
+"""Deploying a revision, and switching a workflow on and off. Schedules settle what they owe first."""
+
+from dataclasses import replace
+
+from .. import commands as c
+from .. import events as e
+from ..decision import Moment
+from ..errors import RefusedError
+from .decider import Decider
+from .line import admit_next
+from .schedule import schedules_of
+from .scheduler import clear_backlog, tick
+from .state import ticks_alike
+
+
+def deploy(decider: Decider, order: c.Deploy) -> None:
+    workflow, plan = decider.workflow, decider.moment.plans[order.revision]
+    if plan.workflow != workflow.name:
+        message = f"revision {plan.revision} is of workflow '{plan.workflow}', not '{workflow.name}'"
+        raise RefusedError(message)
+    if workflow.plan is not None and workflow.plan.revision == plan.revision:
+        return
+    decider.require_as_seen(order)
+    tick(decider)
+    for schedule in schedules_of(workflow.plan):
+        if not ticks_alike(schedule, plan):
+            # With no engine serving, what was due under the old times is missed now or never.
+            clear_backlog(decider, replace(schedule, catch_up="none"), decider.moment.now)
+    active = workflow.plan is None or workflow.active
+    decider.record(e.WorkflowDeployed(active, order.actor, order.reason), plan)
+    tick(decider)
+
+
+def set_active(decider: Decider, order: c.SetActive) -> None:
+    workflow, plan = decider.workflow, decider.plan
+    if workflow.active == order.active:
+        return
+    decider.require_as_seen(order)
+    tick(decider)
+    if order.active:
+        for schedule in schedules_of(plan):
+            clear_backlog(decider, schedule, decider.moment.now)
+        decider.record(e.WorkflowActivated(order.actor, order.reason))
+    else:
+        decider.record(e.WorkflowDeactivated(None, order.actor or "operator", order.reason))
+
+
+def count_run(decider: Decider, report: c.ReportRun) -> None:
+    """A run has ended. It gives up its turn, and too many errors in a row deactivate the workflow."""
+    workflow = decider.workflow
+    errors, last = workflow.consecutive_errors, workflow.last_succeeded_at
+    errors = {"success": 0, "error": errors + 1, "neutral": errors}[report.verdict]
+    if report.clean_start is not None:
+        last = max(last or 0, report.clean_start)
+    in_line = report.run in workflow.admitted or report.run in workflow.waiting
+    if in_line or (errors, last) != (workflow.consecutive_errors, workflow.last_succeeded_at):
+        decider.record(e.RunCounted(report.run, report.holds, errors, last))
+    limit = workflow.plan.max_consecutive_errors if workflow.plan else 0
+    if report.verdict == "error" and workflow.active and 0 < limit <= errors:
+        reason = f"{errors} triggered runs in a row have failed"
+        decider.record(e.WorkflowDeactivated(report.run, None, reason))
+    if in_line:
+        admit_next(decider)
+
+
+def check_secret(secret: str, moment: Moment) -> None:
+    if moment.webhook_secrets is None:
+        raise RefusedError(f"this engine takes no webhooks, so it cannot say if {secret} is set", "not-known")
+    if secret not in moment.webhook_secrets:
+        raise RefusedError(f"the secret {secret} is not set where webhooks are taken", "missing-secret")

@@ -1,0 +1,97 @@
+"""A missed run: firings that wait for a person to start them, once, or to discard them."""
+
+from dataclasses import dataclass
+
+from .. import commands as c
+from .. import events as e
+from ..clock import Instant
+from ..decision import Decision, Moment, Tell
+from ..errors import RefusedError
+from ..ids import firing_id
+from ..provenance import provenance_of
+from ..seen import require_count, require_unchanged
+from .schedule import next_firing, schedules_of
+
+
+@dataclass(slots=True)
+class Missed:
+    revision: str
+    firings: e.RunMissed
+    remaining: int
+    next_at: Instant | None
+    seq: int = 1
+    discarded: bool = False
+
+
+def apply(missed: Missed | None, event: e.Event) -> Missed:
+    body = event.body
+    if missed is None:
+        assert isinstance(body, e.RunMissed)
+        return Missed(event.revision or "", body, body.count, body.scheduled_at)
+    missed.seq = event.seq
+    if isinstance(body, e.MissedRunStarted):
+        missed.remaining, missed.next_at = body.remaining, body.next_at
+    else:
+        missed.remaining, missed.next_at, missed.discarded = 0, None, True
+    return missed
+
+
+def decide_missed(
+    missed: Missed | None, command: c.Command, moment: Moment, decision: Decision
+) -> Missed | None:
+    body: e.Body
+    if isinstance(command, c.RecordMissed):
+        if missed is not None:
+            return missed
+        seq, revision, body = 1, command.revision, command.missed
+    else:
+        assert isinstance(command, c.MissedOrder)
+        if missed is None:
+            raise RefusedError(f"there is no missed run {command.missed}", "not-found")
+        status = "missed" if missed.remaining else "discarded" if missed.discarded else "started"
+        require_open(command, status, missed.seq)
+        seq, revision = missed.seq + 1, missed.revision
+        if isinstance(command, c.StartMissed):
+            body = _start(missed, command, moment, decision)
+        else:
+            body = e.MissedRunDiscarded(command.missed, command.actor, command.reason)
+    event = e.Event(command.stream, seq, moment.now, command.workflow, revision, 0, body)
+    decision.events.append(event)
+    return apply(missed, event)
+
+
+def require_open(order: c.MissedOrder, status: str, seq: int) -> None:
+    """That firings are left, and are those that were seen."""
+    if status != "missed":
+        raise RefusedError(f"missed run {order.missed} has already been {status}", "closed")
+    require_unchanged(order, seq, _partly_started(order.missed))
+
+
+def _partly_started(missed: str) -> str:
+    return f"some firings of missed run {missed} have been started"
+
+
+def _start(missed: Missed, order: c.StartMissed, moment: Moment, decision: Decision) -> e.MissedRunStarted:
+    firings, at = missed.firings, missed.next_at
+    assert at is not None
+    require_count(order.seen_count, missed.remaining, _partly_started(order.missed))
+    run = firings.firing if at == firings.scheduled_at else firing_id(order.workflow, firings.trigger, at)
+    fire = c.Fire(
+        id=run,
+        workflow=order.workflow,
+        run=run,
+        payload=firings.payload,
+        trigger=firings.trigger,
+        scheduled_at=at,
+        late=True,
+        alerting=firings.alerting,
+        provenance=provenance_of(firings.provenance, moment.plans[missed.revision], firings.trigger),
+        actor=order.actor,
+        reason=order.reason,
+    )
+    decision.effects.append(Tell(fire))
+    next_at = None
+    if missed.remaining > 1:
+        [schedule] = (s for s in schedules_of(moment.plans[missed.revision]) if s.id == firings.trigger)
+        next_at = next_firing(schedule, at)
+    return e.MissedRunStarted(order.missed, run, missed.remaining - 1, next_at, order.actor, order.reason)

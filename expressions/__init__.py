@@ -1,0 +1,1 @@
+"""`${{ … }}`: Jinja's expression syntax, evaluated over JSON data alone and within fixed bounds."""

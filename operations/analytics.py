@@ -1,0 +1,187 @@
+"""The log for other programs: statistics, exports, and events as they come."""
+
+import asyncio
+from collections.abc import AsyncGenerator
+from contextlib import AbstractAsyncContextManager, aclosing
+from functools import partial
+from itertools import pairwise
+from os import PathLike
+from pathlib import Path
+from typing import Annotated, BinaryIO, Literal
+
+from typing_extensions import TypedDict
+
+from ..consumers.export import feed
+from ..consumers.export.feed import Received
+from ..core import events as e
+from ..core.clock import SECOND, optional_rfc3339, rfc3339
+from ..core.errors import RefusedError
+from ..log.clock import wall_clock
+from ..projections.statistics import AttemptCount, FailureCause, NodeStatistics, WorkflowStatistics
+from .answers.events import Event, shown_event
+from .answers.rows import Time
+from .answers.values import References
+from .arguments.filters import check_words, one_of
+from .arguments.keys import EventTypes, Limit, Progress, When
+from .declaration.operation import Download, Noun, operation
+from .declaration.parameters import Key
+from .events import EventFilter, await_log, offsets_of, position_text
+
+__all__ = ["Analytics", "FailureCause", "NodeStatistics", "WorkflowStatistics"]
+
+Format = Literal["parquet", "jsonl"]
+
+_Position = Annotated[str | None, Key("The `Mulligan-Position` of the export before.")]
+
+PERIODS = {"1h": (60, 60), "24h": (48, 1800), "7d": (56, 3 * 3600), "30d": (60, 12 * 3600)}
+"""For each, how many intervals there are and how many seconds one stands for."""
+_Period = Annotated[str | None, Key("1h, 24h, 7d or 30d."), one_of("period", PERIODS)]
+
+
+class Interval(TypedDict):
+    """The runs created in it, by status. Those that succeeded with handled errors count as `handled`."""
+
+    since: Time
+    until: Time
+    runs: dict[str, int]
+
+
+class Outcomes(TypedDict):
+    """The `intervals` end now. `firstRunAt` is that of any workflow."""
+
+    period: str
+    firstRunAt: Time | None
+    intervals: list[Interval]
+
+
+class Export(TypedDict):
+    """What one export added to its folder."""
+
+    format: str
+    out: str
+    events: int
+    files: list[str]
+
+
+class Statistics(TypedDict):
+    """`causes` are the most frequent."""
+
+    workflows: list[WorkflowStatistics]
+    nodes: list[NodeStatistics]
+    causes: list[FailureCause]
+
+
+_exported = partial(shown_event, values=References())  # an export is made from the log alone
+
+
+class Analytics(Noun):
+    tag = "log"
+
+    @operation("show_stats", "GET /stats", "viewer")
+    async def stats(
+        self, workflow: str | None = None, *, since: When = None, until: When = None, causes: Limit = 10
+    ) -> Statistics:
+        statistics = (await self._store()).projections.statistics
+        period = workflow, since, until
+        return {
+            "workflows": await statistics.workflows(*period),
+            "nodes": await statistics.nodes(*period),
+            "causes": await statistics.causes(*period, causes),
+        }
+
+    @operation("count_attempts", "GET /stats/attempts", "viewer")
+    async def attempts(self, workflow: str | None = None, *, since: When = None) -> list[AttemptCount]:
+        """Those that have ended. It is quick at any size, as `since` stands for its whole day in UTC."""
+        return await (await self._store()).projections.statistics.attempt_counts(workflow, since)
+
+    @operation("show_outcomes", "GET /stats/outcomes", "viewer")
+    async def outcomes(self, workflow: str | None = None, *, period: _Period = None) -> Outcomes:
+        """Runs over time: by default over a day, or over an hour if that holds them all."""
+        attention, now = (await self._store()).projections.attention, wall_clock()
+        first = await attention.first_run_at()
+        period = period or ("1h" if first is not None and now - first < 3000 * SECOND else "24h")
+        count, seconds = PERIODS[period]
+        width = seconds * SECOND
+        edges = [(now // width + 1 - count + index) * width for index in range(count + 1)]
+        found = await attention.volume(edges[0], seconds, workflow)
+        intervals = [
+            Interval(since=rfc3339(since), until=rfc3339(until), runs=dict(found.get(index, {})))
+            for index, (since, until) in enumerate(pairwise(edges))
+        ]
+        return {"period": period, "firstRunAt": optional_rfc3339(first), "intervals": intervals}
+
+    async def export(
+        self, out: str | PathLike[str], format: Format = "parquet", *, progress: Progress | None = None
+    ) -> Export:
+        """Add to the folder the events that it does not hold yet."""
+        from ..consumers.export.folder import export
+
+        folder, log = Path(out).expanduser(), (await self._existing_store()).log
+        added = await export(log, folder, format, _exported, progress=progress)
+        return {"format": format, "out": str(folder), "events": added.events, "files": added.files}
+
+    @operation("export_events", "GET /export", "viewer", heavy=True)
+    async def export_stream(
+        self, format: Annotated[Format, Key(default="jsonl")] = "parquet", after: _Position = None
+    ) -> Download:
+        """One file, with a row for each event since the position `after`."""
+        from ..consumers.export.formats import check_format
+        from ..consumers.export.stream import stream
+
+        await asyncio.to_thread(check_format, format)
+        log = (await self._session.open()).log
+        ends = dict(sorted((await log.ends()).items()))
+        starts = dict.fromkeys(ends, 0) if after is None else offsets_of(after, ends)
+        if starts is None:
+            raise RefusedError("The position is not one that an export of this log gave.", "bad-cursor")
+        return Download(position_text(ends), stream(log, starts, ends, format, _exported))
+
+    async def download(self, file: BinaryIO, format: Format = "parquet", after: str | None = None) -> str:
+        """Write the events since the position `after` to a file, and return the position to go on from."""
+        position, content = await self.export_stream(format, after)
+        async with aclosing(content):
+            async for chunk in content:
+                file.write(chunk)
+        return position
+
+    async def tail(
+        self,
+        *,
+        workflow: str | None = None,
+        run: str | None = None,
+        node: str | None = None,
+        types: EventTypes = (),
+        from_start: bool = False,
+        follow: bool = True,
+    ) -> AsyncGenerator[Event, None]:
+        """The events that match, with `partition` and `offset`: from now on, or from the log's first."""
+        check_words("event type", types, e.EVENT_TYPES)
+        if run is not None:
+            run = await (await self._store()).projections.runs.resolve(run)
+        if follow:
+            from_start |= await await_log(self._session.settings)
+        store, only = await self._session.open(), EventFilter(workflow, run, node, types)
+        ends = await store.log.ends()
+        starts = dict.fromkeys(ends, 0) if from_start else ends
+        async with aclosing(only.read(store, starts, None if follow else ends)) as found:
+            async for partition, offset, event in found:
+                if event is not None:
+                    yield event | {"partition": partition, "offset": offset}
+
+    def subscribe(self, group: str) -> AbstractAsyncContextManager[AsyncGenerator[Received, None]]:
+        """Every event at least once, as the classes of `core.events`, from where the group had got to.
+
+        ```python
+        async with client.analytics.subscribe("billing") as events:
+            async for received in events:
+                if isinstance(received.event.body, RunFinished): ...
+        ```
+        """
+        return aclosing(self._subscribed(group))
+
+    async def _subscribed(self, group: str) -> AsyncGenerator[Received, None]:
+        feed.check_group(group)
+        await await_log(self._session.settings)
+        async with aclosing(feed.subscribe((await self._session.open()).log, group)) as events:
+            async for received in events:
+                yield received

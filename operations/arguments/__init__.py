@@ -1,0 +1,1 @@
+"""What the requests of all nouns are made of, and how that is checked."""

@@ -1,0 +1,1 @@
+"""How an operation is declared. Its route, its OpenAPI entry and both clients' method follow from that."""

@@ -1,0 +1,113 @@
+"""Definitions: checking one, the reference that their authors need, and making one a revision in the log."""
+
+import asyncio
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass
+from functools import partial
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from ..core.commands import RecordRevision
+from ..core.ids import revision_stream
+from ..service.orders import new_id
+from ..service.session import Session
+from .answers.validation import Validation, validation
+from .declaration.operation import Noun, operation
+from .declaration.parameters import Fields, Key
+
+if TYPE_CHECKING:
+    from ..compiler.workflow import Compiled
+    from ..nodes.catalog import Catalog
+
+
+@dataclass(frozen=True, slots=True)
+class Text:
+    """A definition that is in no file."""
+
+    text: str
+    filename: Annotated[str, Key("Only a name for messages.", limits={"max_length": 1000})] = "workflow"
+
+
+def taken(definition: "Definition | str") -> "Definition":
+    return Path(definition) if isinstance(definition, str) else definition
+
+
+def text_of(definition: "Definition") -> Text:
+    from ..compiler.workflow import read_source
+
+    if isinstance(definition, PathLike):
+        return Text(read_source(definition), str(definition))
+    return definition if isinstance(definition, Text) else Text(definition.source)
+
+
+def written(definition: "Definition") -> dict[str, str]:
+    """A path is read by the client, and its text is sent. To a server, no text is ever a path."""
+    return asdict(text_of(definition))
+
+
+Definition = Annotated[
+    "PathLike[str] | Text | Compiled",
+    Key(
+        "The text of a workflow file, in YAML or JSON.",
+        kind=str | Annotated[Text, Fields("NamedText", Text)],
+        read=lambda source: Text(source) if isinstance(source, str) else source,
+        write=written,
+        take=taken,
+    ),
+]
+
+
+class Definitions(Noun):
+    tag = "workflows"
+
+    @operation("validate", "POST /validate", "viewer")
+    async def validate(self, definition: Definition) -> Validation:
+        """Every error and doubtful setting at once. A definition with errors is not refused: see `valid`."""
+        file = str(definition) if isinstance(definition, PathLike) else text_of(definition).filename
+        compile = partial(_compile, definition, self._session.catalog())
+        return await asyncio.to_thread(validation, file, compile)
+
+    @operation("list_nodes", "GET /nodes", "viewer")
+    async def nodes(self) -> list[dict[str, Any]]:
+        from ..nodes.reference import describe_catalog
+
+        return await asyncio.to_thread(describe_catalog, self._session.catalog())
+
+    @operation("show_node", "GET /nodes/{slug}", "viewer")
+    async def node(self, slug: str) -> dict[str, Any]:
+        from ..nodes.reference import describe_node
+
+        return await asyncio.to_thread(describe_node, self._session.catalog(), slug)
+
+    @operation("show_schema", "GET /schema", "viewer")
+    async def schema(self) -> dict[str, Any]:
+        """The JSON Schema of a workflow file."""
+        from ..compiler.schema import workflow_schema
+
+        return await asyncio.to_thread(workflow_schema, self._session.catalog())
+
+
+async def compiled(session: Session, definition: Definition) -> "Compiled":
+    return await asyncio.to_thread(_compile, definition, session.catalog())
+
+
+def _compile(definition: Definition, catalog: "Catalog") -> "Compiled":
+    from ..compiler.workflow import Compiled, compile_source
+
+    if isinstance(definition, Compiled):
+        return definition
+    source = text_of(definition)
+    return compile_source(source.text, source.filename, catalog)
+
+
+async def record(session: Session, definitions: Iterable["Compiled"], actor: str) -> None:
+    """Log the revisions, unless that has been done."""
+    events = (await session.open(create=True)).projections.events
+    order = partial(RecordRevision, actor=actor)
+    orders = [
+        order(id=new_id(), workflow=each.plan.workflow, source=each.source, plan=each.plan)
+        for each in definitions
+        if not await events.last_seq(revision_stream(each.plan.revision))
+    ]
+    await session.orders.give(*orders)

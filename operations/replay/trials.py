@@ -1,0 +1,220 @@
+"""What runs would have done under another definition."""
+
+import asyncio
+from collections.abc import AsyncGenerator, Awaitable
+from dataclasses import dataclass, replace
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typing_extensions import TypedDict
+
+from ...core.errors import RefusedError
+from ...core.events import ENDED, Phase, RunStatus
+from ...core.plan import Plan
+from ...projections.paging import Page, every
+from ...projections.runs import ALL_RUNS, RunFilter
+from ...service.store import Store
+from .. import definitions
+from ..answers.failures import Failure, optional_failure
+from ..answers.rows import shown_outputs
+from ..answers.values import Values, shown
+from ..arguments.keys import Cursor, Limit
+from ..arguments.lookup import run_row
+from ..declaration.operation import Noun, operation
+from ..declaration.parameters import Fields, Key
+from ..definitions import Definition
+from ..runs import Runs
+from ..runs.lists import OnlyRuns
+from .differences import Difference, shown_difference, shown_side
+
+if TYPE_CHECKING:
+    from ...consumers.replay import verdict as verdicts
+    from ...consumers.replay.recording import Recording
+    from ...core.run.state import Run
+
+_TRIALS_AT_ONCE = 20
+"""A page of trials is short, since each one replays a whole run."""
+
+
+class Unanswered(TypedDict):
+    """The attempt that a replay stopped at, with the request that it would send.
+
+    `status` is the run's at that point. If it was already on its way to an end, as during a rollback,
+    `stopping` is the status that it was heading for and `reason` the failure behind that.
+    """
+
+    node: str
+    bundle: list[int]
+    phase: Phase
+    attempt: int
+    request: dict[str, Any] | None
+    why: str
+    status: RunStatus
+    stopping: RunStatus | None
+    reason: Failure | None
+
+
+class RepeatedOrder(TypedDict):
+    """A recorded resume, discard or cancel. `refusal` says why it did not apply to the replay."""
+
+    order: str
+    seq: int
+    actor: str | None
+    reason: str | None
+    refusal: str | None
+
+
+class Trial(TypedDict):
+    """A run under another definition. If it is `stopped` for want of an answer, it has no `status`.
+
+    `passes` holds how each pass ended. `assumedAnswers` counts the changed requests that got an old answer.
+    """
+
+    id: str
+    workflow: str
+    revision: str
+    status: RunStatus | None
+    reason: Failure | None
+    handledErrors: int
+    incomplete: int
+    outputs: dict[str, Any]
+    passes: list[RunStatus]
+    recordedRevision: str
+    recordedStatus: RunStatus
+    recordedPasses: list[RunStatus]
+    same: bool
+    stopped: Unanswered | None
+    differences: list[Difference]
+    differenceCount: int
+    assumedAnswers: int
+    orders: list[RepeatedOrder]
+
+
+@dataclass(frozen=True, slots=True)
+class RunQuery:
+    only: OnlyRuns = ALL_RUNS
+    limit: Limit = 50
+    cursor: Cursor = None
+
+
+_Runs = Annotated[
+    RunQuery, Fields("RunQuery", RunQuery), Key("The filters and paging of the list of runs.", default={})
+]
+_Assume = Annotated[bool, Key("Give a changed request the old one's answer.")]
+
+
+class Trials(Noun):
+    tag = "log"
+
+    @operation("try_definition_on_run", "POST /runs/{run}/replay", "operator", request="Other", heavy=True)
+    async def trial(self, run: str, definition: Definition, *, assume_same_answers: _Assume = False) -> Trial:
+        """What would have differed, had the run used this definition and got the answers that it got.
+
+        A changed request stops the trial, unless it is assumed to get the answer that the old one got.
+        Nothing changes. It takes an operator, since it runs a definition's inline nodes.
+        """
+        plan = (await definitions.compiled(self._session, definition)).plan
+        store = await self._store()
+        row = await run_row(store, run)
+        _check_workflow(plan, row.workflow)
+        trial = await self._trial(store, row.id, plan, assume_same_answers)
+        if trial is None:
+            raise RefusedError(f"Run {row.id} has not ended, so there is nothing to compare with.", "running")
+        return trial
+
+    async def trials(
+        self,
+        definition: Definition,
+        only: RunFilter = ALL_RUNS,
+        *,
+        limit: int | None = None,
+        assume_same_answers: _Assume = False,
+    ) -> AsyncGenerator[Trial, None]:
+        """A trial of each of the workflow's runs that match and have ended, newest first."""
+        if isinstance(definition, str | PathLike):  # read once, or a save meanwhile would split the trials
+            definition = await asyncio.to_thread(definitions.text_of, Path(definition))
+
+        def fetch(limit: int, cursor: str | None) -> Awaitable[Page[Trial]]:
+            runs = RunQuery(only, min(limit, _TRIALS_AT_ONCE), cursor)
+            return self.trial_page(definition, runs, assume_same_answers=assume_same_answers)
+
+        async for trial in every(fetch, limit=limit):
+            yield trial
+
+    @operation("try_definition_on_runs", "POST /replay", "operator", request="OtherForMany", heavy=True)
+    async def trial_page(
+        self, definition: Definition, runs: _Runs, *, assume_same_answers: _Assume = False
+    ) -> Page[Trial]:
+        """A page of trials, of the workflow's runs that match and have ended, newest first."""
+        plan, only = (await definitions.compiled(self._session, definition)).plan, runs.only
+        _check_workflow(plan, only.workflow or plan.workflow)
+        only = replace(only, workflow=plan.workflow, statuses=only.statuses or ENDED)
+        page = await Runs(self._target).list(only, limit=runs.limit, cursor=runs.cursor)
+        store = await self._session.open()
+        trials = [await self._trial(store, run["id"], plan, assume_same_answers) for run in page["items"]]
+        return {"items": [trial for trial in trials if trial], "cursor": page["cursor"]}
+
+    async def _trial(self, store: Store, run: str, plan: Plan, assuming: bool) -> Trial | None:
+        from ...consumers.replay.recording import Recording
+        from ...consumers.replay.sandbox import Overlay
+        from ...consumers.replay.trial import try_definition
+
+        recording, payloads = await Recording.of(store.histories(), run), Overlay(store.payloads)
+        if not recording.run.finished:
+            return None
+        catalog = self._session.catalog()
+        verdict = await try_definition(recording, plan, catalog, payloads, assume_same_answers=assuming)
+        return await shown(payloads, lambda values: shown_trial(recording, verdict, values))
+
+
+def _check_workflow(plan: Plan, workflow: str) -> None:
+    if plan.workflow != workflow:
+        raise RefusedError(f"The file defines the workflow {plan.workflow}, not {workflow}.", "misfit")
+
+
+def shown_trial(recording: "Recording", verdict: "verdicts.Verdict", values: Values) -> Trial:
+    run, stop = verdict.run, verdict.unanswered
+    return {
+        "id": run.id,
+        "workflow": run.workflow,
+        "revision": run.plan.revision,
+        "status": None if stop else run.status,
+        "reason": None if stop else optional_failure(run.error, values),
+        "handledErrors": run.handled_errors,
+        "incomplete": len(run.records),
+        "outputs": {} if stop else shown_outputs(run.outputs, values),
+        "passes": verdict.statuses,
+        "recordedRevision": recording.run.plan.revision,
+        "recordedStatus": recording.run.status,
+        "recordedPasses": recording.statuses,
+        "same": not stop and not verdict.difference_count and verdict.statuses == recording.statuses,
+        "stopped": _stopped(stop, run, values) if stop else None,
+        "differences": [shown_difference(each, values) for each in verdict.differences],
+        "differenceCount": verdict.difference_count,
+        "assumedAnswers": verdict.assumed,
+        "orders": [
+            {
+                "order": each.verb,
+                "seq": each.event.seq,
+                "actor": getattr(each.event.body, "actor", None),
+                "reason": getattr(each.event.body, "reason", None),
+                "refusal": each.refusal,
+            }
+            for each in verdict.orders
+        ],
+    }
+
+
+def _stopped(stop: "verdicts.Unanswered", run: "Run", values: Values) -> Unanswered:
+    return {
+        "node": stop.place.node,
+        "bundle": list(stop.place.bundle),
+        "phase": stop.place.phase,
+        "attempt": stop.attempt,
+        "request": shown_side(stop.request, values),
+        "why": stop.why,
+        "status": run.status,
+        "stopping": run.stop.status if run.stop else None,
+        "reason": optional_failure(run.stop.error if run.stop else None, values),
+    }

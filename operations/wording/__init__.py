@@ -1,0 +1,1 @@
+"""Events, failures and figures in words, alike in every front end."""

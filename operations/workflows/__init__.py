@@ -1,0 +1,235 @@
+"""Deploying workflows, switching them on and off, and looking at their triggers."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import partial
+from typing import TYPE_CHECKING, Annotated, Any, NotRequired, cast
+
+from typing_extensions import TypedDict
+
+from ...core import exact_json
+from ...core.clock import optional_rfc3339
+from ...core.commands import Deploy, SetActive
+from ...core.errors import MulliganError, RefusedError
+from ...core.plan import Plan
+from ...projections.workflows import Workflow as WorkflowRow
+from ...service.orders import new_id
+from ...service.store import Store
+from .. import definitions
+from ..answers.events import shown_part
+from ..answers.rows import Time, view
+from ..arguments.keys import Reason
+from ..arguments.lookup import seen_of, workflow_row
+from ..declaration.operation import Noun, operation
+from ..declaration.parameters import Key
+from ..definitions import Definition
+from .webhook_secrets import check_secrets
+
+if TYPE_CHECKING:
+    from ...compiler.workflow import Compiled
+
+_Definitions = Annotated[
+    Sequence[Definition],
+    Key(
+        name="definitions",
+        kind=list[Definition],
+        write=lambda given: list(map(definitions.written, given)),
+        take=lambda given: list(map(definitions.taken, given)),
+        limits={"min_length": 1, "max_length": 1000},
+    ),
+]
+
+
+class _KeysOfEveryKind:
+    """Only a server needs them, and the kinds are slow to import."""
+
+    def __get_pydantic_core_schema__(self, source: type, handler: Any) -> Any:
+        from ...triggers import described_keys
+
+        shape = cast(Any, TypedDict)("Trigger", described_keys(), total=False)
+        shape.__doc__ = (
+            "Each has an `id` and a `type`. The other keys are those of its type, as in the workflow file."
+        )
+        return handler.generate_schema(shape)
+
+
+Trigger = Annotated[dict[str, Any], _KeysOfEveryKind()]
+
+
+class Deactivation(TypedDict):
+    """With no `actor`, `lastRun` was one failure in a row too many."""
+
+    at: Time
+    actor: str | None
+    reason: str | None
+    lastRun: str | None
+
+
+class WorkflowState(TypedDict):
+    """A deployed workflow, less what only its definition says."""
+
+    name: str
+    revision: str
+    active: bool
+    consecutiveErrors: int
+    deployedAt: Time
+    lastSucceededAt: Time | None
+    seq: int
+    deactivation: Deactivation | None
+
+
+class Workflow(WorkflowState):
+    """A deployed workflow."""
+
+    triggers: list[Trigger]
+    uncheckedSecrets: NotRequired[list[str]]
+    """After a deployment or an activation: its webhooks' secrets, if no server could be asked about them."""
+
+
+class Deployment(TypedDict):
+    """A revision becoming the workflow's own."""
+
+    revision: str
+    at: Time
+    actor: str | None
+    reason: str | None
+
+
+class WorkflowDetail(Workflow):
+    """A deployed workflow with its definition, and its deployments, newest first."""
+
+    source: str
+    vars: dict[str, Any]
+    revisions: list[Deployment]
+
+
+class Revision(TypedDict):
+    """`nodes` are those of the compiled plan, by id and in topological order, with every default filled in.
+
+    Each trigger also has the words that the console shows for it.
+    """
+
+    revision: str
+    workflow: str
+    source: str
+    sequential: bool
+    starts: list[str]
+    nodes: dict[str, dict[str, Any]]
+    triggers: list[dict[str, Any]]
+
+
+class Workflows(Noun):
+    tag = "workflows"
+
+    @operation("deploy", "POST /workflows", "operator")
+    async def deploy(self, workflows: _Definitions, *, reason: Reason = None) -> list[Workflow]:
+        """Nothing is deployed if a definition has an error, or if the server lacks a webhook's secret.
+
+        Only a first deployment activates.
+        """
+        session = self._session
+        by_name = await self._compile_all(workflows)
+        store = await session.store(create=bool(by_name))
+        unchecked = await check_secrets(session, [each.plan for each in by_name.values()])
+        seen = {row.name: row.seq for row in await store.projections.workflows.deployed()}
+        await definitions.record(session, by_name.values(), self._actor)
+        deploy = partial(Deploy, actor=self._actor, reason=reason)
+        orders = [
+            deploy(id=new_id(), seen=seen.get(name, 0), workflow=name, revision=each.plan.revision)
+            for name, each in by_name.items()
+        ]
+        await session.orders.give(*orders)
+        if session.on_deploy:
+            with suppress(MulliganError):
+                await session.on_deploy()
+        return [await _shown(store, await workflow_row(store, name), unchecked.get(name)) for name in by_name]
+
+    async def _compile_all(self, workflows: Sequence[Definition]) -> dict[str, "Compiled"]:
+        from ...compiler.problems import DefinitionError, Problem
+
+        by_name: dict[str, Compiled] = {}
+        problems: list[Problem] = []
+        for workflow in workflows:
+            try:
+                definition = await definitions.compiled(self._session, workflow)
+            except DefinitionError as error:
+                problems += error.problems
+                continue
+            name = definition.plan.workflow
+            if by_name.setdefault(name, definition).plan.revision != definition.plan.revision:
+                raise RefusedError(f"Two of the files define the workflow {name}. Deploy one of them.")
+        if problems:
+            raise DefinitionError(problems)
+        return by_name
+
+    @operation("activate", "POST /workflows/{name}/activate", "operator", request="Order")
+    async def activate(self, name: str, *, reason: Reason = None) -> Workflow:
+        return await self._set_active(name, True, reason)
+
+    @operation("deactivate", "POST /workflows/{name}/deactivate", "operator", request="Order")
+    async def deactivate(self, name: str, *, reason: Reason = None) -> Workflow:
+        """From now on its firings become missed runs. Runs in flight go on."""
+        return await self._set_active(name, False, reason)
+
+    async def _set_active(self, name: str, active: bool, reason: str | None) -> Workflow:
+        store = await self._store()
+        row = await workflow_row(store, name)
+        seen = seen_of(name, row.seq)
+        plans = [(await store.revision(row.revision)).plan] if active else []
+        unchecked = await check_secrets(self._session, plans)
+        order = partial(SetActive, actor=self._actor, reason=reason)
+        await self._session.orders.give(order(id=new_id(), workflow=row.name, seen=seen, active=active))
+        return await _shown(store, await workflow_row(store, name), unchecked.get(row.name))
+
+    @operation("show_workflow", "GET /workflows/{name}", "viewer")
+    async def show(self, name: str) -> WorkflowDetail:
+        store = await self._store()
+        row = await workflow_row(store, name)
+        revision = await store.revision(row.revision)
+        deployments = await store.projections.workflows.deployments(row.name)
+        return {
+            **_view(row, revision.plan),
+            "source": revision.source,
+            "vars": exact_json.loads(revision.plan.vars),
+            "revisions": [view(Deployment, each) for each in deployments],
+        }
+
+    @operation("show_revision", "GET /revisions/{revision}", "viewer")
+    async def revision(self, revision: str) -> Revision:
+        from ...triggers import summarized
+
+        store = await self._store()
+        found = await store.revision(await store.projections.workflows.resolve_revision(revision))
+        nodes = {name: shown_part(node) for name, node in found.plan.nodes.items()}
+        return view(Revision, found.plan, source=found.source, nodes=nodes, triggers=summarized(found.plan))
+
+    @operation("show_workflow_states", "GET /workflow-states", "viewer")
+    async def states(self) -> dict[str, WorkflowState | None]:
+        """By name, every workflow that is deployed, or else has a run. It is quick however many there are."""
+        workflows = (await self._store()).projections.workflows
+        names = dict.fromkeys(await workflows.names())
+        return names | {row.name: _state(row) for row in await workflows.deployed()}
+
+    @operation("list_workflows", "GET /workflows", "viewer")
+    async def list(self) -> list[Workflow]:
+        """The deployed workflows, by name."""
+        store = await self._store()
+        return [await _shown(store, row) for row in await store.projections.workflows.deployed()]
+
+
+async def _shown(store: Store, row: WorkflowRow, unchecked_secrets: list[str] | None = None) -> Workflow:
+    workflow = _view(row, (await store.revision(row.revision)).plan)
+    if unchecked_secrets:
+        workflow["uncheckedSecrets"] = unchecked_secrets
+    return workflow
+
+
+def _view(row: WorkflowRow, plan: Plan) -> Workflow:
+    from ...triggers import described
+
+    return cast(Workflow, {**_state(row), "triggers": described(plan)})
+
+
+def _state(row: WorkflowRow) -> WorkflowState:
+    stop = row.deactivation and view(Deactivation, row.deactivation, at=optional_rfc3339(row.deactivated_at))
+    return view(WorkflowState, row, deactivation=stop)

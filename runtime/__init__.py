@@ -1,0 +1,1 @@
+"""Executes one attempt of a node: its config, its values, its secrets and its worker process."""

@@ -1,0 +1,176 @@
+"""Carries out the core's effects for any number of streams, as the engine does, but with no log.
+
+A subclass says how an attempt ends: its node is executed, a recorded answer is given, or a test ends it.
+"""
+
+from abc import ABC, abstractmethod
+from functools import partial
+from typing import assert_never
+
+from ...core import decision as d
+from ...core import machine
+from ...core.attempts import Outcome, Task
+from ...core.clock import Instant
+from ...core.commands import Command
+from ...core.events import Event
+from ...core.ids import workflow_stream
+from ...core.plan import Plan
+from ...core.rate_limits import Lines
+from ...core.run.growth import CallCounts
+from ...core.run.state import Run, Step
+from ...core.run.tasks import may_start, task_for
+from ...core.workflow.state import Workflow
+from ...log.interface import Payloads
+from ...nodes.catalog import Catalog
+from ..runner import Prepared, Runner
+from ..secrets.sources import Secrets
+from .clock import LAST, VirtualClock
+
+
+class MemoryDriver(ABC):
+    def __init__(self, catalog: Catalog, payloads: Payloads, secrets: Secrets, now: Instant) -> None:
+        self.clock = VirtualClock(now)
+        self.payloads = payloads
+        self.runner = Runner(catalog, payloads, secrets, clock=lambda: self.clock.now)
+        self.plans: dict[str, Plan] = {}
+        self.states: dict[str, machine.State] = {}
+        self.events: list[Event] = []
+        # Both by stream and step.
+        self.timers: dict[tuple[str, int], d.Timer] = {}
+        self.executing: dict[tuple[str, int], d.Execute] = {}
+        self._written: set[str] = set()  # the streams that have any event
+        self.lines: Lines[tuple[str, d.Prepare]] = Lines(lambda waiter: self.startable(*waiter))
+        self._free_at: dict[str, Instant] = {}  # by rate limit
+        self._calls = CallCounts()
+
+    async def aclose(self) -> None:
+        await self.runner.aclose()
+
+    # Deciding
+
+    def decide(self, stream: str, request: Command | d.Notice) -> d.Decision:
+        state = self.states.get(stream)
+        state, decision = machine.decide(state, request, self.moment(state, request))
+        self.states[stream] = state
+        if isinstance(state, Run):
+            self._calls.note(stream, state)
+        for key, content in decision.payloads.items():
+            self.payloads.put(key, content)
+        self.events += decision.events
+        self._written.update(event.stream for event in decision.events)
+        # What other streams are told comes last, as their effects follow those of this decision.
+        for effect in sorted(decision.effects, key=lambda effect: isinstance(effect, d.Tell)):
+            self._carry_out(stream, effect)
+        return decision
+
+    def moment(self, state: machine.State, request: Command | d.Notice) -> d.Moment:
+        """There is no jitter, no schedule fires, and a run has no relatives."""
+        moment = d.Moment(self.clock.now, 0.0, self.plans, calls=self._calls.peaks)
+        moment.all_calls = self._calls.total
+        workflow = self.states.get(workflow_stream(state.workflow)) if isinstance(state, Run) else None
+        if isinstance(workflow, Workflow):
+            moment.deployed, moment.admitted = workflow.plan, workflow.admitted
+        return moment
+
+    def _carry_out(self, stream: str, effect: d.Effect) -> None:
+        match effect:
+            case d.Prepare():
+                self.clock.ready.append(partial(self.prepare, stream, effect))
+            case d.Execute():
+                self.executing[stream, effect.step] = effect
+                self.execute(stream, effect)
+            case d.Abort():
+                self.executing.pop((stream, effect.step), None)
+            case d.Evaluate():
+                self.clock.ready.append(partial(self._evaluate, stream, effect))
+            case d.Timer():
+                self._set_timer(stream, effect)
+            case d.Tell():
+                self.deliver(effect.command)
+            case d.Send():
+                self.send(effect.command)
+            case _:
+                assert_never(effect)
+
+    # Commands
+
+    def deliver(self, command: Command) -> None:
+        if self._written.isdisjoint(machine.traces(command)):
+            self.decide(command.stream, command)
+
+    def send(self, command: Command) -> None:
+        self.clock.ready.append(partial(self.deliver, command))
+
+    # Timers
+
+    def _set_timer(self, stream: str, timer: d.Timer) -> None:
+        key, state = (stream, timer.wake.step), self.states[stream]
+
+        def ring() -> None:
+            if self.timers.get(key) is timer:
+                del self.timers[key]
+                self.decide(stream, timer.wake)
+
+        self.timers[key] = timer
+        # An automatic completion comes after any order of the same instant.
+        place = LAST if isinstance(state, Run) and state.finished else 0
+        self.clock.at((max(timer.due_at, self.clock.now), place), ring)
+
+    # Attempts
+
+    def run(self, stream: str) -> Run:
+        run = self.states[stream]
+        assert isinstance(run, Run)
+        return run
+
+    def step(self, stream: str, effect: d.Prepare | d.Execute | d.Evaluate) -> Step | None:
+        """None if it has moved on since the effect."""
+        step = self.run(stream).steps.get(effect.step)
+        return step if step is not None and step.ticket == effect.ticket else None
+
+    def startable(self, stream: str, effect: d.Prepare) -> Step | None:
+        step = self.step(stream, effect)
+        return step if step is not None and may_start(self.run(stream), step) else None
+
+    def task(self, run: Run, step: Step) -> Task:
+        return task_for(run, step)
+
+    async def prepare(self, stream: str, effect: d.Prepare) -> None:
+        if effect.limit is None:
+            await self._prepare(stream, effect)
+        elif self.lines.join(effect.limit, (stream, effect)):
+            self._book(effect.limit.key)
+
+    def _book(self, key: str) -> None:
+        async def take_turn(stream: str, effect: d.Prepare) -> None:
+            await self._prepare(stream, effect)
+            self._book(key)
+
+        if first := self.lines.next(key):
+            limit, waiter = first
+            turn, self._free_at[key] = limit.book(self.clock.now, self._free_at.get(key, 0))
+            if turn > self.clock.now:
+                self.clock.at((turn, 0), partial(take_turn, *waiter))
+            else:
+                self.clock.ready.append(partial(take_turn, *waiter))
+
+    async def _prepare(self, stream: str, effect: d.Prepare) -> None:
+        if step := self.startable(stream, effect):
+            task = self.task(run := self.run(stream), step)
+            self.start_attempt(run, step, self.runner.prepare_now(task) or await self.runner.prepare(task))
+
+    def start_attempt(self, run: Run, step: Step, prepared: Prepared) -> None:
+        request = prepared.config, prepared.key, prepared.label
+        self.decide(run.id, d.StartAttempt(step.id, step.ticket, *request, prepared.outcome))
+
+    @abstractmethod
+    def execute(self, stream: str, effect: d.Execute) -> None:
+        """See to it that `end` is called later. Nothing may be decided before this returns."""
+
+    def end(self, stream: str, step: int, outcome: Outcome) -> None:
+        self.decide(stream, d.EndAttempt(step, self.executing.pop((stream, step)).ticket, outcome))
+
+    async def _evaluate(self, stream: str, effect: d.Evaluate) -> None:
+        if step := self.step(stream, effect):
+            outcome = await self.runner.substitute(task_for(self.run(stream), step), effect.template)
+            self.decide(stream, d.Substitute(step.id, step.ticket, outcome))

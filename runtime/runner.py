@@ -1,0 +1,332 @@
+"""The engine's one door to nodes: prepare an attempt without any side effect, and then execute it."""
+
+import asyncio
+import re
+from collections.abc import Awaitable, Callable, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any, TypeVar
+from urllib.parse import unquote
+
+from pydantic import BaseModel
+
+from ..core.attempts import Emit, Fail, Outcome, Task
+from ..core.clock import Instant
+from ..core.plan import OUT, Action
+from ..core.values import MASK, VALUE_LIMIT_BYTES, Inline, Value
+from ..expressions.errors import LongEvaluationError
+from ..expressions.template import Template, compile_string, compile_template
+from ..log.clock import wall_clock
+from ..log.interface import Payloads
+from ..nodes.catalog import ALIASES, BUILT_IN, Catalog
+from ..nodes.interface import ConfigPath, NodeError, NodeType
+from ..nodes.jsontext import decode
+from .attempt import Attempt, Facilities
+from .configs import node_config, resolver
+from .connecting import Connecting
+from .failures import clipped
+from .secrets.concealment import Scrubbers
+from .secrets.masks import leaves, notes_of
+from .secrets.scrubber import Scrubber
+from .secrets.sources import Secrets
+from .values.data import with_lists
+from .values.reader import WouldBlock
+from .values.rowsets import RowSet
+
+if TYPE_CHECKING:
+    from .workers.pool import Workers
+
+Result = TypeVar("Result")
+
+MAX_WORKERS = 16
+
+_THREADS = 8
+_LABEL_CHARACTERS = 200
+_KEY_CHARACTERS = 1000
+_DIGEST = re.compile("[0-9a-f]{32}")
+_FAULTS = (Exception, SystemExit)
+
+
+@dataclass(slots=True)
+class Prepared:
+    """An attempt that is ready to be recorded. With an `outcome` it has ended, and is not to be executed."""
+
+    config: Value | None = None
+    key: str | None = None
+    label: str | None = None
+    outcome: Outcome | None = None
+    connects_first: bool = False
+    unmasked: bool = False  # it has read what a mask in earlier data stands for
+    computed: bool = False  # and has done more with that than pass it on
+    work: tuple[Attempt, BaseModel, Any] | None = None  # the runner's own: context, model and its data
+
+
+class Runner:
+    def __init__(
+        self,
+        catalog: Catalog,
+        payloads: Payloads,
+        secrets: Secrets | None = None,
+        *,
+        clock: Callable[[], Instant] = wall_clock,
+    ) -> None:
+        secrets = secrets or Secrets()
+        self._catalog = catalog
+        self._facilities = Facilities(payloads, secrets, Scrubbers(secrets), clock)
+        self.worker_places = asyncio.Semaphore(MAX_WORKERS)
+        self._workers: Workers | None = None
+        # Its own threads, so that writes which wait for the payload store hold up no name lookup.
+        self._threads = ThreadPoolExecutor(_THREADS, "mulligan-runner")
+
+    def needs_worker(self, task: Task) -> bool:
+        """If so, hold one of `worker_places` from before the attempt starts until it ends."""
+        return task.action.slug in self._catalog.in_workers
+
+    def prepare_now(self, task: Task) -> Prepared | None:
+        """Prepare at once, or return None if that would need I/O or long work."""
+        if not self._catalog.is_loaded(task.action.slug):
+            return None
+        try:
+            return self._prepare(Attempt(task, self._facilities, quick=True))
+        except (WouldBlock, LongEvaluationError):
+            return None
+
+    async def prepare(self, task: Task) -> Prepared:
+        attempt = Attempt(task, self._facilities, quick=False)
+        return await self._on_thread(attempt, self._prepare, attempt)
+
+    async def execute(
+        self,
+        prepared: Prepared,
+        key: str | None,
+        returned: Callable[[], None] | None = None,
+        record_start: Callable[[], Awaitable[None]] | None = None,
+        cleared: Callable[[], Awaitable[None]] | None = None,
+    ) -> Outcome:
+        """Run the node. It raises only if it is cancelled.
+
+        `returned` is called once the node has answered. What follows is storing, which no timeout may cut.
+        With `record_start` the attempt has not started yet, and a node that connects first awaits that.
+        It awaits `cleared` at the same point, which may keep a started attempt from sending.
+        """
+        assert prepared.work, "an attempt that ended as it was prepared cannot be executed"
+        attempt, config, data = prepared.work
+        attempt.idempotency_key, attempt.writes.abandoned, attempt.cleared = key, False, cleared
+        declared = attempt.node_config.declared
+        try:
+            if record_start is not None:
+                attempt.connecting = Connecting(attempt.timeout_seconds)
+                work = declared.function(config, attempt)
+                answer = await attempt.connecting.connect_first(work, record_start)
+            elif declared.is_async:
+                answer = await declared.function(config, attempt)
+            else:
+                answer = await self._worker_pool().run(declared, data, attempt)
+        except asyncio.CancelledError as error:
+            task = asyncio.current_task()
+            if task and not task.cancelling():  # something that the node awaited was cancelled
+                return attempt.failure(error)
+            attempt.writes.abandoned = True
+            raise
+        except (*_FAULTS, BaseExceptionGroup) as error:
+            attempt.writes.abandoned = True
+            return attempt.failure(error)
+        if returned:
+            returned()
+        try:
+            attempt.reader.quick = True
+            try:
+                return attempt.outcome(answer)
+            except WouldBlock:
+                attempt.reader.quick = False
+            return await self._on_thread(attempt, attempt.outcome, answer)
+        except _FAULTS as error:
+            return attempt.failure(error, "unknown")
+
+    async def substitute(self, task: Task, template: str) -> Emit | Fail:
+        """The output that stands in for a failed step's."""
+        attempt = Attempt(task, self._facilities, quick=True)
+        try:
+            return self._substitute(attempt, template)
+        except (WouldBlock, LongEvaluationError):
+            attempt.reader.quick = False
+        return await self._on_thread(attempt, self._substitute, attempt, template)
+
+    async def aclose(self) -> None:
+        self._facilities.closed = True
+        self._threads.shutdown(wait=False, cancel_futures=True)
+        if self._workers:
+            await self._workers.close()
+        await self._facilities.exits.aclose()
+
+    def _prepare(self, attempt: Attempt) -> Prepared:
+        task, scope, reader = attempt.task, attempt.scope, attempt.reader
+        prepared = Prepared(label=None if task.label is None else _label(attempt, task.label))
+        scope.unmasked = scope.computed = False  # nothing depends on a label
+        try:
+            declared = self._catalog.get(task.action.slug)
+            if declared is None or declared.version != task.action.version:
+                raise _mismatch(task.action, declared)
+            attempt.node_config = node_config(declared, task.action.config)
+            attempt.keyring.makes_output = declared.role == "directive"
+            data, shown = attempt.node_config.resolve(scope)
+            prepared.config = attempt.recorded(shown)
+            if task.action.idempotency_key is not None:
+                prepared.key = _key(attempt, task.action.idempotency_key)
+            ours = declared.slug in BUILT_IN or declared.slug in ALIASES
+            # All that an inline built-in answers is recorded, so it gets masks, and hands them on.
+            attempt.from_history = ours and declared.inline
+            if attempt.from_history and scope.concealed:
+                _refuse_masked_settings(declared, shown)
+            data = shown if attempt.from_history else with_lists(data, reader)
+            if not attempt.from_history:
+                _hand_over(attempt, data)
+            reader.allowance_bytes = VALUE_LIMIT_BYTES
+            config = attempt.node_config.validate(data, scope)
+            reader.allowance_bytes = None
+            if declared.inline:
+                prepared.outcome = attempt.outcome(declared.function(config, attempt))
+                if attempt.evaluated:
+                    for path, value in attempt.evaluated.items():
+                        shown = _replaced(shown, path, value)
+                    prepared.config = attempt.recorded(shown)
+            else:
+                if declared.is_async and not ours and type(task.input) is not Inline:
+                    _read_ahead(attempt)
+                reader.quick = False
+                prepared.work, prepared.connects_first = (attempt, config, data), declared.connects_first
+        except LongEvaluationError:
+            raise
+        except _FAULTS as error:
+            failure = attempt.failure(error, "none")
+            # A slip in its message must not let an `onError` turn a stop into a green run.
+            stops = ALIASES.get(task.action.slug, task.action.slug) == "stop-and-error"
+            prepared.outcome = replace(failure, stops_run=True) if stops else failure
+        prepared.unmasked, prepared.computed = scope.unmasked, scope.computed
+        return prepared
+
+    def _substitute(self, attempt: Attempt, template: str) -> Emit | Fail:
+        attempt.from_history = attempt.keyring.makes_output = True
+        node = attempt.task.plan.nodes.get(attempt.task.node)
+        try:
+            _, shown = resolver(compile_template(template), decode(template))(attempt.scope)
+            return Emit(attempt.packed(shown), node.main_port if node else OUT)
+        except LongEvaluationError:
+            raise
+        except _FAULTS as error:
+            return attempt.failure(error, "none")
+
+    def _worker_pool(self) -> "Workers":
+        if self._workers is None:
+            from .workers.pool import Workers
+
+            self._workers = Workers()
+        return self._workers
+
+    async def _on_thread(self, attempt: Attempt, work: Callable[..., Result], *arguments: Any) -> Result:
+        try:
+            return await asyncio.get_running_loop().run_in_executor(self._threads, work, *arguments)
+        except asyncio.CancelledError:
+            attempt.writes.abandoned = True
+            raise
+
+
+def _mismatch(action: Action, declared: NodeType | None) -> NodeError:
+    if declared is None:
+        message = f"the node {action.slug} is not installed where the engine runs; see MULLIGAN_NODES"
+        return NodeError("config", "UNKNOWN_NODE", message)
+    message = (
+        f"the workflow was written for version {action.version} of {action.slug}, "
+        f"but the engine has version {declared.version}"
+    )
+    return NodeError("config", "NODE_VERSION", message)
+
+
+def _label(attempt: Attempt, source: str) -> str | None:
+    """A label only helps to find a run, so one that cannot be made is left out."""
+    try:
+        _, shown = attempt.scope.evaluate(compile_string(source), Template.text)
+    except LongEvaluationError:
+        raise
+    except Exception:
+        return None
+    return clipped(shown, attempt.keyring.scrubber, _LABEL_CHARACTERS) or None
+
+
+def _key(attempt: Attempt, source: str) -> str:
+    template = compile_string(source)
+    if template.secrets:
+        message = "idempotencyKey cannot use a secret, because the key is recorded"
+        raise NodeError("config", "BAD_IDEMPOTENCY_KEY", message)
+    key, shown = attempt.scope.evaluate(template)
+    if isinstance(key, bool) or not isinstance(key, str | int | float):
+        kind = "null" if key is None else "true or false" if isinstance(key, bool) else "a list or an object"
+        problem = f"must be text or a number, but it is {kind}"
+    elif shown != key and not _is_digest(str(key), attempt):
+        problem = "is recorded, and would give away a secret that the data holds; pass it through `sha256`"
+    elif not str(key).strip():
+        problem = "is empty"
+    elif len(str(key)) > _KEY_CHARACTERS:
+        problem = f"is longer than {_KEY_CHARACTERS:,} characters"
+    else:
+        return str(key)
+    raise NodeError("data", "BAD_IDEMPOTENCY_KEY", f"idempotencyKey {problem}")
+
+
+def _is_digest(key: str, attempt: Attempt) -> bool:
+    return bool(_DIGEST.search(key)) and Scrubber(named=attempt.keyring.used).prose(key) == key
+
+
+def _refuse_masked_settings(declared: NodeType, shown: Mapping[str, Any]) -> None:
+    """A node hands on a mask in data, but would act on one in a setting. A failure's code only reports."""
+    for name, field in declared.config.model_fields.items():
+        setting = field.alias or name
+        if field.annotation is not Any and setting != "code" and notes_of(shown.get(setting)):
+            message = f"{setting}: this setting is recorded, so it cannot come from a secret"
+            raise NodeError("data", "SECRET_IN_SETTING", message)
+
+
+def _hand_over(attempt: Attempt, config: Mapping[str, Any]) -> None:
+    """Before a config leaves the history for a node that may send it anywhere."""
+    keyring, own = attempt.keyring, attempt.node_config.secrets
+    keyring.refuse_echoes(config, own)
+    for leaf in leaves(config, names=False) if attempt.reader.gave_rows else ():
+        for row in leaf if isinstance(leaf, RowSet) and leaf.has_masks else ():
+            keyring.refuse_echoes(row, own)
+    if not attempt.task.masks_noted:
+        _refuse_unnoted_masks(attempt.task, config)
+    if own:
+        keyring.scrubber = keyring.scrubber.answering(own)
+
+
+def _refuse_unnoted_masks(task: Task, config: Mapping[str, Any]) -> None:
+    """What they stood for is lost. An error route only reports, and a config may spell the word itself."""
+    if task.error is None and MASK not in task.action.config:
+        for setting in (name for name, part in config.items() if _spells_mask(part)):
+            message = (
+                f"{setting} holds {MASK}, and release 0.1.0, which began this run, did not keep what that "
+                "stands for; correct the value, or resume from the step that gave it"
+            )
+            raise NodeError("data", "SECRET_NOT_KEPT", message)
+
+
+def _spells_mask(data: Any) -> bool:
+    return any(
+        any(map(_spells_mask, leaf)) if isinstance(leaf, RowSet) else MASK in unquote(str(leaf))
+        for leaf in leaves(data, names=True)
+    )
+
+
+def _read_ahead(attempt: Attempt) -> None:
+    """Spare the event loop the read, if the node's own code mentions its input."""
+    code = getattr(attempt.node_config.declared.function, "__code__", None)
+    if code and "input" in code.co_names:
+        _ = attempt.input
+
+
+def _replaced(data: Any, path: ConfigPath, value: Any) -> Any:
+    if not path:
+        return value
+    copy = data.copy()
+    copy[path[0]] = _replaced(data[path[0]], path[1:], value)
+    return copy

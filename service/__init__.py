@@ -1,0 +1,1 @@
+"""Settings, and the wiring of the log, the projections and an engine."""

@@ -1,0 +1,3 @@
+name: least
+nodes:
+  - {id: a, nodeSlug: set, config: {value: 1}}

@@ -1,0 +1,66 @@
+"""Under its own definition, any run must replay to no difference, whatever happened to it."""
+
+import asyncio
+import os
+
+import pytest
+from hypothesis import HealthCheck, Phase, settings
+from hypothesis.stateful import run_state_machine_as_test
+
+from mulligan.consumers.replay.recording import Recording
+from mulligan.consumers.replay.sandbox import Overlay
+from mulligan.consumers.replay.snapshot import snapshot
+from mulligan.consumers.replay.trial import try_definition
+from mulligan.core import events as e
+from mulligan.core.ids import is_run
+from tests.core.test_properties import Operated
+from tests.histories.stories import stories
+from tests.support.stored import histories_of, records_of
+from tests.support.story import CATALOG
+
+STORIES = {title: story for _, title, story in stories()}
+
+
+async def check_replays(story):
+    histories = histories_of(records_of(story.events))
+    for run in filter(is_run, list(story.histories)):
+        events = story.histories[run]
+        if not events:
+            continue
+        for event in events[:: len(events) // 20 + 1]:
+            assert (await snapshot(histories, run, event.seq)).event == event
+        last = await snapshot(histories, run, len(events))
+        assert (last.run.status, last.counts.total()) == (story.states[run].status, len(last.steps))
+        if not last.run.finished or len({event.revision for event in events}) > 1:
+            continue
+        recording = await Recording.of(histories, run)
+        verdict = await try_definition(recording, last.run.plan, CATALOG, Overlay(story.payloads))
+        assert (verdict.unanswered, verdict.differences) == (None, [])
+        assert [order.refusal for order in verdict.orders if order.refusal] == []
+        assert verdict.statuses == [body.status for body in story.bodies(e.RunFinished, run)]
+
+
+@pytest.mark.parametrize("title", STORIES)
+async def test_a_told_story_replays_as_it_happened(title):
+    await check_replays(STORIES[title])
+
+
+class Replayed(Operated):
+    def teardown(self):
+        super().teardown()
+        if self.story is not None:
+            asyncio.run(check_replays(self.story))
+
+
+def test_random_runs_with_crashes_and_operators_replay_as_they_happened():
+    run_state_machine_as_test(
+        Replayed,
+        settings=settings(
+            max_examples=int(os.environ.get("PROPERTY_EXAMPLES", 100)),
+            stateful_step_count=20,
+            derandomize=True,
+            deadline=None,
+            phases=[Phase.generate],  # shrinking a whole story takes many minutes
+            suppress_health_check=list(HealthCheck),
+        ),
+    )

@@ -1,0 +1,132 @@
+import json
+from dataclasses import replace
+
+import pytest
+
+from mulligan.consumers.projector.rebuild import rebuild
+from mulligan.core import events as e
+from mulligan.core.errors import UnreachableError
+from mulligan.core.ids import missed_stream, workflow_stream
+from mulligan.core.values import Stored
+from mulligan.schemas.codec import decode_command
+from mulligan.triggers import BY_TYPE
+from tests.support.bench import DOWN, finished, missed, on_both_back_ends, started
+
+
+def alert(name, kind, **filters):
+    return BY_TYPE[kind](id=name, type=kind, **filters).compiled()
+
+
+FAILURES = alert("failures", "run-ended", status="failed")
+
+
+@pytest.fixture
+def sent(bench, monkeypatch):
+    """The commands that have gone to the log."""
+    commands, send = [], bench.log.send
+
+    async def recording(messages):
+        await send(messages)
+        assert {message.recipient for message in messages} == {"holder"}
+        commands.extend(decode_command(message.data) for message in messages)
+
+    monkeypatch.setattr(bench.log, "send", recording)
+    return commands
+
+
+def about(sent):
+    return [(fire.trigger, json.loads(fire.payload.json).get("id")) for fire in sent]
+
+
+def fail(bench, run, workflow="orders", **changes):
+    bench.add(run, started(), finished("failed", **{"error": DOWN} | changes), workflow=workflow)
+
+
+async def test_a_failed_run_fires_the_watcher_with_its_reason_less_the_input(bench, sent):
+    bench.deploy("pager", "p1", (FAILURES,))
+    large = replace(DOWN, input=Stored("r/1", 10**6))
+    fail(bench, "r", error=replace(large, cause=large))
+    await bench.project()
+    [fire] = sent
+    payload = json.loads(fire.payload.json)
+    assert (fire.workflow, fire.trigger, fire.alerting) == ("pager", "failures", True)
+    assert (payload["run"], payload["workflow"], payload["status"]) == ("r", "orders", "failed")
+    assert (payload["reason"]["message"], payload["reason"]["input"]) == (DOWN.message, None)
+
+
+async def test_an_alert_tells_a_run_with_other_variables_from_a_live_one(bench, sent):
+    bench.deploy("pager", "p1", (FAILURES,))
+    fail(bench, "live")
+    fail(bench, "trial", provenance="other-vars")
+    await bench.project()
+    payloads = [json.loads(fire.payload.json) for fire in sent]
+    assert {each["run"]: each["provenance"] for each in payloads} == {
+        "live": "ordinary",
+        "trial": "other-vars",
+    }
+
+
+async def test_only_matching_events_of_other_workflows_that_no_alert_caused_fire(bench, sent):
+    fail(bench, "too-early")
+    stock, gaps = alert("stock", "run-ended", workflow="stock"), alert("gaps", "run-missed")
+    bench.deploy("pager", "p1", (FAILURES, stock, gaps, alert("stops", "workflow-deactivated")))
+    bench.add("fine", started(), finished())
+    bench.add("watched", started(), finished(), workflow="stock")
+    fail(bench, "caused", alerting=True)
+    fail(bench, "own", "pager")
+    bench.add(missed_stream("caused"), missed("caused", alerting=True))
+    for workflow in ("orders", "pager"):
+        bench.add(missed_stream(workflow), missed(workflow), workflow=workflow)
+        bench.add(workflow_stream(workflow), e.WorkflowDeactivated("r", None, None), workflow=workflow)
+    await bench.project()
+    assert about(sent) == [("stock", "watched"), ("gaps", "orders"), ("stops", None)]
+
+
+@on_both_back_ends
+async def test_projecting_again_asks_only_for_the_same_runs(bench, sent):
+    watcher = next(name for name in "abcdefgh" if bench.log.partition_of(name) == bench.log.partitions - 1)
+    watched = next(name for name in "stuvwxyz" if bench.log.partition_of(name) == 0)
+    bench.deploy(watcher, "p1", (FAILURES,))
+    await bench.project()
+    bench.add("green", started(), finished(), workflow=watched)
+    fail(bench, "first", watched)
+    await bench.project()
+    bench.deploy(
+        watcher, "p2", (alert("failures", "run-ended"), alert("added", "run-ended", status="failed"))
+    )
+    await bench.project()
+    fail(bench, "second", watched)
+    await bench.project()
+    assert about(sent) == [("failures", "first"), ("failures", "second"), ("added", "second")]
+    first_time = list(sent)
+    await rebuild(bench.log, bench.read)
+    assert sent == first_time
+    # A new process, whose watched partition is refilled before that of the watcher.
+    await bench.place.drop()
+    await bench.another_projector().catch_up({0: (await bench.log.ends())[0]})
+    assert sent == first_time * 2
+
+
+async def test_a_removed_trigger_fires_no_more(bench, sent):
+    bench.deploy("pager", "p1", (FAILURES,))
+    await bench.project()
+    bench.deploy("pager", "p2")
+    fail(bench, "while-removed")
+    bench.deploy("pager", "p1")
+    fail(bench, "restored")
+    await bench.project()
+    assert about(sent) == [("failures", "restored")]
+
+
+async def test_an_alert_that_could_not_be_sent_holds_the_checkpoint_back(bench, sent, monkeypatch):
+    async def down(messages):
+        raise UnreachableError("down")
+
+    bench.deploy("pager", "p1", (FAILURES,))
+    fail(bench, "r")
+    with monkeypatch.context() as patch:
+        patch.setattr(bench.log, "send", down)
+        with pytest.raises(UnreachableError):
+            await bench.project()
+    await bench.project()
+    assert about(sent) == [("failures", "r")]

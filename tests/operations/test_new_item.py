@@ -1,0 +1,111 @@
+"""A corrected item reaches the step through the steps before it, or the order is refused."""
+
+import pytest
+
+from tests.support.http_server import Reply
+from tests.support.operating import each, finished, node, post, refused
+
+BAD, GOOD = {"sku": "a", "price": "1O"}, {"sku": "a", "price": "10"}
+SHAPE = node("shape", "set", {"value": {"article": "${{ item.sku }}", "cost": "${{ item.price }}"}})
+
+embedded_only = pytest.mark.parametrize("settings", ["embedded"], indirect=True)
+
+
+def send(server, body="${{ input }}", **more):
+    return post(server.route("/orders", Reply(422), Reply(201)), body, **{"onError": "break", **more})
+
+
+def sent(server):
+    return [request.json() for request in server.requests("/orders")]
+
+
+async def parked(client, workflow):
+    await finished(client, workflow, [BAD])
+    [record] = (await client.incomplete.list())["items"]
+    return record
+
+
+async def test_the_steps_that_shape_the_item_are_done_over_and_the_record_stays_the_same(
+    client, define, server
+):
+    body = {"got": "${{ input }}", "by_name": "${{ nodes.shape.cost }}"}
+    record = await parked(client, define(each(), SHAPE, send(server, body)))
+    report = await client.incomplete.resume([record["id"]], edit={"item": GOOD})
+    assert report["records"][0]["status"] == "resolved"
+    assert sent(server)[1:] == [{"got": {"article": "a", "cost": "10"}, "by_name": "10"}]
+    steps = (await client.runs.steps(record["run"]))["items"]
+    assert [step["output"] for step in steps if step["node"] == "shape"] == [{"article": "a", "cost": "10"}]
+
+
+@embedded_only
+async def test_so_they_are_when_a_failed_run_is_resumed(client, define, server):
+    pause = node("pause", "wait", {"seconds": 0})
+    run = await finished(client, define(each(), SHAPE, pause, send(server, onError="fail")), [BAD])
+    await client.runs.resume(run["id"], edit={"item": GOOD})
+    assert (await client.runs.wait(run["id"]))["status"] == "succeeded"
+    assert sent(server)[1:] == [{"article": "a", "cost": "10"}]
+
+
+@embedded_only
+async def test_an_input_that_is_corrected_too_is_sent_as_given(client, define, server):
+    record = await parked(
+        client, define(each(), SHAPE, send(server, ["${{ input }}", "${{ nodes.shape.cost }}"]))
+    )
+    await client.incomplete.resume([record["id"]], edit={"item": GOOD, "input": "mine"})
+    assert sent(server)[1:] == [["mine", "10"]]
+
+
+@embedded_only
+async def test_an_item_that_an_earlier_step_fails_on_is_refused(client, define, server):
+    record = await parked(client, define(each(), SHAPE, send(server)))
+    for dry_run in (True, False):
+        with refused("needs-force", "with it 'shape' fails.*price"):
+            await client.incomplete.resume([record["id"]], edit={"item": {"sku": "a"}}, dry_run=dry_run)
+    assert (await client.runs.show(record["run"]))["passes"] == 1
+
+
+@embedded_only
+async def test_an_item_that_would_have_gone_another_way_is_refused(client, define, server):
+    cheap = node("cheap", "check", {"condition": "${{ item.sku == 'a' }}"})
+    edges = [
+        {"from": "each", "port": "item", "to": "cheap"},
+        {"from": "cheap", "port": "match", "to": "push"},
+    ]
+    record = await parked(client, define(each(), cheap, send(server), edges=edges))
+    with refused("needs-force", "'cheap' would leave by 'noMatch'"):
+        await client.incomplete.resume([record["id"]], edit={"item": {"sku": "b"}})
+    await client.incomplete.resume([record["id"]], edit={"item": GOOD})
+    assert sent(server) == [BAD, GOOD]
+
+
+@embedded_only
+async def test_a_step_with_a_side_effect_stands_in_the_way_only_if_it_read_what_changed(
+    client, define, server
+):
+    create = post(server.route("/create", Reply(201, {"id": 7})), {"sku": "${{ item.sku }}"}, id="create")
+    record = await parked(
+        client, define(each(), create, send(server, ["${{ input.body.id }}", "${{ item }}"]))
+    )
+    with refused("needs-force", "'create' was done with the old item.*correct that too"):
+        await client.incomplete.resume([record["id"]], edit={"item": {"sku": "b", "price": "10"}})
+    await client.incomplete.resume([record["id"]], edit={"item": GOOD})
+    assert sent(server) == [[7, BAD], [7, GOOD]]
+    assert len(server.requests("/create")) == 1
+
+
+@pytest.mark.parametrize(
+    ("source", "given"), [("each", GOOD), ("shape", {"article": "a", "cost": "10"})], ids=["item", "shaped"]
+)
+async def test_the_other_record_of_a_bundle_shows_and_sends_the_corrected_item(
+    client, define, server, source, given
+):
+    other = post(server.route("/other", Reply(422), Reply(201)), "${{ input }}", id="other", onError="break")
+    exits = {"each": {"from": "each", "port": "item"}, "shape": {"from": "shape"}}
+    edges = [{**exits["each"], "to": "shape"}, *({**exits[source], "to": to} for to in ("push", "other"))]
+    await finished(client, define(each(), SHAPE, send(server), other, edges=edges), [BAD])
+    records = {record["node"]: record["id"] for record in (await client.incomplete.list())["items"]}
+    await client.incomplete.resume([records["push"]], edit={"item": GOOD})
+    shown = await client.incomplete.show(records["other"])
+    assert (shown["item"], shown["input"]) == (GOOD, given)
+    await client.incomplete.resume([records["other"]])
+    assert server.requests("/other")[-1].json() == given

@@ -1,0 +1,1 @@
+"""Takes webhooks: their route, how a request becomes a payload, and its firing."""
