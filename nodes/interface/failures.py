@@ -55,8 +55,9 @@ class NodeError(MulliganError):
 
     @property
     def unavailable(self) -> bool:
-        """Whether the far side was down or could not be reached."""
-        return self.kind in ("connection", "timeout") or self.status in (502, 503, 504)
+        """Whether the far side was down or could not be reached. SMTP refuses a mail with these numbers."""
+        gateway_failed = self.status in (502, 503, 504) and self.kind not in ("config", "data")
+        return gateway_failed or self.kind in ("connection", "timeout")
 
 
 def too_large(what: str, effect: Effect = "none") -> NodeError:

@@ -124,6 +124,20 @@ async def test_the_reply_and_its_moment_decide_kind_and_effect(replies, expected
         assert verdict(await send(server.url)) == expected
 
 
+@pytest.mark.parametrize(
+    ("replies", "unavailable"),
+    [
+        ({"MAIL": "502 not implemented"}, False),
+        ({"MAIL": "503 authenticate first"}, False),
+        ({"ops@shop.test": "504 need a fully qualified address"}, False),
+        ({"MAIL": DROP}, True),
+    ],
+)
+async def test_a_reply_that_has_the_number_of_a_gateway_error_is_no_outage(replies, unavailable):
+    with SmtpServer(replies) as server:
+        assert (await send(server.url)).error.unavailable is unavailable
+
+
 async def test_an_unreachable_server_or_a_bad_url_has_no_effect():
     refused = await send(f"smtp://127.0.0.1:{closed_port()}")
     assert verdict(refused) == ("connection", "CONNECTION_REFUSED", "none")
