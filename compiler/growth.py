@@ -135,7 +135,7 @@ def _sure_call_of_itself(plan: Plan, drafts: Mapping[str, Draft]) -> str | None:
 
 def _calls(draft: Draft, workflow: str) -> bool:
     name = draft.own.config.get("name")
-    if draft.node.action.slug != "run-workflow" or not isinstance(name, str):
+    if not draft.node.is_call or not isinstance(name, str):
         return False
     try:
         return name == workflow or compile_string(name).reference == ("run", "workflow")

@@ -1,5 +1,6 @@
 """The installed nodes by slug: built-ins, which are imported on first use, and users' own."""
 
+import json
 import os
 import sys
 import traceback
@@ -10,6 +11,7 @@ from importlib.metadata import entry_points
 from types import ModuleType
 
 from ..core.errors import RefusedError
+from ..core.plan import Action
 from .interface import NodeType
 
 _MODULES = {
@@ -66,6 +68,17 @@ class Catalog:
     def slugs(self) -> list[str]:
         """Every slug that a workflow file may name. This imports nothing."""
         return [*BUILT_IN, *ALIASES, *sorted(self._own)]
+
+
+def is_built_in(slug: str) -> bool:
+    return slug in BUILT_IN or slug in ALIASES
+
+
+def uses_input(action: Action) -> bool:
+    """Whether it may work on its step's input, though no expression reads that."""
+    if action.slug == "run-workflow":
+        return "input" not in json.loads(action.config)
+    return not is_built_in(action.slug)
 
 
 def declared_in(module: ModuleType) -> list[NodeType]:

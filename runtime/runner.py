@@ -18,7 +18,7 @@ from ..expressions.errors import LongEvaluationError
 from ..expressions.template import Template, compile_string, compile_template
 from ..log.clock import wall_clock
 from ..log.interface import Payloads
-from ..nodes.catalog import ALIASES, BUILT_IN, Catalog
+from ..nodes.catalog import ALIASES, Catalog, is_built_in
 from ..nodes.interface import ConfigPath, NodeError, NodeType
 from ..nodes.jsontext import decode
 from .attempt import Attempt, Facilities
@@ -173,7 +173,7 @@ class Runner:
             prepared.config = attempt.recorded(shown)
             if task.action.idempotency_key is not None:
                 prepared.key = _key(attempt, task.action.idempotency_key)
-            ours = declared.slug in BUILT_IN or declared.slug in ALIASES
+            ours = is_built_in(declared.slug)
             # All that an inline built-in answers is recorded, so it gets masks, and hands them on.
             attempt.from_history = ours and declared.inline
             if attempt.from_history and scope.concealed:

@@ -40,7 +40,7 @@ class Pacing:
             if self._limited.join(ready.limit, (stream, ready)):
                 self._background.spawn(self._give_turns(ready.limit.key))
             return True
-        if step.action.slug != "run-workflow":
+        if not (step.node.is_call and step.phase == "main"):
             return False
         tree = call_tree_of(run)
         if self._backlog.descendants.calls.peaks.get(tree, 0) <= MAX_UNHEARD_CALLS:

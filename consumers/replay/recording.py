@@ -1,6 +1,5 @@
 """What the world did to a run: the far sides' answers and the operators' orders, each with its time."""
 
-import json
 from collections import defaultdict, deque
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
@@ -16,7 +15,7 @@ from ...core.run.step_state import Ready
 from ...core.values import Inline, Value
 from ...expressions.template import compile_template
 from ...log.histories import Histories
-from ...nodes.catalog import ALIASES, BUILT_IN
+from ...nodes.catalog import uses_input
 from ...runtime.memory.clock import Time
 from ...runtime.secrets.concealment import without_passwords
 from .comparison import Ending, Endings, Place, Request, place_of
@@ -40,9 +39,7 @@ def decided_by_secret(action: Action) -> bool:
 
 def request_of(step: Step, config: Value | None, key: str | None) -> Request:
     action = step.action
-    reads_input = action.slug == "run-workflow" or not (action.slug in BUILT_IN or action.slug in ALIASES)
-    if action.slug == "run-workflow" and "input" in json.loads(action.config):
-        reads_input = False
+    reads_input = uses_input(action)
     if decided_by_secret(action):
         config, reads_input = Inline(action.config), True
     # A recorded config masks its credentials, so a change to them shows only in the definition.

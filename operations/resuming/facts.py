@@ -1,7 +1,6 @@
 """The facts of a resume that take a runner: steps done over with a corrected item, and idempotency keys."""
 
 import asyncio
-import json
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import aclosing
 from dataclasses import dataclass, field, replace
@@ -20,7 +19,7 @@ from ...core.values import Value
 from ...expressions.closures import Path
 from ...expressions.template import compile_string, compile_template
 from ...log.interface import Payloads
-from ...nodes.catalog import ALIASES, BUILT_IN, Catalog
+from ...nodes.catalog import Catalog, uses_input
 from ...runtime.runner import Runner
 from ...runtime.secrets.sources import Secrets
 from ...runtime.values.data import load
@@ -123,9 +122,7 @@ def _paths(action: Action) -> set[Path]:
     """What it reads of the data of its bundle."""
     paths = compile_template(action.config).paths | compile_string(action.idempotency_key or "").paths
     found = {path for path in paths if path[0] in ("item", "input", "nodes")}
-    slug = ALIASES.get(action.slug, action.slug)
-    calls_with_input = slug == "run-workflow" and "input" not in json.loads(action.config)
-    if slug in _PASSES_INPUT_ON or calls_with_input or slug not in BUILT_IN:
+    if action.slug in _PASSES_INPUT_ON or uses_input(action):
         found.add(("input",))
     return found
 
