@@ -7,7 +7,8 @@ from ..core.commands import Command
 from ..core.events import Event
 from .shapes import Array, Either, Map, Member, Part, Scalar, Shape, members
 
-VERSIONS = FIRST, NEWEST = "v1", "v2"
+VERSIONS = "v1", "v2"
+FIRST, EARLIER, NEWEST = VERSIONS[0], VERSIONS[:-1], VERSIONS[-1]
 Describe = Callable[[type, Member | None], str]
 """Gives the `doc` of a record's field or, with none, of the record."""
 

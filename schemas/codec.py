@@ -18,7 +18,7 @@ from .avro import ENVELOPE, FIRST, schema
 from .readers import Reader
 from .shapes import with_parts
 from .upcasting import UPCASTERS
-from .versions import first_schema, first_stem, version_of
+from .versions import earlier_schema, version_of
 from .writers import envelope, record_writer
 
 MARKER = b"\xc3\x01"
@@ -130,8 +130,7 @@ class _Family:
     def _schema_with(self, start: bytes) -> dict[str, Any]:
         if len(start) < HEADER_BYTES or not start.startswith(MARKER):
             raise CorruptLogError(f"The record is no {self._noun}: it lacks Avro's single-object header")
-        stem = first_stem(start) or ""
-        if stem.startswith("commands/") == (self._noun == "command") and (avro := first_schema(stem)):
+        if (avro := earlier_schema(start)) and (".commands." in avro["name"]) == (self._noun == "command"):
             return avro
         for kind in self._kinds:
             if header(kind) == start:

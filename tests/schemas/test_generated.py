@@ -11,7 +11,7 @@ from fastavro.schema import to_parsing_canonical_form
 
 from mulligan.core.errors import RefusedError
 from mulligan.core.events import EVENT_TYPES, Body, Event, RunAdmitted, UndoneKeysInherited
-from mulligan.schemas import generator
+from mulligan.schemas import codec, generator, versions
 from mulligan.schemas.avro import NEWEST, VERSIONS, schema
 from mulligan.schemas.codec import HEADER_BYTES, decode_command, decode_event
 from mulligan.schemas.generator import FOLDER, KINDS, check_released, committed, entries, generated
@@ -199,3 +199,15 @@ def test_a_field_must_be_described():
 def test_a_field_cannot_shadow_the_envelope():
     with pytest.raises(TypeError, match="envelope: run"):
         schema(make_dataclass("Shadow", [("run", str)], bases=(Body,)), NEWEST)
+
+
+def test_a_further_version_leaves_the_newest_readable_and_its_classes_where_they_are(monkeypatch):
+    stored = {name: data for (version, name), data in SAMPLES.items() if version == NEWEST}
+    monkeypatch.setattr(versions, "EARLIER", VERSIONS)
+    monkeypatch.setattr(versions, "NEWEST", "v99")
+    monkeypatch.setattr(codec, "header", lambda kind: b"")  # as if every class had changed since
+    monkeypatch.setattr(codec._events, "_known", {})
+
+    assert type(decode_event(stored["RunStarted"]).body).__name__ == "RunStarted"
+    assert {version_of.__wrapped__(KINDS[name]) for name in stored} == {NEWEST}
+    assert version_of.__wrapped__(WIDER) == "v99"
