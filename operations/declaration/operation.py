@@ -26,6 +26,7 @@ from typing import (
 )
 
 from ...core.errors import RefusedError
+from ...core.run.resume.reopening import ENGINE
 from ...service.session import Session
 from ...service.settings import Role
 from ...service.store import Store, exists
@@ -71,14 +72,19 @@ class Caller:
     """The target that runs handlers in this process. What they order is recorded under `actor`."""
 
     session: Session
-    actor: str
+    name: str
     role: Role = "operator"
     caught_up: bool = True
     """Whether the projections are brought up to date before they are read."""
 
+    @property
+    def actor(self) -> str:
+        """A history tells the engine's own orders by its name, so nobody else may have that."""
+        return f"{self.name} (user)" if self.name == ENGINE else self.name
+
     def admit(self, operation: "Operation[..., Any]") -> None:
         if not operation.allows(self.role):
-            raise RefusedError(f"The token '{self.actor}' is a viewer's, and cannot act.", "forbidden")
+            raise RefusedError(f"The token '{self.name}' is a viewer's, and cannot act.", "forbidden")
 
     def perform(self, operation: "Operation[..., Any]", arguments: Mapping[str, Any]) -> Any:
         self.admit(operation)

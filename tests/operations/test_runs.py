@@ -19,6 +19,13 @@ from tests.support.operating import each, echo, finished, node, post, refused
 NO_WAIT = {"maxAttempts": 3, "backoffSeconds": 0}
 
 
+async def test_a_person_who_is_named_engine_is_not_taken_for_it(client, define):
+    run = await client.acting_as("engine").runs.start(define(echo("1")))
+
+    [started] = (await client.runs.history(run["id"], limit=1))["items"]
+    assert narrate(started).text == "Run of orders started by engine (user)"
+
+
 async def test_a_run_is_followed_and_then_told_the_same_way(client, define, server):
     url = server.route("/stock", Reply(503), Reply(200, {"count": 7}))
     path = define(node("get", "http-request", {"url": url}, retry=NO_WAIT), echo("${{ input.body }}"))
