@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from ..consumers.projector.projector import Projector
 from ..consumers.projector.rebuild import upgrade
 from ..core.errors import CorruptLogError
-from ..log.histories import Histories
+from ..log.histories import Histories, Review
 from ..log.interface import Log, Payloads
 from ..log.payloads import open_payloads
 from ..projections.store import Projections
@@ -25,9 +25,9 @@ class Store:
     projector: Projector
     _revisions: dict[str, Revision] = field(default_factory=dict)
 
-    def histories(self) -> Histories:
+    def histories(self, review: Review | None = None) -> Histories:
         """Folds streams as far as they have been projected."""
-        return Histories(self._history)
+        return Histories(self._history, review)
 
     async def revision(self, revision: str) -> Revision:
         """A revision that a run or a workflow names."""

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from functools import partial
 from typing import assert_type
 
+from ...compiler.overruled import Place, review
 from ...core import decision as d
 from ...core import machine
 from ...core.commands import Command, RecordMissed, StartRun
@@ -25,7 +26,6 @@ from .detached import DetachedAttempts
 from .dispatcher import Dispatcher
 from .journal import Journal, Pending
 from .outbox import Outbox
-from .overruled import Place, review
 from .projector_lag import ProjectorLag
 from .shared import Shared
 from .streams import Stream

@@ -9,7 +9,7 @@ from ...core.decision import Relatives
 from ...core.errors import CorruptLogError, RefusedError
 from ...core.ids import receipt_stream
 from ...core.run.state import Run
-from ..projector.relatives import RelativeIds
+from ...projections.relatives import RelativeIds
 from .owner import Owner
 
 Claim = Callable[[str], Awaitable[bool]]

@@ -1,8 +1,9 @@
 """Decides on an order as the engine would, on a run that has been folded here. Nothing is written."""
 
 from dataclasses import dataclass
+from functools import partial
 
-from ...consumers.projector.relatives import find_relatives
+from ...compiler.overruled import Place, review
 from ...core.commands import ResumeRun, RunOrder
 from ...core.decision import Decision, Moment, Relatives
 from ...core.errors import RefusedError
@@ -12,6 +13,7 @@ from ...core.plan import OUT, Plan
 from ...core.run.decide import decide_run
 from ...core.run.state import Run
 from ...log.clock import wall_clock
+from ...projections.relatives import find_relatives
 from ...service.remedies import worded
 from ...service.store import Store
 
@@ -25,7 +27,8 @@ class Rehearsal:
     @classmethod
     async def of(cls, store: Store, order: RunOrder, corrected: Plan | None = None) -> "Rehearsal":
         """With as much as that order needs. A `corrected` plan need not have been recorded."""
-        histories, ports = store.histories(), dict[int, str]()
+        overruled, ports = dict[str, set[Place]](), dict[int, str]()
+        histories = store.histories(partial(review, overruled))
 
         def note_port(event: Event, _: State) -> None:
             if isinstance(body := event.body, AttemptSucceeded) and body.port not in (None, OUT):
@@ -34,13 +37,14 @@ class Rehearsal:
         keeps_bundles = isinstance(order, ResumeRun) and order.from_node is not None
         run = await histories.run(order.run, keeps_bundles=keeps_bundles, watch=note_port)
         named = corrected or (await store.revision(revision_named(order) or run.plan.revision)).plan
+        await histories.plan(named.revision)  # to have it reviewed
         found = (await find_relatives(store.projections, [run.id]))[run.id]
         relatives = Relatives(
             {name: await histories.run(name) for name in found.relatives} | dict.fromkeys(found.callers),
             {each: await histories.run(each.id) for each in found.taken_up},
         )
         plans = {plan.revision: plan for plan in (run.plan, named)}
-        return cls(run, ports, Moment(wall_clock(), 0.0, plans, relatives=relatives))
+        return cls(run, ports, Moment(wall_clock(), 0.0, plans, relatives=relatives, overruled=overruled))
 
     def decide(self, order: RunOrder) -> tuple[Decision, RefusedError | None]:
         """This changes `run`."""

@@ -62,6 +62,12 @@ nodes:
   - {id: call, nodeSlug: sql, config: {database: "${{ vars.database }}", query: "SELECT harmless_by_name()"}}
   - {id: report, nodeSlug: http-request, config: {url: "${{ vars.shop }}/report"}}
 """
+REPORT_THEN_CALL = """
+nodes:
+  - {id: report, nodeSlug: http-request, config: {url: "${{ vars.shop }}/report"}, onError: break}
+  - {id: call, nodeSlug: sql, config: {database: "${{ vars.database }}", query: "SELECT harmless_by_name()"}}
+edges: [{from: report, to: call}]
+"""
 
 
 def test_after_a_crash_a_conflict_is_waited_out_and_a_delete_finds_its_work_done(isolated, shop):
@@ -210,7 +216,7 @@ def as_the_first_release(isolated, monkeypatch, work):
 
     with monkeypatch.context() as patch:
         patch.setattr(statements, "reach_of", lambda text: replace(reach_of(text), reads_only=True))
-        patch.setattr("mulligan.consumers.engine.overruled._overruled", lambda *_: set())
+        patch.setattr("mulligan.compiler.overruled._overruled", lambda *_: set())
         return asyncio.run(serve())
 
 
@@ -260,6 +266,23 @@ def test_a_call_that_the_first_release_left_in_doubt_is_repeated_only_by_force(
     assert ticks.count("once") == 4
     if not deployed_again:
         isolated("replay", run["id"])
+
+
+def test_a_dry_run_knows_what_a_retry_in_the_first_release_has_done(isolated, shop, ticks, monkeypatch):
+    shop.route("/report", Reply(400), Reply())
+    path = isolated.workflow(REPORT_THEN_CALL, database=ticks.url, shop=shop.url)
+
+    async def run_and_retry(client):
+        run = await client.runs.wait((await client.runs.start(path))["id"])
+        await client.runs.wait((await client.runs.retry(run["id"]))["id"])
+
+    as_the_first_release(isolated, monkeypatch, run_and_retry)
+    if isolated.on_kafka:
+        isolated.serve()
+
+    for flags in (["--dry-run"], []):
+        report = isolated.json("incomplete", "resume", "--all", *flags, exits=None)
+        assert (report["skipped"], ticks.count("once")) == (1, 1), flags
 
 
 @pytest.mark.parametrize(

@@ -6,14 +6,15 @@ recorded as one that runs once.
 
 import asyncio
 from contextlib import suppress
+from typing import get_args
 
-from ...core.events import Phase
-from ...core.plan import Plan
-from ...nodes.jsontext import decode
+from ..core.events import Phase
+from ..core.plan import Plan
+from ..nodes.jsontext import decode
 
 Place = tuple[str, Phase]
 
-_PHASES: tuple[Phase, ...] = ("main", "undo", "confirm")
+_PHASES: tuple[Phase, ...] = get_args(Phase)
 
 
 async def review(overruled: dict[str, set[Place]], plan: Plan, source: str) -> None:
@@ -30,10 +31,10 @@ async def review(overruled: dict[str, set[Place]], plan: Plan, source: str) -> N
 
 def _overruled(configs: dict[Place, str], source: str) -> set[Place]:
     """Only the source tells the node's judgement from an author's `repeatable: true`, which stands."""
-    # Both are slow to import, and most engines need neither.
-    from ...compiler.document import read_document
-    from ...compiler.problems import DefinitionError, Report
-    from ...nodes.builtin.sql.query import sql
+    # They are slow to import, and most engines need neither.
+    from ..nodes.builtin.sql.query import sql
+    from .document import read_document
+    from .problems import DefinitionError, Report
 
     places = {place for place, config in configs.items() if not sql.repeats(decode(config))}
     with suppress(DefinitionError):  # a source that can no longer be read declares nothing
