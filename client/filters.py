@@ -1,9 +1,8 @@
 """What the client's lists are filtered by."""
 
-from ..operations.arguments.filters import instant_of
 from ..projections.incomplete import IncompleteFilter
 from ..projections.missed import MissedFilter
 from ..projections.runs import RunFilter
 from ..projections.steps import StepFilter
 
-__all__ = ["IncompleteFilter", "MissedFilter", "RunFilter", "StepFilter", "instant_of"]
+__all__ = ["IncompleteFilter", "MissedFilter", "RunFilter", "StepFilter"]

@@ -10,7 +10,7 @@ from ..core import exact_json
 from ..core.plan import Action, AutoComplete, Node, OnError, Retry
 from ..core.spelling import quoted
 from ..expressions.syntax import has_expression
-from ..nodes.catalog import ALIASES, Catalog
+from ..nodes.catalog import Catalog, stops_run
 from ..nodes.interface import Companion, NodeType
 from .problems import Place, Section, suggest
 from .shapes import ActionShape, NodeShape, OnErrorShape
@@ -18,8 +18,8 @@ from .validation import report_faults
 
 _Answer = TypeVar("_Answer")
 
-# These wait on a timer, which a phase cannot do.
-_NEVER_INLINE = ("wait", "poll")
+# An undo or a confirm cannot.
+_WAIT_ON_A_TIMER = ("wait", "poll")
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,8 +53,7 @@ class Draft:
 
     @property
     def stops_run(self) -> bool:
-        slug = self.node.action.slug
-        return ALIASES.get(slug, slug) == "stop-and-error"
+        return stops_run(self.node.action)
 
     @property
     def is_directive(self) -> bool:
@@ -149,7 +148,7 @@ class Drafter:
 
     def _phase(self, shape: ActionShape, entry: dict[str, Any], key: str, node: Section) -> Written:
         written = self._written(shape, entry, replace(node.at(key), subject=f"the {key} of {node.subject}"))
-        if written.declared and (written.declared.role or shape.node_slug in _NEVER_INLINE):
+        if written.declared and (written.declared.role or shape.node_slug in _WAIT_ON_A_TIMER):
             message = f"{written.subject} cannot be {shape.node_slug}: it must be one plain step"
             node.report.error((*written.place, "nodeSlug"), message)
         return written

@@ -74,6 +74,10 @@ def is_built_in(slug: str) -> bool:
     return slug in BUILT_IN or slug in ALIASES
 
 
+def stops_run(action: Action) -> bool:
+    return ALIASES.get(action.slug, action.slug) == "stop-and-error"
+
+
 def uses_input(action: Action) -> bool:
     """Whether it may work on its step's input, though no expression reads that."""
     if action.slug == "run-workflow":

@@ -7,12 +7,13 @@ from functools import partial
 from itertools import pairwise
 from os import PathLike
 from pathlib import Path
-from typing import Annotated, BinaryIO, Literal
+from typing import Annotated, BinaryIO
 
 from typing_extensions import TypedDict
 
 from ..consumers.export import feed
 from ..consumers.export.feed import Received
+from ..consumers.export.formats import Format, check_format
 from ..core import events as e
 from ..core.clock import SECOND, optional_rfc3339, rfc3339
 from ..core.errors import RefusedError
@@ -27,9 +28,7 @@ from .declaration.operation import Download, Noun, operation
 from .declaration.parameters import Key
 from .events import EventFilter, await_log, offsets_of, position_text
 
-__all__ = ["Analytics", "FailureCause", "NodeStatistics", "WorkflowStatistics"]
-
-Format = Literal["parquet", "jsonl"]
+__all__ = ["Analytics", "FailureCause", "Format", "NodeStatistics", "WorkflowStatistics"]
 
 _Position = Annotated[str | None, Key("The `Mulligan-Position` of the export before.")]
 
@@ -125,7 +124,6 @@ class Analytics(Noun):
         self, format: Annotated[Format, Key(default="jsonl")] = "parquet", after: _Position = None
     ) -> Download:
         """One file, with a row for each event since the position `after`."""
-        from ..consumers.export.formats import check_format
         from ..consumers.export.stream import stream
 
         await asyncio.to_thread(check_format, format)

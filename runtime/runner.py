@@ -18,7 +18,7 @@ from ..expressions.errors import LongEvaluationError
 from ..expressions.template import Template, compile_string, compile_template
 from ..log.clock import wall_clock
 from ..log.interface import Payloads
-from ..nodes.catalog import ALIASES, Catalog, is_built_in
+from ..nodes.catalog import Catalog, is_built_in, stops_run
 from ..nodes.interface import ConfigPath, NodeError, NodeType
 from ..nodes.jsontext import decode
 from .attempt import Attempt, Facilities
@@ -200,8 +200,7 @@ class Runner:
         except _FAULTS as error:
             failure = attempt.failure(error, "none")
             # A slip in its message must not let an `onError` turn a stop into a green run.
-            stops = ALIASES.get(task.action.slug, task.action.slug) == "stop-and-error"
-            prepared.outcome = replace(failure, stops_run=True) if stops else failure
+            prepared.outcome = replace(failure, stops_run=True) if stops_run(task.action) else failure
         prepared.unmasked, prepared.computed = scope.unmasked, scope.computed
         return prepared
 

@@ -3,7 +3,6 @@
 import asyncio
 import ctypes
 import errno
-import fcntl
 import os
 import stat
 from collections.abc import AsyncIterable, AsyncIterator, Callable, Iterator
@@ -11,6 +10,7 @@ from contextlib import asynccontextmanager, contextmanager, suppress
 from typing import BinaryIO
 
 from ...core.failure import Effect, Kind
+from ...log.disk import try_lock
 from ..interface import NodeError
 from .failures import ChangedError, MissingError, NameTakenError, NoRenameError, not_a_file
 from .location import Location
@@ -120,7 +120,7 @@ class LocalPlace(Place):
 
         with await _call(location, _open, location, "ab") as file:
             # The lock keeps one writer's truncation from cutting off another's text.
-            while not await _call(location, _lock, file):
+            while not await _call(location, try_lock, file):
                 await asyncio.sleep(0.005)
             return await _call(location, add, file)
 
@@ -188,14 +188,6 @@ def _write(file: BinaryIO, content: bytes) -> None:
     rest = memoryview(content)
     while rest:
         rest = rest[file.write(rest) :]
-
-
-def _lock(file: BinaryIO) -> bool:
-    try:
-        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return False
-    return True
 
 
 def _rename_exclusively(source: Location, target: Location) -> None:

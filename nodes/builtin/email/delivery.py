@@ -86,20 +86,20 @@ async def send_email(config: EmailConfig, context: Context) -> dict[str, Any]:
     )
     where = f"the mail server {server.host}:{server.port}"
     envelopes = Envelopes(client, mail, config.skip_refused, where)
-    patience = asyncio.timeout_at(give_up_at)
+    deadline = asyncio.timeout_at(give_up_at)
     try:
-        async with patience:
+        async with deadline:
             async with asyncio.timeout(connect_seconds(context)):
                 await client.connect()
             await _sign_in(client, server, where)
             await context.sending()
-            await envelopes.send(patience)
+            await envelopes.send(deadline)
         with suppress(aiosmtplib.SMTPException, OSError):  # the mail is sent, however the goodbye goes
             await client.quit(timeout=_QUIT_SECONDS)
     except NodeError as error:
         raise envelopes.completed(error) from None
     except (OSError, aiosmtplib.SMTPException) as error:
-        raise envelopes.completed(_failure(error, where, envelopes.effect, patience.expired())) from error
+        raise envelopes.completed(_failure(error, where, envelopes.effect, deadline.expired())) from error
     finally:
         # Closing would first send what is still buffered, and so deliver a cancelled mail.
         if client.transport:

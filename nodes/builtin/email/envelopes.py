@@ -35,8 +35,8 @@ class Envelopes:
         """Of the envelope at hand."""
         return "unknown" if self._unanswered else "none"
 
-    async def send(self, patience: asyncio.Timeout) -> None:
-        """`patience` is lifted for the last wait of a single envelope, where giving up proves nothing."""
+    async def send(self, deadline: asyncio.Timeout) -> None:
+        """`deadline` is lifted for the last wait of a single envelope, where giving up proves nothing."""
         if self._mail.international and not self._client.supports_extension("smtputf8"):
             message = f"{self._where} takes no address with a non-ASCII letter before the @"
             raise NodeError("data", "BAD_ADDRESS", message, effect="none")
@@ -44,7 +44,7 @@ class Envelopes:
         taken = await self._address(waiting)
         if not waiting:
             self._check_refusals()
-            await self._hand_over(taken, patience)
+            await self._hand_over(taken, deadline)
             return
         while waiting:
             await self._client.rset()
@@ -108,7 +108,7 @@ class Envelopes:
             failure.details = {"refused": self.refused}
             raise failure
 
-    async def _hand_over(self, recipients: list[str], patience: asyncio.Timeout | None = None) -> None:
+    async def _hand_over(self, recipients: list[str], deadline: asyncio.Timeout | None = None) -> None:
         """The library's `data` would not tell whether a failure came before the content or after it."""
         reply = await self._client.execute_command(b"DATA")
         if reply.code != aiosmtplib.SMTPStatus.start_input:
@@ -116,8 +116,8 @@ class Envelopes:
         if (protocol := self._client.protocol) is None:
             raise aiosmtplib.SMTPServerDisconnected("the connection was closed")
         lines = _LEADING_DOT.sub(b"..", _LINE_END.sub(b"\r\n", self._mail.content))
-        if patience is not None and not patience.expired():
-            patience.reschedule(None)
+        if deadline is not None and not deadline.expired():
+            deadline.reschedule(None)
         protocol.write(lines.removesuffix(b"\r\n") + b"\r\n.\r\n")
         self._unanswered = recipients
         reply = await protocol.read_response()
