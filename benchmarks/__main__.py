@@ -12,7 +12,6 @@ from collections.abc import Sequence
 from contextlib import AsyncExitStack
 from pathlib import Path
 
-import structlog
 import uvloop
 
 from benchmarks.harness import page, report
@@ -111,7 +110,6 @@ async def _until_terminated(options: argparse.Namespace) -> int:
 def main() -> int:
     options = _options()
     BUILD.mkdir(parents=True, exist_ok=True)
-    structlog.configure(logger_factory=structlog.PrintLoggerFactory(sys.stderr))
     # A thousand calls in flight need more descriptors than many shells allow.
     _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))

@@ -5,12 +5,11 @@ import time
 from collections.abc import Iterable, Sequence
 from contextlib import aclosing
 
-import structlog
-
 from ..core.clock import Instant
 from ..core.errors import MulliganError, RefusedError, UnreachableError
 from ..core.events import Event, WorkflowDeployed
 from ..nodes.interface import NodeError
+from ..runtime.logger import logger
 from ..runtime.secrets.sources import Secrets
 from ..triggers import triggers_of
 from ..triggers.webhook import WebhookShape
@@ -18,8 +17,6 @@ from .session import Session
 
 _REFRESH_SECONDS = 0.2
 _QUERY_SECONDS = 4.0
-
-_logger = structlog.get_logger()
 
 
 class Webhooks:
@@ -105,7 +102,7 @@ class Webhooks:
         for webhook in webhooks:
             if webhook.secret and secrets is not None and webhook.secret not in secrets:
                 facts = {"workflow": workflow, "trigger": webhook.id, "secret": webhook.secret}
-                _logger.warning("a webhook will answer 503, as its secret is not set", **facts)
+                logger().warning("a webhook will answer 503, as its secret is not set", **facts)
 
     async def keep_fresh(self) -> None:
         """Until cancelled. While the database is down, the webhooks stay as they were."""

@@ -5,19 +5,17 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-import structlog
 from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from ..operations.arguments.inputs import BODY_LIMIT_BYTES
+from ..runtime.logger import logger
 from ..service.settings import Token
 from .answers import ProblemError, problem_for
 from .auth import required_token
 from .bodies import Body, Memory
 
 MAX_REQUESTS = 1000
-
-_logger = structlog.get_logger()
 
 
 @dataclass(eq=False, slots=True)
@@ -78,14 +76,14 @@ class Admission:
                 detail = "The server is stopping. What the request had ordered by then still takes effect."
                 problem = ProblemError(503, "stopping", detail)
             if problem.status == 500:
-                _logger.error("request failed", path=scope["path"][:200], exc_info=error)
+                logger().error("request failed", path=scope["path"][:200], exc_info=error)
             if exchange.status is None:
                 await problem.response()(scope, receive, watched)
             elif exchange.endless and exchange.deadline.expired():
                 await send({"type": "http.response.body", "body": b""})
         if scope["method"] not in ("GET", "HEAD") or (exchange.status or 0) >= 400:
             token = scope["state"].get("token")
-            _logger.info(
+            logger().info(
                 "request",
                 method=scope["method"],
                 path=scope["path"][:200],  # never the query, where the sign-in link has its token

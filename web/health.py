@@ -3,9 +3,9 @@
 import asyncio
 import time
 
-import structlog
 from fastapi import APIRouter, Request
 
+from ..runtime.logger import logger
 from ..service.service import Service
 from .answers import Json
 
@@ -30,9 +30,9 @@ class Readiness:
                 self._probed_at = time.monotonic()
                 for part, trouble in self._troubles.items():
                     if trouble and not before.get(part):
-                        structlog.get_logger().warning("not ready", part=part, why=trouble)
+                        logger().warning("not ready", part=part, why=trouble)
                     elif before.get(part) and not trouble:
-                        structlog.get_logger().info("ready", part=part)
+                        logger().info("ready", part=part)
         return {part: trouble is None for part, trouble in self._troubles.items()}
 
 

@@ -30,7 +30,6 @@ def configure_logs(as_json: bool, settings: Settings, tokens: Iterable[Token]) -
     ]
     structlog.configure(
         processors=[*facts, _Formatter.wrap_for_formatter],
-        logger_factory=lambda *_: logging.getLogger("mulligan"),
         wrapper_class=structlog.make_filtering_bound_logger(logging.INFO),
     )
     for_people = structlog.dev.ConsoleRenderer(exception_formatter=structlog.dev.plain_traceback)

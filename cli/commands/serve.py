@@ -11,11 +11,11 @@ from collections.abc import Callable, Sequence
 from contextlib import redirect_stdout, suppress
 from typing import Annotated
 
-import structlog
 import uvloop
 from typer import Option
 
 from ...core.spelling import words
+from ...runtime.logger import logger
 from ...service.service import ROLES, Service
 from ...service.settings import Token
 from ...service.tasks import stop
@@ -55,7 +55,7 @@ def run_service(service: Service, host: str, port: int) -> None:
         gc.set_threshold(*_GC_THRESHOLDS)
         sys.setswitchinterval(_SWITCH_SECONDS)
         url, roles = url_of(listener), sorted(service.roles)
-        structlog.get_logger().info("serving", url=url, roles=roles, embedded=service.settings.embedded)
+        logger().info("serving", url=url, roles=roles, embedded=service.settings.embedded)
         # The token goes to standard output alone, and so not where the log is collected.
         link = f"{url}/login?token={made.secret}" if made and "web" in roles else None
         if out.as_json:
@@ -84,7 +84,7 @@ async def _serve(
 
     async def stop_at_signal() -> None:
         await signalled.wait()
-        structlog.get_logger().info("stopping; a second signal does so at once")
+        logger().info("stopping; a second signal does so at once")
         for number in (signal.SIGINT, signal.SIGTERM):
             loop.remove_signal_handler(number)
             signal.signal(number, signal.SIG_DFL)

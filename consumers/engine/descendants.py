@@ -17,8 +17,9 @@ from ...core.run.growth import CallCounts, pauses_descendants
 from ...core.run.state import Run
 from ...log.interface import Log
 from ...log.messages import message_for
+from ...runtime.logger import logger
 from .streams import Stream
-from .waiting import LOOK_FOR_ROOM_SECONDS, logger
+from .waiting import LOOK_FOR_ROOM_SECONDS
 
 _REPEAT_SECONDS = 1.0
 _LAPSE_SECONDS = 5.0
@@ -109,7 +110,7 @@ class Parents:
                 if messages:
                     await log.send(messages)
             except UnreachableError as error:
-                logger.warning("other engines cannot be told of a cancellation", error=str(error))
+                logger().warning("other engines cannot be told of a cancellation", error=str(error))
             await asyncio.sleep(_BETWEEN_NEWS_SECONDS)
 
     def close(self) -> None:

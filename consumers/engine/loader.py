@@ -12,10 +12,11 @@ from ...core.ids import is_run, workflow_stream
 from ...core.run.state import Run
 from ...log.histories import Folded
 from ...projections.paging import chunks
+from ...runtime.logger import logger
 from .owner import Owner
 from .relatives import RelativesLoader
 from .streams import Stream
-from .waiting import logger, until_reachable
+from .waiting import until_reachable
 
 _STREAMS_PER_LOAD = 500
 _LOOK_FOR_ORPHANS_SECONDS = 1.0
@@ -58,7 +59,7 @@ class Loader:
                 try:
                     await owner.histories.plan(revision)
                 except CorruptLogError as error:
-                    logger.error("a revision cannot be read", revision=revision, error=str(error))
+                    logger().error("a revision cannot be read", revision=revision, error=str(error))
         await self._pin_workflows([command.workflow for command in commands])
         # The stream of a repeat is loaded too: embedded, it has been claimed, and may be owing.
         wanted = (
@@ -169,7 +170,7 @@ class Loader:
         except UnreachableError:
             raise
         except Exception as error:
-            logger.error("a history cannot be folded", stream=stream_id, error=repr(error))
+            logger().error("a history cannot be folded", stream=stream_id, error=repr(error))
             self.unreadable[stream_id] = str(error)
             return None
         self.unreadable.pop(stream_id, None)

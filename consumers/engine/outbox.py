@@ -6,9 +6,9 @@ from ...core.commands import Command
 from ...core.errors import UnreachableError
 from ...log.interface import Log
 from ...log.messages import message_for
+from ...runtime.logger import logger
 from .background import Background
 from .fair_queue import FairQueue
-from .waiting import logger
 
 _MESSAGES_PER_SEND = 500
 
@@ -32,5 +32,5 @@ class Outbox:
             try:
                 await self._log.send(list(map(message_for, commands)))
             except UnreachableError as error:
-                logger.warning("messages between runs are delayed", count=len(commands), error=str(error))
+                logger().warning("messages between runs are delayed", count=len(commands), error=str(error))
             await asyncio.sleep(0)

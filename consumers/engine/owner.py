@@ -20,6 +20,7 @@ from ...core.workflow.state import Workflow
 from ...log.histories import Histories
 from ...log.interface import Archive, Lease
 from ...log.messages import message_for
+from ...runtime.logger import logger
 from .background import Background
 from .descendants import Parents
 from .detached import DetachedAttempts
@@ -30,7 +31,6 @@ from .projector_lag import ProjectorLag
 from .shared import Shared
 from .streams import Stream
 from .timers import Timers
-from .waiting import logger
 
 _EVENTS_PER_TURN = 600
 """After deciding this many, the event loop gets a turn."""
@@ -184,7 +184,7 @@ class Owner:
         self, stream: Stream, request: Command | d.Notice, error: Exception, pending: Pending
     ) -> None:
         """The state may be half changed, so it is dropped, and later folded again from what is durable."""
-        logger.error("deciding failed", stream=stream.id, request=type(request).__name__, exc_info=error)
+        logger().error("deciding failed", stream=stream.id, request=type(request).__name__, exc_info=error)
         self._let_go(stream)
         self.harmed.add(stream.id)
         if isinstance(request, Command):

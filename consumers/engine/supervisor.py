@@ -9,13 +9,13 @@ from dataclasses import dataclass, field
 from ...core.commands import Command
 from ...core.errors import MulliganError, RefusedError
 from ...log.interface import Archive, Lease
+from ...runtime.logger import logger
 from .commits import commit_for_ever
 from .detached import DetachedAttempts
 from .intake import Intake
 from .loader import Loader
 from .owner import Owner
 from .shared import Shared
-from .waiting import logger
 
 HANDOVER_SECONDS = 20.0
 """How long the attempts of a partition may take to finish when it moves to another engine."""
@@ -89,7 +89,7 @@ class Engine:
             assignment = self._assignments[partition] = _Assignment()
             assignment.task = asyncio.create_task(self._keep(partition, assignment))
         if self._shared.serving:
-            logger.info("partitions assigned", partitions=sorted(partitions))
+            logger().info("partitions assigned", partitions=sorted(partitions))
         self._assigned.set()
 
     async def _leave(self, assignment: _Assignment) -> None:
@@ -119,7 +119,7 @@ class Engine:
                         self._failure.set_exception(error)
                     return
                 trace = None if isinstance(error, MulliganError) else error
-                logger.warning("partition lost", partition=partition, error=str(error), exc_info=trace)
+                logger().warning("partition lost", partition=partition, error=str(error), exc_info=trace)
             # Time for the group to tell us, if the partition has become another's.
             await asyncio.sleep(_RETAKE_SECONDS * (1 + self._shared.random()))
 

@@ -4,17 +4,14 @@ import asyncio
 from collections.abc import Awaitable, Callable
 from typing import Any, TypeVar
 
-import structlog
-
 from ...core.errors import UnreachableError
+from ...runtime.logger import logger
 
 Result = TypeVar("Result")
 
 _LONGEST_PAUSE_SECONDS = 2.0
 
 LOOK_FOR_ROOM_SECONDS = 0.02
-
-logger = structlog.get_logger("mulligan.engine")
 
 
 async def until_reachable(purpose: str, call: Callable[..., Awaitable[Result]], *arguments: Any) -> Result:
@@ -25,6 +22,6 @@ async def until_reachable(purpose: str, call: Callable[..., Awaitable[Result]], 
             return await call(*arguments)
         except UnreachableError as error:
             if pause_seconds == first_pause_seconds:
-                logger.warning("waiting for a service", to=purpose, error=str(error))
+                logger().warning("waiting for a service", to=purpose, error=str(error))
             await asyncio.sleep(pause_seconds)
             pause_seconds = min(pause_seconds * 2, _LONGEST_PAUSE_SECONDS)

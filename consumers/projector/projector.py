@@ -14,6 +14,7 @@ from ...projections.checkpoints import Checkpoints, advance, read_checkpoints
 from ...projections.database import OvertakenError
 from ...projections.mapping import Logged, project
 from ...projections.store import Projections
+from ...runtime.logger import logger
 from ..triggers.alerts import Alerts
 from .recent import RecentEvents
 
@@ -163,9 +164,7 @@ class Projector:
                     await self._project(checkpoints.offsets(partitions), None)
                 except UnreachableError as error:
                     if self.trouble is None:
-                        import structlog  # slow to import, and most commands never need it
-
-                        structlog.get_logger().warning("The projector is waiting", cause=str(error))
+                        logger().warning("The projector is waiting", cause=str(error))
                     self.trouble = str(error)
                     await asyncio.sleep(pause)
                     pause = min(pause * 2, longest)

@@ -10,6 +10,7 @@ from ...log.interface import Log
 from ...projections.checkpoints import read_checkpoints
 from ...projections.layout import NewerLayoutError, OlderLayoutError
 from ...projections.store import Projections
+from ...runtime.logger import logger
 from .projector import Projector
 
 _CLOSE_ENOUGH_OFFSETS = 1000
@@ -23,10 +24,8 @@ async def upgrade(log: Log, projections: Projections) -> None:
     """Return once the tables are not of an earlier release, whichever process has rebuilt them."""
     if not await _is_older(projections):
         return
-    import structlog  # slow to import, and most commands never need it
-
     place = projections.database.place
-    structlog.get_logger().warning("Rebuilding the tables of an earlier release", place=place)
+    logger().warning("Rebuilding the tables of an earlier release", place=place)
     deadline = time.monotonic() + DEPARTURE_SECONDS
     while True:
         # In this order: an engine of this release serves only once the tables are new.

@@ -9,6 +9,7 @@ from contextlib import closing
 
 import asyncpg
 import pytest
+import structlog
 
 from mulligan.client import Client
 from mulligan.consumers.projector import rebuild
@@ -159,3 +160,12 @@ async def test_users_views_outlive_the_upgrade_and_the_first_release_can_neither
     # Its `rebuild` ends with this.
     with pytest.raises(asyncpg.DependentObjectsStillExistError, match="needs_a_newer_mulligan"):
         await sql(night, "DROP TABLE mulligan_layout")
+
+
+async def test_a_program_that_opens_an_old_store_keeps_its_standard_output_to_itself(night, capsys, caplog):
+    structlog.reset_defaults()
+
+    await start(night)
+
+    assert capsys.readouterr().out == ""
+    assert "Rebuilding the tables" in caplog.text

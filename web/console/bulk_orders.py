@@ -6,11 +6,10 @@ from collections import Counter
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 
-import structlog
-
 from ...core.errors import MulliganError
 from ...operations.arguments.keys import Progress
 from ...operations.incomplete.outcomes import RecordResult, RecordsReport
+from ...runtime.logger import logger
 
 _KEPT = 50
 _LISTED = 100
@@ -76,7 +75,7 @@ async def _carry_out(order: BulkOrder, work: Work) -> None:
     except MulliganError as error:
         order.problem = str(error)
     except Exception:
-        structlog.get_logger().exception("a bulk operation of the console failed")
+        logger().exception("a bulk operation of the console failed")
         order.problem = "It stopped on an unexpected error. The log of `mulligan serve` says which."
     finally:
         order.finished = True

@@ -4,7 +4,6 @@ import hmac
 from collections import Counter
 from collections.abc import Mapping
 
-import structlog
 from starlette.requests import ClientDisconnect
 from starlette.types import Receive, Scope, Send
 
@@ -12,6 +11,7 @@ from ...core.errors import MulliganError, RefusedError
 from ...core.values import INPUT_LIMIT_BYTES
 from ...nodes.interface import NodeError
 from ...nodes.jsontext import to_text
+from ...runtime.logger import logger
 from ...service.service import Service
 from ..answers import ProblemError, json_bytes, problem_for
 from ..auth import CHALLENGE, bearer_of, same_secret
@@ -24,8 +24,6 @@ MAX_REQUESTS = 4096
 
 # A run that failed may have done part of its work, which a 4xx would deny.
 _STATUSES = {"succeeded": 200, "warning": 200, "missed": 202, "running": 504, "failed": 500, "cancelled": 500}
-
-_logger = structlog.get_logger()
 
 
 class WebhookRoute:
@@ -53,7 +51,7 @@ class WebhookRoute:
             self.answered[problem.status] += 1
             if problem.status != 429:  # in an overload, a line for each would add to it
                 facts = {"path": scope["path"][:200], "status": problem.status, "why": str(error)}
-                _logger.warning("webhook refused", **facts, exc_info=problem.status == 500)
+                logger().warning("webhook refused", **facts, exc_info=problem.status == 500)
             await problem.response()(scope, receive, send)
             return
         finally:
