@@ -161,7 +161,7 @@ class Action:
                 return await self.do(request)
             except MulliganError as error:
                 request.refusal = error
-                if isinstance(error, RefusedError) and error.code == "stale":
+                if isinstance(error, RefusedError) and error.code in ("stale", "closed"):
                     request.set_edits_aside("seen", "from")
         return await self.form(request)
 

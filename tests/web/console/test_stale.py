@@ -113,6 +113,30 @@ def test_a_second_press_on_a_stale_record_form_keeps_the_other_correction(site, 
 
 
 @embedded_only
+def test_a_form_whose_record_has_been_closed_shows_what_was_typed(site, page, shop):
+    run = parked_import(site, shop.route("/book", Reply(422)), [{"order": "old"}])
+    [record] = site.list("incomplete", "list", "--run", run)
+    page.goto(f"/incomplete/{record['id']}")
+    page.get_by_label("Item").fill('{"order": "mine"}')
+    site("incomplete", "discard", record["id"])
+    press(page, "Resume")
+    expect(page.get_by_role("alert")).to_contain_text("is closed")
+    expect(page.locator("#aside")).to_contain_text("mine")
+
+
+@embedded_only
+def test_a_run_that_has_succeeded_meanwhile_is_offered_no_further_resume(site, page, shop):
+    run = failed_order(site, shop, stock=(422, 200), charge=(200,))
+    page.goto(f"/runs/{run}/resume")
+    page.get_by_label("Input of stock").fill('{"sku": "mine"}')
+    site("resume", run)
+    press(page, "Resume")
+    expect(page.locator("main")).to_contain_text("has succeeded")
+    expect(page.locator("#aside")).to_contain_text("mine")
+    expect(page.get_by_role("button", name="Resume")).to_have_count(0)
+
+
+@embedded_only
 def test_the_editor_follows_the_node_to_go_on_from_and_keeps_each_correction(site, page, shop):
     page.goto(f"/runs/{failed_order(site, shop, stock=(200,), charge=(422, 200))}/resume")
     page.get_by_label("Input of charge").fill('{"total": 6}')
