@@ -10,7 +10,6 @@ from typing import get_args
 
 from ..core.events import Phase
 from ..core.plan import Plan
-from ..nodes.jsontext import decode
 
 Place = tuple[str, Phase]
 
@@ -31,8 +30,9 @@ async def review(overruled: dict[str, set[Place]], plan: Plan, source: str) -> N
 
 def _overruled(configs: dict[Place, str], source: str) -> set[Place]:
     """Only the source tells the node's judgement from an author's `repeatable: true`, which stands."""
-    # They are slow to import, and most engines need neither.
+    # They are slow to import, and most processes need none of them.
     from ..nodes.builtin.sql.query import sql
+    from ..nodes.jsontext import decode
     from .document import read_document
     from .problems import DefinitionError, Report
 
