@@ -57,10 +57,15 @@ class Workflows(Queries):
         """Of every workflow that is deployed or has a run."""
         return await self._column("workflow_names")
 
-    async def deployments(self, workflow: str | None = None, *, alerting: bool = False) -> list[Deployment]:
-        """Newest first in each workflow. With `alerting`, only of workflows that ever had an alert."""
-        rows = await self._rows("deployments", workflow=workflow, alerting=alerting)
-        return [Deployment(*row) for row in rows]
+    async def deployments(self, workflow: str | None = None) -> list[Deployment]:
+        """Newest first in each workflow."""
+        return [Deployment(*row) for row in await self._rows("deployments", workflow=workflow)]
+
+    async def watchers(self) -> tuple[list[Deployment], dict[int, int]]:
+        """The deployments of workflows that ever had an alert, and the checkpoints of that very moment."""
+        rows = await self._rows("watchers")
+        deployments = [model(Deployment, *row, None, None) for row in rows if row[0] is not None]
+        return deployments, {partition: offset for name, partition, _, offset in rows if name is None}
 
     async def resolve_revision(self, prefix: str) -> str:
         return await self._complete_id("revision_ids", "revision", prefix)

@@ -21,5 +21,9 @@ SELECT id FROM revisions WHERE id >= :prefix AND id < :beyond ORDER BY id LIMIT 
 -- name: deployments
 SELECT workflow, seq, revision, at, actor, reason FROM deployments WHERE TRUE
     [[AND workflow = :workflow]]
-    [[:alerting? AND workflow IN (SELECT workflow FROM revisions WHERE has_alerts)]]
 ORDER BY workflow, seq DESC
+
+-- name: watchers
+SELECT workflow, seq, revision, at FROM deployments
+WHERE workflow IN (SELECT workflow FROM revisions WHERE has_alerts)
+UNION ALL SELECT NULL, log_partition, NULL, next_offset FROM partition_checkpoints

@@ -1,13 +1,16 @@
 import json
 from dataclasses import replace
+from itertools import count
 
 import pytest
 
 from mulligan.consumers.projector.rebuild import rebuild
+from mulligan.consumers.triggers.alerts import Alerts
 from mulligan.core import events as e
 from mulligan.core.errors import UnreachableError
 from mulligan.core.ids import missed_stream, workflow_stream
 from mulligan.core.values import Stored
+from mulligan.projections.mapping import Logged
 from mulligan.schemas.codec import decode_command
 from mulligan.triggers import BY_TYPE
 from tests.support.bench import DOWN, finished, missed, on_both_back_ends, started
@@ -105,6 +108,26 @@ async def test_projecting_again_asks_only_for_the_same_runs(bench, sent):
     await bench.place.drop()
     await bench.another_projector().catch_up({0: (await bench.log.ends())[0]})
     assert sent == first_time * 2
+
+
+@on_both_back_ends
+@pytest.mark.parametrize("answered_queries", range(3))
+async def test_no_alert_is_lost_whenever_the_tables_are_dropped(bench, sent, monkeypatch, answered_queries):
+    bench.deploy("pager", "p1", (FAILURES,))
+    await bench.project()
+    fail(bench, "r")
+    events = [Logged(event, 0, 0, record.data) for event, record in bench.unwritten]
+    database, queries = bench.read.database, count()
+    fetch = database.fetch
+
+    async def drop_and_fetch(query):
+        if next(queries) == answered_queries:
+            await bench.place.drop()
+        return await fetch(query)
+
+    monkeypatch.setattr(database, "fetch", drop_and_fetch)
+    await Alerts(bench.log, bench.read, {}).raise_for(events)
+    assert about(sent) == [("failures", "r")]
 
 
 async def test_a_removed_trigger_fires_no_more(bench, sent):
