@@ -1,10 +1,8 @@
 """Random workflows meet random outcomes, crashes and operators. The checks read the events."""
 
-import os
 from collections import Counter
 from typing import ClassVar
 
-from hypothesis import HealthCheck, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import (
     RuleBasedStateMachine,
@@ -12,7 +10,6 @@ from hypothesis.stateful import (
     invariant,
     precondition,
     rule,
-    run_state_machine_as_test,
 )
 
 from mulligan.core import commands as c
@@ -22,6 +19,7 @@ from mulligan.core.failure import Failure
 from mulligan.core.run.step_state import DISCARDED
 from mulligan.core.values import Inline, literal
 from tests.core.graphs import workflows
+from tests.support.properties import examples, run_seeded
 from tests.support.story import Story, snapshot
 
 REACHED = [
@@ -268,15 +266,5 @@ def may_have_acted(body):
 
 def test_the_invariants_hold_for_random_runs_that_reach_every_rule():
     Operated.reached.clear()
-    run_state_machine_as_test(
-        Operated,
-        settings=settings(
-            max_examples=int(os.environ.get("PROPERTY_EXAMPLES", 300)),
-            stateful_step_count=30,
-            derandomize=True,
-            deadline=None,
-            report_multiple_bugs=False,
-            suppress_health_check=list(HealthCheck),
-        ),
-    )
+    run_seeded(Operated, max_examples=examples(300), stateful_step_count=30, report_multiple_bugs=False)
     assert not [kind.__name__ for kind in REACHED if Operated.reached[kind] < 5]

@@ -5,13 +5,13 @@ from dataclasses import replace
 from functools import cache
 from itertools import zip_longest
 
-from hypothesis import HealthCheck, settings
-from hypothesis.stateful import invariant, run_state_machine_as_test
+from hypothesis.stateful import invariant
 
 from mulligan.core.ids import record_id
 from mulligan.projections.incomplete import IncompleteFilter
 from tests.core.test_properties import Operated
 from tests.histories.states import status_of
+from tests.support.properties import run_seeded
 from tests.support.story import definition
 
 SHOWN_AS = {
@@ -52,14 +52,7 @@ def random_runs():
                 steps |= dict.fromkeys(self.begun - standing.keys(), ("dropped", None, False))
                 self.pauses.append((events, summary, set(run.records), steps))
 
-    seeded = settings(
-        max_examples=80,
-        stateful_step_count=20,
-        derandomize=True,
-        deadline=None,
-        suppress_health_check=list(HealthCheck),
-    )
-    run_state_machine_as_test(Watched, settings=seeded)
+    run_seeded(Watched, max_examples=80, stateful_step_count=20)
     # Chance seldom gets as far as a finished rollback and its resume.
     saga = Watched()
     saga.start(

@@ -1,5 +1,4 @@
 import asyncio
-import os
 import tempfile
 from dataclasses import replace
 from pathlib import Path
@@ -7,8 +6,6 @@ from pathlib import Path
 import pytest
 from confluent_kafka import TopicPartition
 from confluent_kafka.admin import AdminClient
-from hypothesis import HealthCheck, Phase, settings
-from hypothesis.stateful import run_state_machine_as_test
 
 from mulligan.client import Client, Settings
 from mulligan.consumers.audit.tables import STREAM_OF, TableAudit
@@ -21,6 +18,7 @@ from mulligan.schemas.codec import decode_chained, decode_event, encode_event
 from mulligan.service.store import open_store
 from tests.consumers.audit.conftest import HISTORIES, RECORDS, another_run, history_with
 from tests.core.test_properties import Operated
+from tests.support.properties import UNSHRUNK, examples, run_seeded
 from tests.support.stored import append, records_of
 
 OFFSETS = {record.seq: offset for offset, record in enumerate(RECORDS) if record.stream == "run"}
@@ -66,17 +64,7 @@ class Audited(Operated):
 
 
 def test_the_projections_of_random_runs_agree_with_the_core():
-    run_state_machine_as_test(
-        Audited,
-        settings=settings(
-            max_examples=int(os.environ.get("PROPERTY_EXAMPLES", 40)),
-            stateful_step_count=20,
-            derandomize=True,
-            deadline=None,
-            phases=[Phase.generate],  # shrinking a whole story takes many minutes
-            suppress_health_check=list(HealthCheck),
-        ),
-    )
+    run_seeded(Audited, max_examples=examples(40), stateful_step_count=20, phases=UNSHRUNK)
 
 
 def test_every_table_is_compared():

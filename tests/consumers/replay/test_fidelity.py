@@ -1,11 +1,8 @@
 """Under its own definition, any run must replay to no difference, whatever happened to it."""
 
 import asyncio
-import os
 
 import pytest
-from hypothesis import HealthCheck, Phase, settings
-from hypothesis.stateful import run_state_machine_as_test
 
 from mulligan.consumers.replay.recording import Recording
 from mulligan.consumers.replay.sandbox import Overlay
@@ -15,6 +12,7 @@ from mulligan.core import events as e
 from mulligan.core.ids import is_run
 from tests.core.test_properties import Operated
 from tests.histories.stories import stories
+from tests.support.properties import UNSHRUNK, examples, run_seeded
 from tests.support.stored import histories_of, records_of
 from tests.support.story import CATALOG
 
@@ -53,14 +51,4 @@ class Replayed(Operated):
 
 
 def test_random_runs_with_crashes_and_operators_replay_as_they_happened():
-    run_state_machine_as_test(
-        Replayed,
-        settings=settings(
-            max_examples=int(os.environ.get("PROPERTY_EXAMPLES", 100)),
-            stateful_step_count=20,
-            derandomize=True,
-            deadline=None,
-            phases=[Phase.generate],  # shrinking a whole story takes many minutes
-            suppress_health_check=list(HealthCheck),
-        ),
-    )
+    run_seeded(Replayed, max_examples=examples(100), stateful_step_count=20, phases=UNSHRUNK)
