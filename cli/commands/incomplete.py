@@ -11,7 +11,13 @@ from ...core.errors import RefusedError
 from ...operations.incomplete import IncompleteExecutions
 from ...operations.incomplete.orders import Selection
 from ...operations.incomplete.outcomes import RecordResult, RecordsReport, why_skipped
-from ...operations.incomplete.records import Cause, Incomplete, IncompleteDetail, Resumption
+from ...operations.incomplete.records import (
+    Cause,
+    Incomplete,
+    IncompleteDetail,
+    Resumption,
+    waits_for_its_run,
+)
 from ...operations.nouns import Operations
 from ...operations.runs.steps import Attempt
 from ...operations.wording.narration import EDIT_TITLES, counted, duration
@@ -228,7 +234,7 @@ def _suggest_next(record: Incomplete) -> None:
     name = record["id"][:SHORT_ID]
     if record["status"] not in ("unresolved", "scheduled"):
         return
-    if record["runStatus"] in ("failed", "cancelled") and record["phase"] == "main":
+    if waits_for_its_run(record):
         suggest("It waits for its run. Continue that", f"resume {record['run'][:SHORT_ID]}")
         return
     if record["needsForce"]:

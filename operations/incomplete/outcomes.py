@@ -6,11 +6,12 @@ from collections.abc import Sequence
 from typing_extensions import TypedDict
 
 from ...core import errors
-from ...projections.incomplete import OPEN, Incomplete, RecordStatus
+from ...projections.incomplete import OPEN, Incomplete
 from ...projections.paging import chunks
 from ...projections.store import Projections
 from ...service.remedies import Wording, worded
 from ..answers.rows import view
+from .records import RecordBasics
 
 _PER_QUERY = 10_000
 
@@ -22,18 +23,12 @@ class Remedy(TypedDict):
     detail: str
 
 
-class RecordResult(TypedDict):
+class RecordResult(RecordBasics):
     """What became of one record. `skipped` says why it was left alone, if it was, and `remedy` what helps.
 
     After it was resolved, a later step may have parked, as the record `parkedNext`, or failed the run.
     """
 
-    id: str
-    run: str
-    workflow: str
-    node: str
-    bundle: list[int]
-    status: RecordStatus
     skipped: str | None
     remedy: Remedy | None
     parkedNext: str | None

@@ -25,8 +25,8 @@ from ..runs.steps import Attempt, attempts_in
 __all__ = ["Cause", "Records"]
 
 
-class Incomplete(TypedDict):
-    """An incomplete execution, as it was last parked. `attempts` is a count, and `cause` names its group."""
+class RecordBasics(TypedDict):
+    """What is told of a record both in a list and in the report of an order."""
 
     id: str
     run: str
@@ -34,6 +34,11 @@ class Incomplete(TypedDict):
     node: str
     bundle: list[int]
     status: RecordStatus
+
+
+class Incomplete(RecordBasics):
+    """An incomplete execution, as it was last parked. `attempts` is a count, and `cause` names its group."""
+
     error: Failure
     input: Any
     item: Any
@@ -50,6 +55,10 @@ class Incomplete(TypedDict):
     closure: Closure | None
     cause: str
     seq: int
+
+
+def waits_for_its_run(record: Incomplete) -> bool:
+    return record["phase"] == "main" and record["runStatus"] in ("failed", "cancelled")
 
 
 class Resumption(TypedDict):

@@ -3,7 +3,7 @@
 from starlette.responses import Response
 
 from ....operations.incomplete import IncompleteExecutions
-from ....operations.incomplete.records import Incomplete
+from ....operations.incomplete.records import Incomplete, waits_for_its_run
 from ..inspector import inspect
 from ..payloads import Payload, edit_from, payload, payloads_of
 from ..requests import PageRequest, action, go, page
@@ -20,7 +20,7 @@ async def show(request: PageRequest) -> Response:
         before=_editable(record),
         inspection=await inspect(client, record["run"], record["step"]),
         resumes=[(each, payloads_of(each["edit"])) for each in record["resumes"]],
-        waits=record["phase"] == "main" and record["runStatus"] in ("failed", "cancelled"),
+        waits=waits_for_its_run(record),
         newer=await has_newer_revision(client, await client.runs.show(record["run"], whole=False)),
     )
 
