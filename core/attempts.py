@@ -4,8 +4,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from .clock import Instant
+from .connection import Connection
+from .events import Excuse
 from .failure import Failure
-from .plan import Action, AutoComplete, Directive, Plan
+from .plan import Action, AutoComplete, Directive, Plan, Reconcile
 from .values import Items, Value
 
 
@@ -33,6 +35,9 @@ class Task:
     label: str | None  # a string with expressions, while this bundle or run still lacks its label
     in_doubt: bool = False  # an earlier attempt of the step may have had its effect
     masks_noted: bool = True  # if not, a mask in the run's data looks like any text
+    question: Reconcile | None = None  # if `action` is its step's `reconcile`, which ends in an `Answer`
+    result: Value | None = None  # what that action gave
+    connection: Connection | None = None  # the one that `action` names, which the driver looks up
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,6 +53,7 @@ class Fail:
     expected: bool = False  # goes straight to the `error` port, if that is wired
     final: bool = False  # another attempt would be pointless
     stops_run: bool = False  # fails the run, whatever `onError` says
+    excuse: Excuse | None = None  # why it uses up no attempt, which no node decides
 
 
 @dataclass(frozen=True, slots=True)
@@ -91,5 +97,27 @@ class Direct:
 class TimedOut:
     """The engine's own answer when the deadline passes first."""
 
+    excuse: Excuse | None = None
 
-Outcome = Emit | Fail | FanOut | Sleep | Call | Direct | TimedOut
+
+@dataclass(frozen=True, slots=True)
+class Answer:
+    """What a question has found out. There is an `output` if the far side has the write."""
+
+    result: Value
+    output: Value | None
+
+
+Outcome = Emit | Fail | FanOut | Sleep | Call | Direct | TimedOut | Answer
+
+LOST = Failure("lost", "ATTEMPT_LOST", "the engine stopped during the attempt", "unknown")
+TOO_LATE = Fail(
+    Failure("lost", "SENT_TOO_LATE", "the deadline had passed before anything was sent", "none"),
+    excuse="not-sent",
+)
+"""The engine's own answer when it comes to an attempt only after the deadline."""
+
+
+def timed_out(action: Action) -> Failure:
+    message = f"no result within {action.timeout_seconds:g} s"
+    return Failure("timeout", "TIMEOUT", message, "unknown", unavailable=True)

@@ -8,9 +8,10 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from .clock import Instant
-from .events import Gate, Parent, Provenance, RunMissed, RunStatus, UndoneKey
+from .connection import Connection
+from .events import Gate, Pace, Parent, Provenance, RunMissed, RunStatus, Standing, UndoneKey
 from .failure import Failure
-from .ids import derived_id, missed_stream, revision_stream, workflow_stream
+from .ids import FAR_SIDES, NO_WORKFLOW, derived_id, missed_stream, revision_stream, workflow_stream
 from .plan import Plan
 from .subclasses import leaves
 from .values import NULL, Value
@@ -118,6 +119,7 @@ class StartRun(RunOrder):
     alerting: bool = False
     cancelled: bool = False  # a child whose parent stopped before it could start
     provenance: Provenance = "ordinary"
+    awaited: bool = False
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -141,6 +143,7 @@ class Fire(Order):
     alerting: bool = False
     cancelled: bool = False  # a child whose parent stopped before it could start
     provenance: Provenance = "ordinary"
+    awaited: bool = False
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -204,6 +207,8 @@ class ResumeRecords(Resume):
     """Run parked steps again. Rejected if none of them can be; otherwise the others are skipped."""
 
     records: tuple[Seen, ...]
+    asks: bool = False
+    """Whether a step in doubt that has a `reconcile` asks again, which takes no force."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -249,6 +254,66 @@ class DiscardMissed(MissedOrder):
     """Give up all the firings left of a missed run."""
 
 
+# About far sides
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class FarSideCommand(Command):
+    """A command for the stream that all workflows share."""
+
+    workflow: str = NO_WORKFLOW
+
+    @property
+    def stream(self) -> str:
+        return FAR_SIDES
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class FarSideOrder(Order):
+    """An order for that stream."""
+
+    workflow: str = NO_WORKFLOW
+
+    @property
+    def stream(self) -> str:
+        return FAR_SIDES
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class DeployConnections(FarSideOrder):
+    """Make these the current revisions, all at once. Other connections stay as they are."""
+
+    connections: tuple[Connection, ...]
+    """The connections."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class SetHeld(FarSideOrder):
+    """Place or lift an operator's hold. Lifting also releases the nodes that an outage holds there."""
+
+    name: str
+    held: bool
+    """Whether its steps are to be held."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class ReportNode(FarSideCommand):
+    """An engine has held or released a node, and says so until it sees that recorded."""
+
+    standing: Standing
+    """How the node stands."""
+    at: Instant
+    """When this was sent."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class ReportPace(FarSideCommand):
+    """An engine has slowed down."""
+
+    pace: Pace
+    """Its new pace."""
+
+
 # Between the runs of different workflows: sent after the commit, and asked again until answered
 
 
@@ -265,6 +330,7 @@ class CallChild(RunMessage):
     rollback: bool = False
     gentle: bool = False
     provenance: Provenance = "ordinary"
+    awaited: bool = False
 
     @property
     def id(self) -> str:

@@ -8,9 +8,8 @@ from .attempts import Emit, Fail, Outcome
 from .clock import Instant
 from .commands import Command
 from .errors import Remedy
-from .events import Event, Phase
+from .events import Event, HeldFor, Phase
 from .plan import Plan
-from .rate_limits import RateLimit
 from .values import Value
 
 if TYPE_CHECKING:
@@ -80,6 +79,9 @@ class StartAttempt:
     label: str | None = None
     outcome: Outcome | None = None
     writer: int = 0
+    far_side: str | None = None
+    connection_revision: str | None = None
+    probe: bool = False
 
 
 @dataclass(slots=True)
@@ -97,6 +99,25 @@ class Substitute:
 
 
 @dataclass(slots=True)
+class Hold:
+    """A ready step waits for its far side. Its `Prepare` stands."""
+
+    step: int
+    ticket: int
+    far_side: str
+    connection: str | None
+    why: HeldFor
+
+
+@dataclass(slots=True)
+class Widen:
+    """A loop around this held step is to start one more bundle, so that an untried step can probe."""
+
+    step: int
+    ticket: int
+
+
+@dataclass(slots=True)
 class Wake:
     """A timer is due, or a decision that was cut short goes on."""
 
@@ -111,7 +132,7 @@ class Recover:
     alive: Container[int] = ()  # steps
 
 
-Notice = StartAttempt | EndAttempt | Substitute | Wake | Recover
+Notice = StartAttempt | EndAttempt | Substitute | Hold | Widen | Wake | Recover
 
 
 # Effects
@@ -123,7 +144,7 @@ class Prepare:
 
     step: int
     ticket: int
-    limit: RateLimit | None = None  # under which it first waits for its turn
+    per_second: float | None = None  # its node's rate limit, under which it first waits for its turn
     runs_once: bool = False  # so a crash during the attempt would leave the step in doubt
 
 
@@ -135,6 +156,8 @@ class Execute:
     ticket: int
     key: str | None
     timeout_seconds: float
+    deadline: Instant  # after which nothing may be sent
+    strict: bool = False  # the attempt is stopped then, however late it was sent
 
 
 @dataclass(slots=True)

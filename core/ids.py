@@ -33,6 +33,11 @@ def missed_id(run: str) -> str:
 # A run's stream is its bare id. Every other stream has a prefix that says what it is about.
 
 
+FAR_SIDES = "far-sides:all"
+"""The one stream that is of no workflow. Its events and commands name the workflow `NO_WORKFLOW`."""
+NO_WORKFLOW = ""
+
+
 def workflow_stream(workflow: str) -> str:
     return f"workflow:{workflow}"
 

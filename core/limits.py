@@ -11,3 +11,6 @@ MAX_LIVE_RECURSIVE_CALLS = 5_000
 
 MAX_LOST_ATTEMPTS = 10
 """In one set of attempts, so that a step that kills its engine still ends."""
+
+MAX_RESUMES_AFTER_OUTAGES = 3
+"""Of one record. A few that always fail could otherwise open one outage after another."""

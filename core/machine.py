@@ -10,7 +10,10 @@ from . import commands as c
 from . import events as e
 from .decision import Decision, Moment, Notice, Recover
 from .errors import CorruptLogError, RefusedError
-from .ids import is_run, missed_id, missed_stream, receipt_stream
+from .far_sides import state as far_sides
+from .far_sides.decide import decide_far_sides
+from .far_sides.state import FarSides
+from .ids import FAR_SIDES, is_run, missed_id, missed_stream, receipt_stream
 from .plan import Plan
 from .run import fold as run_fold
 from .run.decide import decide_run
@@ -21,7 +24,7 @@ from .workflow.decide import decide_workflow
 from .workflow.missed import Missed
 from .workflow.state import Workflow
 
-State = Run | Workflow | Missed | Plan | None
+State = Run | Workflow | Missed | FarSides | Plan | None
 """None before a stream's first event. A revision's state is its plan."""
 
 
@@ -36,6 +39,8 @@ def fold(state: State, event: e.Event, plans: Mapping[str, Plan], *, keeps_bundl
         raise CorruptLogError(f"run {event.stream} begins with {type(body).__name__}, not RunStarted")
     elif isinstance(body, e.RevisionRecorded):
         return body.plan
+    elif event.stream == FAR_SIDES:
+        return far_sides.apply(state if isinstance(state, FarSides) else FarSides(), event)
     elif isinstance(state, Missed) or isinstance(body, e.RunMissed):
         return missed.apply(state if isinstance(state, Missed) else None, event)
     elif not isinstance(body, (e.CommandAccepted, e.CommandRejected)):
@@ -52,6 +57,8 @@ def decide(state: State, request: c.Command | Notice, moment: Moment) -> tuple[S
             decide_run(state, request, moment, decision)
         elif isinstance(state, Workflow):
             decide_workflow(state, request, moment, decision)
+        elif isinstance(state, FarSides):
+            decide_far_sides(state, request, moment, decision)
         return state, decision
     try:
         state = _obey(state, request, moment, decision)
@@ -74,6 +81,10 @@ def _obey(state: State, command: c.Command, moment: Moment, decision: Decision) 
         return decide_run(state if isinstance(state, Run) else None, command, moment, decision)
     if isinstance(command, (c.MissedOrder, c.RecordMissed)):
         return missed.decide_missed(state if isinstance(state, Missed) else None, command, moment, decision)
+    if isinstance(command, (c.FarSideOrder, c.FarSideCommand)):
+        return decide_far_sides(
+            state if isinstance(state, FarSides) else FarSides(), command, moment, decision
+        )
     if isinstance(command, c.RecordRevision):
         plan, body = command.plan, e.RevisionRecorded(command.source, command.plan)
         if state is None:
@@ -135,9 +146,9 @@ def revision_of(state: State) -> str | None:
     """The revision that deciding for the stream may need."""
     if isinstance(state, (Run, Workflow)):
         return state.plan.revision if state.plan else None
-    return state.revision if state else None
+    return state.revision if isinstance(state, (Missed, Plan)) else None
 
 
 def owing(state: State) -> bool:
     """Whether the stream will move again without being asked, and so needs an engine."""
-    return isinstance(state, (Run, Workflow)) and state.owing
+    return isinstance(state, (Run, Workflow, FarSides)) and state.owing

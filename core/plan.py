@@ -78,6 +78,23 @@ class Action:
     """The expression for the idempotency key."""
     version: int = 1
     """The node type's major version."""
+    connection: str | None = None
+    reconcile: "Reconcile | None" = None
+    """How to find out whether an attempt of unknown effect has had it."""
+
+
+@dataclass(frozen=True, slots=True)
+class Reconcile:
+    """A question to the far side. Its expressions read the answer as `result`."""
+
+    action: Action
+    """What asks."""
+    found: str
+    """The condition that the write has happened, as JSON text with its expressions."""
+    output: str | None = None
+    """The step's output if so, as JSON text with its expressions; null for the result."""
+    after_seconds: float = 30.0
+    """How long a late request may take to land."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -97,6 +114,8 @@ class Node:
     """Whether the undo only discards staged work, so that a plain cancel runs it too."""
     per_second: float | None = None
     """The rate limit, across all runs."""
+    on_outage: Literal["hold", "proceed"] | None = None
+    """Whether its steps wait out an outage; null if that depends on the step and its run."""
     is_merge: bool = False
     """Whether it waits for all that can reach it."""
     is_loop: bool = False

@@ -6,8 +6,8 @@ from contextlib import aclosing
 from dataclasses import dataclass
 
 from ..core.errors import CorruptLogError, RefusedError
-from ..core.events import Event, RevisionRecorded, WorkflowSummarized
-from ..core.ids import revision_stream, workflow_stream
+from ..core.events import Event, FarSidesSummarized, RevisionRecorded, WorkflowSummarized
+from ..core.ids import FAR_SIDES, revision_stream, workflow_stream
 from ..core.machine import State, fold
 from ..core.plan import Plan
 from ..core.run.resume.scope import BundlesNeededError
@@ -94,13 +94,15 @@ class Histories:
             yield whole
             return
         summary = WorkflowSummarized.__name__ if stream.startswith(workflow_stream("")) else None
+        if stream == FAR_SIDES:
+            summary = FarSidesSummarized.__name__
         async with aclosing(self._history(stream, summary)) as pages:
             async for page in pages:
                 yield page
 
     async def _apply(self, folded: Folded, stream: str, data: bytes, keeps_bundles: bool) -> Event:
         event, previous = decode_chained(data)
-        if (folded.seq or not isinstance(event.body, WorkflowSummarized)) and (
+        if (folded.seq or not isinstance(event.body, (WorkflowSummarized, FarSidesSummarized))) and (
             event.stream != stream or event.seq != folded.seq + 1 or previous != folded.digest
         ):
             raise CorruptLogError(f"the history of {stream} is broken after event {folded.seq}")

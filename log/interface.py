@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from typing import Literal, NamedTuple, Protocol
 
 from ..core.errors import CorruptLogError, MulliganError
-from ..core.rate_limits import RateLimit
+from ..core.far_sides.sharing import Result, Rule
 
 COMMIT_TARGET_BYTES = 2 * 1024 * 1024
 """The engine starts a new commit after this many bytes."""
@@ -125,8 +125,12 @@ class Archive(Protocol):
         Those of more than 100 events are left out, as may be any that would make the answer too large.
         """
 
-    async def book(self, limit: RateLimit) -> float:
-        """Book the next free turn under the limit, and return the seconds until it."""
+
+class Limits(Protocol):
+    """The book in which engines share out rate limits and places."""
+
+    async def apply(self, key: str, rule: Rule[Result], *, of_workflow: bool = False) -> Result:
+        """Change one entry, at once or not at all. The rule may be called more than once."""
 
 
 class Subscription(Protocol):

@@ -15,5 +15,6 @@ def message_for(
         if isinstance(command, c.Admit | c.ChildEnded):
             recipient = "holder"
         else:
-            recipient = "anyone" if isinstance(command, c.Enlist | c.ReportRun) else "sender"
+            keeps_books = isinstance(command, c.Enlist | c.ReportRun | c.FarSideCommand)
+            recipient = "anyone" if keeps_books else "sender"
     return Message(command.workflow, command.stream, encode_command(command), recipient)

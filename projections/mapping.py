@@ -59,6 +59,8 @@ def project(changes: Changes, logged: Logged) -> None:
             enter_state(row, event, state)
         if rule:
             rule(changes, event, body, row)
+        if kind in (e.AttemptSucceeded, e.QuestionAnswered) and body.far_side is not None:
+            changes.row("successes", storable(body.far_side), partition)["at"] = event.at
         if outcome:
             seconds = body.duration_seconds
             changes.endings[workflow, node, event.at // DAY, outcome] += 1

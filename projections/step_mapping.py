@@ -190,6 +190,7 @@ def _park(changes: Changes, event: Event, body: e.StepParked) -> None:
         next_attempt_at=body.next_attempt_at,
         parked_at=event.at,
         parked_seq=event.seq,
+        waits_for=body.waits_for and storable(body.waits_for),
         closed_at=None,
         closed_seq=None,
     )

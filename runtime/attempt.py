@@ -73,12 +73,18 @@ class _RetryingPayloads:
         raise UnreachableError("the attempt ended before its result was stored")
 
 
+class TooLateError(BaseException):
+    """Ends an attempt that is about to send after its deadline. No node is to catch it."""
+
+
 class Attempt:
     """The `Context` of a node that runs in the engine's process."""
 
     node_config: NodeConfig
     connecting: Connecting | None = None
     cleared: Callable[[], Awaitable[None]] | None = None
+    deadline: Instant | None = None
+    let_go = False  # its node has been told that it may send
 
     def __init__(self, task: Task, facilities: Facilities, quick: bool) -> None:
         self.run_id = task.run
@@ -164,6 +170,13 @@ class Attempt:
             await self.connecting.sending()
         if self.cleared is not None:
             await self.cleared()
+        if self.overdue:
+            raise TooLateError
+        self.let_go = True
+
+    @property
+    def overdue(self) -> bool:
+        return self.deadline is not None and self._facilities.clock() >= self.deadline
 
     # The rest is the runner's, and no part of `Context`.
 

@@ -10,7 +10,7 @@ from urllib.parse import unquote
 
 from pydantic import BaseModel
 
-from ..core.attempts import Emit, Fail, Outcome, Task
+from ..core.attempts import TOO_LATE, Emit, Fail, Outcome, Task, TimedOut
 from ..core.clock import Instant
 from ..core.plan import OUT, Action
 from ..core.values import MASK, VALUE_LIMIT_BYTES, Inline, Value
@@ -21,10 +21,12 @@ from ..log.interface import Payloads
 from ..nodes.catalog import Catalog, is_built_in, stops_run
 from ..nodes.interface import ConfigPath, NodeError, NodeType
 from ..nodes.jsontext import decode
-from .attempt import Attempt, Facilities
+from .attempt import Attempt, Facilities, TooLateError
 from .configs import node_config, resolver
 from .connecting import Connecting
 from .failures import clipped
+from .far_sides import far_side_of, on_connection
+from .questions import answer_of
 from .secrets.concealment import Scrubbers
 from .secrets.masks import leaves, notes_of
 from .secrets.scrubber import Scrubber
@@ -55,10 +57,17 @@ class Prepared:
     key: str | None = None
     label: str | None = None
     outcome: Outcome | None = None
+    far_side: str | None = None
+    connection_revision: str | None = None
     connects_first: bool = False
     unmasked: bool = False  # it has read what a mask in earlier data stands for
     computed: bool = False  # and has done more with that than pass it on
     work: tuple[Attempt, BaseModel, Any] | None = None  # the runner's own: context, model and its data
+
+    def hold_to(self, deadline: Instant) -> None:
+        """From then on it sends nothing."""
+        if self.work is not None:
+            self.work[0].deadline = deadline
 
 
 class Runner:
@@ -113,6 +122,8 @@ class Runner:
         attempt, config, data = prepared.work
         attempt.idempotency_key, attempt.writes.abandoned, attempt.cleared = key, False, cleared
         declared = attempt.node_config.declared
+        if attempt.overdue:
+            return TOO_LATE
         try:
             if record_start is not None:
                 attempt.connecting = Connecting(attempt.timeout_seconds)
@@ -122,6 +133,8 @@ class Runner:
                 answer = await declared.function(config, attempt)
             else:
                 answer = await self._worker_pool().run(declared, data, attempt)
+        except TooLateError:
+            return TOO_LATE if declared.connects_first and not attempt.let_go else TimedOut()
         except asyncio.CancelledError as error:
             task = asyncio.current_task()
             if task and not task.cancelling():  # something that the node awaited was cancelled
@@ -136,10 +149,10 @@ class Runner:
         try:
             attempt.reader.quick = True
             try:
-                return attempt.outcome(answer)
-            except WouldBlock:
+                return self._outcome(attempt, answer)
+            except (WouldBlock, LongEvaluationError):
                 attempt.reader.quick = False
-            return await self._on_thread(attempt, attempt.outcome, answer)
+            return await self._on_thread(attempt, self._outcome, attempt, answer)
         except _FAULTS as error:
             return attempt.failure(error, "unknown")
 
@@ -159,6 +172,10 @@ class Runner:
             await self._workers.close()
         await self._facilities.exits.aclose()
 
+    def _outcome(self, attempt: Attempt, answer: Any) -> Outcome:
+        outcome = attempt.outcome(answer)
+        return answer_of(attempt, outcome, self._facilities) if attempt.task.question else outcome
+
     def _prepare(self, attempt: Attempt) -> Prepared:
         task, scope, reader = attempt.task, attempt.scope, attempt.reader
         prepared = Prepared(label=None if task.label is None else _label(attempt, task.label))
@@ -170,6 +187,8 @@ class Runner:
             attempt.node_config = node_config(declared, task.action.config)
             attempt.keyring.makes_output = declared.role == "directive"
             data, shown = attempt.node_config.resolve(scope)
+            if task.action.connection is not None:
+                data, shown = on_connection(attempt, data, shown)
             prepared.config = attempt.recorded(shown)
             if task.action.idempotency_key is not None:
                 prepared.key = _key(attempt, task.action.idempotency_key)
@@ -185,7 +204,7 @@ class Runner:
             config = attempt.node_config.validate(data, scope)
             reader.allowance_bytes = None
             if declared.inline:
-                prepared.outcome = attempt.outcome(declared.function(config, attempt))
+                prepared.outcome = self._outcome(attempt, declared.function(config, attempt))
                 if attempt.evaluated:
                     for path, value in attempt.evaluated.items():
                         shown = _replaced(shown, path, value)
@@ -193,6 +212,9 @@ class Runner:
             else:
                 if declared.is_async and not ours and type(task.input) is not Inline:
                     _read_ahead(attempt)
+                if declared.far_side or task.connection:
+                    prepared.far_side = far_side_of(attempt, config)
+                    prepared.connection_revision = task.connection.revision if task.connection else None
                 reader.quick = False
                 prepared.work, prepared.connects_first = (attempt, config, data), declared.connects_first
         except LongEvaluationError:

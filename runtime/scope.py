@@ -110,6 +110,8 @@ class _Names:
             names[name] = {"payload": self._read(name, task.payload)}
         elif name == "error" and task.error is not None:
             names[name] = self._read(name, task.error.as_value())
+        elif name == "result" and task.result is not None:
+            names[name] = self._read(name, task.result)
         elif name == "run":
             names[name] = {
                 "id": task.run,

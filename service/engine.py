@@ -6,14 +6,17 @@ from functools import partial
 from typing import TYPE_CHECKING, cast
 
 from ..consumers.engine.archive import IndexedArchive
+from ..consumers.engine.limits import PostgresLimits
 from ..consumers.engine.shared import Shared
 from ..consumers.engine.supervisor import Engine
+from ..consumers.projector.far_sides import FarSidesIndex
 from ..consumers.projector.relatives import RelativesIndex
 from ..core.attempts import Task
 from ..core.clock import Instant
 from ..core.events import Event
 from ..log.clock import wall_clock
-from ..log.interface import Archive, Batch, Lease, Payloads
+from ..log.embedded.log import EmbeddedLog
+from ..log.interface import Archive, Batch, Lease, Limits, Payloads
 from ..nodes.catalog import Catalog
 from ..runtime.runner import Prepared, Runner
 from ..runtime.secrets.sources import Secrets
@@ -69,12 +72,15 @@ class RunningEngine:
             store.log,
             self._runner,
             store.payloads,
+            limits_of(store),
             RelativesIndex(store.projector),
+            FarSidesIndex(store.projector),
             store.projector.position,
             serving,
             on_commit,
             clock,
             webhook_secrets=webhook_secrets,
+            has_company=store.log.has_several_engines if isinstance(store.log, EmbeddedLog) else bool,
         )
         archive_for = partial(_archive, settings, store)
         self.engine = Engine(shared, archive_for, self._handover.of if self._handover else None)
@@ -92,6 +98,12 @@ class RunningEngine:
             await self._runner.aclose()
             if self._handover:
                 await self._handover.close()
+
+
+def limits_of(store: Store) -> Limits:
+    return (
+        store.log.limits if isinstance(store.log, EmbeddedLog) else PostgresLimits(store.projections.database)
+    )
 
 
 def _archive(settings: Settings, store: Store, lease: Lease) -> Archive:

@@ -24,6 +24,7 @@ from mulligan.client.filters import MissedFilter, RunFilter
 from mulligan.consumers.engine.archive import IndexedArchive
 from mulligan.consumers.engine.shared import Shared
 from mulligan.consumers.engine.supervisor import Engine
+from mulligan.consumers.projector.far_sides import FarSidesIndex
 from mulligan.consumers.projector.relatives import RelativesIndex
 from mulligan.core.clock import SECOND
 from mulligan.log.clock import wall_clock
@@ -32,6 +33,7 @@ from mulligan.nodes.catalog import load_catalog
 from mulligan.operations.runs.lists import Run
 from mulligan.runtime.runner import Runner
 from mulligan.runtime.secrets.sources import Secrets
+from mulligan.service.engine import limits_of
 from mulligan.service.tasks import stop
 
 _SCHEDULES = 1000
@@ -89,9 +91,9 @@ async def _engine_of_last_year(installation: Installation) -> AsyncIterator[None
 
         runner = Runner(load_catalog(), store.payloads, Secrets())
         stopped_clock = wall_clock() - _YEAR_SECONDS * SECOND
-        relatives, projected = RelativesIndex(store.projector), store.projector.position
+        indexes = RelativesIndex(store.projector), FarSidesIndex(store.projector), store.projector.position
         shared = Shared(
-            store.log, runner, store.payloads, relatives, projected, True, clock=lambda: stopped_clock
+            store.log, runner, store.payloads, limits_of(store), *indexes, True, clock=lambda: stopped_clock
         )
         engine = Engine(shared, archive)
         task = asyncio.create_task(engine.run())

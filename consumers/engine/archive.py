@@ -4,13 +4,10 @@ The table may be behind, or be dropped at any moment. So each answer is read tog
 and counts only if that checkpoint has passed every commit that the answer must know of.
 """
 
-import asyncio
 from collections import OrderedDict
 from collections.abc import AsyncGenerator, Collection, Sequence
 
-from ...core.clock import SECOND, Instant, after
 from ...core.errors import CorruptLogError
-from ...core.rate_limits import RateLimit
 from ...log.interface import Batch, CommitUnknownError
 from ...projections.checkpoints import read_checkpoints
 from ...projections.database import Row
@@ -38,7 +35,6 @@ class IndexedArchive:
         self._end = 0  # of the events that this lease knows of
         self._passed_at: int | None = None
         self._looks = 0
-        self._free_at: dict[str, Instant] = {}  # by rate limit, on the event loop's clock
 
     async def recover(self) -> int:
         self._floor = self._end = (await self._projector.log.ends())[self._partition]
@@ -123,11 +119,6 @@ class IndexedArchive:
         for stream, history in histories.items():
             self._checked(stream, 1, b"", history)
         return dict(histories)
-
-    async def book(self, limit: RateLimit) -> float:
-        now = after(0, asyncio.get_running_loop().time())
-        turn, self._free_at[limit.key] = limit.book(now, self._free_at.get(limit.key, now))
-        return (turn - now) / SECOND
 
     async def _extent(self, stream: str, since_last: str | None, needed: int) -> tuple[int, int]:
         """The seq of the stream's last event, and of the first that is wanted."""

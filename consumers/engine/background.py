@@ -37,13 +37,13 @@ class Background:
         if task is not None:
             self._tasks.discard(task)
 
-    def later(self, seconds: float, work: Callable[[], None]) -> None:
-        self.loop.call_later(seconds, self._call, work)
+    def later(self, seconds: float, work: Callable[[], None]) -> asyncio.TimerHandle:
+        return self.loop.call_later(seconds, self.call, work)
 
     def soon(self, work: Callable[[], None]) -> None:
-        self.loop.call_soon(self._call, work)
+        self.loop.call_soon(self.call, work)
 
-    def _call(self, work: Callable[[], None]) -> None:
+    def call(self, work: Callable[[], None]) -> None:
         try:
             if not self.closed:
                 work()

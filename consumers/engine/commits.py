@@ -4,7 +4,7 @@ import asyncio
 from functools import partial
 
 from ...core import machine
-from ...core.ids import workflow_stream
+from ...core.ids import FAR_SIDES, workflow_stream
 from ...log.interface import Batch
 from .journal import Pending
 from .owner import Owner
@@ -29,7 +29,7 @@ async def _gather(owner: Owner, pending: Pending) -> None:
 
 
 def _wanted(owner: Owner, stream: Stream) -> bool:
-    if stream.id.startswith(_WORKFLOW):
+    if stream.id.startswith(_WORKFLOW) or stream.id == FAR_SIDES:
         return owner.shared.serving
     return machine.owing(stream.state)
 

@@ -5,12 +5,14 @@ from functools import partial
 
 from ...core.attempts import Task
 from ...core.decision import EndAttempt, Evaluate, Notice, Prepare, StartAttempt, Substitute
+from ...core.far_sides.visits import Visit
 from ...core.run.state import Run, Step
 from ...core.run.step_state import RUNNING
 from ...core.run.tasks import task_for
-from ...log.interface import Archive
+from .admission import Admission
 from .background import Background
 from .backlog import Backlog, Ready, Startable
+from .control import Control
 from .detached import DetachedAttempts
 from .gate import Gate
 from .journal import Journal, Pending
@@ -24,7 +26,7 @@ class Dispatcher:
     def __init__(
         self,
         shared: Shared,
-        archive: Archive,
+        control: Control,
         journal: Journal,
         background: Background,
         notify_each: Callable[[Sequence[tuple[Stream, Notice]]], None],
@@ -38,9 +40,14 @@ class Dispatcher:
         self.backlog = Backlog(shared.descendants, wake)
         # Two engines can decide the same start, even at the same time by their clocks.
         self._writer = 1 + int(shared.random() * 2**48)
-        self._pacing = Pacing(archive, self.backlog, journal, background, self._start_paced)
+        self._pacing = Pacing(self.backlog, journal, background, self._start_calls)
+        self._admission = Admission(
+            control, shared.clock, self.backlog, journal, background, self._start_in_turn, notify_each, wake
+        )
         self.gate = Gate(shared.gates, background, wake, self._connect)
-        self.launcher = Launcher(shared.runner, shared.descendants, background, self.gate.launched, self._end)
+        self.launcher = Launcher(
+            shared.runner, shared.clock, shared.descendants, background, self.gate.launched, self._end
+        )
 
     # Before an attempt
 
@@ -52,19 +59,33 @@ class Dispatcher:
         self.backlog.start_some(self._start_unless_paced)
 
     def _start_unless_paced(self, steps: Iterable[Startable]) -> None:
-        self._start([self._claim(*each) for each in steps if not self._pacing.delays(*each)])
-
-    def _start_paced(self, steps: Sequence[Ready]) -> bool:
-        starting = [self._claim(*found) for each in steps if (found := self.backlog.startable(*each))]
-        for attempt, _ in starting:
-            attempt.paced = True
+        starting = []
+        for each in steps:
+            if each[1].per_second is not None:
+                self._admission.wait_for_turn(*each)
+            elif not self._pacing.delays(*each):
+                starting.append(self._claim(*each))
         self._start(starting)
+
+    def _start_calls(self, steps: Sequence[Ready]) -> bool:
+        starting = [(found, None) for each in steps if (found := self.backlog.startable(*each))]
+        self._start_in_turn(starting)
         return bool(starting)
+
+    def _start_in_turn(self, steps: Sequence[tuple[Startable, Visit | None]]) -> None:
+        starting = [self._claim(*found) for found, _ in steps]
+        for (attempt, _), (_, visit) in zip(starting, steps, strict=True):
+            attempt.paced = True
+            if visit is not None:
+                self._admission.carries(attempt, visit)
+                if not attempt.live:  # its step was in line twice
+                    attempt.stop()
+        self._start([each for each in starting if each[0].live])
 
     def _claim(self, stream: Stream, ready: Prepare, run: Run, step: Step) -> tuple[Attempt, Task]:
         if earlier := stream.attempts.get(step.id):
             self._forget(earlier)
-        attempt = Attempt(stream, step.id, step.ticket, ready.runs_once, step.effect.key is not None)
+        attempt = Attempt(stream, ready, step.id, step.ticket, ready.runs_once, step.effect.key is not None)
         if step.phase == "main":
             attempt.above = run.above
         self.backlog.add(attempt)
@@ -74,7 +95,8 @@ class Dispatcher:
         runner, prepared = self._runner, []
         for attempt, task in starting:
             attempt.needs_worker = runner.needs_worker(task)
-            attempt.prepared = None if attempt.needs_worker else runner.prepare_now(task)
+            is_known = task.action.connection is None or self._admission.connect(task)
+            attempt.prepared = runner.prepare_now(task) if is_known and not attempt.needs_worker else None
             if attempt.prepared is None:
                 attempt.task = self._background.spawn(self._prepare(attempt, task))
             else:
@@ -82,26 +104,38 @@ class Dispatcher:
         self._begin(prepared)
 
     async def _prepare(self, attempt: Attempt, task: Task) -> None:
-        prepared = None
+        await self._admission.connected(task)
         if attempt.needs_worker:
             # Before the attempt starts, so that the wait can neither time out nor leave a step in doubt.
             await attempt.take_worker_place(self._runner.worker_places)
-            prepared = self._runner.prepare_now(task)
-        attempt.prepared = prepared or await self._runner.prepare(task)
+        attempt.prepared = self._runner.prepare_now(task) or await self._runner.prepare(task)
         attempt.task = None
         self._begin([attempt])
 
-    def _begin(self, attempts: Sequence[Attempt]) -> None:
-        free = []
+    async def _begin_once_informed(self, attempts: Sequence[Attempt]) -> None:
+        await self._admission.informed()
+        self._begin([attempt for attempt in attempts if attempt.live], informed=True)
+
+    def _begin(self, attempts: Sequence[Attempt], *, informed: bool = False) -> None:
+        free, uninformed = [], []
         for attempt in attempts:
             prepared = attempt.prepared
             assert prepared is not None
-            if not attempt.runs_once or prepared.outcome is not None:
+            if prepared.far_side is not None:
+                if not (informed := informed or self._admission.is_informed):
+                    uninformed.append(attempt)
+                    continue
+                if not self._admission.admits(attempt, prepared.far_side):
+                    self._forget(attempt)
+                    continue
+            if not attempt.runs_once or prepared.outcome is not None or attempt.outcome is not None:
                 free.append(attempt)
             elif prepared.connects_first and prepared.key is None and not attempt.has_key:
                 self.gate.approach(attempt)
             else:
                 self.gate.join(attempt)
+        if uninformed:
+            self._background.spawn(self._begin_once_informed(uninformed))
         self._record_starts(free + self.gate.admit())
 
     def _connect(self, attempt: Attempt) -> None:
@@ -110,11 +144,11 @@ class Dispatcher:
     def _record_starts(self, attempts: Sequence[Attempt]) -> None:
         if not attempts:
             return
-        # A pause may have begun while they were prepared, or stood in line.
-        starting = attempts
+        # A hold or a pause may have begun while they were prepared, or stood in line.
+        starting = [each for each in attempts if each.visit is None or self._admission.still_goes(each)]
         if self._descendants.cancelled:
             startable = self.backlog.startable
-            starting = [each for each in attempts if startable(each.stream, Prepare(each.step, each.ticket))]
+            starting = [each for each in starting if startable(each.stream, each.ready)]
         self._notify_each([(attempt.stream, _start_of(attempt, self._writer)) for attempt in starting])
         for attempt in attempts:
             run = attempt.stream.state
@@ -126,7 +160,13 @@ class Dispatcher:
 
     # After an attempt
 
-    def _end(self, attempts: Iterable[Attempt]) -> None:
+    def _end(self, attempts: Sequence[Attempt]) -> None:
+        has_visits = any(attempt.visit for attempt in attempts)
+        self._record_endings(
+            self._admission.judge(attempts, self._record_endings) if has_visits else attempts
+        )
+
+    def _record_endings(self, attempts: Sequence[Attempt]) -> None:
         ended, unstarted = [], []
         for attempt in attempts:
             if attempt.order is None:
@@ -227,4 +267,6 @@ def _start_of(attempt: Attempt, writer: int) -> StartAttempt:
     its = attempt.prepared
     assert its is not None
     outcome = attempt.outcome or its.outcome
-    return StartAttempt(attempt.step, attempt.ticket, its.config, its.key, its.label, outcome, writer)
+    request = its.config, its.key, its.label, outcome, writer
+    probe = attempt.visit is not None and attempt.visit.probe
+    return StartAttempt(attempt.step, attempt.ticket, *request, its.far_side, its.connection_revision, probe)

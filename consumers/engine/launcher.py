@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from functools import partial
 
 from ...core.attempts import Outcome, TimedOut
+from ...core.clock import SECOND, Instant
 from ...runtime.runner import Runner
 from .background import Background
 from .descendants import Descendants
@@ -26,6 +27,7 @@ _MOST_PAUSES = 8  # a wave holds the loop while the timeouts of all its attempts
 @dataclass(eq=False)
 class Launcher:
     _runner: Runner
+    _clock: Callable[[], Instant]
     _descendants: Descendants
     _background: Background
     _tell_launched: Callable[[Sequence[Attempt]], None]
@@ -91,7 +93,10 @@ class Launcher:
         for attempt in attempts:
             if (order := attempt.order) is None or not attempt.live or attempt.outcome is not None:
                 continue
-            if (deadline := deadlines.get(seconds := order.timeout_seconds)) is None:
+            assert attempt.prepared is not None
+            attempt.prepared.hold_to(order.deadline)
+            seconds = max(0, order.deadline - self._clock()) / SECOND if order.strict else 0
+            if (deadline := deadlines.get(seconds := seconds or order.timeout_seconds)) is None:
                 deadline = deadlines[seconds] = Deadline(seconds, _time_out)
             deadline.attempts[attempt] = None
             attempt.deadline, attempt.sent, attempt.tell = deadline, True, collect

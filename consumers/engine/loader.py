@@ -8,7 +8,7 @@ from ...core import machine
 from ...core.commands import CancelRun, Command, DiscardRecords, Resume, ResumeRun, RetryRun, StartRun
 from ...core.decision import Notice, Recover, Relatives
 from ...core.errors import CorruptLogError, UnreachableError
-from ...core.ids import is_run, workflow_stream
+from ...core.ids import NO_WORKFLOW, is_run, workflow_stream
 from ...core.run.state import Run
 from ...log.histories import Folded
 from ...projections.paging import chunks
@@ -113,7 +113,7 @@ class Loader:
         """A serving engine holds the workflow of every run that it has, unless another process does."""
         if not self._owner.shared.serving:
             return
-        streams = {workflow_stream(name): name for name in workflows}
+        streams = {workflow_stream(name): name for name in workflows if name != NO_WORKFLOW}
         for stream_id in [stream_id for stream_id in streams if not self._is_loaded(stream_id)]:
             if not await self._archive.adopt(stream_id):
                 del streams[stream_id]

@@ -22,6 +22,7 @@ from ...log.interface import Archive, Lease
 from ...log.messages import message_for
 from ...runtime.logger import logger
 from .background import Background
+from .control import Control
 from .descendants import Parents
 from .detached import DetachedAttempts
 from .dispatcher import Dispatcher
@@ -41,7 +42,9 @@ _AT_ONCE = frozenset({d.Tell, d.Evaluate})
 
 
 class Owner:
-    def __init__(self, shared: Shared, lease: Lease, archive: Archive, detached: DetachedAttempts) -> None:
+    def __init__(
+        self, shared: Shared, lease: Lease, archive: Archive, detached: DetachedAttempts, control: Control
+    ) -> None:
         self.shared = shared
         self.archive = archive
         self.detached = detached
@@ -53,7 +56,7 @@ class Owner:
         self.background = Background()
         self.journal = Journal(lease, shared.payloads)
         self.dispatcher = Dispatcher(
-            shared, archive, self.journal, self.background, self.notify_each, self.nudge
+            shared, control, self.journal, self.background, self.notify_each, self.nudge
         )
         self.backlog = self.dispatcher.backlog
         self.parents = Parents(shared.descendants, lease.partition, self.backlog.release)
@@ -64,6 +67,7 @@ class Owner:
         self._serving_since = shared.clock() if shared.serving else None
         self._calls = shared.descendants.calls
         self._nudged = False
+        self._leave_control = control.join(lease.partition, self)
 
     # Deciding
 
@@ -114,6 +118,9 @@ class Owner:
         if told := self._enact(stream, request, _decide(stream, request, moment), pending):
             self._tell(told, pending)
         self.nudge()
+
+    def tell(self, command: Command) -> None:
+        self.background.call(lambda: self._tell(deque([command]), self.journal.open()))
 
     def _tell(self, told: deque[Command], pending: Pending) -> None:
         """What a decision tells other streams goes into the same commit."""
@@ -260,6 +267,7 @@ class Owner:
 
     def close(self) -> list[asyncio.Task[None]]:
         """Stop at once all but the attempts that have been sent, and give the tasks that have yet to end."""
+        self._leave_control()
         self.parents.close()
         self.dispatcher.close(self.streams.values(), self.detached)
         self.timers.close()

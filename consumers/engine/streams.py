@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from ...core.attempts import Outcome
 from ...core.clock import Instant
 from ...core.decision import Execute, Prepare
+from ...core.far_sides.visits import Visit
 from ...core.machine import State
 from ...runtime.runner import Prepared
 
@@ -17,6 +18,7 @@ class Attempt:
     """An attempt, from its preparation until its ending."""
 
     stream: "Stream"
+    ready: Prepare
     step: int
     ticket: int
     runs_once: bool
@@ -25,7 +27,9 @@ class Attempt:
     prepared: Prepared | None = None
     task: asyncio.Task[None] | None = None
     deadline: "Deadline | None" = None  # until its node has answered
-    paced: bool = False  # by a rate limit
+    paced: bool = False  # it has waited for its turn
+    visit: Visit | None = None  # to its far side
+    leave: Callable[[], None] | None = None  # ends that
     needs_worker: bool = False
     worker_places: asyncio.Semaphore | None = None  # while it has one of them
     order: Execute | None = None  # once its start has been decided
@@ -54,6 +58,8 @@ class Attempt:
         if self.task is not None:
             self.task.cancel()
         self.task = self.may_send = None
+        if self.leave is not None:
+            self.leave()
         if self.worker_places is not None:
             self.worker_places.release()
             self.worker_places = None

@@ -11,6 +11,7 @@ from ...core.errors import MulliganError, RefusedError
 from ...log.interface import Archive, Lease
 from ...runtime.logger import logger
 from .commits import commit_for_ever
+from .control import Control
 from .detached import DetachedAttempts
 from .intake import Intake
 from .loader import Loader
@@ -54,6 +55,7 @@ class Engine:
         self._assigned = asyncio.Event()
         self._draining = False
         self._failure: asyncio.Future[None] | None = None
+        self._control: Control
 
     @property
     def ready(self) -> bool:
@@ -63,15 +65,18 @@ class Engine:
     async def run(self) -> None:
         """Until cancelled, or until an error that trying again would not mend."""
         self._failure = asyncio.get_running_loop().create_future()
+        self._control = Control(self._shared)
         member = asyncio.create_task(self._take_part())
         try:
-            done, _ = await asyncio.wait([member, self._failure], return_when=asyncio.FIRST_COMPLETED)
+            parts = member, self._failure, self._control.background.crashed
+            done, _ = await asyncio.wait(parts, return_when=asyncio.FIRST_COMPLETED)
             for outcome in done:
                 outcome.result()
         finally:
             tasks = [*self._leavers.values(), *(t.task for t in self._assignments.values() if t.task)]
             await _end(tasks)
             await _end([member])
+            await self._control.close()
 
     async def _take_part(self) -> None:
         if self._shared.serving:
@@ -132,7 +137,7 @@ class Engine:
             position = await archive.recover()
             if assignment.leaving:
                 return
-            owner = Owner(self._shared, lease, archive, self._detached[partition])
+            owner = Owner(self._shared, lease, archive, self._detached[partition], self._control)
             loader = Loader(owner, lease.partition)
             intake = Intake(owner, lease, loader)
             owner.background.spawn(commit_for_ever(owner))

@@ -74,8 +74,10 @@ class RecordedDriver(MemoryDriver):
             return
         place = place_of(step)
         following = self._answers.next_at(place)
-        if following and effect.limit and following.per_second == effect.limit.per_second:
-            effect = replace(effect, limit=None)  # its recorded start has had that wait, beside other runs
+        if following and effect.per_second and following.per_second == effect.per_second:
+            effect = replace(
+                effect, per_second=None
+            )  # its recorded start has had that wait, beside other runs
         # A step that the recorded run was stopped before gets no chance to start sooner.
         stops = [time for time in self._recording.unstarted.get(place, ()) if time[0] >= self.clock.now]
         if times := [(at, seq + 1) for at, seq in stops[:1]] + ([following.started] if following else []):

@@ -8,6 +8,9 @@ from ..subclasses import leaves
 from .envelope import Body as Body
 from .envelope import Event as Event
 from .errors import *  # noqa: F403
+from .far_sides import *  # noqa: F403
+from .holds import *  # noqa: F403
+from .questions import *  # noqa: F403
 from .receipts import *  # noqa: F403
 from .resumes import *  # noqa: F403
 from .runs import *  # noqa: F403

@@ -57,6 +57,8 @@ class StepParked(ErrorSettled):
     needs_force: bool
     next_attempt_at: Instant | None
     """When the step is resumed on a timer."""
+    waits_for: str | None = None
+    """The far side that was unavailable, if the step is safe to resume once that is back."""
 
 
 @immutable

@@ -74,6 +74,7 @@ class RunStarted(Body):
     nodes_in_doubt: tuple[str, ...] = ()
     masks_noted: bool = True
     """Whether each mask in the run's data has a note. In format version 1 none has."""
+    awaited: bool = False
 
 
 @immutable

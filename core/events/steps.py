@@ -11,6 +11,7 @@ from .runs import Phase, RunStatus
 
 BundleStatus = Literal["succeeded", "failed", "parked"]
 Why = Literal["exhausted", "kind", "runs-once", "expected", "stopping"]
+Excuse = Literal["outage", "rate-limit", "not-sent"]
 
 
 @immutable
@@ -38,7 +39,10 @@ class AttemptStarted(StepEvent):
     overruled: bool = False
     """The step runs once, although its plan, which an earlier release made, takes it for safe to repeat."""
     writer: int = 0
-    """A random number by which an engine knows the starts that it has written itself."""
+    far_side: str | None = None
+    connection_revision: str | None = None
+    """The revision of the connection that it uses."""
+    probe: bool = False
 
 
 @immutable
@@ -47,7 +51,6 @@ class AttemptEnded(StepEvent):
 
     attempt: int
     duration_seconds: float
-    """How long the attempt took."""
 
 
 @immutable
@@ -58,6 +61,7 @@ class AttemptSucceeded(AttemptEnded):
     output: Value | None
     directive: Directive | None
     """The directive that this node applies to the step whose failure began its route."""
+    far_side: str | None = None
 
 
 @immutable
@@ -98,6 +102,7 @@ class RetryScheduled(StepEvent):
     delay_seconds: float
     """The wait, with its jitter."""
     due_at: Instant
+    excuse: Excuse | None = None
 
 
 @immutable

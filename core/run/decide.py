@@ -8,7 +8,7 @@ from ..errors import RefusedError
 from ..failure import Failure
 from ..ids import receipt_stream
 from ..provenance import provenance_of
-from . import ending, failures, fold, orders, progress, relatives, steps
+from . import ending, failures, fold, holds, orders, progress, questions, relatives, steps
 from .decider import Decider
 from .resume import automatic, records, reopening, runs
 from .state import Run
@@ -72,6 +72,7 @@ def _start(order: c.StartRun, moment: d.Moment, decision: d.Decision) -> Run:
         order.reason,
         provenance=provenance_of(order.provenance, plan, order.trigger, order.vars),
         nodes_in_doubt=order.nodes_in_doubt,
+        awaited=order.awaited,
     )
     event = e.Event(order.run, 1, moment.now, plan.workflow, plan.revision, 1, start)
     decision.events.append(event)
@@ -120,18 +121,20 @@ def _hear_of_attempt(decider: Decider, notice: d.StartAttempt | d.EndAttempt) ->
     step = decider.run.steps.get(notice.step)
     if step is None or step.ticket != notice.ticket:
         return
+    if step.held:
+        holds.review(decider, step, notice)
     if isinstance(notice, d.EndAttempt):
-        steps.end_attempt(decider, step, notice.outcome)
+        (questions.end if step.question else steps.end_attempt)(decider, step, notice.outcome)
     elif may_start(decider.run, step):
-        steps.start_attempt(decider, step, notice)
+        (questions.ask if step.question else steps.start_attempt)(decider, step, notice)
 
 
-def _hear(decider: Decider, notice: d.Recover | d.Wake | d.Substitute) -> None:
+def _hear(decider: Decider, notice: d.Recover | d.Wake | d.Substitute | d.Hold | d.Widen) -> None:
     run = decider.run
     if isinstance(notice, d.Recover):
         running = [step for step in run.open.values() if step.state is RUNNING]
         for lost in (step for step in running if step.id not in notice.alive):
-            steps.lose_attempt(decider, lost)
+            (questions.lose if lost.question else steps.lose_attempt)(decider, lost)
         if run.status == "queued":
             reopening.enlist(decider)
         automatic.withhold_completions(decider)
@@ -152,8 +155,14 @@ def _hear(decider: Decider, notice: d.Recover | d.Wake | d.Substitute) -> None:
             steps.end_attempt(decider, step, Emit(decider.fitted(step.input), step.node.main_port))
         elif step.ticket == notice.ticket or step.loop is not None:
             decider.agenda.append(step)
-    elif step.ticket == notice.ticket:
+    elif step.ticket != notice.ticket:
+        return
+    elif isinstance(notice, d.Substitute):
         failures.substitute(decider, step, notice.outcome)
+    elif isinstance(notice, d.Widen):
+        holds.widen(decider, step)
+    elif may_start(run, step):
+        holds.hold(decider, step, notice)
 
 
 # A run as a child
@@ -168,6 +177,7 @@ def _first_call(call: c.CallChild) -> c.Fire:
         parent=call.parent,
         alerting=call.alerting,
         provenance=call.provenance,
+        awaited=call.awaited,
         cancelled=call.cancel,
     )
 

@@ -95,7 +95,7 @@ def _standing(run: Run) -> Literal["success", "error", "neutral"]:
     if run.error is None or run.status != "failed" or run.start.trigger is None or run.passes > 1:
         return "neutral"
     error = run.error.first_cause if run.error.kind == "stopped" else run.error
-    excused = error.unavailable or error.kind in ("rate-limit", "lost", "data")
+    excused = error.unavailable or error.kind in ("connection", "timeout", "rate-limit", "lost", "data")
     return "neutral" if excused else "error"
 
 

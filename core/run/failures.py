@@ -1,9 +1,10 @@
 """The rule book of failure.
 
-1. A failed attempt is retried, if its kind, its count and its effect allow.
-2. Then `onError` applies: the failure is routed, or settled by a directive.
-3. A directive node at the end of an error route settles the step that began the route. The first one wins.
-4. An undo or a confirm has no `onError`. It is parked.
+1. If a step that runs once is left in doubt and can ask, it asks first. See `questions.py`.
+2. A failed attempt is retried, if its kind, its count and its effect allow, or if its far side excuses it.
+3. Then `onError` applies: the failure is routed, or settled by a directive.
+4. A directive node at the end of an error route settles the step that began the route. The first one wins.
+5. An undo or a confirm has no `onError`. It is parked.
 """
 
 from dataclasses import replace
@@ -14,11 +15,15 @@ from ..clock import after
 from ..decision import Evaluate
 from ..failure import Failure
 from ..ids import record_id
+from ..limits import MAX_RESUMES_AFTER_OUTAGES
 from ..plan import ERROR
 from ..policy import completion_delay, reason_not_to_retry, retry_delay
 from ..values import NULL, Inline
+from . import holds
 from .decider import Decider
 from .state import Step
+
+_UNANSWERED = ("connection", "timeout", "lost", "stopped")
 
 
 def described(decider: Decider, step: Step, error: Failure) -> Failure:
@@ -41,19 +46,48 @@ def needs_force(step: Step, *, afresh: bool = False) -> bool:
 
 
 def after_failure(decider: Decider, step: Step, fail: Fail) -> None:
-    """The attempt's ending has been recorded. Retry, or settle the step."""
+    """The attempt's ending has been recorded. Ask, retry, or settle the step."""
     if fail.stops_run and step.phase == "main":
+        holds.release(decider, step, "dropped")
         _fail_run(decider, step, _final(step))
+        return
+    if fail.error.effect == "unknown" and can_ask(step):
+        ask_later(decider, step, fail.error)
         return
     routed = fail.expected and step.phase == "main" and ERROR in step.node.edges
     declined = _declined(decider, step, fail, routed)
     if declined is None:
-        retry, moment = step.action.retry, decider.moment
-        failures = max(1, step.attempts.tries - step.attempts.losses)
-        delay = retry_delay(retry, failures, fail.retry_after_seconds, moment.random)
-        decider.record(e.RetryScheduled(*step.where, step.attempts.count, delay, after(moment.now, delay)))
-        return
-    decider.record(e.RetryDeclined(*step.where, step.attempts.count, *declined))
+        delay = wait_before_retry(decider, step, fail)
+        due_at = after(decider.moment.now, delay)
+        decider.record(e.RetryScheduled(*step.where, step.attempts.count, delay, due_at, fail.excuse))
+    else:
+        give_up(decider, step, *declined, routed=routed)
+
+
+def wait_before_retry(decider: Decider, step: Step, fail: Fail) -> float:
+    failures = max(1, step.tally.tries - step.tally.losses)
+    return retry_delay(step.next_action.retry, failures, fail, decider.moment.random)
+
+
+def can_ask(step: Step) -> bool:
+    return step.action.reconcile is not None and not step.action.repeatable
+
+
+def ask_later(decider: Decider, step: Step, error: Failure) -> None:
+    """A request that got no answer may have been sent, or be at work, up to its deadline."""
+    action, landed_at = step.action, decider.moment.now
+    assert action.reconcile is not None
+    if error.kind in _UNANSWERED:
+        landed_at = max(landed_at, step.attempts.deadline)
+    holds.release(decider, step, "goes-on")
+    due_at = after(landed_at, action.reconcile.after_seconds)
+    decider.record(e.QuestionScheduled(*step.where, step.attempts.count, due_at))
+
+
+def give_up(decider: Decider, step: Step, why: e.Why, message: str, *, routed: bool = False) -> None:
+    """The step is not tried again, so `onError` applies."""
+    holds.release(decider, step, "dropped")
+    decider.record(e.RetryDeclined(*step.where, step.attempts.count, why, message))
     policy, error = step.node.on_error, _final(step)
     if step.phase != "main":
         _settle(decider, step, error, Direct("break"))
@@ -121,6 +155,15 @@ def _settle(decider: Decider, step: Step, error: Failure, how: Direct) -> None:
             _park(decider, step, error, how)
 
 
+def _waits_for(step: Step, error: Failure, guarded: bool) -> str | None:
+    if step.attempts.outages >= MAX_RESUMES_AFTER_OUTAGES:
+        return None
+    if step.question is not None:
+        asked = step.question.error
+        return step.attempts.far_side if asked and asked.unavailable else None
+    return step.attempts.far_side if error.unavailable and not guarded else None
+
+
 def _park(decider: Decider, step: Step, error: Failure, how: Direct) -> None:
     guarded, policy, due_at = needs_force(step), how.auto_complete, None
     if policy is not None and step.attempts.completions < policy.attempts and not guarded:
@@ -137,5 +180,6 @@ def _park(decider: Decider, step: Step, error: Failure, how: Direct) -> None:
         labels=tuple(frame.label for frame in step.frame.outwards() if frame.label is not None)[::-1],
         needs_force=guarded,
         next_attempt_at=due_at,
+        waits_for=_waits_for(step, error, guarded),
     )
     decider.record(parked)

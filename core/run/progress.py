@@ -3,7 +3,7 @@
 from .. import events as e
 from ..graph import merges_after_success
 from ..values import Elements, Fields, literal
-from . import ending, failures, steps
+from . import ending, failures, holds, questions, steps
 from .decider import Decider
 from .resume import corrections, given_up, reopening
 from .state import Frame, Loop, Run, Step
@@ -32,7 +32,9 @@ def advance(decider: Decider) -> None:
             return
         if run.stop is not None and not run.ledger.in_phase:
             # An earlier decision may have had no room to halt them all.
-            agenda.extend(step for step in run.open.values() if _between_attempts(step))
+            agenda.extend(step for step in run.open.values() if _is_to_be_halted(step))
+            if not agenda and any(map(questions.is_pending, run.open.values())):
+                return
         if not agenda and not ending.conclude(decider):
             return
 
@@ -59,18 +61,28 @@ def _halt(decider: Decider, step: Step) -> None:
     """The run is stopping. A step that never began stays as it is, for a resume to start."""
     if step.awaits == "child":
         steps.call_child(decider, step)
+    elif questions.is_pending(step):
+        holds.release(decider, step, "goes-on")
+        _attend(decider, step)
     elif _between_attempts(step) or (step.awaits and not steps.finishes_first(decider, step)):
         steps.cancel(decider, step)
+    elif not step.awaits:
+        holds.release(decider, step, "dropped")
 
 
 def _between_attempts(step: Step) -> bool:
-    return isinstance(step.state, (Ready, Failing)) and step.attempts.count > 0
+    begun = step.attempts.count > 0 and not questions.is_pending(step)
+    return isinstance(step.state, (Ready, Failing)) and begun
+
+
+def _is_to_be_halted(step: Step) -> bool:
+    return _between_attempts(step) or (step.held is not None and step.phase == "main")
 
 
 def _turn(decider: Decider, loop: Loop) -> None:
     """Start as many bundles as the loop may, those to be taken up again first; or go on past it."""
     step, page = loop.step, loop.page
-    while loop.running < page.concurrency and (loop.queue or loop.cursor < loop.total):
+    while holds.has_room(loop):
         if not decider.may_start_bundle:
             decider.wake(step, decider.moment.now)
             return

@@ -24,8 +24,10 @@ from .step_state import (
     Attempts,
     Closed,
     Effect,
+    Held,
     InFlight,
     Parked,
+    Question,
     Ready,
     Record,
     StepState,
@@ -51,6 +53,8 @@ class Step:
     attempts: Attempts = field(default_factory=Attempts)
     effect: Effect = field(default_factory=Effect)
     record: Record | None = None
+    held: Held | None = None
+    question: Question | None = None
     # Its result, which a resume may take back:
     output: Value | None = None
     error: Failure | None = None
@@ -69,6 +73,17 @@ class Step:
         action = node.action if phase == "main" else node.undo if phase == "undo" else node.confirm
         assert action is not None
         return replace(action, repeatable=False) if self.attempts.overruled else action
+
+    @property
+    def next_action(self) -> Action:
+        """What it attempts now: its own work, or the question about that."""
+        action = self.action
+        return action.reconcile.action if self.question and action.reconcile else action
+
+    @property
+    def tally(self) -> Attempts:
+        """The tries of that."""
+        return self.question.attempts if self.question else self.attempts
 
     @property
     def where(self) -> tuple[int, str, tuple[int, ...], e.Phase]:
@@ -181,6 +196,7 @@ class Loop:
     total: int = 0
     cursor: int = 0
     running: int = 0
+    held: int = 0  # steps within its bundles
     queue: list[int] = field(default_factory=list)  # a heap of the bundles to take up again
     frames: dict[int, "Frame"] = field(default_factory=dict)
     tally: Counter[e.BundleStatus] = field(default_factory=Counter)
@@ -367,6 +383,11 @@ class Run:
     def provenance(self) -> e.Provenance:
         """Worked out anew, since version 1 of `RunStarted` names none."""
         return provenance_of(self.start.provenance, self.plan, self.start.trigger, self.start.vars)
+
+    @property
+    def awaited(self) -> bool:
+        """Whether a caller may be waiting on the line. None does for a later pass."""
+        return self.start.awaited and not self.has_ended_before
 
     @property
     def finished(self) -> bool:

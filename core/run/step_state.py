@@ -4,14 +4,17 @@ A step that simply works goes from `Ready` by `InFlight` to `Closed`. From `Fail
 closed, `Parked` or `Stopped`, and a merge or a loop also spends time `Waiting`. An event moves its own step
 as `MOVES` says. The only other moves are those of `commit`, which closes what is open, and those in
 `resume/moves.py`.
+
+A step that is held stays `Ready`. One that asks about a write in doubt goes round the same states once more.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from .. import events as e
 from ..clock import Instant
+from ..failure import Failure
 from ..values import Value
 
 
@@ -73,6 +76,7 @@ MOVES: dict[type[e.StepEvent], StepState | Callable[[Any], StepState]] = {
     # From Ready
     e.AttemptStarted: RUNNING,
     e.OutputSupplied: lambda body: SUBSTITUTED if body.phase == "main" else SUCCEEDED,
+    e.QuestionAsked: RUNNING,
     # From InFlight. A loop, or a node that polls, goes on from its attempt's success.
     e.ChildRequested: lambda body: InFlight("child", body.due_at),
     e.WaitStarted: lambda body: InFlight("timer", body.due_at) if body.memo is None else Ready(body.due_at),
@@ -82,8 +86,11 @@ MOVES: dict[type[e.StepEvent], StepState | Callable[[Any], StepState]] = {
     e.AttemptTimedOut: FAILING,
     e.AttemptLost: FAILING,
     e.AttemptCancelled: FAILING,
+    e.QuestionAnswered: lambda body: SUCCEEDED if body.found else FAILING,
+    e.QuestionFailed: FAILING,
     # From Failing. A directive at the end of an error route settles a routed step once more.
     e.RetryScheduled: lambda body: Ready(body.due_at),
+    e.QuestionScheduled: lambda body: Ready(body.due_at),
     e.ErrorRouted: ROUTED,
     e.ErrorIgnored: IGNORED,
     e.ErrorCommitted: IGNORED,
@@ -104,19 +111,49 @@ class Attempts:
     """A step's attempts come in sets, each with its own retries. A resume, a page or a poll begins one."""
 
     count: int = 0
-    tries: int = 0  # those of the present set
+    tries: int = 0  # those of the present set, less those that were excused
     losses: int = 0  # those of the present set that were lost
+    limited_since: Instant | None = None  # when a rate limit first excused one of the present set
+    waited_out: bool = False  # an outage has excused one of the present set
+    outages: int = 0  # the sets that ended with a record that waits for its far side
     completions: int = 0  # the sets that automatic completion began
     memo: Value | None = None  # what the node has left for its next attempt
-    # Of the last attempt:
+    # Of the last attempt or question:
     began_at: Instant = 0
+    far_side: str | None = None
+    probe: bool = False
     config: Value | None = None
     revision: str = ""
     writer: int = 0
+    deadline: Instant = 0  # of the last attempt alone
     overruled: bool = False  # it ran once, whatever its plan says
 
     def begin_set(self) -> None:
         self.tries = self.losses = 0
+        self.limited_since, self.waited_out = None, False
+
+    def excuse(self, why: e.Excuse | None, at: Instant) -> None:
+        """One that was not sent counts as lost instead, so that there is an end to those too."""
+        self.tries -= why in ("outage", "rate-limit")
+        self.losses += why == "not-sent"
+        self.waited_out |= why == "outage"
+        if why == "rate-limit" and self.limited_since is None:
+            self.limited_since = at
+
+
+@dataclass(slots=True)
+class Question:
+    """What a step is asking about an attempt of unknown effect."""
+
+    attempts: Attempts = field(default_factory=Attempts)  # only its tries are counted
+    error: Failure | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Held:
+    far_side: str
+    why: e.HeldFor
+    since: Instant
 
 
 @dataclass(slots=True)
@@ -136,3 +173,6 @@ class Record:
 
     id: str
     changed_seq: int  # of the last event that was about the step or its item
+    parked_seq: int
+    parked_at: Instant
+    waits_for: str | None  # a far side, whose return resumes it

@@ -3,15 +3,14 @@
 from dataclasses import replace
 
 from .. import events as e
-from ..attempts import Call, Direct, Emit, Fail, FanOut, Outcome, Sleep, TimedOut
+from ..attempts import LOST, Call, Direct, Emit, Fail, FanOut, Outcome, Sleep, TimedOut, timed_out
 from ..clock import SECOND, after
 from ..commands import CallChild, ChildEnded
 from ..decision import Abort, Execute, Prepare, Send, StartAttempt
 from ..failure import Failure
 from ..ids import child_id
-from ..rate_limits import RateLimit
-from ..values import Inline, length, unnoted
-from . import failures, growth
+from ..values import Inline, Value, length, unnoted
+from . import failures, growth, holds
 from .decider import Decider
 from .state import Step
 from .step_state import RUNNING
@@ -35,12 +34,14 @@ _MAY_HAVE_ACTED = Fail(
 
 def prepare(decider: Decider, step: Step) -> None:
     """Ask for the step's next attempt."""
+    if step.question:
+        decider.decision.effects.append(Prepare(step.id, step.ticket))
+        return
     run, per_second = decider.run, step.node.per_second if step.phase == "main" else None
-    limit = RateLimit(f"{run.workflow}/{step.node.id}", per_second) if per_second else None
     runs_once = not step.action.repeatable
     if decider.moment.overruled and not runs_once:
         runs_once = _is_overruled(decider, step, plan_of(run, step).revision)
-    decider.decision.effects.append(Prepare(step.id, step.ticket, limit, runs_once))
+    decider.decision.effects.append(Prepare(step.id, step.ticket, per_second, runs_once))
 
 
 def start_attempt(decider: Decider, step: Step, prepared: StartAttempt) -> None:
@@ -57,10 +58,14 @@ def start_attempt(decider: Decider, step: Step, prepared: StartAttempt) -> None:
     barred = step.attempts.count > 0 and _ran_unmarked(decider, step, overruled)
     attempt = step.attempts.count + 1
     request = own_input, prepared.config, key, timeout_seconds
-    decider.record(e.AttemptStarted(*step.where, attempt, *request, label, overruled, prepared.writer))
+    target = prepared.far_side, prepared.connection_revision, prepared.probe
+    decider.record(
+        e.AttemptStarted(*step.where, attempt, *request, label, overruled, prepared.writer, *target)
+    )
     outcome = _MAY_HAVE_ACTED if barred else growth.too_many_steps(step) or prepared.outcome
     if outcome is None:
-        decider.decision.effects.append(Execute(step.id, step.ticket, key, timeout_seconds))
+        limits = timeout_seconds, step.attempts.deadline, step.action.reconcile is not None
+        decider.decision.effects.append(Execute(step.id, step.ticket, key, *limits))
     else:
         end_attempt(decider, step, outcome)
 
@@ -83,10 +88,14 @@ def _ending(decider: Decider, step: Step) -> tuple[int, str, tuple[int, ...], e.
     return step.id, step.node.id, step.frame.bundle, step.phase, step.attempts.count, seconds
 
 
+def _succeed(decider: Decider, step: Step, port: str | None = None, output: Value | None = None) -> None:
+    decider.record(e.AttemptSucceeded(*_ending(decider, step), port, output, None, step.attempts.far_side))
+
+
 def end_attempt(decider: Decider, step: Step, outcome: Outcome) -> None:
     match outcome:
         case Emit():
-            decider.record(e.AttemptSucceeded(*_ending(decider, step), outcome.port, outcome.output, None))
+            _succeed(decider, step, outcome.port, outcome.output)
             if step.record:
                 resolve(decider, step)
         case Fail():
@@ -94,20 +103,18 @@ def end_attempt(decider: Decider, step: Step, outcome: Outcome) -> None:
             decider.record(e.AttemptFailed(*_ending(decider, step), error, outcome.retry_after_seconds))
             failures.after_failure(decider, step, outcome)
         case TimedOut():
-            message = f"no result within {step.action.timeout_seconds:g} s"
-            timeout = Failure("timeout", "TIMEOUT", message, "unknown", unavailable=True)
-            error = failures.described(decider, step, timeout)
+            error = failures.described(decider, step, timed_out(step.action))
             decider.record(e.AttemptTimedOut(*_ending(decider, step), error))
-            failures.after_failure(decider, step, Fail(error))
+            failures.after_failure(decider, step, Fail(error, excuse=outcome.excuse))
         case FanOut():
             bundles = -(-length(outcome.items) // (outcome.batch_size or 1))
             settings = outcome.concurrency, outcome.batch_size, outcome.collect, outcome.wait_for_parked
-            decider.record(e.AttemptSucceeded(*_ending(decider, step), None, None, None))
+            _succeed(decider, step)
             decider.record(e.LoopStarted(*step.where, outcome.items, bundles, *settings, outcome.memo))
             resolve(decider, step)
         case Sleep():
             if outcome.memo is not None:
-                decider.record(e.AttemptSucceeded(*_ending(decider, step), None, None, None))
+                _succeed(decider, step)
             decider.record(e.WaitStarted(*step.where, outcome.until, outcome.memo))
         case Call() if refusal := growth.too_many_calls(decider.run, step, decider.moment):
             end_attempt(decider, step, refusal)
@@ -131,8 +138,7 @@ def resolve(decider: Decider, step: Step) -> None:
 
 
 def lose_attempt(decider: Decider, step: Step) -> None:
-    lost = Failure("lost", "ATTEMPT_LOST", "the engine stopped during the attempt", "unknown")
-    error = failures.described(decider, step, lost)
+    error = failures.described(decider, step, LOST)
     decider.record(e.AttemptLost(*_ending(decider, step), error))
     failures.after_failure(decider, step, Fail(error))
 
@@ -155,6 +161,10 @@ def cancel(decider: Decider, step: Step) -> None:
             error = replace(error, effect="none")
         error = replace(error, node=step.node.id, attempts=step.attempts.count)
         decider.record(e.AttemptCancelled(*_ending(decider, step), error))
+        if error.effect == "unknown" and failures.can_ask(step):
+            failures.ask_later(decider, step, error)
+            return
+    holds.release(decider, step, "dropped")
     decider.record(e.StepCancelled(*step.where, step.record.id if step.record else None))
 
 
@@ -177,6 +187,7 @@ def call_child(decider: Decider, step: Step) -> None:
         payload=child.input if run.start.masks_noted else unnoted(child.input),
         alerting=run.start.alerting,
         provenance=run.provenance,
+        awaited=run.awaited,
         force=child.forced,
         cancel=stop is not None or child.overdue,
         rollback=stop is not None and stop.undo == "run",

@@ -39,8 +39,8 @@ class _Outputs(Mapping[str, Value]):
 def task_for(run: Run, step: Step) -> Task:
     """The step's next attempt. For a step that is `failing`, `error` is its own failure."""
     frame, start = step.frame, run.start
-    label = None
-    if frame.label is None and step.phase == "main":
+    label, question = None, step.action.reconcile if step.question else None
+    if frame.label is None and step.phase == "main" and not question:
         label = frame.loop.step.node.bundle_label if frame.loop else run.plan.label
     return Task(
         run.id,
@@ -48,7 +48,7 @@ def task_for(run: Run, step: Step) -> Task:
         step.node.id,
         step.attempts.count + 1,
         plan_of(run, step),
-        step.action,
+        step.next_action,
         step.input,
         frame.item,
         frame.bundle[-1] if frame.bundle else None,
@@ -59,10 +59,11 @@ def task_for(run: Run, step: Step) -> Task:
         run.started_at,
         start.scheduled_at,
         run.last_succeeded_at,
-        step.attempts.memo,
+        None if question else step.attempts.memo,
         label,
-        _in_doubt(run, step),
+        not question and _in_doubt(run, step),
         start.masks_noted,
+        question,
     )
 
 
@@ -84,7 +85,8 @@ def may_start(run: Run, step: Step) -> bool:
     if run.status != "running" or run.reopening:
         return False
     if step.phase == "main":
-        return run.stop is None and step.frame.state == "running" and not run.ledger.in_phase
+        goes_on = run.stop is None or step.question is not None
+        return goes_on and step.frame.state == "running" and not run.ledger.in_phase
     return step is run.ledger.settling_now
 
 

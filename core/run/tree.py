@@ -3,7 +3,7 @@
 from ..plan import Node
 from ..values import Fields, Value
 from .state import Entry, Frame, Origin, Run, Step
-from .step_state import SUCCEEDED, WAITING, Closed, InFlight, Parked, Record, StepState
+from .step_state import SUCCEEDED, WAITING, Closed, Held, InFlight, Parked, Record, StepState
 
 
 def move(run: Run, step: Step, state: StepState) -> None:
@@ -18,6 +18,9 @@ def move(run: Run, step: Step, state: StepState) -> None:
         run.calling += state.awaits == "child" and is_main
     siblings = step.frame.open if is_main else run.ledger.settling
     if type(state) is Closed:
+        step.question = None
+        if step.held:
+            set_held(run, step, None)
         run.open.pop(step.id, None)
         siblings.pop(step.id, None)
         return
@@ -99,6 +102,14 @@ def set_spent(run: Run, step: Step, spent: bool) -> None:
     if step.phase == "main" and not step.node.on_route and spent != step.effect.spent:
         run.effects.spent[step.node.id] += 1 if spent else -1
     step.effect.spent = spent
+
+
+def set_held(run: Run, step: Step, held: Held | None) -> None:
+    change, step.held = (held is not None) - (step.held is not None), held
+    for frame in step.frame.outwards() if change and step.phase == "main" else ():
+        if frame.loop is not None:
+            frame.loop.held += change
+            run.touched.append(frame.loop.step)
 
 
 def set_record(run: Run, step: Step, record: Record | None) -> None:

@@ -28,6 +28,9 @@ Parameters = Mapping[str, object]
 FORMAT_VERSION = 2
 """Raised when the log may come to hold events or commands that the last release cannot read."""
 LOCK_WAIT_SECONDS = 30.0
+_UPGRADE = """CREATE TABLE limits (key TEXT PRIMARY KEY, entry TEXT NOT NULL) WITHOUT ROWID;
+    INSERT INTO limits SELECT key, CAST(free_at * 1000000 AS INTEGER) FROM turns;
+    DROP TABLE turns;"""
 _PAGE_BYTES = 4 * 1024 * 1024
 _FASTEST_POLL_SECONDS = 0.01
 _SLOWEST_POLL_SECONDS = 0.05
@@ -125,7 +128,9 @@ class Database:
         """Shut earlier releases out. They look at the format only on opening, so none may have it open."""
         connection.executescript("PRAGMA busy_timeout = 1000; PRAGMA locking_mode = EXCLUSIVE")
         try:
-            connection.executescript(f"BEGIN EXCLUSIVE; PRAGMA user_version = {FORMAT_VERSION}; COMMIT;")
+            connection.executescript(
+                f"BEGIN EXCLUSIVE; {_UPGRADE} PRAGMA user_version = {FORMAT_VERSION}; COMMIT;"
+            )
         except sqlite3.OperationalError as error:
             if error.sqlite_errorcode & 0xFF != sqlite3.SQLITE_BUSY:
                 raise

@@ -12,10 +12,7 @@ from collections.abc import AsyncGenerator, Collection, Sequence
 from functools import partial
 from typing import Any
 
-from ...core.clock import SECOND, Instant, after
 from ...core.errors import MulliganError
-from ...core.rate_limits import RateLimit
-from ..clock import wall_clock
 from ..interface import Batch, Commit, CommitUnknownError, Delivery, Message
 from ..limits import check_commit, check_messages
 from .database import Database, insert, page, scalar
@@ -310,12 +307,3 @@ class EmbeddedLease:
 
     def _scalar(self, query: str, **parameters: object) -> Any:
         return self._database.read(lambda connection: scalar(connection, query, parameters))
-
-    async def book(self, limit: RateLimit) -> float:
-        def write(connection: sqlite3.Connection) -> Instant:
-            seconds = scalar(connection, "SELECT free_at FROM turns WHERE key = :key", {"key": limit.key})
-            turn, free_at = limit.book(wall_clock(), after(0, seconds or 0))
-            connection.execute("REPLACE INTO turns VALUES (?, ?)", [limit.key, free_at / SECOND])
-            return turn
-
-        return max(0, await self._database.write(write, durable=False) - wall_clock()) / SECOND

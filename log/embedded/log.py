@@ -12,7 +12,8 @@ from ..interface import Batch, Message, Record, Subscription
 from ..limits import check_messages
 from .database import Database, page
 from .lease import EmbeddedLease, end_of, post
-from .owners import Owner, anyone_serving
+from .limits import EmbeddedLimits
+from .owners import Owner, anyone_serving, living
 from .subscription import subscription
 from .tail import Tail
 
@@ -25,6 +26,7 @@ class EmbeddedLog:
 
     def __init__(self, database: Database) -> None:
         self._database = database
+        self.limits = EmbeddedLimits(database)
         self._sender = secrets.token_hex(8)
         self._tail = Tail()
         self._leases: list[EmbeddedLease] = []
@@ -128,6 +130,9 @@ class EmbeddedLog:
 
     async def served(self) -> bool:
         return anyone_serving(self._database.owners)
+
+    def has_several_engines(self) -> bool:
+        return len(living(self._database.owners)) > 1
 
     async def close(self) -> None:
         if self._outbox is not None:

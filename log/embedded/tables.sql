@@ -23,8 +23,8 @@ CREATE TABLE claims (
 ) WITHOUT ROWID;
 CREATE INDEX claims_by_owner ON claims (owner);
 
--- When the next turn under each rate limit is free, in seconds since 1970.
-CREATE TABLE turns (
+-- The book of rate limits and places, whose entries the core reads.
+CREATE TABLE limits (
     key TEXT PRIMARY KEY,
-    free_at REAL NOT NULL
+    entry TEXT NOT NULL
 ) WITHOUT ROWID;

@@ -87,3 +87,7 @@ class Context(Protocol):
 
     async def sending(self) -> None:
         """Returns once the attempt's start is in the log, so that its effect may follow."""
+
+    @property
+    def overdue(self) -> bool:
+        """Whether the attempt's deadline has passed, as after a freeze. Nothing more may be sent then."""

@@ -61,6 +61,8 @@ class NodeType:
     expected_failures: bool
     transaction: Callable[[RawConfig], Transaction | None] | None
     check: Callable[[RawConfig], Iterable[Finding]] | None
+    far_side: str | Callable[[Any], str | None] | None = None
+    on_connection: Callable[[RawConfig, RawConfig], RawConfig] | None = None
 
     def __call__(self, config: Any, context: Context) -> Any:
         return self.function(config, context)
@@ -117,6 +119,8 @@ def node(
     expected_failures: bool = False,
     transaction: Callable[[RawConfig], Transaction | None] | None = None,
     check: Callable[[RawConfig], Iterable[Finding]] | None = None,
+    far_side: str | Callable[[Any], str | None] | None = None,
+    on_connection: Callable[[RawConfig, RawConfig], RawConfig] | None = None,
 ) -> Callable[[Callable[[Any, Context], Any]], NodeType]:
     """Declare a function of a pydantic config and a `Context` as a node. Its docstring describes it.
 
@@ -137,6 +141,9 @@ def node(
     expected_failures: whether it may raise a `NodeError` that is `expected`.
     transaction: the undo and confirm that a raw config asks for.
     check: what `validate` should say of a raw config, beyond what the model says.
+    far_side: a URL of what it calls, or a function of its config that gives one.
+        A node without one is never held or paced.
+    on_connection: its config, from its own and a connection's `url`, `auth` and `headers`.
     """
     if not isinstance(slug, str) or not re.fullmatch(r"([a-z0-9][\w.-]*[:/])?[a-z0-9][\w.-]*", slug, re.I):
         raise ValueError(f'a node needs a slug such as @node("acme:stock"), not {slug!r}')
@@ -172,6 +179,8 @@ def node(
             expected_failures=expected_failures,
             transaction=transaction,
             check=check,
+            far_side=far_side,
+            on_connection=on_connection,
         )
 
     return declare

@@ -40,6 +40,8 @@ SELECT
 SELECT 'workflow:' || name, 0 AS rank, deployed_at AS age FROM workflows
 WHERE log_partition = :partition AND revision IS NOT NULL
 UNION
+SELECT stream, 0, 0 FROM events WHERE stream = 'far-sides:all' AND seq = 1 AND log_partition = :partition
+UNION
 SELECT id, 1, created_at FROM runs
 WHERE log_partition = :partition AND status <> 'succeeded' AND status IN ('queued', 'running')
 UNION

@@ -157,6 +157,7 @@ CREATE TABLE incomplete (
     created_at BIGINT,
     parked_at BIGINT,
     parked_seq BIGINT,
+    waits_for TEXT,
     ordered_pass BIGINT,
     closed_at BIGINT,
     closed_seq BIGINT,
@@ -171,6 +172,21 @@ CREATE TABLE corrected_items (
     bundle_order TEXT,
     seq BIGINT,
     PRIMARY KEY (run, bundle_order)
+) WITHOUT ROWID;
+
+-- When a step last succeeded at each far side. Each partition has its own row, so projectors share none.
+CREATE TABLE successes (
+    far_side TEXT,
+    log_partition BIGINT,
+    at BIGINT,
+    PRIMARY KEY (far_side, log_partition)
+) WITHOUT ROWID;
+
+-- On Kafka, the book in which engines share out rate limits and places. It is not made from the log.
+CREATE TABLE limits (
+    name TEXT,
+    entry TEXT,
+    PRIMARY KEY (name)
 ) WITHOUT ROWID;
 
 CREATE TABLE missed (

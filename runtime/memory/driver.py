@@ -4,6 +4,7 @@ A subclass says how an attempt ends: its node is executed, a recorded answer is 
 """
 
 from abc import ABC, abstractmethod
+from dataclasses import replace
 from functools import partial
 from typing import assert_never
 
@@ -13,9 +14,8 @@ from ...core.attempts import Outcome, Task
 from ...core.clock import Instant
 from ...core.commands import Command
 from ...core.events import Event
-from ...core.ids import workflow_stream
+from ...core.ids import FAR_SIDES, workflow_stream
 from ...core.plan import Plan
-from ...core.rate_limits import Lines
 from ...core.run.growth import CallCounts
 from ...core.run.state import Run, Step
 from ...core.run.tasks import may_start, task_for
@@ -25,6 +25,7 @@ from ...nodes.catalog import Catalog
 from ..runner import Prepared, Runner
 from ..secrets.sources import Secrets
 from .clock import LAST, VirtualClock
+from .traffic import MemoryTraffic
 
 
 class MemoryDriver(ABC):
@@ -39,8 +40,7 @@ class MemoryDriver(ABC):
         self.timers: dict[tuple[str, int], d.Timer] = {}
         self.executing: dict[tuple[str, int], d.Execute] = {}
         self._written: set[str] = set()  # the streams that have any event
-        self.lines: Lines[tuple[str, d.Prepare]] = Lines(lambda waiter: self.startable(*waiter))
-        self._free_at: dict[str, Instant] = {}  # by rate limit
+        self.traffic = MemoryTraffic(self)
         self._calls = CallCounts()
 
     async def aclose(self) -> None:
@@ -58,6 +58,8 @@ class MemoryDriver(ABC):
             self.payloads.put(key, content)
         self.events += decision.events
         self._written.update(event.stream for event in decision.events)
+        if stream == FAR_SIDES:
+            self.traffic.hear(event for event in decision.events if event.stream == stream)
         # What other streams are told comes last, as their effects follow those of this decision.
         for effect in sorted(decision.effects, key=lambda effect: isinstance(effect, d.Tell)):
             self._carry_out(stream, effect)
@@ -81,6 +83,7 @@ class MemoryDriver(ABC):
                 self.execute(stream, effect)
             case d.Abort():
                 self.executing.pop((stream, effect.step), None)
+                self.traffic.leave(stream, effect.step)
             case d.Evaluate():
                 self.clock.ready.append(partial(self._evaluate, stream, effect))
             case d.Timer():
@@ -133,42 +136,41 @@ class MemoryDriver(ABC):
         return step if step is not None and may_start(self.run(stream), step) else None
 
     def task(self, run: Run, step: Step) -> Task:
-        return task_for(run, step)
+        task = task_for(run, step)
+        task.connection = self.traffic.rules.known.connections.get(task.action.connection or "")
+        return task
 
     async def prepare(self, stream: str, effect: d.Prepare) -> None:
-        if effect.limit is None:
-            await self._prepare(stream, effect)
-        elif self.lines.join(effect.limit, (stream, effect)):
-            self._book(effect.limit.key)
+        if effect.per_second is None:
+            await self.take_turn(stream, effect)
+        elif step := self.startable(stream, effect):
+            self.traffic.wait_for_turn(self.run(stream), step, effect)
 
-    def _book(self, key: str) -> None:
-        async def take_turn(stream: str, effect: d.Prepare) -> None:
-            await self._prepare(stream, effect)
-            self._book(key)
-
-        if first := self.lines.next(key):
-            limit, waiter = first
-            turn, self._free_at[key] = limit.book(self.clock.now, self._free_at.get(key, 0))
-            if turn > self.clock.now:
-                self.clock.at((turn, 0), partial(take_turn, *waiter))
-            else:
-                self.clock.ready.append(partial(take_turn, *waiter))
-
-    async def _prepare(self, stream: str, effect: d.Prepare) -> None:
+    async def take_turn(self, stream: str, effect: d.Prepare) -> None:
         if step := self.startable(stream, effect):
             task = self.task(run := self.run(stream), step)
-            self.start_attempt(run, step, self.runner.prepare_now(task) or await self.runner.prepare(task))
+            prepared = self.runner.prepare_now(task) or await self.runner.prepare(task)
+            verdict = prepared.far_side is None or self.traffic.admits(prepared.far_side, run, step, effect)
+            if verdict is not False:
+                self.start_attempt(
+                    run, step, prepared if verdict is True else replace(prepared, outcome=verdict)
+                )
+        if (stream, effect.step) not in self.executing:
+            self.traffic.leave(stream, effect.step)
 
     def start_attempt(self, run: Run, step: Step, prepared: Prepared) -> None:
-        request = prepared.config, prepared.key, prepared.label
-        self.decide(run.id, d.StartAttempt(step.id, step.ticket, *request, prepared.outcome))
+        visit = self.traffic.visits.get((run.id, step.id))
+        request = prepared.config, prepared.key, prepared.label, prepared.outcome, 0
+        target = prepared.far_side, prepared.connection_revision, visit is not None and visit.probe
+        self.decide(run.id, d.StartAttempt(step.id, step.ticket, *request, *target))
 
     @abstractmethod
     def execute(self, stream: str, effect: d.Execute) -> None:
         """See to it that `end` is called later. Nothing may be decided before this returns."""
 
     def end(self, stream: str, step: int, outcome: Outcome) -> None:
-        self.decide(stream, d.EndAttempt(step, self.executing.pop((stream, step)).ticket, outcome))
+        ticket = self.executing.pop((stream, step)).ticket
+        self.decide(stream, d.EndAttempt(step, ticket, self.traffic.judged(stream, step, outcome)))
 
     async def _evaluate(self, stream: str, effect: d.Evaluate) -> None:
         if step := self.step(stream, effect):

@@ -121,6 +121,10 @@ class _Context:
 
     started = True
 
+    @property
+    def overdue(self) -> bool:
+        return bool(self._engine.ask("member", "overdue"))
+
     async def sending(self) -> None:
         """A worker gets its job only once the attempt has started."""
 

@@ -5,8 +5,10 @@ from contextlib import asynccontextmanager
 from random import Random
 
 from mulligan.consumers.engine.archive import IndexedArchive
+from mulligan.consumers.engine.limits import PostgresLimits
 from mulligan.consumers.engine.shared import Shared
 from mulligan.consumers.engine.supervisor import Engine
+from mulligan.consumers.projector.far_sides import FarSidesIndex
 from mulligan.consumers.projector.projector import Projector
 from mulligan.consumers.projector.relatives import RelativesIndex
 from mulligan.projections.store import Projections
@@ -41,7 +43,9 @@ class Host:
             cluster.payloads,
             serving=True,
             on_commit=projector.remember,
+            limits=PostgresLimits(projector.projections.database),
             relatives=RelativesIndex(projector),
+            far_sides=FarSidesIndex(projector),
             projected=projector.position,
             clock=self.clock,
             random=Random(cluster.world.chance.random()).random,

@@ -18,7 +18,7 @@ from mulligan.core import decision as d
 from mulligan.core import events as e
 from mulligan.core import machine
 from mulligan.core.clock import SECOND, after
-from mulligan.core.rate_limits import Lines
+from mulligan.core.ids import FAR_SIDES
 from mulligan.core.run.children import TakenUp
 from mulligan.core.run.resume.scope import BundlesNeededError
 from mulligan.core.run.state import Frame, Run, Step
@@ -28,6 +28,7 @@ from mulligan.nodes import Context, node
 from mulligan.nodes.catalog import Catalog
 from mulligan.runtime.memory.clock import VirtualClock
 from mulligan.runtime.memory.driver import MemoryDriver
+from mulligan.runtime.memory.traffic import MemoryTraffic
 from mulligan.runtime.runner import Runner
 
 START = 1_800_000_000 * SECOND
@@ -178,7 +179,8 @@ class Story(MemoryDriver):
     def crash(self, down_seconds=0):
         """Lose all memory, and recover from the events alone."""
         self.clock = VirtualClock(after(self.now, down_seconds))
-        self.lines = Lines(lambda waiter: self.startable(*waiter))
+        self.traffic = MemoryTraffic(self)
+        self.traffic.hear(event for event in self.events if event.stream == FAR_SIDES)
         self.timers.clear()
         self.executing.clear()
         self.serving_since = self.serving_since and self.now

@@ -3,6 +3,8 @@
 from typing import get_args
 
 from ... import events as e
+from ...clock import after
+from ...values import Value
 from .. import tree
 from ..state import Child, Run, Step
 from ..tasks import plan_of
@@ -19,6 +21,8 @@ def _attempt_started(run: Run, step: Step, body: e.AttemptStarted, event: e.Even
     attempts.revision = plan_of(run, step).revision
     attempts.tries += 1
     attempts.began_at, attempts.config = event.at, body.config
+    attempts.far_side, attempts.probe = body.far_side, body.probe
+    attempts.deadline = after(event.at, body.timeout_seconds)
     if body.idempotency_key not in (None, step.effect.key):
         step.effect.key, step.effect.key_revision = body.idempotency_key, run.plan.revision
     if body.label is not None:
@@ -27,6 +31,10 @@ def _attempt_started(run: Run, step: Step, body: e.AttemptStarted, event: e.Even
 
 @step_event(e.AttemptSucceeded)
 def _attempt_succeeded(run: Run, step: Step, body: e.AttemptSucceeded, event: e.Event) -> None:
+    succeeded(run, step, body.port, body.output)
+
+
+def succeeded(run: Run, step: Step, port: str | None, output: Value | None) -> None:
     step.error = None
     if step.phase != "main":
         settled(run, step)
@@ -37,10 +45,10 @@ def _attempt_succeeded(run: Run, step: Step, body: e.AttemptSucceeded, event: e.
         run.effects.dropped_in_doubt.discard(step.place)
     if not step.action.repeatable:
         tree.set_spent(run, step, True)
-    if body.port is None or body.output is None:
+    if port is None or output is None:
         run.touched.append(step.frame)
     else:
-        tree.emit(run, step, body.port, body.output)
+        tree.emit(run, step, port, output)
 
 
 @step_event(*get_args(_Unsuccessful))
@@ -53,6 +61,11 @@ def _attempt_failed(run: Run, step: Step, body: _Unsuccessful, event: e.Event) -
             tree.set_spent(run, step, True)
         if step.phase == "main" and step.node.undo and not step.node.staged:
             run.effects.doubtful[step.id] = e.Inconsistency(step.id, *step.place, "effect-unknown")
+
+
+@step_event(e.RetryScheduled)
+def _retry_scheduled(run: Run, step: Step, body: e.RetryScheduled, event: e.Event) -> None:
+    step.attempts.excuse(body.excuse, event.at)
 
 
 @step_event(e.WaitStarted)

@@ -55,7 +55,8 @@ def _output_substituted(run: Run, step: Step, body: e.OutputSubstituted, event: 
 @step_event(e.StepParked)
 def _step_parked(run: Run, step: Step, body: e.StepParked, event: e.Event) -> None:
     _count(run, step, body)
-    tree.set_record(run, step, Record(body.record, event.seq))
+    tree.set_record(run, step, Record(body.record, event.seq, event.seq, event.at, body.waits_for))
+    step.attempts.outages += body.waits_for is not None
     if body.next_attempt_at is not None:
         heapq.heappush(run.completions, (body.next_attempt_at, step.id))
     if step.phase == "main":

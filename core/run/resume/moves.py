@@ -61,6 +61,7 @@ def _step_reopened(run: Run, step: Step, body: e.StepReopened, event: e.Event) -
         step.effect.key = None
     step.attempts.completions += body.automatic
     step.attempts.begin_set()
+    step.question = None
     tree.move(run, step, READY)
 
 

@@ -147,4 +147,11 @@ def _check(config: RawConfig) -> Iterator[Finding]:
         yield Finding(("url",), "the URL must begin with http:// or https://")
 
 
-request_node = partial(node, timeout_seconds=60, repeatable=_repeats, connects_first=True, check=_check)
+request_node = partial(
+    node,
+    timeout_seconds=60,
+    repeatable=_repeats,
+    connects_first=True,
+    check=_check,
+    far_side=lambda config: config.url,
+)

@@ -1,0 +1,79 @@
+"""A step that runs once and is left in doubt asks its far side, if it has a `reconcile`.
+
+Yes is the step's success. No takes the doubt away, so the step may be tried again. Anything else leaves the
+doubt, and `onError` applies. A question is safe to repeat and has retries of its own. A run that is stopping
+waits for the answer, since that decides what there is to undo.
+"""
+
+from dataclasses import replace
+
+from .. import events as e
+from ..attempts import LOST, Answer, Fail, Outcome, TimedOut, timed_out
+from ..clock import SECOND, after
+from ..decision import Execute, StartAttempt
+from ..policy import reason_not_to_retry
+from . import failures, steps
+from .decider import Decider
+from .state import Step
+from .step_state import RUNNING, Ready
+
+
+def is_pending(step: Step) -> bool:
+    return step.question is not None and (type(step.state) is Ready or step.state is RUNNING)
+
+
+def is_unanswered(step: Step) -> bool:
+    """Of a step that has been given up."""
+    return step.question is not None and failures.can_ask(step)
+
+
+def ask(decider: Decider, step: Step, prepared: StartAttempt) -> None:
+    timeout_seconds = step.next_action.timeout_seconds
+    request = step.attempts.count, prepared.config, timeout_seconds
+    decider.record(e.QuestionAsked(*step.where, *request, prepared.far_side, prepared.probe, prepared.writer))
+    if prepared.outcome is None:
+        deadline = after(decider.moment.now, timeout_seconds)
+        decider.decision.effects.append(Execute(step.id, step.ticket, None, timeout_seconds, deadline))
+    else:
+        end(decider, step, prepared.outcome)
+
+
+def lose(decider: Decider, step: Step) -> None:
+    end(decider, step, Fail(LOST))
+
+
+def end(decider: Decider, step: Step, outcome: Outcome) -> None:
+    ending = *step.where, step.attempts.count, max(0, decider.moment.now - step.attempts.began_at) / SECOND
+    if isinstance(outcome, Answer):
+        found = outcome.output is not None
+        decider.record(
+            e.QuestionAnswered(*ending, outcome.result, found, outcome.output, step.attempts.far_side)
+        )
+        if found:
+            steps.resolve(decider, step)
+        else:
+            _go_on_without_doubt(decider, step)
+        return
+    if isinstance(outcome, TimedOut):
+        outcome = Fail(timed_out(step.next_action), excuse=outcome.excuse)
+    assert isinstance(outcome, Fail)
+    decider.record(
+        e.QuestionFailed(*ending, replace(outcome.error, node=step.node.id, attempts=step.tally.tries))
+    )
+    if reason_not_to_retry(step.next_action, step.tally.tries, step.tally.losses, outcome):
+        message = f"the step runs once, and `reconcile` could not tell if it has: {outcome.error.message}"
+        failures.give_up(decider, step, "runs-once", message)
+    else:
+        due_at = after(decider.moment.now, failures.wait_before_retry(decider, step, outcome))
+        decider.record(e.QuestionScheduled(*step.where, step.attempts.count, due_at, outcome.excuse))
+
+
+def _go_on_without_doubt(decider: Decider, step: Step) -> None:
+    """Unless `retry` names the kinds, a write that did not happen is tried again whatever its failure was."""
+    error = step.error
+    assert error is not None
+    if decider.run.stop is not None and step.phase == "main" and error.kind == "stopped":
+        steps.cancel(decider, step)
+    else:
+        kind = error.kind if step.action.retry.stated and error.kind != "stopped" else "unexpected"
+        failures.after_failure(decider, step, Fail(replace(error, kind=kind)))

@@ -1,0 +1,42 @@
+"""Sends a connection's own probe, which belongs to no run."""
+
+import asyncio
+
+from ..core.attempts import Emit, Outcome, Task, TimedOut
+from ..core.connection import Connection
+from ..core.plan import Plan
+from ..core.values import NULL
+from .runner import Runner
+
+
+async def probe(runner: Runner, plan: Plan, connection: Connection | None) -> Outcome:
+    """`plan` is that of a step that waits for it. If the probe has been taken away, steps are to find out."""
+    if connection is None or (action := connection.probe) is None:
+        return Emit(NULL)
+    task = Task(
+        run="probe",
+        step=0,
+        node=connection.name,
+        attempt=1,
+        plan=plan,
+        action=action,
+        input=NULL,
+        item=None,
+        index=None,
+        outputs={},
+        error=None,
+        payload=NULL,
+        vars="{}",
+        started_at=0,
+        scheduled_at=None,
+        last_succeeded_at=None,
+        memo=None,
+        label=None,
+        connection=connection,
+    )
+    prepared = runner.prepare_now(task) or await runner.prepare(task)
+    try:
+        async with asyncio.timeout(action.timeout_seconds) as limit:
+            return prepared.outcome or await runner.execute(prepared, None, lambda: limit.reschedule(None))
+    except TimeoutError:
+        return TimedOut()
