@@ -83,6 +83,7 @@ class Attempt:
     node_config: NodeConfig
     connecting: Connecting | None = None
     cleared: Callable[[], Awaitable[None]] | None = None
+    connection_url: str | None = None
     deadline: Instant | None = None
     let_go = False  # its node has been told that it may send
 

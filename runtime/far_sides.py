@@ -31,7 +31,14 @@ def on_connection(attempt: Attempt, data: Any, shown: Any) -> tuple[Any, Any]:
     if declared.on_connection is None:
         raise NodeError("config", "BAD_CONNECTION", f"{declared.slug} cannot use a connection")
     settings: tuple[Mapping[str, Any], Mapping[str, Any]] = _resolver(task.connection.config)(attempt.scope)
-    return declared.on_connection(data, settings[0]), declared.on_connection(shown, settings[1])
+    attempt.connection_url = settings[0]["url"]
+    merged = declared.on_connection(data, settings[0])
+    if not attempt.scope.concealed:
+        return merged, merged
+    try:
+        return merged, declared.on_connection(shown, settings[1])
+    except Exception:  # it need not expect a mask in the place of a URL
+        return merged, shown
 
 
 def far_side_of(attempt: Attempt, config: BaseModel) -> str | None:

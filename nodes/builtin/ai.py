@@ -3,6 +3,7 @@
 import asyncio
 import re
 from collections.abc import Iterator
+from functools import partial
 from typing import Annotated, Any
 
 from jsonschema import Draft202012Validator, SchemaError
@@ -16,7 +17,8 @@ from referencing.exceptions import Unresolvable
 from ..interface import Config, Context, Finding, NodeError, RawConfig, Url, node
 from ..jsontext import decode, to_text
 from .http.addresses import parse_url
-from .http.config import Headers, HeaderText, RequestConfig
+from .http.config import Auth, Headers, HeaderText, RequestConfig
+from .http.confinement import on_connection
 from .http.exchange import Exchange
 
 _FENCED = re.compile(r"```(?:json)?(.*)```", re.DOTALL)
@@ -53,9 +55,11 @@ def _usable(schema: dict[str, Any]) -> dict[str, Any]:
 
 class AiPromptConfig(Config):
     base_url: Url
-    """The API's root, such as `https://api.openai.com/v1`."""
+    """The API's root, such as `https://api.openai.com/v1`. A connection stands in for it."""
     api_key: HeaderText | None = None
     """Sent as a bearer token."""
+    auth: Auth | None = None
+    """For an endpoint that takes no `apiKey`."""
     model: str
     """The model's name at that endpoint."""
     prompt: Annotated[str, Field(min_length=1)]
@@ -109,7 +113,15 @@ def _check(config: RawConfig) -> Iterator[Finding]:
             yield Finding(("options", name), f"`{name}` is not sent: {own[name]} makes it", warning=True)
 
 
-@node("ai-prompt", timeout_seconds=1800, repeatable=True, passes_key=True, check=_check)
+@node(
+    "ai-prompt",
+    timeout_seconds=1800,
+    repeatable=True,
+    passes_key=True,
+    check=_check,
+    far_side=lambda config: config.base_url,
+    on_connection=partial(on_connection, url_key="baseUrl"),
+)
 async def ai_prompt(config: AiPromptConfig, context: Context) -> dict[str, Any]:
     """Ask a language model, and emit `{text, data, usage}`. With a `schema`, `data` is the parsed answer."""
     try:
@@ -141,7 +153,7 @@ def _request(config: AiPromptConfig) -> RequestConfig:
         body["response_format"] = {"type": "json_schema", "json_schema": wanted}
     base = parse_url(config.base_url)
     url = base.copy_with(path=f"{base.path.rstrip('/').removesuffix('/chat/completions')}/chat/completions")
-    auth = {"bearer": config.api_key} if config.api_key else None
+    auth = {"bearer": config.api_key} if config.api_key else config.auth
     return RequestConfig.model_validate(
         {"method": "POST", "url": str(url), "headers": config.headers, "body": body, "auth": auth}
     )

@@ -37,6 +37,7 @@ class Context(Protocol):
     attempt: int
     idempotency_key: str | None
     timeout_seconds: float
+    connection_url: str | None
 
     @property
     def in_doubt(self) -> bool:

@@ -27,6 +27,7 @@ class Job:
     attempt: int
     idempotency_key: str | None
     timeout_seconds: float
+    connection_url: str | None
 
 
 class _Pickler(pickle.Pickler):

@@ -73,6 +73,7 @@ class Workers:
             attempt=attempt.attempt,
             idempotency_key=attempt.idempotency_key,
             timeout_seconds=attempt.timeout_seconds,
+            connection_url=attempt.connection_url,
         )
         worker = await self._take()
         try:

@@ -87,6 +87,7 @@ class _Context:
         self.attempt = job.attempt
         self.idempotency_key = job.idempotency_key
         self.timeout_seconds = job.timeout_seconds
+        self.connection_url = job.connection_url
         self._engine = engine
 
     @cached_property

@@ -6,6 +6,8 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from mulligan.core.attempts import Emit, Fail, FanOut, Task
+from mulligan.core.connection import Connection
+from mulligan.core.origins import origin_of
 from mulligan.core.plan import Action, Node, Plan
 from mulligan.core.values import NULL, Value
 from mulligan.log.payloads import MemoryPayloads
@@ -22,6 +24,11 @@ _revisions = itertools.count()
 def pack(data, run, payloads):
     """A value that fits in an event, with whatever it refers to stored."""
     return store(to_value(data), run, Reader(payloads))
+
+
+def connection(url, **settings):
+    """For a task's `connection`."""
+    return Connection("shop", "first", origin_of(url) or "https://shop", json.dumps({"url": url, **settings}))
 
 
 @dataclass
@@ -87,6 +94,8 @@ class NodeBench:
     def task(self, slug, config=None, input=None, *, memo=None, item=None, key_template=None, **fields):
         """`input`, `memo` and `item` are data or values. Further arguments replace fields of the `Task`."""
         action = Action(slug, json.dumps(config or {}), idempotency_key=key_template)
+        if fields.get("connection"):
+            action = replace(action, connection=fields["connection"].name)
         task = Task(
             run=RUN,
             step=1,

@@ -10,6 +10,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from ....core.exact_json import number_text
 from ...interface import Config, FilePath, Finding, RawConfig, Url, node
+from .confinement import on_connection
 
 Method = Literal["GET", "HEAD", "OPTIONS", "PUT", "DELETE", "POST", "PATCH"]
 
@@ -111,7 +112,7 @@ class RequestConfig(Config):
     method: Annotated[Method, BeforeValidator(_upper)] = "GET"
     """A POST or PATCH runs once, and so does a method that an expression gives."""
     url: Url
-    """An http:// or https:// address."""
+    """An http:// or https:// address. On a connection it is a path, and may be left out."""
     headers: Headers = Field(default_factory=dict)
     """A header whose value is null is left out."""
     query: dict[str, Scalar | list[Scalar]] = Field(default_factory=dict)
@@ -154,4 +155,5 @@ request_node = partial(
     connects_first=True,
     check=_check,
     far_side=lambda config: config.url,
+    on_connection=on_connection,
 )

@@ -11,6 +11,7 @@ from ....expressions.data import as_text
 from ...interface import Context, NodeError
 from .addresses import parse_url, shares_credentials, shown, with_query
 from .config import CONTROL_CHARACTER, RequestConfig
+from .confinement import keep_below
 from .connections import connections
 from .content import Content, content_of
 from .failures import BROKEN, status_failure, transport_failure
@@ -45,11 +46,14 @@ class Exchange:
         self.url = stated.copy_with(userinfo=b"") if stated.userinfo else stated
         self._headers = self._own_headers(stated)
         self._token: str | None = None
+        self._base = parse_url(context.connection_url) if context.connection_url else None
 
     async def send(
         self, url: httpx.URL | None = None, content: Content | None = None, read: Reader = in_memory
     ) -> Answer:
         config, url = self._config, url or self.url
+        if self._base:
+            keep_below(self._base, url)
         content = content or await content_of(config, {}, None)
         for _ in range(MAX_REDIRECTS + 1):
             try:
@@ -61,6 +65,7 @@ class Exchange:
             if isinstance(answer, Answer):
                 return answer
             url, keeps_body = answer
+            self._follow(url)
             if not keeps_body:
                 content = Content()
             elif content.parts and not shares_credentials(self.url, url):
@@ -68,6 +73,14 @@ class Exchange:
                 raise NodeError("config", "FOREIGN_REDIRECT", message, effect="unknown")
         message = f"{config.method} {shown(self.url)} was redirected more than {MAX_REDIRECTS} times"
         raise NodeError("config", "TOO_MANY_REDIRECTS", message, effect="unknown")
+
+    def _follow(self, url: httpx.URL) -> None:
+        try:
+            if self._base:
+                keep_below(self._base, url)
+        except NodeError as error:
+            message = f"{self._config.method} {shown(self.url)} was redirected, but {error.message}"
+            raise NodeError("config", error.code, message, effect="unknown") from None
 
     async def _send_to(
         self, url: httpx.URL, content: Content, read: Reader, refused: str | None = None
