@@ -1,9 +1,10 @@
 """Events as sentences: afterwards, or while a run goes on."""
 
 import asyncio
-from collections.abc import AsyncGenerator, Callable, Collection
+from collections.abc import AsyncGenerator, Callable, Collection, Iterable
 from contextlib import aclosing
 
+from ...client import every
 from ...core.clock import SECOND
 from ...core.events import EVENT_TYPES
 from ...operations.answers.events import Event
@@ -14,6 +15,10 @@ from ...service.remedies import explained
 from ...service.tasks import stop
 from ..terminal import FLAGS, Part, Progress, json_text, messages, out, print_json, progress
 from .fields import moment, short
+from .waits import HOLDS, Line, Waits
+
+TELLING_TYPES = EVENT_TYPES.keys() - {"BundleStarted", "BundleFinished", "MergeReleased"}
+"""Less the commonest of the events whose sentences are always routine."""
 
 _STYLES = {"good": "green", "bad": "red", "warn": "yellow", "plain": ""}
 _NOTE_CHARACTERS_ON_A_TERMINAL = 600
@@ -50,31 +55,38 @@ def history_lines(event: Event, *, routine_too: bool) -> list[list[Part]]:
     if sentence.routine and not routine_too:
         return []
     notes = []
-    if event["type"] == "AttemptFailed":
+    if event["type"] in ("AttemptFailed", "QuestionFailed"):
         error = event["error"]
         # A sentence quotes only the start of a long message.
         if " ".join(error["message"].split()) not in sentence.text:
             notes.append(error["message"])
         # What the far side answered is often the real reason.
         if answer := error["details"].get("body"):
-            notes.append(f"answer: {answer if isinstance(answer, str) else json_text(answer)}")
+            notes.append(_note("answer", answer))
+    elif event["type"] == "QuestionAsked" and event["config"]:
+        notes.append(_note("question", event["config"]))
+    elif event["type"] == "QuestionAnswered":
+        notes.append(_note("answer", event["result"]))
     room = _NOTE_CHARACTERS_ON_A_TERMINAL if out.is_terminal else None
     indented: list[list[Part]] = [[" " * len(stamp), (note[:room], "dim")] for note in notes]
     return [[(stamp, "dim"), told(sentence)], *indented]
 
 
-TELLING_TYPES = EVENT_TYPES.keys() - {"AttemptStarted", "BundleStarted", "BundleFinished", "MergeReleased"}
-"""Less the commonest of the events whose sentences are always routine."""
+def _note(title: str, data: object) -> str:
+    return f"{title}: {data if isinstance(data, str) else json_text(data)}"
 
 
 # What is read of a run narrows as a loop turns out long, so that following it costs little.
-_EVERYTHING = TELLING_TYPES | {"AttemptStarted"}
-_TROUBLE = TELLING_TYPES - {"AttemptSucceeded", "UndoRequested", "ConfirmRequested"}
+_EVERYTHING = TELLING_TYPES
+_TROUBLE = TELLING_TYPES - {"AttemptStarted", "AttemptSucceeded", "UndoRequested", "ConfirmRequested"}
 _WINDING_UP = {"CancelRequested", "RollbackStarted", "CommitStarted", "RunFinished"}
-_OUTLINE = _WINDING_UP | {"LoopFinished", "StepFailed"}
+_OUTLINE = _WINDING_UP | HOLDS | {"LoopFinished", "StepFailed", "RetryScheduled"}
+_FAILURES = ("AttemptFailed", "AttemptTimedOut", "QuestionFailed")
 _BUNDLE_EVENTS_READ = 300
 _BUNDLE_LINES = 40
 _TICK_SECONDS = 0.5
+_LULL = 2 * SECOND
+"""A loop whose probe has used its one attempt has no step held until its next bundle is."""
 
 
 async def follow(client: Operations, run: str, after: int = 0) -> None:
@@ -95,6 +107,9 @@ class _Follower:
         self._line = line
         self._bundle_events = self._bundle_lines = 0
         self._latest: Event | None = None
+        self._failure: Event | None = None  # until the next event says whether it is excused
+        self._excused: set[int] = set()
+        self._waits = Waits()
 
     @property
     def _types(self) -> Collection[str]:
@@ -103,6 +118,8 @@ class _Follower:
         return _TROUBLE if self._bundle_events >= _BUNDLE_EVENTS_READ else _EVERYTHING
 
     async def tell(self, after: int) -> None:
+        if after:
+            await self._recall_holds(after)
         types = None
         while types is not self._types:
             types = self._types
@@ -113,12 +130,49 @@ class _Follower:
                     if types is not self._types:
                         break
 
+    async def _recall_holds(self, through: int) -> None:
+        async with aclosing(every(self._client.runs.history, self._run, types=HOLDS)) as events:
+            async for event in events:
+                if event["seq"] > through:
+                    break
+                self._waits.hear_of_hold(event)
+                self._waits.close(instant(event["at"]) - _LULL)
+        self._waits.close()
+        _print(self._waits.beginnings())
+
     def _hear(self, event: Event) -> None:
-        self._latest, sentence, in_bundle = event, narrate(event), bool(event["bundle"])
-        self._bundle_events += in_bundle
+        failure, self._failure, self._latest = self._failure, None, event
+        self._bundle_events += bool(event["bundle"])
+        if event.get("excuse") in ("outage", "rate-limit"):
+            self._hear_of_excuse(event, failure)
+            return
+        if failure:
+            self._tell(failure)
+        if event["type"] in HOLDS:
+            _print(self._waits.hear_of_hold(event))
+        elif event["type"] in _FAILURES:
+            self._failure = event
+        elif not (event.get("probe") or self._is_plain_success(event)):
+            self._tell(event)
+
+    def _is_plain_success(self, event: Event) -> bool:
+        """A bundle's step that has needed another attempt only for its far side's sake."""
+        return event["type"] == "AttemptSucceeded" and event["step"] in self._excused
+
+    def _hear_of_excuse(self, event: Event, failure: Event | None) -> None:
+        """Such failures may be thousands, and all say the same."""
+        if event["bundle"] and self._types is _EVERYTHING:
+            self._excused.add(event["step"])
+        lines = self._waits.hear_of_rate_limit(event) if event["excuse"] == "rate-limit" else []
+        if failure and (lines or self._waits.is_news_of_outage(event)):
+            self._tell(failure)
+        _print(lines)
+
+    def _tell(self, event: Event) -> None:
+        sentence, in_bundle = narrate(event), bool(event["bundle"])
         if sentence.routine or (in_bundle and self._bundle_lines >= _BUNDLE_LINES):
             return
-        messages.line((event["at"][11:19], "dim"), "  ", told(sentence))
+        _print([*([] if in_bundle else self._waits.close()), (event["at"], sentence)])
         self._bundle_lines += in_bundle
         if in_bundle and self._bundle_lines == _BUNDLE_LINES:
             messages.line(("The history has the rest of the bundles; here they are only counted.", "dim"))
@@ -134,10 +188,19 @@ class _Follower:
                     trouble = {"failed": tally["failed"], "parked": tally["parked"]}
                     counts = "".join(f", {count:,} {word}" for word, count in trouble.items() if count)
                     texts.append(f"{tally['node']}: {done:,} of {tally['total']:,} bundles{counts}")
-            if messages.is_terminal and self._latest and self._types is _EVERYTHING:
+            now = instant(None)
+            _print(self._waits.close(now - _LULL))
+            if waits := self._waits.status(now):
+                texts += waits
+            elif messages.is_terminal and self._latest and self._types is _EVERYTHING:
                 texts.append(_under_way(self._latest))
             if texts:
                 self._line.show("; ".join(texts))
+
+
+def _print(lines: Iterable[Line]) -> None:
+    for at, sentence in lines:
+        messages.line((at[11:19], "dim"), "  ", told(sentence))
 
 
 def _under_way(event: Event) -> str:
