@@ -7,12 +7,13 @@ their links start, and its navigation is kept here and not in a page.
 NAVIGATION = {
     "Start here": "docs/tutorial docs/concepts examples/README",
     "Guides": """
-        docs/guides/failures docs/guides/resuming docs/guides/triggers docs/guides/secrets
+        docs/guides/failures docs/guides/outages docs/guides/resuming docs/guides/triggers docs/guides/secrets
         docs/guides/integrations docs/guides/files docs/guides/writing-nodes docs/guides/console
         docs/guides/operations docs/guides/services docs/guides/audit docs/guides/replay docs/guides/analytics
     """,
     "Reference": """
         docs/reference/workflows docs/reference/expressions docs/reference/triggers
+        docs/reference/connections docs/reference/far-sides
         docs/reference/failure-kinds docs/reference/nodes docs/reference/network-nodes
         docs/reference/file-nodes docs/reference/node-interface docs/reference/cli
         docs/reference/http-api docs/reference/console docs/reference/settings docs/reference/service

@@ -9,6 +9,7 @@ import json
 import os
 import re
 import shlex
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -16,9 +17,11 @@ from ruamel.yaml import YAML
 
 from mulligan.core import commands as c
 from mulligan.core import events as e
-from mulligan.core.attempts import Emit, Fail, FanOut, Sleep, TimedOut
+from mulligan.core.attempts import Answer, Emit, Fail, FanOut, Sleep, TimedOut
 from mulligan.core.clock import after
+from mulligan.core.connection import Connection
 from mulligan.core.failure import Failure
+from mulligan.core.ids import FAR_SIDES
 from mulligan.core.values import Elements, Inline, literal
 from mulligan.runtime.values.data import load
 from tests.support.story import Story, definition, snapshot
@@ -46,6 +49,8 @@ class Player:
         settings = YAML(typ="safe").load(header)
         for name, child in settings.pop("deployed", {}).items():
             self.story.deploy(definition(name=name, **child))
+        for name, keys in settings.pop("connections", {}).items():
+            self.connect(name, **keys)
         self.corrected = {**settings, **settings.pop("corrected", {})}
         self.corrected.pop("corrected", None)
         self.settings, self.deployed = settings, None
@@ -71,6 +76,16 @@ class Player:
     def fire(self):
         self.story.order(c.Fire, run="run")
 
+    def connect(self, name, at="https://shop", **keys):
+        connection = Connection(name, f"{name} at {at}", at, "{}", **keys)
+        self.story.order(c.DeployConnections, workflow="", connections=(connection,))
+
+    def hold(self, name):
+        self.story.order(c.SetHeld, workflow="", name=name, held=True)
+
+    def release(self, name):
+        self.story.order(c.SetHeld, workflow="", name=name, held=False)
+
     def _end(self, name, outcome):
         for run, step in self.story.executing:
             if name_of(*self.story.states[run].steps[step].where[1:3]) == name:
@@ -83,6 +98,14 @@ class Player:
     def fail(self, name, kind, unknown=False, after=None, expected=False):
         error = Failure(kind, "BOOM", "it broke", "unknown" if unknown else "none")
         self._end(name, Fail(error, after and float(after), expected))
+
+    def down(self, *names, unknown=False):
+        error = Failure("connection", "DOWN", "it is down", "none", unavailable=True)
+        for name in names:
+            self._end(name, Fail(replace(error, kind="server", effect="unknown") if unknown else error))
+
+    def answer(self, name, found):
+        self._end(name, Answer(literal("the result"), literal("the write") if found == "yes" else None))
 
     def time_out(self, name):
         self._end(name, TimedOut())
@@ -162,6 +185,8 @@ class Player:
             return "; ".join(
                 f"skipped: {why}{hint(body.remedies.get(name))}" for name, why in body.skipped.items()
             )
+        if event.stream == FAR_SIDES:
+            return self.describe_far_side(body)
         if ":" in event.stream:
             return ""
         whose = event.stream if event.workflow == "flow" else event.workflow
@@ -171,6 +196,17 @@ class Player:
                 name_of(body.node, body.bundle) + ("" if body.phase == "main" else f" ({body.phase})")
             )
         return " ".join([*words, *filter(None, self.details(event))])
+
+    def describe_far_side(self, body):
+        match body:
+            case e.NodeJudged(standing=standing):
+                node = standing.caller.node + (" (question)" if standing.caller.asks else "")
+                return f"NodeJudged {node} {'held' if standing.held else 'released'}"
+            case e.PaceSlowed(pace=pace):
+                pause = (pace.paused_until - pace.slowed_at) / 1e6
+                return f"PaceSlowed {pace.name} to {pace.per_second:g} a second, after {pause:g} s"
+        facts = (getattr(body, key, None) for key in ("far_side", "name", "why"))
+        return " ".join([type(body).__name__, *filter(None, facts)])
 
     def details(self, event):
         def data(value):
@@ -189,13 +225,24 @@ class Player:
                     shown != "null" and f"<- {shown}",
                     key and f"key={key}",
                     label and f"label={label}",
+                    body.probe and "(probe)",
                 )
             case e.AttemptSucceeded():
                 return [body.port not in (None, "out") and f"on {body.port}"]
-            case e.AttemptEnded() | e.StepFailed():
+            case e.AttemptEnded() | e.StepFailed() | e.QuestionFailed():
                 return [failure(body.error)]
             case e.RetryScheduled():
-                return [f"in {body.delay_seconds:g} s"]
+                return f"in {body.delay_seconds:g} s", body.excuse and f"(excused: {body.excuse})"
+            case e.StepHeld():
+                return [body.why]
+            case e.StepReleased():
+                return body.why, f"after {body.held_seconds:g} s"
+            case e.QuestionScheduled():
+                return f"in {(body.due_at - event.at) / 1e6:g} s", body.excuse and f"(excused: {body.excuse})"
+            case e.QuestionAsked():
+                return [body.probe and "(probe)"]
+            case e.QuestionAnswered():
+                return [data(body.output) if body.found else "not found"]
             case e.RetryDeclined():
                 return [f"- {body.message}"]
             case e.BundleStarted() | e.BundleFinished():

@@ -5,7 +5,6 @@ from contextlib import aclosing, closing
 import pytest
 
 from mulligan.core.errors import CorruptLogError, RefusedError, UnreachableError
-from mulligan.core.rate_limits import RateLimit
 from mulligan.log.embedded import database
 from mulligan.log.embedded.log import EmbeddedLog
 from mulligan.log.interface import Commit, CommitUnknownError
@@ -167,12 +166,6 @@ async def test_short_histories_come_whole_and_long_or_heavy_ones_are_left_out(co
         "short": [b"%d" % n for n in range(1, 101)],
         "absent": [],
     }
-
-
-async def test_turns_are_shared_among_processes(command, server):
-    waits = [await lease.book(RateLimit("orders", 0.001)) for lease in (command, server, command)]
-    assert waits == pytest.approx([0, 1000, 2000], abs=60)
-    assert await server.book(RateLimit("other", 0.001)) == 0
 
 
 async def test_a_full_disk_is_named_and_what_was_committed_stays(log, command):

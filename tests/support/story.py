@@ -1,7 +1,7 @@
 """The in-memory driver by hand: no event loop, and a clock that moves only when told to.
 
 Workflows go through the real compiler and inline nodes really run. An attempt of `test:work` (repeatable)
-or `test:once` stays in flight until the test ends it.
+or `test:once` stays in flight until the test ends it. Its far side is the `at` of its config, if it has one.
 """
 
 import asyncio
@@ -38,12 +38,20 @@ class Anything(BaseModel, extra="allow"):
     pass
 
 
-@node("test:work", repeatable=True, passes_key=True, expected_failures=True, timeout_seconds=60)
+CALLS_OUT = {
+    "far_side": lambda config: getattr(config, "at", None),
+    "on_connection": lambda config, connection: config,
+    "passes_key": True,
+    "timeout_seconds": 60,
+}
+
+
+@node("test:work", repeatable=True, expected_failures=True, **CALLS_OUT)
 async def work(config: Anything, context: Context):
     raise AssertionError("the story ends this attempt")
 
 
-@node("test:once", passes_key=True, timeout_seconds=60)
+@node("test:once", **CALLS_OUT)
 async def once(config: Anything, context: Context):
     raise AssertionError("the story ends this attempt")
 

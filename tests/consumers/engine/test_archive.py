@@ -3,7 +3,6 @@ import pytest
 from mulligan.consumers.engine.archive import IndexedArchive
 from mulligan.core import events as e
 from mulligan.core.errors import CorruptLogError
-from mulligan.core.rate_limits import RateLimit
 from mulligan.log.interface import CommitUnknownError
 from mulligan.schemas.codec import decode_event
 from tests.support.bench import START, StepEvents, finished, started
@@ -113,12 +112,6 @@ async def test_a_history_that_breaks_its_chain_is_refused(bench, damage, seq):
     for reading in (seqs(archive, "r"), archive.short_histories(["r"])):
         with pytest.raises(CorruptLogError, match=f"hash chain at event {seq}"):
             await reading
-
-
-async def test_turns_under_one_rate_limit_are_spaced(bench):
-    archive = IndexedArchive(bench.projector, 0)
-    waits = [await archive.book(RateLimit(key, 0.001)) for key in ("a", "a", "b", "a")]
-    assert waits == pytest.approx([0, 1000, 0, 2000], abs=100)
 
 
 async def test_an_idle_owner_learns_that_another_engine_has_written(bench, monkeypatch):

@@ -1,0 +1,266 @@
+"""Many steps against a far side that is down or limited, on the virtual clock."""
+
+import random
+from collections import Counter
+from functools import partial
+from itertools import pairwise
+
+import pytest
+
+from mulligan.core import commands as c
+from mulligan.core import events as e
+from mulligan.core.attempts import Emit, Fail
+from mulligan.core.clock import SECOND, after
+from mulligan.core.connection import Connection
+from mulligan.core.failure import Failure
+from mulligan.core.far_sides.sharing import PLACES_LAPSE_SECONDS, Book, Claim
+from mulligan.core.ids import FAR_SIDES
+from mulligan.core.origins import origin_of
+from mulligan.core.plan import Action
+from mulligan.core.values import NULL
+from tests.support.story import START, Story, definition
+
+OK = Emit(NULL)
+DOWN = Fail(Failure("server", "DOWN", "it is down", "unknown", unavailable=True))
+BUSY = Fail(Failure("rate-limit", "BUSY", "too many", "none"), retry_after_seconds=1)
+
+
+class World(Story):
+    """`answer` is given the seconds since the start and the step, and its outcome comes 50 ms later."""
+
+    def __init__(self, answer):
+        super().__init__()
+        self.answer, self.requests, self.peak = answer, [], 0
+
+    @property
+    def seconds(self):
+        return (self.now - START) / SECOND
+
+    def execute(self, stream, effect):
+        step = self.step(stream, effect)
+        outcome = self.answer(self.seconds, step)
+        self.requests.append((self.seconds, stream, step.frame.bundle, outcome))
+        self.peak = max(self.peak, len(self.executing))
+        self.clock.at((after(self.now, 0.05), 0), partial(self.end, stream, effect.step, outcome))
+
+    def connect(self, **keys):
+        shop = Connection("shop", "1", "https://shop", "{}", **keys)
+        self.order(c.DeployConnections, workflow="", connections=(shop,))
+
+    def feed(self, rows, name="flow", concurrency=8, **keys):
+        nodes = {
+            "each": {"nodeSlug": "for-each", "config": {"items": [*range(rows)], "concurrency": concurrency}},
+            "send": {"config": {"at": "https://shop"}, "onError": "break", **keys},
+        }
+        return self.start(self.record(definition(nodes, "each.item > send", name=name)), run=name)
+
+    def times(self, outcome=None):
+        return [seconds for seconds, _, _, each in self.requests if outcome in (None, each)]
+
+
+def down_for(seconds):
+    return lambda now, step: DOWN if now < seconds else OK
+
+
+def allowing(per_second):
+    taken = []
+
+    def answer(now, step):
+        if len(taken) >= per_second and now - taken[-per_second] < 1:
+            return BUSY
+        taken.append(now)
+        return OK
+
+    return answer
+
+
+def test_probes_come_at_intervals_that_grow_to_a_minute():
+    world = World(down_for(400))
+    run = world.feed(100)
+    world.wait(500)
+    gaps = [later - earlier for earlier, later in pairwise(world.times(DOWN)[7:])]
+    assert gaps == pytest.approx([1, 2, 4, 8, 16, 32, 60, 60, 60, 60, 60], rel=0.12)
+    assert (run.status, len(world.times(OK))) == ("succeeded", 100)
+
+
+@pytest.mark.parametrize("concurrency", [1, 3])
+def test_held_work_drains_in_order_and_keeps_to_its_concurrency(concurrency):
+    world = World(down_for(100))
+    world.feed(200, concurrency=concurrency)
+    world.wait(200)
+    _probe, *rest = [bundle for _, _, bundle, outcome in world.requests if outcome is OK]
+    assert rest == sorted(rest)
+    assert world.peak == concurrency
+    back = world.times(OK)[0]
+    each_second = Counter(int(seconds - back) for seconds in world.times(OK))
+    assert each_second[0] < each_second[1] < each_second[2]
+
+
+def test_rows_that_always_fail_hold_up_no_other_and_come_to_rest():
+    world = World(lambda now, step: DOWN if step.frame.bundle[0] < 6 else OK)
+    run = world.feed(50, concurrency=1)
+    world.wait(120)
+    assert len(world.times(OK)) == 44
+    world.wait(2 * 3600)
+    assert (run.status, len(run.records)) == ("warning", 6)
+
+
+def test_a_broken_node_stops_no_other_at_its_far_side():
+    world = World(lambda now, step: DOWN if step.node.action.timeout_seconds == 5 else OK)
+    broken, healthy = world.feed(50, "broken", timeoutSeconds=5), world.feed(500, "healthy")
+    world.wait(30)
+    assert (broken.status, healthy.status) == ("running", "succeeded")
+    assert not world.bodies(e.StepHeld, "healthy")
+
+
+def test_the_nodes_held_at_one_far_side_are_one_outage():
+    world = World(down_for(20))
+    world.feed(50, "one"), world.feed(50, "other")
+    world.wait(90)
+    assert (len(world.bodies(e.OutageBegan)), world.bodies(e.OutageEnded)) == (1, [])
+    world.wait(5)
+    assert [body.why for body in world.bodies(e.OutageEnded)] == ["recovered"]
+
+
+def test_after_an_hour_steps_fail_at_once_and_their_records_come_back_with_the_far_side():
+    world = World(down_for(4000))
+    first = world.feed(300, "flow")
+    world.wait(3590)
+    assert not first.records
+    world.wait(20)
+    assert {step.error.code for step in first.records.values()} == {"FAR_SIDE_DOWN"}
+    assert (len(first.records), len(world.times())) < (301, 80)
+    world.wait(600)
+    world.start(first.plan, run="later")
+    world.wait(60)
+    assert (first.status, first.records) == ("succeeded", {})
+
+
+def test_an_outage_with_no_traffic_ends_after_an_hour_and_holds_nothing_more():
+    world = World(down_for(100))
+    run = world.feed(50)
+    world.wait(10)
+    world.order(c.CancelRun, run=run.id)
+    world.wait(3600)
+    assert [body.why for body in world.bodies(e.OutageEnded)] == ["no-traffic"]
+    assert world.start(run.plan, run="later") and not world.bodies(e.StepHeld, "later")
+
+
+def test_a_restart_keeps_the_hold_and_probes_before_it_gives_up():
+    world = World(down_for(5000))
+    world.feed(50)
+    world.wait(3500)
+    world.crash(down_seconds=2000)
+    world.wait(60)
+    assert (world.run("flow").status, len(world.bodies(e.OutageBegan))) == ("succeeded", 1)
+
+
+def test_a_probe_that_says_yes_while_the_steps_fail_does_not_keep_them_for_ever():
+    world = World(down_for(10_000))
+    world.connect(probe=Action("set", '{"value": 1}'), max_hold_seconds=100)
+    run = world.feed(1, connection="shop")
+    world.wait(200)
+    assert [step.error.code for step in run.records.values()] == ["FAR_SIDE_DOWN"]
+
+
+def test_two_workflows_find_a_pace_that_nobody_has_stated():
+    world = World(allowing(10))
+    once = {"nodeSlug": "test:once", "rateLimit": {"perSecond": 10}}
+    runs = [world.feed(600, name, **once) for name in ("one", "other")]
+    world.wait(200)
+    assert [(run.status, len(run.records)) for run in runs] == [("succeeded", 0)] * 2
+    assert len(world.times(BUSY)) < 60
+
+
+def test_the_pace_recovers_by_itself():
+    world = World(lambda now, step: BUSY if 1 < now < 1.05 else OK)
+    world.feed(15_000)
+    world.wait(80)
+    each_second = Counter(map(int, world.times()))
+    assert each_second[2] < 0.8 * each_second[0] <= each_second[30]
+
+
+def test_a_far_side_that_lets_nothing_through_uses_attempts():
+    world = World(lambda now, step: BUSY)
+    run = world.feed(4)
+    world.wait(60)
+    assert (len(run.records), len(world.times())) == (4, 12)
+
+
+def test_a_rate_limit_is_excused_for_at_most_max_hold_seconds():
+    world = World(lambda now, step: BUSY if step.frame.bundle == (0,) else OK)
+    world.connect(max_hold_seconds=20, per_second=2)
+    world.feed(200, connection="shop")
+    world.wait(60)
+    [parked] = [event for event in world.events if isinstance(event.body, e.StepParked)]
+    assert 20 < (parked.at - START) / SECOND < 45
+
+
+def test_a_connection_is_used_evenly_and_fairly_up_to_its_limit():
+    world = World(allowing(10))
+    world.connect(per_second=10)
+    world.feed(300, "wide", concurrency=100, connection="shop")
+    world.feed(300, "narrow", concurrency=2, connection="shop")
+    world.wait(30)
+    gaps = [later - earlier for earlier, later in pairwise(world.times())]
+    assert 0.1 <= min(gaps) <= max(gaps) <= 0.1 / 0.9
+    served = Counter(stream for _, stream, _, _ in world.requests)
+    assert served["narrow"] == pytest.approx(served["wide"], abs=3)
+
+
+def test_a_connection_fills_its_places_and_no_more():
+    world = World(down_for(0))
+    world.connect(concurrency=3)
+    runs = [world.feed(60, name, connection="shop") for name in ("one", "other")]
+    world.wait(2.1)
+    assert (world.peak, {run.status for run in runs}) == (3, {"succeeded"})
+
+
+def test_a_summary_says_all_that_the_stream_has_said():
+    world = World(down_for(1000))
+    world.feed(10)
+    for number in range(260):
+        world.connect(concurrency=number + 1)
+        world.order(c.SetHeld, workflow="", name="shop", held=number % 2 == 1)
+        world.wait(0.1)
+    history = world.histories[FAR_SIDES]
+    [start] = [at for at, event in enumerate(history) if isinstance(event.body, e.FarSidesSummarized)]
+    del history[:start]
+    assert world.replay(FAR_SIDES) == world.states[FAR_SIDES]
+    assert world.states[FAR_SIDES].outages
+
+
+def test_turns_that_several_book_are_evenly_spaced():
+    entry, turns = None, []
+    for now, count in ((0, 2), (10, 1), (20, 3), (5 * SECOND, 1)):
+        entry, booked = Book("shop", 10, count, False).apply(entry, now)
+        turns += booked
+    assert turns == [tenths * SECOND // 10 for tenths in (0, 1, 2, 3, 4, 5, 50)]
+
+
+@pytest.mark.parametrize("most", [1, 2, 7])
+def test_engines_never_have_more_places_than_there_are_and_none_starves(most):
+    chance, entry, served = random.Random(most), None, Counter()
+    places = dict.fromkeys("abc", 0)
+    for now in range(0, 60 * SECOND, SECOND // 15):
+        engine = chance.choice("abc")
+        entry, places[engine] = Claim("shop", most, most, places[engine]).apply(engine, entry, now)
+        served[engine] += places[engine]
+        assert sum(places.values()) <= most
+    assert min(served.values()) > max(served.values()) / 2
+    assert Claim("shop", most, most, 0).apply("d", entry, after(now, PLACES_LAPSE_SECONDS))[1] == most
+
+
+@pytest.mark.parametrize(
+    ("url", "origin"),
+    [
+        ("HTTPS://user:word@Shop.Example.:443/a?b", "https://shop.example"),
+        (" http://shop.example:443", "http://shop.example:443"),
+        ("postgres://db:5432/orders", "postgresql://db"),
+        ("http://[::1]:8080/", "http://[::1]:8080"),
+        ("https://bücher.example", "https://xn--bcher-kva.example"),
+        *((bad, None) for bad in ("shop", "file:///a", "http://a:b", "http://a b", "http://[", "//a")),
+    ],
+)
+def test_a_far_side_has_one_spelling(url, origin):
+    assert origin_of(url) == origin
