@@ -97,7 +97,7 @@ class Backlog:
         step = run.steps.get(ready.step)
         if step is None or step.ticket != ready.ticket or not may_start(run, step):
             return None
-        if run.above and step.phase == "main":
+        if run.above and step.phase == "main" and not step.asks:
             cancelled = _RECOVERY if _RECOVERY in self._paused else self.descendants.cancelled_above(run)
             if cancelled is not None:
                 self._paused.setdefault(cancelled, []).append((stream, ready))

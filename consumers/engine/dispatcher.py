@@ -86,7 +86,7 @@ class Dispatcher:
         if earlier := stream.attempts.get(step.id):
             self._forget(earlier)
         attempt = Attempt(stream, ready, step.id, step.ticket, ready.runs_once, step.effect.key is not None)
-        if step.phase == "main":
+        if step.phase == "main" and not step.asks:
             attempt.above = run.above
         self.backlog.add(attempt)
         return attempt, task_for(run, step)

@@ -23,14 +23,14 @@ class News:
         self._index, self._traffic, self._hear = index, traffic, hear
         self._clock = asyncio.get_running_loop().time
         self._asked_at = -math.inf  # for the last answer
-        self._behind = True
+        self._behind = 1  # how often it has fallen behind since it last caught up
         self._in_trouble = False
         self._wanted = asyncio.Event()
         self._waiters: list[asyncio.Future[None]] = []
 
     def fall_behind(self) -> None:
         """Another engine may have left things that are not projected yet."""
-        self._behind = True
+        self._behind += 1
 
     def want(self) -> None:
         self._wanted.set()
@@ -56,7 +56,7 @@ class News:
             if events := await self._read():
                 self._hear(events)
             self._asked_at = asked_at
-            if not self._waiters or self.is_fresh:
+            if not self._behind and (not self._waiters or self.is_fresh):
                 waiters, self._waiters = waiters + self._waiters, []
                 self._wanted.clear()
             for waiter in waiters:
@@ -68,9 +68,9 @@ class News:
     async def _read(self) -> list[Event]:
         seq = self._traffic.known.seq
         if self._behind:
-            read = partial(self._index.events, seq, to_the_end=True)
+            read, falls = partial(self._index.events, seq, to_the_end=True), self._behind
             events = await until_reachable("learn of outages and connections", read)
-            self._behind = False
+            self._behind -= falls
             return events
         try:
             async with asyncio.timeout(_PATIENCE_SECONDS):

@@ -3,7 +3,7 @@
 from .. import events as e
 from ..graph import merges_after_success
 from ..values import Elements, Fields, literal
-from . import ending, failures, holds, questions, steps
+from . import ending, failures, holds, steps
 from .decider import Decider
 from .resume import corrections, given_up, reopening
 from .state import Frame, Loop, Run, Step
@@ -33,7 +33,7 @@ def advance(decider: Decider) -> None:
         if run.stop is not None and not run.ledger.in_phase:
             # An earlier decision may have had no room to halt them all.
             agenda.extend(step for step in run.open.values() if _is_to_be_halted(step))
-            if not agenda and any(map(questions.is_pending, run.open.values())):
+            if not agenda and any(step.asks for step in run.open.values()):
                 return
         if not agenda and not ending.conclude(decider):
             return
@@ -61,7 +61,7 @@ def _halt(decider: Decider, step: Step) -> None:
     """The run is stopping. A step that never began stays as it is, for a resume to start."""
     if step.awaits == "child":
         steps.call_child(decider, step)
-    elif questions.is_pending(step):
+    elif step.asks:
         holds.release(decider, step, "goes-on")
         _attend(decider, step)
     elif _between_attempts(step) or (step.awaits and not steps.finishes_first(decider, step)):
@@ -71,7 +71,7 @@ def _halt(decider: Decider, step: Step) -> None:
 
 
 def _between_attempts(step: Step) -> bool:
-    begun = step.attempts.count > 0 and not questions.is_pending(step)
+    begun = step.attempts.count > 0 and not step.asks
     return isinstance(step.state, (Ready, Failing)) and begun
 
 

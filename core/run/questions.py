@@ -15,11 +15,6 @@ from ..policy import reason_not_to_retry
 from . import failures, steps
 from .decider import Decider
 from .state import Step
-from .step_state import RUNNING, Ready
-
-
-def is_pending(step: Step) -> bool:
-    return step.question is not None and (type(step.state) is Ready or step.state is RUNNING)
 
 
 def is_unanswered(step: Step) -> bool:

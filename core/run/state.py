@@ -75,6 +75,11 @@ class Step:
         return replace(action, repeatable=False) if self.attempts.overruled else action
 
     @property
+    def asks(self) -> bool:
+        """Whether its question is yet to be asked or answered."""
+        return self.question is not None and type(self.state) in (Ready, InFlight)
+
+    @property
     def next_action(self) -> Action:
         """What it attempts now: its own work, or the question about that."""
         action = self.action

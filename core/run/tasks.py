@@ -39,7 +39,7 @@ class _Outputs(Mapping[str, Value]):
 def task_for(run: Run, step: Step) -> Task:
     """The step's next attempt. For a step that is `failing`, `error` is its own failure."""
     frame, start = step.frame, run.start
-    label, question = None, step.action.reconcile if step.question else None
+    label, question = None, step.action.reconcile if step.asks else None
     if frame.label is None and step.phase == "main" and not question:
         label = frame.loop.step.node.bundle_label if frame.loop else run.plan.label
     return Task(
@@ -48,7 +48,7 @@ def task_for(run: Run, step: Step) -> Task:
         step.node.id,
         step.attempts.count + 1,
         plan_of(run, step),
-        step.next_action,
+        question.action if question else step.action,
         step.input,
         frame.item,
         frame.bundle[-1] if frame.bundle else None,
@@ -85,7 +85,7 @@ def may_start(run: Run, step: Step) -> bool:
     if run.status != "running" or run.reopening:
         return False
     if step.phase == "main":
-        goes_on = run.stop is None or step.question is not None
+        goes_on = run.stop is None or step.asks
         return goes_on and step.frame.state == "running" and not run.ledger.in_phase
     return step is run.ledger.settling_now
 

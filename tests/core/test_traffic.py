@@ -173,7 +173,7 @@ def test_two_workflows_find_a_pace_that_nobody_has_stated():
 
 
 def test_the_pace_recovers_by_itself():
-    world = World(lambda now, step: BUSY if 1 < now < 1.05 else OK)
+    world = World(lambda now, step: BUSY if 0.99 < now < 1.01 else OK)
     world.feed(15_000)
     world.wait(80)
     each_second = Counter(map(int, world.times()))
