@@ -1,43 +1,17 @@
 """Makes one node of the plan: its action, its undo and confirm, and what follows its failure."""
 
-from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from typing import Any, TypeVar
+from typing import Any
 
-from pydantic import ValidationError
-
-from ..core import exact_json
 from ..core.plan import Action, AutoComplete, Node, OnError, Retry
 from ..core.spelling import quoted
 from ..expressions.syntax import has_expression
 from ..nodes.catalog import Catalog, stops_run
 from ..nodes.interface import Companion, NodeType
-from .problems import Place, Section, suggest
-from .shapes import ActionShape, NodeShape, OnErrorShape
-from .validation import report_faults
-
-_Answer = TypeVar("_Answer")
-
-# An undo or a confirm cannot.
-_WAIT_ON_A_TIMER = ("wait", "poll")
-
-
-@dataclass(frozen=True, slots=True)
-class Written(Section):
-    """An action as its author wrote it. `declared` is None if there is no such type of node."""
-
-    declared: NodeType | None
-    config: dict[str, Any]
-    action: Action
-
-    def asked(self, question: Callable[[dict[str, Any]], _Answer]) -> _Answer | None:
-        """A node type's answer about the config. Its code may not be ready for a config that is at fault."""
-        try:
-            return question(self.config)
-        except Exception as error:
-            if not self.report.errors:
-                self.at("config").error(f"the node cannot read this config: {type(error).__name__}: {error}")
-            return None
+from .problems import Section, suggest
+from .reconcile import with_question
+from .shapes import ActionShape, NodeShape, OnErrorShape, StepShape
+from .written import Written, as_json, check_config
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,6 +26,11 @@ class Draft:
     handling_known: bool  # false if `onError` was at fault, so that nothing follows from its default
 
     @property
+    def actions(self) -> list[Written]:
+        """All that the author wrote, with the questions."""
+        return [each for step in (self.own, *self.phases) for each in step.with_question]
+
+    @property
     def stops_run(self) -> bool:
         return stops_run(self.node.action)
 
@@ -60,21 +39,16 @@ class Draft:
         return self.own.declared is not None and self.own.declared.role == "directive"
 
 
-def as_json(data: Any) -> str:
-    """The text goes into the revision's hash, so a float keeps the spelling that `repr` gives it."""
-    return exact_json.dumps(data, spell=repr, separators=(",", ":"), ensure_ascii=False)
-
-
 class Drafter:
     def __init__(self, catalog: Catalog, store_incomplete: bool) -> None:
         self._catalog = catalog
         self._default_on_error = OnError("break" if store_incomplete else "rollback")
 
     def draft(self, shape: NodeShape, entry: dict[str, Any], section: Section) -> Draft:
-        own = self._written(shape, entry, section)
+        own = self._asking(self._written(shape, entry, section), shape, entry)
         declared, role = own.declared, own.declared and own.declared.role
         phases = {
-            key: self._phase(inline, entry[key], key, section)
+            key: self._asking(self._inline(inline, entry[key], key, section), inline, entry[key])
             for key, inline in (("undo", shape.undo), ("confirm", shape.confirm))
             if inline
         }
@@ -85,6 +59,7 @@ class Drafter:
             undo=phases["undo"].action if "undo" in phases else None,
             confirm=phases["confirm"].action if "confirm" in phases else None,
             per_second=shape.rate_limit.per_second if shape.rate_limit else None,
+            on_outage=shape.on_outage,
             is_merge=role == "merge",
             is_loop=role == "loop",
             is_call=role == "call",
@@ -99,6 +74,9 @@ class Drafter:
         if draft.stops_run and (node.on_error.directive != "rollback" and shape.on_error):
             hint = "use `throw` for a failure that can be handled"
             own.at("onError").warning("stop-and-error fails the run whatever `onError` says", hint)
+        if shape.on_outage and not any(map(_may_be_held, draft.actions)):
+            message = f"{shape.node_slug} names no far side, so it is never held whatever `onOutage` says"
+            own.at("onOutage").warning(message)
         return draft
 
     def _written(self, shape: ActionShape, entry: dict[str, Any], section: Section) -> Written:
@@ -106,12 +84,17 @@ class Drafter:
         config = dict(shape.config or {})
         if declared and declared.role == "loop":
             config.pop("label", None)
-        action = Action(shape.node_slug, as_json(config), idempotency_key=shape.idempotency_key)
+        action = Action(
+            shape.node_slug,
+            as_json(config),
+            idempotency_key=shape.idempotency_key,
+            connection=shape.connection,
+        )
         written = Written(section.report, section.place, section.subject, declared, config, action)
         if declared is None:
             return written
         if isinstance(entry.get("config"), dict | None):
-            _check_config(written, declared)
+            check_config(written, declared)
         if shape.idempotency_key and not declared.passes_key:
             message = f"{shape.node_slug} cannot pass an `idempotencyKey` on to the far side"
             hint = "remove it; if a second attempt is harmless, say `repeatable: true`"
@@ -146,9 +129,15 @@ class Drafter:
             section.at("nodeVersion").error(message)
         return declared
 
-    def _phase(self, shape: ActionShape, entry: dict[str, Any], key: str, node: Section) -> Written:
+    def _asking(self, step: Written, shape: StepShape, entry: dict[str, Any]) -> Written:
+        if shape.reconcile is None:
+            return step
+        asking = self._inline(shape.reconcile, entry["reconcile"], "reconcile", step)
+        return with_question(step, asking, shape.reconcile)
+
+    def _inline(self, shape: ActionShape, entry: dict[str, Any], key: str, node: Section) -> Written:
         written = self._written(shape, entry, replace(node.at(key), subject=f"the {key} of {node.subject}"))
-        if written.declared and (written.declared.role or shape.node_slug in _WAIT_ON_A_TIMER):
+        if written.declared and not written.is_plain:
             message = f"{written.subject} cannot be {shape.node_slug}: it must be one plain step"
             node.report.error((*written.place, "nodeSlug"), message)
         return written
@@ -184,34 +173,27 @@ class Drafter:
             timeout_seconds=declared.timeout_seconds,
             repeatable=repeatable,
             version=declared.version,
+            connection=own.action.connection if declared.on_connection else None,
         )
 
 
-def _check_config(written: Written, declared: NodeType) -> None:
-    section = replace(written.at("config"), subject=f"the config of {written.subject}")
-    try:
-        declared.validate(written.config)
-    except ValidationError as error:
-        report_faults(error, declared.config, written.config, section, evaluated=True)
-    except Exception as error:  # a validator of the node's own, which need not expect an expression
-        if not has_expression(written.action.config):
-            section.error(f"{type(error).__name__}: {error}")
-    if check := declared.check:
-        written.at("config").add(written.asked(lambda config: list(check(config))) or ())
+def _may_be_held(written: Written) -> bool:
+    return written.declared is None or bool(written.declared.far_side or written.action.connection)
 
 
 def _retry(shape: ActionShape, repeatable: bool, written: Written) -> Retry:
     block = shape.retry
+    may_repeat = repeatable or (isinstance(shape, StepShape) and shape.reconcile is not None)
     if block is None:
-        return Retry() if repeatable else Retry(max_attempts=1)
-    if not repeatable and block.max_attempts > 1:
+        return Retry() if may_repeat else Retry(max_attempts=1)
+    if not may_repeat and block.max_attempts > 1:
         passes_key = written.declared and written.declared.passes_key and shape.repeatable is None
         written.report.warning(
             (*written.place, "retry"),
             f"{written.subject} runs once: it is retried only after failures known to have no effect, "
             "so not after a timeout, a 5xx or a crash",
             ("add an `idempotencyKey`, or " if passes_key else "")
-            + "say `repeatable: true` if a second attempt is harmless",
+            + "say `repeatable: true` if a second attempt is harmless, or ask the far side with `reconcile`",
         )
     if block.backoff_seconds > block.max_backoff_seconds:
         message = f"every wait is cut to {block.max_backoff_seconds:g} s"
@@ -252,16 +234,3 @@ def _label(shape: NodeShape, own: Written, declared: NodeType) -> str | None:
         own.at("config", "label").error("`label` must be one text, on the node or in its config")
         return None
     return shape.label or label
-
-
-def strings(data: Any, path: Place = ()) -> Iterator[tuple[Place, str, bool]]:
-    """Each text in the data with its path, and whether it is a key."""
-    if isinstance(data, str):
-        yield path, data, False
-    elif isinstance(data, dict):
-        for key, value in data.items():
-            yield (*path, key), key, True
-            yield from strings(value, (*path, key))
-    elif isinstance(data, list):
-        for position, value in enumerate(data):
-            yield from strings(value, (*path, position))

@@ -11,9 +11,10 @@ from ..expressions.errors import ExpressionError
 from ..expressions.syntax import has_expression
 from ..expressions.template import Template, compile_string
 from ..triggers.keys import SECRET_NAME
-from .actions import Draft, Written, strings
+from .actions import Draft
 from .problems import Section, suggest
 from .validation import dotted
+from .written import Written, strings
 
 _NAMES = ("input", "item", "index", "nodes", "error", "trigger", "vars", "run", "secrets")
 _OF_A_BUNDLE = {"input", "item", "index", "nodes", "error"}
@@ -28,6 +29,7 @@ _NAME_HINTS = {
     "now": "use `run.startedAt`",
     "payload": "use `trigger.payload`",
     "steps": "use `nodes.ID`",
+    "result": "only `found` and `output` of `reconcile` see it; the last node's output is `input`",
     "response": "only `until` of poll and `next` of paginate see it; the last node's output is `input`",
 }
 _PARAMETERS_HINT = "write $1, $2 and so on, and give the values in `params`"
@@ -100,23 +102,18 @@ class References:
                     "so the far side will drop all but the first",
                     "build it from the data, as in ${{ input.id }}",
                 )
+        if question := written.question:
+            self._check_action(question.written, site)
+            for key, data in (("found", question.found), ("output", question.output)):
+                self._check(data, question.written.at(key), replace(site, further_names=("result",)))
 
     def _check(self, data: Any, section: Section, site: _Site) -> None:
         for path, text, is_key in strings(data):
             self._check_text(text, is_key, section.at(*path), site)
 
     def _check_text(self, text: str, is_key: bool, section: Section, site: _Site) -> Template | None:
-        if not has_expression(text) and _WITHOUT_DOLLAR.search(text):
-            section.warning(f"{quoted(text)} is plain text", "an expression is ${{ … }}")
-        if is_key:
-            if has_expression(text):
-                hint = "make the whole mapping one expression, as in ${{ {item.name: item.value} }}"
-                section.error("a key cannot hold an expression", hint)
-            return None
-        try:
-            template = compile_string(text)
-        except ExpressionError as error:
-            section.error(str(error), error.suggestion)
+        template = _template(text, is_key, section)
+        if template is None:
             return None
         if unknown := sorted(template.names - {*_NAMES, *site.further_names}):
             message = f"there is no name {quoted(unknown[0])} in {quoted(text)}"
@@ -148,8 +145,8 @@ class References:
             return
         elif name == "secrets" and site.recorded_as:
             section.error(f"{site.recorded_as} is recorded, so it cannot use a secret")
-        elif name == "secrets" and not SECRET_NAME.fullmatch(key):
-            section.error(f"{quoted(key)} cannot be the name of a secret")
+        elif name == "secrets":
+            _check_secret(key, section)
         elif name in _FIELDS and key not in _FIELDS[name]:
             note(f"`{name}` has no field {quoted(key)}", suggest(key, _FIELDS[name], "it has"))
         elif name == "vars" and key not in self._variables and not guarded:
@@ -180,3 +177,35 @@ class References:
         elif not self._emitted[node.id] & self._bits[other.id] and not guarded:
             hint = "what it was given is `error.input`"
             report.warning(place, f"{reads}, which has failed whenever this node runs", hint)
+
+
+def check_only_secrets(data: Any, section: Section) -> None:
+    """For what belongs to no run, and so has nothing else to read."""
+    for path, text, is_key in strings(data):
+        part = section.at(*path)
+        if template := _template(text, is_key, part):
+            if others := sorted(template.names - {"secrets"}):
+                hint = "it serves all workflows, so write the value out or keep it in a secret"
+                part.error(f"an expression here can read only `secrets`, not {quoted(others[0])}", hint)
+            for name in sorted(template.secrets):
+                _check_secret(name, part)
+
+
+def _check_secret(name: str, section: Section) -> None:
+    if not SECRET_NAME.fullmatch(name):
+        section.error(f"{quoted(name)} cannot be the name of a secret")
+
+
+def _template(text: str, is_key: bool, section: Section) -> Template | None:
+    if not has_expression(text) and _WITHOUT_DOLLAR.search(text):
+        section.warning(f"{quoted(text)} is plain text", "an expression is ${{ … }}")
+    if is_key:
+        if has_expression(text):
+            hint = "make the whole mapping one expression, as in ${{ {item.name: item.value} }}"
+            section.error("a key cannot hold an expression", hint)
+        return None
+    try:
+        return compile_string(text)
+    except ExpressionError as error:
+        section.error(str(error), error.suggestion)
+        return None

@@ -43,7 +43,7 @@ def workflow_schema(catalog: Catalog) -> Schema:
     declared = [node for node in map(catalog.get, catalog.slugs()) if node]
     by_slug = [_when_slug(node, definitions) for node in declared]
     definitions["Configs"] = {"allOf": by_slug}
-    for name in ("NodeShape", "ActionShape"):
+    for name in ("NodeShape", "StepShape", "ReconcileShape"):
         definitions[name]["properties"]["nodeSlug"]["enum"] = [node.slug for node in declared]
         definitions[name]["allOf"] = [_reference("Configs")]
     return {

@@ -1,18 +1,20 @@
-"""The keys of a workflow file. These models check it, and give its JSON Schema."""
+"""The keys of workflow files and files of connections. These models check them, and give the JSON Schema."""
 
 from typing import Annotated, Any, Literal, cast
 
 from pydantic import BeforeValidator, Field, WithJsonSchema
 
 from ..core.clock import YEAR_SECONDS
+from ..core.connection import MAX_HOLD_SECONDS
 from ..core.failure import RETRIED_BY_DEFAULT, RetriableKind
-from ..core.plan import OUT, AutoComplete, Retry, Strategy
+from ..core.plan import OUT, Action, AutoComplete, Reconcile, Retry, Strategy
 from ..triggers.keys import Name, Shape
 
-_RETRY, _AUTO_COMPLETE = Retry(), AutoComplete()
+_RETRY, _AUTO_COMPLETE, _RECONCILE = Retry(), AutoComplete(), Reconcile(Action(""), "")
 
 Text = Annotated[str, Field(min_length=1)]
 Version = Annotated[Any, WithJsonSchema({"type": ["string", "number"]})]
+Condition = Annotated[Any, WithJsonSchema({"type": ["string", "boolean"]})]
 Handling = Literal["fail", "rollback", "route", "commit", "resume", "ignore", "break"]
 
 
@@ -51,13 +53,26 @@ class ActionShape(Shape):
     node_slug: Text = Field(description="The type of node.")
     node_version: Version = Field(None, description="Its major version must be that of the installed node.")
     config: dict[str, Any] | None = None
+    connection: Name | None = Field(None, description="A deployed connection. `url` is then a path below it.")
     retry: RetryShape | None = None
     timeout_seconds: float | None = Field(None, ge=1, le=7200, description="For one attempt.")
     idempotency_key: Text | None = Field(None, description="Lets the far side drop a repeat.")
     repeatable: bool | None = Field(None, description="Whether a second attempt is harmless.")
 
 
-class NodeShape(ActionShape):
+class ReconcileShape(ActionShape):
+    found: Condition = Field(description="Whether the write has happened. The answer is `result`.")
+    output: Any = Field(None, description="The step's output if it has. By default the result.")
+    after_seconds: float = Field(
+        _RECONCILE.after_seconds, ge=0, le=YEAR_SECONDS, description="Time for a late request to land."
+    )
+
+
+class StepShape(ActionShape):
+    reconcile: ReconcileShape | None = Field(None, description="Asks whether a write in doubt has happened.")
+
+
+class NodeShape(StepShape):
     id: Name
     description: str | None = None
     label: Text | None = Field(None, description="On a loop: an expression by which a bundle is found.")
@@ -66,8 +81,11 @@ class NodeShape(ActionShape):
         | None
     ) = Field(None, description="What follows when the attempts are used up.")
     rate_limit: RateLimitShape | None = Field(None, description="Paces this node across all runs.")
-    undo: ActionShape | None = Field(None, description="Runs in the rollback phase.")
-    confirm: ActionShape | None = Field(None, description="Runs in the commit phase.")
+    on_outage: Literal["hold", "proceed"] | None = Field(
+        None, description="Whether its steps wait out an outage."
+    )
+    undo: StepShape | None = Field(None, description="Runs in the rollback phase.")
+    confirm: StepShape | None = Field(None, description="Runs in the commit phase.")
 
 
 class EdgeShape(Shape):
@@ -96,3 +114,21 @@ class WorkflowShape(Shape):
     triggers: list[Any] | None = None
     nodes: list[Any] = Field(min_length=1)
     edges: list[Any] | None = None
+
+
+class ConnectionShape(Shape):
+    url: Text = Field(description="What the paths of its nodes lie below.")
+    description: str | None = None
+    auth: Any = Field(None, description="As in http-request.")
+    headers: Any = Field(None, description="As in http-request.")
+    rate_limit: RateLimitShape | None = Field(None, description="For all workflows and engines together.")
+    concurrency: int | None = Field(None, ge=1, le=1_000_000, description="The most attempts at once.")
+    probe: Text | None = Field(None, description="A path to GET in an outage, in place of a real step.")
+    max_hold_seconds: float = Field(
+        MAX_HOLD_SECONDS, ge=0, le=YEAR_SECONDS, description="How long steps wait out an outage."
+    )
+
+
+class ConnectionsShape(Shape):
+    schema_address: str | None = Field(None, alias="$schema")
+    connections: dict[str, Any] = Field(min_length=1)

@@ -26,7 +26,15 @@ _WORDING = {
     "float_type": "must be a number",
     "float_parsing": "must be a number",
 }
-_KEYS_OF_THE_NODE = ("retry", "onError", "timeoutSeconds", "idempotencyKey")
+_KEYS_OF_THE_NODE = (
+    "retry",
+    "onError",
+    "onOutage",
+    "timeoutSeconds",
+    "idempotencyKey",
+    "connection",
+    "reconcile",
+)
 _KEYS_FROM_ELSEWHERE = {
     "type": "nodeSlug",
     "slug": "nodeSlug",

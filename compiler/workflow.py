@@ -1,6 +1,5 @@
 """From a workflow file to its plan, or to everything that is wrong with it."""
 
-import json
 from dataclasses import dataclass, replace
 from os import PathLike
 from typing import Any
@@ -9,19 +8,21 @@ from ..core.plan import Plan
 from ..core.spelling import quoted
 from ..expressions.syntax import has_expression
 from ..nodes.catalog import Catalog
-from .actions import Draft, Drafter, as_json, strings
-from .document import NODE_LIMIT, SIZE_LIMIT_BYTES, read_document, too_many_nodes
+from .actions import Draft, Drafter
+from .document import NODE_LIMIT, too_many_nodes
 from .growth import check_growth
 from .problems import DefinitionError, Place, Problem, Report, Section
 from .references import References
 from .revision import revision_of
 from .shapes import NodeShape, SettingsShape, WorkflowShape
+from .source import defines_connections, read_mapping, read_source
 from .triggers import read_triggers
+from .uses import Use, uses_of
 from .validation import read_shape
 from .wiring import route_pasted_errors, wire
+from .written import as_json, strings
 
 _KEYS = {field.alias for field in WorkflowShape.model_fields.values()}
-_TOO_LARGE = "the definition is larger than the limit of 1 MB"
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,45 +30,31 @@ class Compiled:
     plan: Plan
     source: str
     warnings: tuple[Problem, ...]
+    uses: tuple[Use, ...] = ()  # of connections
 
 
 def compile_file(path: str | PathLike[str], catalog: Catalog) -> Compiled:
     return compile_source(read_source(path), str(path), catalog)
 
 
-def read_source(path: str | PathLike[str]) -> str:
-    """The text of a file in UTF-8 or UTF-16, or a `DefinitionError`."""
-    report = Report(str(path))
-    try:
-        with open(path, "rb") as file:
-            content = file.read(SIZE_LIMIT_BYTES + 1)
-    except OSError as error:
-        raise report.fatal(None, f"cannot read the file: {error.strerror}") from None
-    if len(content) > SIZE_LIMIT_BYTES:
-        raise report.fatal(None, _TOO_LARGE)
-    try:
-        return content.decode(json.detect_encoding(content))
-    except UnicodeDecodeError as error:
-        line = content.count(b"\n", 0, error.start) + 1
-        message = f"the file is not valid {error.encoding.upper()}"
-        raise report.fatal(line, message, "save it as UTF-8") from None
-
-
 def compile_source(text: str, filename: str, catalog: Catalog) -> Compiled:
-    """The plan of a definition, or a `DefinitionError`. Parsing is slow, so keep it off an event loop."""
+    """The plan of a workflow, or a `DefinitionError`. Parsing is slow, so keep it off an event loop."""
     report = Report(filename)
-    if len(text.encode(errors="replace")) > SIZE_LIMIT_BYTES:
-        raise report.fatal(None, _TOO_LARGE)
-    data = read_document(text, report)
-    if not isinstance(data, dict):
-        raise report.fatal((), "a workflow file must be a mapping, with `name` and `nodes`")
-    plan = _plan(data, catalog, report)
+    data = read_mapping(text, report)
+    if defines_connections(data):
+        hint = "deploy it, and run a workflow whose nodes name them"
+        raise report.fatal(("connections",), "this file defines connections, and is no workflow", hint)
+    return compile_workflow(data, text, catalog, report)
+
+
+def compile_workflow(data: dict[str, Any], text: str, catalog: Catalog, report: Report) -> Compiled:
+    plan, uses = _plan(data, catalog, report)
     if plan is None or report.errors:
         raise DefinitionError(report.problems())
-    return Compiled(replace(plan, revision=revision_of(data, plan)), text, report.problems())
+    return Compiled(replace(plan, revision=revision_of(data, plan)), text, report.problems(), uses)
 
 
-def _plan(data: dict[str, Any], catalog: Catalog, report: Report) -> Plan | None:
+def _plan(data: dict[str, Any], catalog: Catalog, report: Report) -> tuple[Plan | None, tuple[Use, ...]]:
     whole = Section(report, (), "the workflow")
     shape = read_shape(WorkflowShape, data, whole) or _salvaged(data)
     settings, variables = shape.settings or SettingsShape.model_validate({}), shape.vars or {}
@@ -88,7 +75,7 @@ def _plan(data: dict[str, Any], catalog: Catalog, report: Report) -> Plan | None
     for draft in drafts.values():
         references.check_node(draft)
     if graph is None:
-        return None
+        return None, ()
     plan = Plan(
         workflow=shape.name,
         revision="",
@@ -101,7 +88,7 @@ def _plan(data: dict[str, Any], catalog: Catalog, report: Report) -> Plan | None
         triggers=triggers,
     )
     check_growth(plan, drafts, report)
-    return plan
+    return plan, uses_of(drafts.values())
 
 
 def _salvaged(data: dict[str, Any]) -> WorkflowShape:

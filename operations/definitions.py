@@ -34,7 +34,7 @@ def taken(definition: "Definition | str") -> "Definition":
 
 
 def text_of(definition: "Definition") -> Text:
-    from ..compiler.workflow import read_source
+    from ..compiler.source import read_source
 
     if isinstance(definition, PathLike):
         return Text(read_source(definition), str(definition))

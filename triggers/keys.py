@@ -10,9 +10,14 @@ SECRET_NAME = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_.-]{0,199}")
 _NAME = r"^[A-Za-z0-9_][A-Za-z0-9_.-]{0,99}$"
 
 
+def name_fault(name: str) -> str | None:
+    rule = "must be 1 to 100 of A-Z, a-z, 0-9, '_', '-' and '.', and not begin with '-' or '.'"
+    return None if re.fullmatch(_NAME, name) else rule
+
+
 def _safe_name(name: str) -> str:
-    if not re.fullmatch(_NAME, name):
-        raise ValueError("must be 1 to 100 of A-Z, a-z, 0-9, '_', '-' and '.', and not begin with '-' or '.'")
+    if fault := name_fault(name):
+        raise ValueError(fault)
     return name
 
 

@@ -1,0 +1,42 @@
+"""From a file to its text, and from that to its data, whatever the file defines."""
+
+import json
+from os import PathLike
+from typing import Any
+
+from .document import SIZE_LIMIT_BYTES, read_document
+from .problems import Report
+
+_TOO_LARGE = "the definition is larger than the limit of 1 MB"
+
+
+def read_source(path: str | PathLike[str]) -> str:
+    """The text of a file in UTF-8 or UTF-16, or a `DefinitionError`."""
+    report = Report(str(path))
+    try:
+        with open(path, "rb") as file:
+            content = file.read(SIZE_LIMIT_BYTES + 1)
+    except OSError as error:
+        raise report.fatal(None, f"cannot read the file: {error.strerror}") from None
+    if len(content) > SIZE_LIMIT_BYTES:
+        raise report.fatal(None, _TOO_LARGE)
+    try:
+        return content.decode(json.detect_encoding(content))
+    except UnicodeDecodeError as error:
+        line = content.count(b"\n", 0, error.start) + 1
+        message = f"the file is not valid {error.encoding.upper()}"
+        raise report.fatal(line, message, "save it as UTF-8") from None
+
+
+def read_mapping(text: str, report: Report) -> dict[str, Any]:
+    if len(text.encode(errors="replace")) > SIZE_LIMIT_BYTES:
+        raise report.fatal(None, _TOO_LARGE)
+    data = read_document(text, report)
+    if not isinstance(data, dict):
+        raise report.fatal((), "a workflow file must be a mapping, with `name` and `nodes`")
+    return data
+
+
+def defines_connections(data: dict[str, Any]) -> bool:
+    """Other tools call a workflow's edges `connections`, so that key alone does not tell."""
+    return "connections" in data and "nodes" not in data
