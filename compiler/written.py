@@ -19,7 +19,8 @@ _Answer = TypeVar("_Answer")
 
 _WAIT_ON_A_TIMER = ("wait", "poll")
 # The real one is known only when an attempt starts.
-_ANY_CONNECTION = {"url": "https://connection.invalid"}
+_ANY_HOST = "https://connection.invalid"
+_ANY_CONNECTION = {"url": f"{_ANY_HOST}/path"}
 _NAMES_A_HOST = re.compile(r"\s*([a-z][a-z0-9+.-]*:)?//", re.IGNORECASE)
 
 
@@ -129,7 +130,7 @@ def _on_connection(written: Written, declared: NodeType) -> dict[str, Any] | Non
         try:
             return dict(merge(config, _ANY_CONNECTION))
         except NodeError as error:
-            written.at("config", "url").error(str(error))
+            written.at("config").error(error.message.replace(_ANY_HOST, "…"))
             return None
 
     return replace(written, config=config).asked(merged)

@@ -1,7 +1,7 @@
 """Definitions: checking one, the reference that their authors need, and making one a revision in the log."""
 
 import asyncio
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import asdict, dataclass
 from functools import partial
 from os import PathLike
@@ -9,14 +9,17 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from ..core.commands import RecordRevision
-from ..core.ids import revision_stream
+from ..core.far_sides.state import FarSides
+from ..core.ids import FAR_SIDES, revision_stream
 from ..service.orders import new_id
 from ..service.session import Session
-from .answers.validation import Validation, validation
+from ..service.store import Store, exists
+from .answers.validation import Checked, Validation
 from .declaration.operation import Noun, operation
 from .declaration.parameters import Fields, Key
 
 if TYPE_CHECKING:
+    from ..compiler.connections import CompiledConnections
     from ..compiler.workflow import Compiled
     from ..nodes.catalog import Catalog
 
@@ -49,11 +52,21 @@ def written(definition: "Definition") -> dict[str, str]:
 Definition = Annotated[
     "PathLike[str] | Text | Compiled",
     Key(
-        "The text of a workflow file, in YAML or JSON.",
+        "The text of a workflow file, in YAML or JSON. To validate or deploy, also a file of connections.",
         kind=str | Annotated[Text, Fields("NamedText", Text)],
         read=lambda source: Text(source) if isinstance(source, str) else source,
         write=written,
         take=taken,
+    ),
+]
+
+_Beside = Annotated[
+    Sequence[str],
+    Key(
+        "The names of connections that will be deployed with it, and so count as known.",
+        kind=list[str],
+        write=list,
+        default=[],
     ),
 ]
 
@@ -62,11 +75,14 @@ class Definitions(Noun):
     tag = "workflows"
 
     @operation("validate", "POST /validate", "viewer")
-    async def validate(self, definition: Definition) -> Validation:
+    async def validate(self, definition: Definition, *, connections: _Beside = ()) -> Validation:
         """Every error and doubtful setting at once. A definition with errors is not refused: see `valid`."""
         file = str(definition) if isinstance(definition, PathLike) else text_of(definition).filename
-        compile = partial(_compile, definition, self._session.catalog())
-        return await asyncio.to_thread(validation, file, compile)
+        compile = partial(_compile_either, definition, self._session.catalog())
+        checked = await asyncio.to_thread(Checked.of, file, compile)
+        if all(use.connection in connections for use in checked.uses) or not exists(self._session.settings):
+            return checked.validation()
+        return checked.validation({*connections, *await _deployed_connections(self._session)})
 
     @operation("list_nodes", "GET /nodes", "viewer")
     async def nodes(self) -> list[dict[str, Any]]:
@@ -82,7 +98,7 @@ class Definitions(Noun):
 
     @operation("show_schema", "GET /schema", "viewer")
     async def schema(self) -> dict[str, Any]:
-        """The JSON Schema of a workflow file."""
+        """The JSON Schema of a workflow file or a file of connections."""
         from ..compiler.schema import workflow_schema
 
         return await asyncio.to_thread(workflow_schema, self._session.catalog())
@@ -101,8 +117,44 @@ def _compile(definition: Definition, catalog: "Catalog") -> "Compiled":
     return compile_source(source.text, source.filename, catalog)
 
 
-async def record(session: Session, definitions: Iterable["Compiled"], actor: str) -> None:
+async def compiled_either(session: Session, definition: Definition) -> "Compiled | CompiledConnections":
+    return await asyncio.to_thread(_compile_either, definition, session.catalog())
+
+
+def _compile_either(definition: Definition, catalog: "Catalog") -> "Compiled | CompiledConnections":
+    from ..compiler.definition import compile_definition
+    from ..compiler.workflow import Compiled
+
+    if isinstance(definition, Compiled):
+        return definition
+    source = text_of(definition)
+    return compile_definition(source.text, source.filename, catalog)
+
+
+async def current_far_sides(store: Store) -> FarSides:
+    state = (await store.histories().fold(FAR_SIDES)).state
+    return state if isinstance(state, FarSides) else FarSides()
+
+
+async def _deployed_connections(session: Session) -> Collection[str]:
+    return (await current_far_sides(await session.store())).connections
+
+
+async def require_connections(
+    session: Session, definitions: Iterable["Compiled"], beside: Collection[str] = ()
+) -> None:
+    """Refuse a workflow that names a connection which is neither deployed nor among those `beside` it."""
+    from ..compiler.problems import DefinitionError
+    from ..compiler.uses import unknown_connections
+
+    uses = [use for each in definitions for use in each.uses if use.connection not in beside]
+    if uses and (unknown := unknown_connections(uses, {*beside, *await _deployed_connections(session)})):
+        raise DefinitionError(unknown)
+
+
+async def record(session: Session, definitions: Collection["Compiled"], actor: str) -> None:
     """Log the revisions, unless that has been done."""
+    await require_connections(session, definitions)
     events = (await session.open(create=True)).projections.events
     order = partial(RecordRevision, actor=actor)
     orders = [

@@ -1,32 +1,58 @@
-"""The commands for writing workflow files. They need no store, and start sooner with no client."""
+"""The commands for writing workflow files. They start sooner with no client, and make no store."""
 
 import os
 import sys
 from contextlib import redirect_stdout
 from functools import partial
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument
 
+from ...compiler.definition import compile_definition_file
 from ...compiler.schema import workflow_schema
-from ...compiler.workflow import compile_file
 from ...nodes.catalog import Catalog, load_catalog
 from ...nodes.reference import describe_catalog, describe_node
-from ...operations.answers.validation import Validation, validation
+from ...operations.answers.validation import Checked, Validation
 from ..exits import Exit
 from ..options import Files
 from ..tables import Listing, print_fields, print_one
 from ..terminal import json_text, out
 
+if TYPE_CHECKING:
+    from ...operations.nouns import Operations
+
 
 def validate(files: Files) -> None:
-    """Report every error and doubtful setting, with its line. Only an error gives the exit status 2."""
-    catalog, status = _catalog(), Exit.SUCCEEDED
-    for file in files:
-        found = validation(file, partial(compile_file, file, catalog))
+    """Report every error and doubtful setting, with its line. Only an error gives the exit status 2.
+
+    If there is a store, a connection that a node names must be deployed there, or be in one of the files.
+    """
+    catalog = _catalog()
+    checked = [Checked.of(file, partial(compile_definition_file, file, catalog)) for file in files]
+    beside = {connection.name for each in checked for connection in each.connections}
+    if all(use.connection in beside for each in checked for use in each.uses):
+        sys.exit(_report([each.validation() for each in checked]))
+
+    from ..runner import run_with_client
+
+    run_with_client(partial(_ask_the_store, checked, sorted(beside)))
+
+
+async def _ask_the_store(checked: list[Checked], beside: list[str], client: "Operations") -> Exit:
+    verdicts = []
+    for each in checked:
+        found = (
+            await client.validate(each.workflow, connections=beside) if each.workflow else each.validation()
+        )
+        found["file"] = each.file
+        verdicts.append(found)
+    return _report(verdicts)
+
+
+def _report(verdicts: list[Validation]) -> Exit:
+    for found in verdicts:
         print_one(found, _print_validation)
-        status = status if found["valid"] else Exit.REFUSED
-    sys.exit(status)
+    return Exit.SUCCEEDED if all(found["valid"] for found in verdicts) else Exit.REFUSED
 
 
 def nodes(slug: Annotated[str | None, Argument(metavar="SLUG", help="The node to describe.")] = None) -> None:
@@ -38,7 +64,10 @@ def nodes(slug: Annotated[str | None, Argument(metavar="SLUG", help="The node to
 
 
 def schema() -> None:
-    """Print the JSON Schema of a workflow file, users' own nodes included, for an editor to check against."""
+    """Print the JSON Schema of workflow files and files of connections, for an editor to check against.
+
+    It includes users' own nodes.
+    """
     out.write(json_text(workflow_schema(_catalog()), indent=None if out.as_json else 2) + "\n")
 
 
@@ -55,7 +84,11 @@ def _print_validation(found: Validation) -> None:
         severity = (f"{problem['severity']}: ", "bold red" if problem["severity"] == "error" else "yellow")
         hint = f" ({problem['suggestion']})" if problem["suggestion"] else ""
         out.line((f"{where}: ", "bold"), severity, problem["message"], (hint, "cyan"))
-    if found["valid"]:
+    for each in found.get("connections", ()):
+        out.line(
+            f"{file}: ", ("valid", "green"), f" (connection {each['name']}, revision {each['revision']})"
+        )
+    if found["workflow"]:
         out.line(f"{file}: ", ("valid", "green"), f" ({found['workflow']}, revision {found['revision']})")
 
 

@@ -1,42 +1,67 @@
 """The commands for deployed workflows."""
 
-from typing import Annotated
+from pathlib import Path
+from typing import Annotated, cast
 
 from typer import Argument
 
-from ...core.errors import RefusedError
+from ...operations.answers.validation import ConnectionRevision
+from ...operations.definitions import Text, text_of
 from ...operations.nouns import Operations
 from ...operations.workflows import Workflow
 from ..options import Files, Reason
 from ..tables import Listing, Row, status
 from ..terminal import messages, suggest
 from ..views.fields import moment, short
-from .execution import checked
 
 Name = Annotated[str, Argument(metavar="NAME", help="A deployed workflow.")]
 
 
 async def deploy(client: Operations, files: Files, reason: Reason = None) -> None:
-    """Make each file its workflow's revision, for triggers, new runs and resumes.
+    """Make each file the revision of its workflow, or of its connections.
 
     If any file has an error, or the server lacks a webhook's secret, none is deployed. Runs in flight keep
-    their revision.
+    their workflow's revision, and use a connection's new one from their next attempt.
     """
-    definitions, faults = [], []
-    for file in files:
-        try:
-            definitions.append(await checked(client, file))
-        except RefusedError as error:
-            faults.append(str(error))
-    if faults:
-        raise RefusedError("\n".join(dict.fromkeys(faults)), "bad-definition")
-    deployed = await client.workflows.deploy(definitions, reason=reason)
-    _print_workflows(deployed)
+    answer = await client.workflows.deploy(await _checked(client, files), reason=reason)
+    deployed = [cast(Workflow, each) for each in answer if "active" in each]
+    connections = [cast(ConnectionRevision, each) for each in answer if "farSide" in each]
+    if deployed:
+        _print_workflows(deployed)
+    if connections:
+        _CONNECTIONS.print(connections)
     for each in deployed:
         if not each["active"]:
             suggest(f"{each['name']} stays inactive. Switch it on", f"activate {each['name']}")
     if any(each["triggers"] for each in deployed) and not await client.system.served():
         messages.line("Triggers fire only while `mulligan serve` runs.")
+
+
+async def _checked(client: Operations, files: list[str]) -> list[Text]:
+    """The definitions, with their doubtful settings pointed out. If one has an error, all are refused."""
+    from ...compiler.problems import DefinitionError, Problem
+
+    texts, problems = [], []
+    for file in files:
+        try:
+            texts.append(text_of(Path(file)))
+        except DefinitionError as error:
+            problems += error.problems
+    verdicts = [await client.validate(text) for text in texts]
+    if beside := [each["name"] for found in verdicts for each in found.get("connections", ())]:
+        verdicts = [
+            found if found["valid"] else await client.validate(text, connections=beside)
+            for text, found in zip(texts, verdicts, strict=True)
+        ]
+    for found in verdicts:
+        own = [Problem(**each) for each in found["problems"]]
+        if found["valid"]:
+            messages.lines([(str(warning), "yellow")] for warning in own)
+        else:
+            problems += own
+    if problems:
+        raise DefinitionError(list(dict.fromkeys(problems)))
+    return texts
 
 
 async def workflows(client: Operations) -> None:
@@ -81,3 +106,10 @@ def _print_workflows(found: list[Workflow]) -> None:
                 f"Not checked: no server that takes webhooks could be asked if it has the secret {secret}. "
                 f"Where it is not set, the webhook of {each['name']} answers 503."
             )
+
+
+_CONNECTIONS = Listing[ConnectionRevision](
+    ("connection", "revision", "far side"),
+    lambda each: (each["name"], short(each["revision"]), each["farSide"]),
+    "No connection is deployed.",
+)

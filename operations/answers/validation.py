@@ -1,13 +1,25 @@
 """The verdict on a definition. It needs no session, so `mulligan validate` loads none."""
 
-from collections.abc import Callable
-from dataclasses import asdict
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Collection
+from dataclasses import asdict, dataclass
+from typing import TYPE_CHECKING, Any, NotRequired
 
 from typing_extensions import TypedDict
 
 if TYPE_CHECKING:
+    from ...compiler.connections import CompiledConnections
+    from ...compiler.problems import Problem
+    from ...compiler.uses import Use
     from ...compiler.workflow import Compiled
+    from ...core.connection import Connection
+
+
+class ConnectionRevision(TypedDict):
+    """A connection, as a file defines it."""
+
+    name: str
+    revision: str
+    farSide: str
 
 
 class Validation(TypedDict):
@@ -18,21 +30,53 @@ class Validation(TypedDict):
     workflow: str | None
     revision: str | None
     problems: list[dict[str, Any]]
+    connections: NotRequired[list[ConnectionRevision]]
+    """Those of a valid file of connections, which has no `workflow` and no `revision`."""
 
 
-def validation(file: str, compile: Callable[[], "Compiled"]) -> Validation:
-    from ...compiler.problems import DefinitionError
+def connection_revision(connection: "Connection") -> ConnectionRevision:
+    return {"name": connection.name, "revision": connection.revision, "farSide": connection.far_side}
 
-    plan = None
-    try:
-        found = compile()
-        plan, problems = found.plan, found.warnings
-    except DefinitionError as error:
-        problems = error.problems
-    return {
-        "file": file,
-        "valid": plan is not None,
-        "workflow": plan.workflow if plan else None,
-        "revision": plan.revision if plan else None,
-        "problems": list(map(asdict, problems)),
-    }
+
+@dataclass(frozen=True, slots=True)
+class Checked:
+    """What a file says by itself. Whether the connections that it `uses` exist, only a store can tell."""
+
+    file: str
+    problems: "tuple[Problem, ...]"
+    workflow: "Compiled | None" = None
+    connections: "tuple[Connection, ...]" = ()
+
+    @classmethod
+    def of(cls, file: str, compile: Callable[[], "Compiled | CompiledConnections"]) -> "Checked":
+        from ...compiler.problems import DefinitionError
+        from ...compiler.workflow import Compiled
+
+        try:
+            found = compile()
+        except DefinitionError as error:
+            return cls(file, error.problems)
+        if isinstance(found, Compiled):
+            return cls(file, found.warnings, found)
+        return cls(file, found.warnings, connections=found.connections)
+
+    @property
+    def uses(self) -> "tuple[Use, ...]":
+        return self.workflow.uses if self.workflow else ()
+
+    def validation(self, known_connections: Collection[str] | None = None) -> Validation:
+        from ...compiler.uses import unknown_connections
+
+        unknown = [] if known_connections is None else unknown_connections(self.uses, known_connections)
+        plan = self.workflow.plan if self.workflow and not unknown else None
+        problems = sorted([*self.problems, *unknown], key=lambda problem: problem.line or 0)
+        found: Validation = {
+            "file": self.file,
+            "valid": bool(plan or self.connections),
+            "workflow": plan.workflow if plan else None,
+            "revision": plan.revision if plan else None,
+            "problems": list(map(asdict, problems)),
+        }
+        if self.connections:
+            found["connections"] = list(map(connection_revision, self.connections))
+        return found

@@ -3,14 +3,14 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
-from typing import TYPE_CHECKING, Annotated, Any, NotRequired, cast
+from typing import Annotated, Any, NotRequired, cast
 
 from typing_extensions import TypedDict
 
 from ...core import exact_json
 from ...core.clock import optional_rfc3339
 from ...core.commands import Deploy, SetActive
-from ...core.errors import MulliganError, RefusedError
+from ...core.errors import MulliganError
 from ...core.plan import Plan
 from ...projections.workflows import Workflow as WorkflowRow
 from ...service.orders import new_id
@@ -18,15 +18,15 @@ from ...service.store import Store
 from .. import definitions
 from ..answers.events import shown_part
 from ..answers.rows import Time, view
+from ..answers.validation import ConnectionRevision, connection_revision
 from ..arguments.keys import Reason
 from ..arguments.lookup import seen_of, workflow_row
 from ..declaration.operation import Noun, operation
 from ..declaration.parameters import Key
 from ..definitions import Definition
+from .batch import compile_all
+from .connections import deploy_connections
 from .webhook_secrets import check_secrets
-
-if TYPE_CHECKING:
-    from ...compiler.workflow import Compiled
 
 _Definitions = Annotated[
     Sequence[Definition],
@@ -122,16 +122,20 @@ class Workflows(Noun):
     tag = "workflows"
 
     @operation("deploy", "POST /workflows", "operator")
-    async def deploy(self, workflows: _Definitions, *, reason: Reason = None) -> list[Workflow]:
+    async def deploy(
+        self, workflows: _Definitions, *, reason: Reason = None
+    ) -> list[Workflow | ConnectionRevision]:
         """Nothing is deployed if a definition has an error, or if the server lacks a webhook's secret.
 
-        Only a first deployment activates.
+        Only a first deployment activates. The answer has the workflows, and after them the connections.
         """
         session = self._session
-        by_name = await self._compile_all(workflows)
-        store = await session.store(create=bool(by_name))
+        by_name, connections = await compile_all(session, workflows)
+        await definitions.require_connections(session, by_name.values(), connections)
+        store = await session.store(create=bool(by_name or connections))
         unchecked = await check_secrets(session, [each.plan for each in by_name.values()])
         seen = {row.name: row.seq for row in await store.projections.workflows.deployed()}
+        await deploy_connections(session, connections.values(), self._actor, reason)
         await definitions.record(session, by_name.values(), self._actor)
         deploy = partial(Deploy, actor=self._actor, reason=reason)
         orders = [
@@ -142,25 +146,10 @@ class Workflows(Noun):
         if session.on_deploy:
             with suppress(MulliganError):
                 await session.on_deploy()
-        return [await _shown(store, await workflow_row(store, name), unchecked.get(name)) for name in by_name]
-
-    async def _compile_all(self, workflows: Sequence[Definition]) -> dict[str, "Compiled"]:
-        from ...compiler.problems import DefinitionError, Problem
-
-        by_name: dict[str, Compiled] = {}
-        problems: list[Problem] = []
-        for workflow in workflows:
-            try:
-                definition = await definitions.compiled(self._session, workflow)
-            except DefinitionError as error:
-                problems += error.problems
-                continue
-            name = definition.plan.workflow
-            if by_name.setdefault(name, definition).plan.revision != definition.plan.revision:
-                raise RefusedError(f"Two of the files define the workflow {name}. Deploy one of them.")
-        if problems:
-            raise DefinitionError(problems)
-        return by_name
+        shown = [
+            await _shown(store, await workflow_row(store, name), unchecked.get(name)) for name in by_name
+        ]
+        return [*shown, *map(connection_revision, connections.values())]
 
     @operation("activate", "POST /workflows/{name}/activate", "operator", request="Order")
     async def activate(self, name: str, *, reason: Reason = None) -> Workflow:
