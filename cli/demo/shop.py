@@ -1,15 +1,13 @@
 """The practice shop: the far side of the demo, the tutorial and the examples, on loopback."""
 
-import json
 import random
 import secrets
-import threading
 from collections import defaultdict
-from collections.abc import Callable, Iterable
-from contextlib import suppress
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from collections.abc import Iterable
 from itertools import cycle
-from typing import Any, Self
+from typing import Any
+
+from .server import Server
 
 _ORDERS = [("10115", 42), ("2O095", 18), ("80331", 77)]
 _TYPOS = {4: "2O095", 17: "8O331"}
@@ -33,8 +31,9 @@ _WRITABLE = (
     *("/bookings", "/invoices", "/payments", "/captures", "/refunds", "/reservations", "/releases"),
     *("/shipments", "/shop", "/cache", "/crm", "/chat"),
 )
-_OUTAGES = {
-    "/shipments": (503, "The carrier is down for maintenance"),
+# Work would wait out a row of 502s or 503s, so a fault that is to leave failures behind is a 500.
+_FAULTS = {
+    "/shipments": (500, "The carrier cannot print labels"),
     "/cache": (502, "The cache is restarting"),
     "/crm/contacts": (401, "The API key has expired"),
     "/supplier/prices": (500, "The export job has not finished"),
@@ -42,31 +41,17 @@ _OUTAGES = {
 _STALL_SECONDS = 30
 
 
-class Shop(ThreadingHTTPServer):
-    """Serves from `with` to its end, and refuses an order with a bad postcode.
+class Shop(Server):
+    """Refuses an order with a bad postcode.
 
     A path in `flaky` answers at every third try. Those in `troubled` misbehave, each in its own way.
     """
 
-    request_queue_size = 64
-
     def __init__(self, port: int = 0, *, flaky: Iterable[str] = (), troubled: Iterable[str] = ()) -> None:
-        super().__init__(("127.0.0.1", port), _Handler)
-        self.url = f"http://127.0.0.1:{self.server_port}"
+        super().__init__(port)
         self.flaky, self.troubled = set(flaky), set(troubled)
         self.booked: list[str] = []
-        self.on_answer: Callable[[str, int, Any], None] = lambda request, status, data: None
         self._hiccups = defaultdict[str, "cycle[int | None]"](lambda: cycle((503, 429, None)))
-        self._closing = threading.Event()  # a request stalls by waiting for this, and so holds up no exit
-
-    def __enter__(self) -> Self:
-        threading.Thread(target=self.serve_forever, args=(0.05,), daemon=True).start()
-        return self
-
-    def __exit__(self, *exception: object) -> None:
-        self._closing.set()
-        self.shutdown()
-        self.server_close()
 
     def answer(self, method: str, path: str, body: dict[str, Any]) -> tuple[int, Any]:
         self._closing.wait(random.uniform(0.002, 0.008) * (12 if len(self.troubled) > 1 else 1))
@@ -89,10 +74,10 @@ class Shop(ThreadingHTTPServer):
         if path not in self.troubled:
             return None
         if path == "/bookings" and body.get("warehouse") == "north":
-            return 503, "Warehouse north is offline"
+            return 500, "Warehouse north is offline"
         if path == "/rates" or (path == "/invoices" and body.get("order") == "M-4109"):
             self._closing.wait(_STALL_SECONDS)
-        return _OUTAGES.get(path)
+        return _FAULTS.get(path)
 
 
 def _objection(method: str, path: str, body: dict[str, Any]) -> tuple[int, str] | None:
@@ -104,25 +89,3 @@ def _objection(method: str, path: str, body: dict[str, Any]) -> tuple[int, str] 
     if path == "/shipments" and body.get("order") == "A-1002":
         return 422, "The carrier cannot find the postcode of A-1002"
     return None
-
-
-class _Handler(BaseHTTPRequestHandler):
-    server: Shop
-
-    def do_GET(self) -> None:
-        body, path = None, self.path.partition("?")[0]
-        with suppress(ValueError):
-            body = json.loads(self.rfile.read(int(self.headers.get("Content-Length", 0))))
-        status, data = self.server.answer(self.command, path, body if isinstance(body, dict) else {})
-        self.server.on_answer(f"{self.command} {path}", status, data)
-        content = json.dumps(data).encode()
-        with suppress(ConnectionError):
-            self.send_response_only(status)
-            self.send_header("Content-Type", "application/json")
-            self.send_header("Content-Length", str(len(content)))
-            if status == 429:
-                self.send_header("Retry-After", "1")
-            self.end_headers()
-            self.wfile.write(content)
-
-    do_POST = do_PUT = do_DELETE = do_GET
