@@ -1,11 +1,11 @@
-"""The options that say which runs, incomplete executions or missed runs a command is about."""
+"""The options that say which runs, incomplete executions, missed runs or outages a command is about."""
 
 from dataclasses import replace
 from typing import Annotated, TypeVar
 
 from typer import Option
 
-from ..client.filters import IncompleteFilter, MissedFilter, RunFilter
+from ..client.filters import IncompleteFilter, MissedFilter, OutageFilter, RunFilter
 from ..core.clock import Instant
 from ..core.errors import RefusedError
 from ..core.spelling import words
@@ -32,6 +32,7 @@ _RUNS = Group(
     label=_LABEL,
     handled_errors=flag("--handled-errors", "Only with a handled error."),
     incomplete=flag("--incomplete", "Only with an open record."),
+    held=flag("--held", "Only those that wait for a far side."),
 )
 _RECORDS = Group(
     IncompleteFilter,
@@ -52,10 +53,18 @@ _MISSED = Group(
     because=text_option("--because", "REASON", BECAUSE),
     since=Since,
 )
+_OUTAGES = Group(
+    lambda statuses, **same: OutageFilter(statuses=words(statuses), **same),
+    statuses=Statuses,
+    far_side=text_option("--far-side", "NAME", "Only of this origin or connection."),
+    workflow=WorkflowName,
+    since=Since,
+)
 
 OnlyRuns = Annotated[RunFilter, _RUNS]
 OnlyRecords = Annotated[IncompleteFilter, _RECORDS]
 OnlyMissed = Annotated[MissedFilter, _MISSED]
+OnlyOutages = Annotated[OutageFilter, _OUTAGES]
 
 
 def with_statuses(only: _Filter, statuses: list[str] | None) -> _Filter:

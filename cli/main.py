@@ -36,6 +36,12 @@ COMMANDS: dict[str, dict[str, tuple[str, str]]] = {
         "incomplete": ("commands.incomplete:group", "List, show, resume or discard parked steps"),
         "missed": ("commands.missed:group", "List, start or discard missed runs"),
     },
+    "When a far side is down": {
+        "outages": ("commands.far_sides:outages", "List outages, the open ones first"),
+        "connections": ("commands.far_sides:connections", "List connections, with their state and pace"),
+        "hold": ("commands.far_sides:hold", "Hold every step for a connection or an origin"),
+        "release": ("commands.far_sides:release", "Let its steps go on"),
+    },
     "Run as a service": {
         "serve": ("commands.serve:serve", "Run the engine, schedules, API and console"),
         "deploy": ("commands.workflows:deploy", "Deploy workflow files with their triggers"),

@@ -13,10 +13,11 @@ _ROWS_AT_ONCE = 200
 _GAP = 2
 _VALUE_LINES_ON_A_TERMINAL = 40
 _HANDLED = ("routed", "committed", "ignored", "substituted", "skipped")
+_DELAYED = ("retrying", "held", "asking", "slowed")
 _STATUS_STYLES = {
-    "green": ("succeeded", "resolved", "started", "active"),
-    "red": ("failed",),
-    "yellow": ("warning", "parked", "unresolved", "scheduled", "retrying", "missed", "inactive"),
+    "green": ("succeeded", "resolved", "started", "active", "ok"),
+    "red": ("failed", "open", "down"),
+    "yellow": (*_DELAYED, "warning", "parked", "unresolved", "scheduled", "missed", "inactive"),
     "cyan": ("running", "queued", "waiting"),
     "magenta": (*_HANDLED, "cancelled", "undone", "discarded", "superseded"),
 }

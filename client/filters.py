@@ -2,7 +2,8 @@
 
 from ..projections.incomplete import IncompleteFilter
 from ..projections.missed import MissedFilter
+from ..projections.outages import OutageFilter
 from ..projections.runs import RunFilter
 from ..projections.steps import StepFilter
 
-__all__ = ["IncompleteFilter", "MissedFilter", "RunFilter", "StepFilter"]
+__all__ = ["IncompleteFilter", "MissedFilter", "OutageFilter", "RunFilter", "StepFilter"]

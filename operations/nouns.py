@@ -4,11 +4,13 @@ from typing import Self
 
 from .analytics import Analytics
 from .audit import Audits
+from .connections import Connections
 from .declaration.operation import OPERATIONS, Target
 from .definitions import Definitions
 from .events import Events
 from .incomplete import IncompleteExecutions
 from .missed import MissedRuns
+from .outages import Outages
 from .replay import Replays
 from .runs import Runs
 from .system import System
@@ -26,6 +28,8 @@ class Operations(Definitions, Events):
         self.incomplete = IncompleteExecutions(target)
         self.missed = MissedRuns(target)
         self.workflows = Workflows(target)
+        self.outages = Outages(target)
+        self.connections = Connections(target)
         self.audit = Audits(target)
         self.replay = Replays(target)
         self.analytics = Analytics(target)

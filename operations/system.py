@@ -2,6 +2,7 @@
 
 from typing_extensions import TypedDict
 
+from ..log.clock import wall_clock
 from ..projections.attention import Backlog
 from .declaration.operation import Noun, operation
 
@@ -35,4 +36,4 @@ class System(Noun):
 
     @operation("show_backlog", "GET /system/backlog", "viewer")
     async def backlog(self) -> Backlog:
-        return await (await self._store()).projections.attention.backlog()
+        return await (await self._store()).projections.attention.backlog(wall_clock())

@@ -18,10 +18,12 @@ from .runs import RunFilter
 
 
 class Backlog(TypedDict):
-    """Open incomplete executions, and missed firings that wait for a decision."""
+    """Open incomplete executions, undecided missed firings, open outages, and operators' holds."""
 
     records: int
     firings: int
+    outages: int
+    holds: int
 
 
 class RunGroup(TypedDict):
@@ -54,8 +56,8 @@ class Attention(Queries):
         """A number that changes whenever the projections do."""
         return int((await self._column("position"))[0])
 
-    async def backlog(self) -> Backlog:
-        return shaped(Backlog, *(await self._rows("backlog"))[0])
+    async def backlog(self, now: Instant) -> Backlog:
+        return shaped(Backlog, *(await self._rows("backlog", now=now))[0])
 
     async def run_groups(self, only: RunFilter) -> list[RunGroup]:
         """The runs that met a failure, by its cause.

@@ -58,6 +58,7 @@ class Incomplete:
     parked_at: Instant
     closed_at: Instant | None
     cause: str
+    waits_for: str | None
     seq: int
     step: int
     node: str

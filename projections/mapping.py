@@ -8,11 +8,13 @@ from functools import cache
 from typing import Any, NamedTuple
 
 from ..core import events as e
+from ..core.ids import FAR_SIDES
 from ..core.workflow.alerts import alerts_of
 from .causes import cause_id, deepest_answer
 from .changes import Changes, add, assign
+from .far_side_mapping import project_far_sides
 from .statistics import DAY
-from .step_mapping import STATE_AFTER, StepRule, enter_state, step_rule
+from .step_mapping import STATE_AFTER, STATE_BY_CONTENT, StepRule, enter_state, step_rule
 from .steps import bundle_text
 from .text import optional, storable
 
@@ -23,6 +25,7 @@ _OUTCOMES: dict[type, str] = {
     e.AttemptLost: "lost",
     e.AttemptCancelled: "cancelled",
 }
+_ANSWERS = (e.AttemptSucceeded, e.QuestionAnswered)
 
 
 class Logged(NamedTuple):
@@ -56,16 +59,18 @@ def project(changes: Changes, logged: Logged) -> None:
         if kind is not e.EditDeferred:  # which changes a later step, not this one
             row["last_seq"] = event.seq
         if state := STATE_AFTER.get(name):
-            enter_state(row, event, state)
+            enter_state(row, event, STATE_BY_CONTENT[name](body) if name in STATE_BY_CONTENT else state)
         if rule:
             rule(changes, event, body, row)
-        if kind in (e.AttemptSucceeded, e.QuestionAnswered) and body.far_side is not None:
+        if kind in _ANSWERS and body.far_side is not None:
             changes.row("successes", storable(body.far_side), partition)["at"] = event.at
         if outcome:
             seconds = body.duration_seconds
             changes.endings[workflow, node, event.at // DAY, outcome] += 1
         elif kind is e.RetryScheduled:
             seconds = body.delay_seconds
+    elif stream == FAR_SIDES:
+        project_far_sides(changes, event)
     else:
         _run_or_workflow(changes, logged, stream, workflow)
     error = body.error if has_error else None

@@ -5,25 +5,26 @@ from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 from ..core.clock import Instant
-from ..core.events import Event, StepCancelled
+from ..core.events import Event, Excuse
 from ..schemas.codec import decode_event
-from .database import shaped
-from .events import body_of
+from .database import Row, shaped
 from .queries import Queries
-from .step_mapping import STATE_AFTER
-from .steps import NodeCount
+from .step_mapping import STATE_AFTER, STATE_BY_CONTENT, state_after
+from .steps import NodeCount, StepState
 
 _STOPPED = ("failed", "cancelled", "undone")
 
 
 class Mark(NamedTuple):
-    """An event of a step, less its contents."""
+    """An event of a step, less most of its contents. `state` is where it moves the step, if it does."""
 
     step: int
     seq: int
     type: str
     at: Instant
     attempt: int | None
+    state: StepState | None
+    excuse: Excuse | None
 
 
 class Moments(Queries):
@@ -42,12 +43,12 @@ class Moments(Queries):
         # These name the parts of the index that hold the other steps, so that the rest is not read again.
         nodes, phases, states = ({row[column] for row in rows if row[4] < row[5]} for column in range(3))
         where = {"nodes": nodes, "phases": phases, "states": states, "undone_nodes": undone_nodes}
-        unsettled = await self._rows("unsettled_counts", **at, **where, moves=list(STATE_AFTER))
-        for node, phase, last, cancel, undone, steps in unsettled:
-            state = "undone" if undone else STATE_AFTER.get(last, "running")
-            if cancel and body_of(cancel, StepCancelled).record:
-                state = "parked"
-            counts[node, phase, state, None] += steps
+        types = {"moves": list(STATE_AFTER), "read": list(STATE_BY_CONTENT)}
+        for node, phase, last, data, undone, steps in await self._rows(
+            "unsettled_counts", **at, **where, **types
+        ):
+            state = state_after(decode_event(data).body) if data else STATE_AFTER.get(last, "running")
+            counts[node, phase, "undone" if undone else state, None] += steps
         return [shaped(NodeCount, *key, steps) for key, steps in counts.items() if steps > 0]
 
     async def less_dropped(
@@ -67,10 +68,19 @@ class Moments(Queries):
 
     async def marks(self, run: str, steps: Collection[int], limit: int) -> list[Mark]:
         """The first `limit` of each step: by step, and then in order."""
-        rows = await self._rows("step_marks", run=run, steps=list(steps), limit=limit)
-        return [Mark(*row) for row in rows]
+        rows = await self._rows(
+            "step_marks", run=run, steps=list(steps), limit=limit, read=list(STATE_BY_CONTENT)
+        )
+        return list(map(_mark, rows))
 
     async def last_events(self, run: str, step: int, limit: int, through: int | None = None) -> list[Event]:
         """The step's latest events up to `through`, in order."""
         rows = await self._rows("last_step_events", run=run, step=step, through=through, limit=limit)
         return [decode_event(data) for (data,) in rows]
+
+
+def _mark(row: Row) -> Mark:
+    step, seq, kind, at, attempt, data = row
+    body = decode_event(data).body if data else None
+    state = state_after(body) if body else STATE_AFTER.get(kind)
+    return Mark(step, seq, kind, at, attempt, state, getattr(body, "excuse", None))

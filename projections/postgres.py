@@ -173,6 +173,8 @@ class PostgresDatabase(Database):
                 _, present = await self._present(connection)
                 moves = [f"ALTER TABLE {name} SET SCHEMA {old};" for name in present]
                 moves += [f"ALTER TABLE {new}.{name} SET SCHEMA {schema};" for name in tables()]
+                if "limits" in present:  # engines have shares in it, which the log does not tell of
+                    moves.append(f"INSERT INTO limits SELECT * FROM {old}.limits;")
                 moves += [f"DROP SCHEMA {new} CASCADE;", _views()]
                 moves += [f"DROP TABLE {old}.{name};" for name in present]
                 await connection.execute(
@@ -259,6 +261,7 @@ def _tables() -> str:
 
 def _views() -> str:
     text = script("views").replace("CREATE VIEW", "CREATE OR REPLACE VIEW")
+    text = text.replace("THIS_INSTANT", "extract(epoch FROM now()) * 1e6")
     return re.sub(r"TIME_OF\((.*?)\)", r"to_timestamp(\1 / 1e6)", text)
 
 

@@ -1,6 +1,7 @@
 """Runs: one, a list, and counts."""
 
-from collections.abc import Collection
+from collections import defaultdict
+from collections.abc import Collection, Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
@@ -13,8 +14,13 @@ from .database import Row, model
 from .events import body_of
 from .paging import Page
 from .queries import Queries, beginning_with
-from .steps import bundle_of
+from .steps import Held, bundle_of
 from .text import containing
+
+
+@dataclass(frozen=True, slots=True)
+class HeldSteps(Held):
+    steps: int
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,6 +49,7 @@ class Run:
     outputs: Value
     inconsistent: tuple[Inconsistency, ...]
     supplied: tuple[str, ...] = ()  # the nodes at which a person typed an output in
+    held: tuple[HeldSteps, ...] = ()  # its own, and those of the runs below it
 
     @property
     def finished(self) -> bool:
@@ -62,6 +69,7 @@ class RunFilter:
     search: str | None = None
     handled_errors: bool = False
     incomplete: bool = False
+    held: bool = False
     parent: str | None = None
     retry_of: str | None = None
     trigger: str | None = None
@@ -94,15 +102,22 @@ class Runs(Queries):
 
     async def get(self, run: str) -> Run | None:
         rows = await self._rows("runs", ids=[run], limit=1)
-        return await self._with_supplied(_run(rows[0])) if rows else None
+        return (await self._whole(rows))[0] if rows else None
 
     async def page(
         self, only: RunFilter = ALL_RUNS, *, limit: int = 50, cursor: str | None = None
     ) -> Page[Run]:
         """Newest first."""
         order = {"last_created_at": (13, int), "last_offset": (17, int), "last_id": (0, str)}
-        page = await self._page("runs", only.parameters(), _run, limit, cursor, **order)
-        return {"items": [await self._with_supplied(run) for run in page["items"]], "cursor": page["cursor"]}
+        page = await self._page("runs", only.parameters(), tuple, limit, cursor, **order)
+        return {"items": await self._whole(page["items"]), "cursor": page["cursor"]}
+
+    async def _whole(self, rows: Sequence[Row]) -> list[Run]:
+        held: defaultdict[str, list[HeldSteps]] = defaultdict(list)
+        if may_wait := [row[0] for row in rows if row[-1]]:
+            for run, *columns in await self._rows("held_in_runs", ids=may_wait):
+                held[run].append(HeldSteps(*columns))
+        return [await self._with_supplied(_run(row[:-1], held[row[0]])) for row in rows]
 
     async def _with_supplied(self, run: Run) -> Run:
         if run.passes == 1:
@@ -134,8 +149,8 @@ class Runs(Queries):
         return [RunCount(*row) for row in await self._rows("run_counts", **only.parameters())]
 
 
-def _run(row: Row) -> Run:
+def _run(row: Row, held: Sequence[HeldSteps]) -> Run:
     *columns, deployed, _, seq, data = row
     ending = body_of(data, RunFinished) if data else None
     rest = (ending.error, ending.outputs, ending.inconsistent) if ending else (None, Inline("{}"), ())
-    return model(Run, *columns, bool(deployed), seq, *rest)
+    return model(Run, *columns, bool(deployed), seq, *rest, (), tuple(held))

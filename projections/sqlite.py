@@ -213,6 +213,7 @@ class SqliteDatabase(Database):
 def _definition() -> str:
     time_of = r"strftime('%Y-%m-%dT%H:%M:%fZ', \1 / 1e6, 'unixepoch')"
     views = re.sub(r"TIME_OF\((.*?)\)", time_of, script("views"))
+    views = views.replace("THIS_INSTANT", "(julianday('now') - julianday('1970-01-01')) * 86400e6")
     version = f"INSERT INTO {LAYOUT_TABLE} VALUES ({LAYOUT});"
     return f"PRAGMA journal_mode = WAL; BEGIN; {script('tables')} {views} {version} COMMIT"
 

@@ -6,11 +6,12 @@ from typing import Any
 from ..core import events as e
 from ..core.events import Event
 from ..core.ids import record_id
+from ..core.plan import OUT
 from ..core.values import Value
 from .causes import cause_id, deepest_answer
 from .changes import Changes, Columns, add, assign
 from .steps import StepState
-from .text import storable
+from .text import optional, storable
 
 _LEFT_BY: dict[StepState, list[type[e.StepEvent]]] = {
     "running": [
@@ -21,11 +22,15 @@ _LEFT_BY: dict[StepState, list[type[e.StepEvent]]] = {
         e.UndoRequested,
         e.ConfirmRequested,
         e.StepReopened,
+        e.StepReleased,
+        e.QuestionAsked,
     ],
     "retrying": [e.RetryScheduled],
     "waiting": [e.WaitStarted, e.ChildRequested],
-    "succeeded": [e.AttemptSucceeded, e.LoopFinished],
-    "failed": [e.AttemptFailed, e.AttemptTimedOut, e.AttemptLost, e.StepFailed],
+    "held": [e.StepHeld],
+    "asking": [e.QuestionScheduled],
+    "succeeded": [e.AttemptSucceeded, e.LoopFinished, e.QuestionAnswered],
+    "failed": [e.AttemptFailed, e.AttemptTimedOut, e.AttemptLost, e.QuestionFailed, e.StepFailed],
     "cancelled": [e.AttemptCancelled, e.StepCancelled],
     "routed": [e.ErrorRouted],
     "ignored": [e.ErrorIgnored],
@@ -36,8 +41,16 @@ _LEFT_BY: dict[StepState, list[type[e.StepEvent]]] = {
     "discarded": [e.IncompleteDiscarded],
 }
 STATE_AFTER = {kind.__name__: state for state, kinds in _LEFT_BY.items() for kind in kinds}
-"""The state in which an event of each type leaves its step. The other types leave it as it was."""
-OPEN_STATES = ("running", "retrying", "waiting")
+"""The types of event that move their step, each with the usual state. `state_after` gives the exact one."""
+STATE_BY_CONTENT: dict[str, Callable[[Any], StepState]] = {
+    # A held step stays held through a probe that is excused, and no event says so again.
+    "RetryScheduled": lambda body: "held" if body.excuse == "outage" else "retrying",
+    "QuestionScheduled": lambda body: "held" if body.excuse == "outage" else "asking",
+    "QuestionAnswered": lambda body: "succeeded" if body.found else "failed",
+    "StepReleased": lambda body: "cancelled" if body.why == "dropped" else "running",
+    "StepCancelled": lambda body: "parked" if body.record else "cancelled",
+}
+OPEN_STATES = ("running", "retrying", "waiting", "held", "asking")
 
 StepRule = Callable[[Changes, Event, Any, Columns], None]
 _STEP_RULES: dict[type, StepRule] = {}
@@ -53,6 +66,12 @@ def _on(*kinds: type) -> Callable[[StepRule], StepRule]:
 
 def step_rule(kind: type) -> StepRule | None:
     return next((_STEP_RULES[base] for base in kind.__mro__ if base in _STEP_RULES), None)
+
+
+def state_after(body: e.Body) -> StepState | None:
+    """None if the event leaves its step as it was."""
+    name = type(body).__name__
+    return STATE_BY_CONTENT[name](body) if name in STATE_BY_CONTENT else STATE_AFTER.get(name)
 
 
 def enter_state(row: Columns, event: Event, state: StepState) -> None:
@@ -79,7 +98,7 @@ def _count_handled(changes: Changes, event: Event, change: int) -> None:
 
 def _set_record(changes: Changes, record: str, status: str, closing: Event | None = None) -> Columns:
     row = changes.row("incomplete", storable(record))
-    row.update(status=status, next_attempt_at=None)
+    row.update(status=status, next_attempt_at=None, waits_for=None)
     row.update(closed_at=closing and closing.at, closed_seq=closing and closing.seq)
     return row
 
@@ -116,9 +135,39 @@ def _attempt_failed(changes: Changes, event: Event, body: e.AttemptEnded, row: C
     row["error_seq"] = event.seq
 
 
-@_on(e.RetryScheduled, e.WaitStarted)
-def _sleeping(changes: Changes, event: Event, body: e.RetryScheduled | e.WaitStarted, row: Columns) -> None:
-    row["due_at"] = body.due_at
+@_on(e.RetryScheduled, e.WaitStarted, e.QuestionScheduled)
+def _sleeping(changes: Changes, event: Event, body: Any, row: Columns) -> None:
+    if row["state"] != "held":
+        row["due_at"] = body.due_at
+
+
+@_on(e.QuestionAnswered)
+def _answered(changes: Changes, event: Event, body: e.QuestionAnswered, row: Columns) -> None:
+    if body.found:
+        _emit(row, event, OUT, body.output)
+        row["error_seq"] = event.seq
+        if body.phase == "undo":
+            changes.undo(event.stream, body.step)
+
+
+@_on(e.StepHeld)
+def _held(changes: Changes, event: Event, body: e.StepHeld, row: Columns) -> None:
+    run, far_side = storable(event.stream), storable(body.far_side)
+    changes.row("held_steps", run, body.step).update(
+        workflow=storable(event.workflow),
+        node=storable(body.node),
+        far_side=far_side,
+        connection=optional(body.connection),
+        why=storable(body.why),
+        since=event.at,
+    )
+    if body.why == "outage":
+        changes.row("outage_steps", run, event.seq).update(step=body.step, far_side=far_side, at=event.at)
+
+
+@_on(e.StepReleased)
+def _released(changes: Changes, event: Event, body: e.StepReleased, row: Columns) -> None:
+    changes.row("held_steps", storable(event.stream), body.step)["why"] = None
 
 
 @_on(e.ChildRequested)
@@ -190,7 +239,7 @@ def _park(changes: Changes, event: Event, body: e.StepParked) -> None:
         next_attempt_at=body.next_attempt_at,
         parked_at=event.at,
         parked_seq=event.seq,
-        waits_for=body.waits_for and storable(body.waits_for),
+        waits_for=optional(body.waits_for),
         closed_at=None,
         closed_seq=None,
     )
@@ -201,7 +250,6 @@ def _park(changes: Changes, event: Event, body: e.StepParked) -> None:
 @_on(e.StepCancelled)
 def _step_cancelled(changes: Changes, event: Event, body: e.StepCancelled, row: Columns) -> None:
     if body.record:
-        row["state"] = "parked"
         changes.unresolve(storable(body.record))
 
 

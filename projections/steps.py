@@ -6,7 +6,7 @@ from typing import Literal, get_args
 from typing_extensions import TypedDict
 
 from ..core.clock import Instant
-from ..core.events import OutputSupplied, Phase
+from ..core.events import HeldFor, OutputSupplied, Phase
 from ..core.failure import Failure
 from ..core.values import Value
 from ..schemas.codec import decode_event
@@ -18,6 +18,8 @@ StepState = Literal[
     "running",
     "retrying",
     "waiting",
+    "held",
+    "asking",
     "succeeded",
     "failed",
     "routed",
@@ -47,6 +49,14 @@ def bundle_of(text: str) -> tuple[int, ...]:
 
 
 @dataclass(frozen=True, slots=True)
+class Held:
+    far_side: str
+    connection: str | None
+    why: HeldFor
+    since: Instant
+
+
+@dataclass(frozen=True, slots=True)
 class Step:
     """An undo or confirm is a step of its own, with a `target`. `due_at` ends a backoff or a wait.
 
@@ -69,6 +79,7 @@ class Step:
     output: Value | None
     error: Failure | None
     supplied: OutputSupplied | None
+    held: Held | None
 
     @property
     def status(self) -> str:
@@ -78,7 +89,7 @@ class Step:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class StepFilter:
-    """`statuses` takes states too. A `troubled` step has an error, or had more than one attempt."""
+    """`statuses` takes states too. A `troubled` step has an error, or was tried again, held or in doubt."""
 
     ids: tuple[int, ...] | None = None
     node: str | None = None
@@ -135,8 +146,9 @@ class Steps(Queries):
 
 
 def _step(row: Row) -> Step:
-    step, node, bundle, *columns, output, error = row
+    step, node, bundle, *columns, output, error, far_side, connection, why, since = row
     emitted, failed = (decode_event(data).body if data else None for data in (output, error))
     values = getattr(emitted, "output", None), getattr(failed, "error", None)
     supplied = emitted if isinstance(emitted, OutputSupplied) else None
-    return model(Step, step, node, bundle_of(bundle), *columns, *values, supplied)
+    held = Held(far_side, connection, why, since) if why else None
+    return model(Step, step, node, bundle_of(bundle), *columns, *values, supplied, held)

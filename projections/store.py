@@ -4,11 +4,13 @@ from collections.abc import AsyncGenerator
 from pathlib import Path
 
 from .attention import Attention
+from .connections import Connections
 from .database import Database
 from .events import Events
 from .incomplete import IncompleteExecutions
 from .missed import MissedRuns
 from .moments import Moments
+from .outages import Outages
 from .runs import Runs
 from .statistics import Statistics
 from .steps import Steps
@@ -26,6 +28,8 @@ class Projections:
         self.incomplete = IncompleteExecutions(database)
         self.missed = MissedRuns(database)
         self.workflows = Workflows(database)
+        self.outages = Outages(database)
+        self.connections = Connections(database)
         self.statistics = Statistics(database)
         self.moments = Moments(database)
         self.attention = Attention(database)

@@ -37,7 +37,10 @@ class RecordBasics(TypedDict):
 
 
 class Incomplete(RecordBasics):
-    """An incomplete execution, as it was last parked. `attempts` is a count, and `cause` names its group."""
+    """An incomplete execution, as it was last parked. `attempts` is a count, and `cause` names its group.
+
+    It is resumed by itself when the far side that it `waitsFor` is back.
+    """
 
     error: Failure
     input: Any
@@ -54,6 +57,7 @@ class Incomplete(RecordBasics):
     closedAt: Time | None
     closure: Closure | None
     cause: str
+    waitsFor: str | None
     seq: int
 
 

@@ -25,6 +25,7 @@ from ..arguments.keys import Brief, Cursor, Limit, Whole
 from ..arguments.lookup import run_row
 from ..declaration.operation import Noun, operation
 from ..declaration.parameters import Fields, Key
+from .steps import Held
 
 WAIT_SECONDS = 30.0
 """How long a server holds a request for a run's end."""
@@ -39,10 +40,17 @@ class Inconsistency(TypedDict):
     why: str
 
 
+class HeldSteps(Held):
+    """So many steps wait for the same thing, the first of them `since`."""
+
+    steps: int
+
+
 class Run(TypedDict):
     """`outputs` holds the output of each final node outside loops, by node id.
 
-    `supplied` names the nodes at which a person typed an output in.
+    `supplied` names the nodes at which a person typed an output in. `held` is what its steps wait for,
+    and those of the runs that it has called.
     """
 
     id: str
@@ -65,6 +73,7 @@ class Run(TypedDict):
     seq: int
     inconsistent: list[Inconsistency]
     supplied: list[str]
+    held: list[HeldSteps]
 
 
 _KEYS = {
@@ -72,6 +81,7 @@ _KEYS = {
     "statuses": statuses("a run", get_args(RunStatus)),
     "label": Key("A whole label of the run or of a bundle."),
     "search": Key("Part of a label, or the beginning of an id."),
+    "held": Key("Only those that wait for a far side."),
     "cause": Key("Of the run's reason, or of what it parked or handled.", check=check_cause),
     **dict.fromkeys(("since", "until", "ended_since"), WHEN),
 }

@@ -2,15 +2,17 @@
 
 from collections import Counter
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Annotated, Any
 
 from typing_extensions import TypedDict
 
 from ...core import events as e
+from ...core.clock import rfc3339
 from ...core.errors import RefusedError
 from ...core.values import Value
-from ...projections.step_mapping import STATE_AFTER
+from ...projections.step_mapping import state_after
 from ...projections.steps import BundleTally, NodeCount
 from ..answers.failures import Failure, optional_failure
 from ..answers.rows import view
@@ -20,7 +22,7 @@ from ..arguments.keys import Number
 from ..arguments.lookup import run_row
 from ..declaration.operation import Noun, operation
 from ..declaration.parameters import Key
-from .steps import Attempt, Step, Supplier, attempts_in
+from .steps import Attempt, Held, Step, Supplier, attempts_in
 
 __all__ = ["BundleTally", "NodeCount", "RunProgress"]
 
@@ -44,7 +46,8 @@ class StepDetail(TypedDict):
     """The `step` as it is now. The rest is from its latest events, and is empty if it had not begun.
 
     `values` has those of `input`, `config` and `output` that there are. No other stored value is read but
-    those of the `error`. `declined` says why no attempt followed the last.
+    those of the `error`. `declined` says why no attempt followed the last. `heldSeconds` is of the holds that
+    are over.
     """
 
     step: Step
@@ -57,6 +60,8 @@ class StepDetail(TypedDict):
     values: dict[str, Any]
     supplied: Supplier | None
     substituted: bool
+    held: Held | None
+    heldSeconds: float
 
 
 class RunProgress(Noun):
@@ -95,12 +100,13 @@ def _detail(
     step: Step, events: Sequence[e.Event], now: bool, names: Collection[str], read: Values
 ) -> StepDetail:
     state = step["state"] if events else None
-    error = declined = record = emitted = None
+    error = declined = record = emitted = held = None
+    held_seconds = 0.0
     values: dict[str, Value | None] = {}
     for event in events:
         body: Any = event.body
         if not now:
-            state = STATE_AFTER.get(type(body).__name__, state)
+            state = state_after(body) or state
         if isinstance(body, e.AttemptStarted):
             values, declined = {"input": body.input, "config": body.config}, None
         elif isinstance(body, e.OutputRecomputed):
@@ -109,6 +115,12 @@ def _detail(
             declined = body.message
         elif isinstance(body, e.AttemptSucceeded | e.OutputSupplied | e.LoopFinished):
             error = None
+        elif isinstance(body, e.QuestionAnswered):
+            error = replace(error, effect="none") if error and not body.found else None
+        elif isinstance(body, e.StepHeld):
+            held = view(Held, body, since=rfc3339(event.at))
+        elif isinstance(body, e.StepReleased):
+            held, held_seconds = None, held_seconds + body.held_seconds
         if isinstance(body, e.ErrorSettled | e.AttemptEnded):
             error = getattr(body, "error", error)
         if hasattr(body, "output") and not isinstance(body, e.EditDeferred):
@@ -127,4 +139,6 @@ def _detail(
         "values": {name: read.data(values[name]) for name in names if values.get(name) is not None},
         "supplied": view(Supplier, emitted) if supplied else None,
         "substituted": isinstance(emitted, e.OutputSubstituted),
+        "held": step["held"] if now else held,
+        "heldSeconds": held_seconds,
     }

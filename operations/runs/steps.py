@@ -10,9 +10,8 @@ from typing_extensions import TypedDict
 
 from ...core import events as e
 from ...core.clock import rfc3339
-from ...core.events import Phase
+from ...core.events import Excuse, HeldFor, Phase
 from ...projections.paging import PAGE_LIMIT, Page
-from ...projections.step_mapping import STATE_AFTER
 from ...projections.steps import ALL_STEPS, StepFilter, StepState, bundle_text
 from ..answers.events import Event, shown_event
 from ..answers.failures import Failure, optional_failure
@@ -44,6 +43,16 @@ class Change(TypedDict):
     at: Time
     attempt: int | None
     state: str | None
+    excuse: Excuse | None
+
+
+class Held(TypedDict):
+    """The outage or the operator's hold that a step waits out. It has this also while it probes."""
+
+    farSide: str
+    connection: str | None
+    why: HeldFor
+    since: Time
 
 
 class StepBasics(TypedDict):
@@ -70,11 +79,25 @@ class Step(StepBasics):
     finishedAt: Time | None
     dueAt: Time | None
     supplied: Supplier | None
+    held: Held | None
     changes: NotRequired[list[Change]]
 
 
+class Question(TypedDict):
+    """Whether an attempt had its effect, as `reconcile` asked it. `found` is null unless it was answered."""
+
+    askedAt: Time
+    config: Any
+    found: bool | None
+    result: Any
+    error: Failure | None
+
+
 class Attempt(TypedDict):
-    """One try of a step. `ending` is the type of the event that ended it; `delaySeconds` the wait after."""
+    """One try of a step. `ending` is the type of the event that ended it; `delaySeconds` the wait after.
+
+    One that has an `excuse` does not count against the step's `retry`.
+    """
 
     attempt: int
     startedAt: Time
@@ -84,12 +107,16 @@ class Attempt(TypedDict):
     durationSeconds: float | None
     error: Failure | None
     delaySeconds: float | None
+    farSide: str | None
+    probe: bool
+    excuse: Excuse | None
+    questions: list[Question]
 
 
 _KEYS = {
     "ids": Key(name="id", kind=list[Number] | None, read=tuple, write=list),
     "statuses": statuses("a step", get_args(StepState)),
-    "troubled": Key("Only with an error, or more than one attempt."),
+    "troubled": Key("Only with an error, or more than one attempt, or that were held or in doubt."),
     "bundle": Key(
         kind=str | None,
         read=lambda text: tuple(map(int, filter(None, text.split(".")))),
@@ -122,7 +149,7 @@ class RunSteps(Noun):
         if changes:
             own = {step["id"]: step.setdefault("changes", []) for step in listed["items"]}
             for mark in await store.projections.moments.marks(run, own, CHANGES_OF_A_STEP):
-                own[mark.step].append(view(Change, mark, state=STATE_AFTER.get(mark.type)))
+                own[mark.step].append(view(Change, mark))
         return listed
 
     @operation("list_events", "GET /runs/{run}/history", "viewer")
@@ -175,12 +202,21 @@ def attempts_in(history: Iterable[e.Event], values: Values) -> list[Attempt]:
     for each in history:
         match body := each.body:
             case e.AttemptStarted():
-                unended = dict.fromkeys(("ending", "durationSeconds", "error", "delaySeconds"))
-                found.append(view(Attempt, body, values, startedAt=rfc3339(each.at), **unended))
+                unended = dict.fromkeys(("ending", "durationSeconds", "error", "delaySeconds", "excuse"))
+                found.append(view(Attempt, body, values, startedAt=rfc3339(each.at), questions=[], **unended))
             case e.AttemptEnded():
                 found[-1]["ending"] = type(body).__name__
                 found[-1]["durationSeconds"] = body.duration_seconds
                 found[-1]["error"] = optional_failure(getattr(body, "error", None), values)
             case e.RetryScheduled():
                 found[-1]["delaySeconds"] = body.delay_seconds
+                found[-1]["excuse"] = body.excuse
+            case e.QuestionAsked():
+                unanswered = dict.fromkeys(("found", "result", "error"))
+                asked = view(Question, body, values, askedAt=rfc3339(each.at), **unanswered)
+                found[-1]["questions"].append(asked)
+            case e.QuestionAnswered():
+                found[-1]["questions"][-1].update({"found": body.found, "result": values.data(body.result)})
+            case e.QuestionFailed():
+                found[-1]["questions"][-1]["error"] = optional_failure(body.error, values)
     return found

@@ -4,7 +4,9 @@ SELECT CAST(coalesce(sum(next_offset), 0) AS BIGINT) FROM partition_checkpoints
 -- name: backlog
 SELECT
     (SELECT count(*) FROM incomplete WHERE status IN ('unresolved', 'scheduled', 'running')),
-    (SELECT CAST(coalesce(sum(firings), 0) AS BIGINT) FROM missed WHERE status = 'missed')
+    (SELECT CAST(coalesce(sum(firings), 0) AS BIGINT) FROM missed WHERE status = 'missed'),
+    (SELECT count(*) FROM outages o WHERE {outage_is_open}),
+    (SELECT count(*) FROM operator_holds WHERE placed_seq IS NOT NULL)
 
 -- name: handled_step
 run = r.id AND state IN ('routed', 'committed', 'ignored', 'substituted', 'discarded') AND error_seq IS NOT NULL

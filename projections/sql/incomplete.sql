@@ -21,7 +21,7 @@ SELECT id FROM incomplete WHERE id >= :prefix AND id < :beyond ORDER BY id LIMIT
 i.id, i.run, i.workflow, i.status, (SELECT status FROM runs WHERE id = i.run),
 (SELECT attempts FROM steps WHERE run = i.run AND step = i.step),
 (SELECT i.next_attempt_at FROM runs WHERE id = i.run AND status NOT IN ('failed', 'cancelled')),
-i.created_at, i.parked_at, i.closed_at, i.error_cause,
+i.created_at, i.parked_at, i.closed_at, i.error_cause, i.waits_for,
 (SELECT max(seq) FROM events WHERE stream = i.run),
 -- The item is the bundle's. It may have been corrected through another record, and the input with it.
 (SELECT data FROM events WHERE stream = i.run AND seq = (

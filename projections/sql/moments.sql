@@ -6,7 +6,9 @@ stream = :run AND seq <= 1000 AND type <> 'BundleStarted' AND type <> 'BundleFin
 stream = :run AND seq > 1000 AND type <> 'BundleStarted' AND type <> 'BundleFinished' [[AND seq <= :through]]
 
 -- name: step_marks
-SELECT step, seq, type, at, attempt FROM (
+SELECT step, seq, type, at, attempt,
+    CASE WHEN type IN :read THEN (SELECT data FROM events e WHERE e.stream = :run AND e.seq = placed.seq) END
+FROM (
     SELECT *, row_number() OVER (PARTITION BY step ORDER BY seq) AS place FROM (
         SELECT step, seq, type, at, attempt FROM events WHERE {early_event} AND step IN :steps
         UNION ALL
@@ -63,7 +65,7 @@ WITH early AS MATERIALIZED (
     SELECT *, (SELECT type FROM events e WHERE e.stream = :run AND e.seq = unsettled.seq) AS type FROM unsettled
 )
 SELECT u.node, u.phase, u.type,
-    CASE WHEN u.type = 'StepCancelled' THEN (SELECT data FROM events e WHERE e.stream = :run AND e.seq = u.seq) END,
+    CASE WHEN u.type IN :read THEN (SELECT data FROM events e WHERE e.stream = :run AND e.seq = u.seq) END,
     coalesce(undos.seq, 0) > u.seq, count(*)
 FROM typed u LEFT JOIN undos ON undos.target = u.step
 GROUP BY 1, 2, 3, 4, 5

@@ -15,6 +15,7 @@ SELECT id FROM runs WHERE id >= :prefix AND id < :beyond ORDER BY id LIMIT :limi
 [[:handled_errors? AND r.handled_errors > 0]]
 [[:incomplete?
     AND r.id IN (SELECT run FROM incomplete WHERE status IN ('unresolved', 'scheduled', 'running'))]]
+[[:held? AND r.id IN ({runs_that_wait})]]
 [[AND r.parent = :parent]]
 [[AND r.retry_of = :retry_of]]
 [[:not_retried? AND NOT EXISTS (SELECT 1 FROM runs retry WHERE retry.retry_of = r.id)]]
@@ -31,7 +32,8 @@ SELECT r.id, r.workflow, r.revision, r.status, r.handled_errors,
     r.passes, r.retry_of, r.parent, r.parent_step, r.trigger_id, r.label, r.scheduled_at, r.created_at,
     r.started_at, r.finished_at, r.deployed, r.log_offset,
     (SELECT max(seq) FROM events WHERE stream = r.id),
-    (SELECT data FROM events WHERE stream = r.id AND seq = r.finished_seq)
+    (SELECT data FROM events WHERE stream = r.id AND seq = r.finished_seq),
+    r.finished_at IS NULL AND EXISTS (SELECT 1 FROM held_steps WHERE why IS NOT NULL)
 FROM (
     SELECT * FROM runs r WHERE TRUE {run_filter}
         [[AND (r.created_at, r.log_offset, r.id) < (:last_created_at, :last_offset, :last_id)]]

@@ -17,10 +17,11 @@ state IN ('failed', 'cancelled', 'running', 'routed', 'committed', 'ignored', 's
 -- name: step_state
 -- No event names the steps that a resume drops, so they are known by two traces.
 -- A resume of the whole run reopens each stopped step, unless one before it runs again and replaces it.
+-- One that was only held is not reopened, and simply begins.
 -- And once work has been taken back, a later step of the same node and bundle is the replacement.
 CASE
     WHEN phase <> 'main' OR NOT {may_be_superseded} THEN {last_state}
-    WHEN state IN ('failed', 'cancelled') THEN CASE
+    WHEN state IN ('failed', 'cancelled') AND attempts > 0 THEN CASE
         WHEN last_seq < (SELECT resumed_seq FROM runs WHERE id = :run) THEN 'superseded' ELSE state END
     WHEN last_seq > (SELECT redone_seq FROM runs WHERE id = :run) THEN {last_state}
     WHEN state NOT IN ('running', 'skipped') AND (SELECT handled_errors FROM runs WHERE id = :run) = 0
@@ -37,21 +38,24 @@ CASE
 END
 
 -- name: steps
-SELECT s.step, s.node, s.bundle, s.phase, {step_state}, s.attempts, s.port, s.label, s.target, s.child,
+SELECT s.step, s.node, s.bundle, s.phase, s.shown_state, s.attempts, s.port, s.label, s.target, s.child,
     s.started_at, s.finished_at, s.due_at,
     (SELECT data FROM events WHERE stream = s.run AND seq = s.output_seq),
-    (SELECT data FROM events WHERE stream = s.run AND seq = s.error_seq)
+    (SELECT data FROM events WHERE stream = s.run AND seq = s.error_seq),
+    h.far_side, h.connection, h.why, h.since
 FROM (
-    SELECT * FROM steps WHERE run = :run
+    SELECT *, {step_state} AS shown_state FROM steps WHERE run = :run
         [[AND step IN :ids]]
         [[AND step > :last_step]]
         [[AND node = :node]]
         [[AND {step_state} IN :states]]
         [[AND phase = :phase]]
         [[AND bundle = :bundle]]
-        [[:troubled? AND (error_seq IS NOT NULL OR attempts > 1)]]
+        [[:troubled? AND (error_seq IS NOT NULL OR attempts > 1
+            OR step IN (SELECT step FROM held_steps WHERE run = :run))]]
     ORDER BY step LIMIT :limit
 ) s
+LEFT JOIN held_steps h ON h.run = s.run AND h.step = s.step
 ORDER BY s.step
 
 -- name: node_counts

@@ -90,6 +90,7 @@ CREATE TABLE passes (
 ) WITHOUT ROWID;
 
 -- `bundle` is the positions joined by dots. `last_seq` is the last event that is about the step.
+-- A success clears `error_seq`. One that a question has found points it at the answer, so that it counts as trouble.
 -- `input_seq` is the last that made its input anew from a corrected item, while it had a record.
 CREATE TABLE steps (
     run TEXT,
@@ -137,6 +138,7 @@ CREATE TABLE labels (
 ) WITHOUT ROWID;
 
 -- `bundle_order` is the positions at a fixed width, so that they sort as text.
+-- `waits_for` is the far side whose return resumes it.
 -- `ordered_pass` is the pass whose order last reopened or superseded the record, and null if its own timer did.
 CREATE TABLE incomplete (
     id TEXT,
@@ -172,6 +174,90 @@ CREATE TABLE corrected_items (
     bundle_order TEXT,
     seq BIGINT,
     PRIMARY KEY (run, bundle_order)
+) WITHOUT ROWID;
+
+-- The steps that are held, and with no `why` those that were. `since` is when that reason began.
+CREATE TABLE held_steps (
+    run TEXT,
+    step BIGINT,
+    workflow TEXT,
+    node TEXT,
+    far_side TEXT,
+    connection TEXT,
+    why TEXT,
+    since BIGINT,
+    PRIMARY KEY (run, step)
+) WITHOUT ROWID;
+CREATE INDEX steps_held_now ON held_steps (far_side, why) WHERE why IS NOT NULL;
+
+-- Each time that a step was held for an outage. A run's events name no outage, so the time tells which.
+CREATE TABLE outage_steps (
+    run TEXT,
+    seq BIGINT,
+    step BIGINT,
+    far_side TEXT,
+    at BIGINT,
+    PRIMARY KEY (run, seq)
+) WITHOUT ROWID;
+CREATE INDEX outage_steps_by_time ON outage_steps (far_side, at, step);
+
+-- Until it has `ended`, `ends_at` is when it will unless a further event says otherwise.
+CREATE TABLE outages (
+    id TEXT,
+    far_side TEXT,
+    began_at BIGINT,
+    ends_at BIGINT,
+    ended BOOLEAN,
+    PRIMARY KEY (id)
+) WITHOUT ROWID;
+CREATE INDEX outages_not_ended ON outages (ends_at) WHERE ended IS NULL;
+
+-- `connection` is empty for a node that uses none. `held` is as it was last judged.
+CREATE TABLE outage_nodes (
+    outage TEXT,
+    workflow TEXT,
+    node TEXT,
+    phase TEXT,
+    connection TEXT,
+    asks BOOLEAN,
+    held BOOLEAN,
+    since BIGINT,
+    PRIMARY KEY (outage, workflow, node, phase, connection, asks)
+) WITHOUT ROWID;
+
+CREATE TABLE connections (
+    name TEXT,
+    revision TEXT,
+    far_side TEXT,
+    deployed_seq BIGINT,
+    PRIMARY KEY (name)
+) WITHOUT ROWID;
+
+CREATE TABLE connection_revisions (
+    name TEXT,
+    seq BIGINT,
+    revision TEXT,
+    at BIGINT,
+    actor TEXT,
+    reason TEXT,
+    PRIMARY KEY (name, seq)
+) WITHOUT ROWID;
+
+-- In this table and the next, `name` is a connection or an origin.
+CREATE TABLE paces (
+    name TEXT,
+    per_second DOUBLE PRECISION,
+    slowed_at BIGINT,
+    paused_until BIGINT,
+    PRIMARY KEY (name)
+) WITHOUT ROWID;
+CREATE INDEX paces_by_age ON paces (paused_until);
+
+-- `placed_seq` is null once the hold has been lifted.
+CREATE TABLE operator_holds (
+    name TEXT,
+    placed_seq BIGINT,
+    PRIMARY KEY (name)
 ) WITHOUT ROWID;
 
 -- When a step last succeeded at each far side. Each partition has its own row, so projectors share none.
