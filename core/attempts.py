@@ -53,6 +53,7 @@ class Fail:
     expected: bool = False  # goes straight to the `error` port, if that is wired
     final: bool = False  # another attempt would be pointless
     stops_run: bool = False  # fails the run, whatever `onError` says
+    elsewhere: bool = False  # it did not come from the step's far side, and says nothing of that
     excuse: Excuse | None = None  # why it uses up no attempt, which no node decides
 
 

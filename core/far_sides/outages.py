@@ -59,17 +59,21 @@ class Outages:
         watch.visited_at, watch.last = now, visit
         if (visit.went_at or 0) < watch.turned_at:
             return True  # it went before the node was released
+        if (asked_about := self._asked_about(caller)) and asked_about.row:
+            asked_about.count_failure(visit, now)  # or a slow loop of writes would never make a row
         if not (watch.count_failure(visit, now) or self._is_enough_alone(watch, visit, outcome)):
             return False
         watch.begin(now)
         self._hold_line(watch, now)
         return True
 
+    def _asked_about(self, caller: Caller) -> Watch | None:
+        return self.watches.get(replace(caller, asks=False)) if caller.asks else None
+
     def _is_enough_alone(self, watch: Watch, visit: Visit, outcome: Fail | TimedOut) -> bool:
         """As on a connection, it is for a question about a node that is held."""
-        caller = watch.caller
-        asked_about = self.watches.get(replace(caller, asks=False)) if caller.asks else None
-        if caller.connection is None and not (asked_about and asked_about.is_held):
+        asked_about = self._asked_about(watch.caller)
+        if watch.caller.connection is None and not (asked_about and asked_about.is_held):
             return False
         # One that has waited until others were answered fails by itself, and would stop them again and again.
         return was_last_try(visit, outcome) and not (visit.step.tally.waited_out and watch.proven)

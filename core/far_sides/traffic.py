@@ -81,7 +81,7 @@ class Traffic:
 
     def success_needed_since(self, visit: Visit, outcome: Outcome, now: Instant) -> Instant | None:
         """Of a rate limit that has no excuse: a success there since this time would give it one."""
-        if not isinstance(outcome, Fail) or outcome.error.kind != "rate-limit" or outcome.excuse:
+        if not isinstance(outcome, Fail) or verdicts.verdict_on(outcome) != "rate-limit" or outcome.excuse:
             return None
         return verdicts.success_needed_since(visit, outcome, now, self.known.max_hold_seconds(_caller(visit)))
 

@@ -18,6 +18,8 @@ Verdict = Literal["succeeded", "answered", "rate-limit", "unavailable", "none"]
 def verdict_on(outcome: Outcome) -> Verdict:
     if not isinstance(outcome, Fail):
         return "unavailable" if isinstance(outcome, TimedOut) else "succeeded"
+    if outcome.elsewhere:
+        return "none"
     if outcome.error.unavailable:
         return "unavailable"
     if outcome.error.kind in ("connection", "timeout", "lost"):

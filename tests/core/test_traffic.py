@@ -9,7 +9,7 @@ import pytest
 
 from mulligan.core import commands as c
 from mulligan.core import events as e
-from mulligan.core.attempts import Emit, Fail
+from mulligan.core.attempts import Answer, Emit, Fail
 from mulligan.core.clock import SECOND, after
 from mulligan.core.connection import Connection
 from mulligan.core.failure import Failure
@@ -44,7 +44,7 @@ class World(Story):
         self.clock.at((after(self.now, 0.05), 0), partial(self.end, stream, effect.step, outcome))
 
     def connect(self, **keys):
-        shop = Connection("shop", "1", "https://shop", "{}", **keys)
+        shop = Connection("shop", "1", "https://shop", '{"url": "https://shop"}', **keys)
         self.order(c.DeployConnections, workflow="", connections=(shop,))
 
     def feed(self, rows, name="flow", concurrency=8, **keys):
@@ -155,12 +155,32 @@ def test_a_restart_keeps_the_hold_and_probes_before_it_gives_up():
     assert (world.run("flow").status, len(world.bodies(e.OutageBegan))) == ("succeeded", 1)
 
 
-def test_a_probe_that_says_yes_while_the_steps_fail_does_not_keep_them_for_ever():
+def test_a_probe_that_says_yes_while_the_steps_fail_does_not_keep_them_for_ever(monkeypatch):
     world = World(down_for(10_000))
-    world.connect(probe=Action("set", '{"value": 1}'), max_hold_seconds=100)
+    world.connect(probe=Action("test:work"), max_hold_seconds=100)
+
+    async def healthy(*_):
+        return OK
+
+    monkeypatch.setattr("mulligan.runtime.memory.traffic.probe", healthy)
     run = world.feed(1, connection="shop")
     world.wait(200)
     assert [step.error.code for step in run.records.values()] == ["FAR_SIDE_DOWN"]
+
+
+@pytest.mark.parametrize("concurrency", [1, 2, 8])
+@pytest.mark.parametrize("after_seconds", [1, 30])
+@pytest.mark.parametrize("down_seconds", [60, 200])
+def test_writes_that_can_ask_leave_nothing_in_doubt(concurrency, after_seconds, down_seconds):
+    def answer(now, step):
+        return DOWN if now < down_seconds else Answer(NULL, None) if step.asks else OK
+
+    world = World(answer)
+    asks = {"nodeSlug": "test:work", "config": {"at": "https://shop"}, "found": "${{ result }}"}
+    keys = {"nodeSlug": "test:once", "reconcile": {**asks, "afterSeconds": after_seconds}}
+    run = world.feed(40, concurrency=concurrency, **keys)
+    world.wait(500)
+    assert (run.status, run.records, len(world.times(OK))) == ("succeeded", {}, 40)
 
 
 def test_two_workflows_find_a_pace_that_nobody_has_stated():

@@ -77,7 +77,7 @@ class Player:
         self.story.order(c.Fire, run="run")
 
     def connect(self, name, at="https://shop", **keys):
-        connection = Connection(name, f"{name} at {at}", at, "{}", **keys)
+        connection = Connection(name, f"{name} at {at}", at, json.dumps({"url": at}), **keys)
         self.story.order(c.DeployConnections, workflow="", connections=(connection,))
 
     def hold(self, name):
