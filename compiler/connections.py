@@ -7,7 +7,6 @@ from typing import Any
 from pydantic import ValidationError
 
 from ..core.connection import Connection
-from ..core.far_sides.decide import MAX_CONNECTIONS
 from ..core.ids import derived_id
 from ..core.origins import origin_of
 from ..core.plan import Action, Retry
@@ -35,9 +34,6 @@ class CompiledConnections:
 def compile_connections(data: dict[str, Any], catalog: Catalog, report: Report) -> CompiledConnections:
     shape = read_shape(ConnectionsShape, data, Section(report, (), "the file of connections"))
     entries = shape.connections if shape else {}
-    if len(entries) > MAX_CONNECTIONS:
-        message = f"the file has more than the limit of {MAX_CONNECTIONS:,} connections"
-        raise report.fatal(("connections",), message)
     connections = [
         _connection(
             name, entry, catalog, Section(report, ("connections", name), f"connection {quoted(name)}")

@@ -1,6 +1,7 @@
-"""The JSON Schema of a workflow file, for editors. `validate` checks more than a schema can."""
+"""The JSON Schema of workflows and files of connections, for editors. `validate` checks more than it can."""
 
 import re
+from contextlib import suppress
 from typing import Any
 
 from pydantic.json_schema import GenerateJsonSchema, models_json_schema
@@ -8,8 +9,10 @@ from pydantic.json_schema import GenerateJsonSchema, models_json_schema
 from ..nodes.catalog import Catalog
 from ..nodes.interface import NodeType
 from ..triggers import KINDS
+from ..triggers.keys import NAME_SCHEMA
 from .document import NODE_LIMIT
-from .shapes import EdgeShape, NodeShape, WorkflowShape
+from .shapes import ConnectionShape, EdgeShape, NodeShape, WorkflowShape
+from .written import ANY_CONNECTION
 
 Schema = dict[str, Any]
 
@@ -31,7 +34,9 @@ def _reference(name: str) -> Schema:
 
 
 def workflow_schema(catalog: Catalog) -> Schema:
-    models = [(model, "validation") for model in (WorkflowShape, NodeShape, EdgeShape, *KINDS)]
+    models = [
+        (model, "validation") for model in (WorkflowShape, NodeShape, EdgeShape, ConnectionShape, *KINDS)
+    ]
     definitions: Schema = models_json_schema(models, schema_generator=_Generator)[1]["$defs"]  # type: ignore[arg-type]
     root = definitions.pop(WorkflowShape.__name__)
     keys = root["properties"]
@@ -46,13 +51,36 @@ def workflow_schema(catalog: Catalog) -> Schema:
     for name in ("NodeShape", "StepShape", "ReconcileShape"):
         definitions[name]["properties"]["nodeSlug"]["enum"] = [node.slug for node in declared]
         definitions[name]["allOf"] = [_reference("Configs")]
+    keys["connections"] = _connections(definitions)
+    of_a_workflow = {"required": root.pop("required")}
     return {
         "$schema": "https://json-schema.org/draft/2020-12/schema",
         **root,
         "title": "Mulligan workflow",
-        "description": "A workflow: its nodes, the edges between them, and its triggers.",
+        "description": "A workflow with its nodes, edges and triggers, or else only `connections`.",
+        "if": {"required": ["connections"]},
+        "then": {"propertyNames": {"enum": ["$schema", "connections"]}},
+        "else": of_a_workflow,
         "$defs": definitions,
     }
+
+
+def _connections(definitions: Schema) -> Schema:
+    """`auth` and `headers` are those of http-request."""
+    [request] = (rule["then"] for rule in definitions["Configs"]["allOf"] if _slug_of(rule) == "http-request")
+    keys = request["properties"]["config"]["properties"]
+    definitions[ConnectionShape.__name__]["properties"] |= {key: keys[key] for key in ("auth", "headers")}
+    return {
+        "type": "object",
+        "description": "Connections by name, in a file that holds nothing else.",
+        "propertyNames": NAME_SCHEMA,
+        "additionalProperties": _reference(ConnectionShape.__name__),
+        "minProperties": 1,
+    }
+
+
+def _slug_of(rule: Schema) -> str:
+    return str(rule["if"]["properties"]["nodeSlug"]["const"])
 
 
 def _when_slug(node: NodeType, definitions: Schema) -> Schema:
@@ -67,11 +95,28 @@ def _when_slug(node: NodeType, definitions: Schema) -> Schema:
     if node.role == "loop":
         config.setdefault("properties", {})["label"] = {"type": "string"}
     then: Schema = {"properties": {"config": config}}
-    if config.get("required"):
-        then["required"] = ["config"]
-    else:
-        config["type"] = ["object", "null"]
+    required, supplied = config.pop("required", []), _supplied_by_connections(node)
+    config["type"] = ["object", "null"]
+    then |= {
+        "if": {"required": ["connection"]},
+        "then": _requiring([key for key in required if key not in supplied]),
+        "else": _requiring(required),
+    }
     return {"if": {"properties": {"nodeSlug": {"const": node.slug}}, "required": ["nodeSlug"]}, "then": then}
+
+
+def _requiring(keys: list[str]) -> Schema:
+    return (
+        {"required": ["config"], "properties": {"config": {"type": "object", "required": keys}}}
+        if keys
+        else {}
+    )
+
+
+def _supplied_by_connections(node: NodeType) -> set[str]:
+    with suppress(Exception):  # a plugin's function need not expect an empty config
+        return set(node.on_connection({}, ANY_CONNECTION)) if node.on_connection else set()
+    return set()
 
 
 def _relaxed(schema: Schema) -> Schema:

@@ -20,7 +20,7 @@ _Answer = TypeVar("_Answer")
 _WAIT_ON_A_TIMER = ("wait", "poll")
 # The real one is known only when an attempt starts.
 _ANY_HOST = "https://connection.invalid"
-_ANY_CONNECTION = {"url": f"{_ANY_HOST}/path"}
+ANY_CONNECTION = {"url": f"{_ANY_HOST}/path"}
 _NAMES_A_HOST = re.compile(r"\s*([a-z][a-z0-9+.-]*:)?//", re.IGNORECASE)
 
 
@@ -88,7 +88,7 @@ def check_config(written: Written, declared: NodeType) -> None:
     elif declared.on_connection and str(written.config.get("url")).startswith("/"):
         hint = "give the whole URL, or name one beside `config`, as in `connection: shop`"
         written.at("config", "url").error("`url` is a path, and there is no `connection`", hint)
-        written = replace(written, config={**written.config, **_ANY_CONNECTION})
+        written = replace(written, config={**written.config, **ANY_CONNECTION})
     section = replace(written.at("config"), subject=f"the config of {written.subject}")
     try:
         declared.validate(written.config)
@@ -128,7 +128,7 @@ def _on_connection(written: Written, declared: NodeType) -> dict[str, Any] | Non
 
     def merged(config: dict[str, Any]) -> dict[str, Any] | None:
         try:
-            return dict(merge(config, _ANY_CONNECTION))
+            return dict(merge(config, ANY_CONNECTION))
         except NodeError as error:
             written.at("config").error(error.message.replace(_ANY_HOST, "…"))
             return None

@@ -8,12 +8,12 @@ from collections.abc import Iterable
 from typing import Any, TypeVar, get_args, get_type_hints
 
 from ..core.plan import Plan
-from .alert import AlertShape, RunEndedShape
+from .alert import AlertShape, OutageShape, RunEndedShape
 from .kind import TriggerShape
 from .schedule import ScheduleShape
 from .webhook import WebhookShape
 
-KINDS: tuple[type[TriggerShape], ...] = (ScheduleShape, WebhookShape, RunEndedShape, AlertShape)
+KINDS: tuple[type[TriggerShape], ...] = (ScheduleShape, WebhookShape, RunEndedShape, AlertShape, OutageShape)
 
 BY_TYPE = {name: kind for kind in KINDS for name in get_args(kind.model_fields["type"].annotation)}
 

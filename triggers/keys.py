@@ -21,7 +21,8 @@ def _safe_name(name: str) -> str:
     return name
 
 
-Name = Annotated[str, AfterValidator(_safe_name), WithJsonSchema({"type": "string", "pattern": _NAME})]
+NAME_SCHEMA = {"type": "string", "pattern": _NAME}
+Name = Annotated[str, AfterValidator(_safe_name), WithJsonSchema(NAME_SCHEMA)]
 
 
 class Shape(BaseModel):

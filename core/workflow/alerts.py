@@ -1,4 +1,4 @@
-"""Alerts: what happens to one workflow fires those that watch for it.
+"""Alerts: what happens to one workflow, or to a far side, fires the workflows that watch for it.
 
 An event is matched against the deployments of its own time, and the firing's id derives from the event. So
 whoever comes to an event a second time asks for the same runs, which the engine then finds to exist.
@@ -13,7 +13,7 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from .. import events as e
-from ..clock import Instant, rfc3339
+from ..clock import SECOND, Instant, rfc3339
 from ..commands import Fire
 from ..failure import Failure
 from ..ids import derived_id, firing_id
@@ -43,7 +43,7 @@ def firings(watcher: str, deployments: Sequence[Deployment], events: Sequence[e.
         for alert in next((alerts for since, alerts in standing if since <= event.at), ()):
             name, particulars = _OCCASIONS[type(event.body)]
             if alert.type == name and event.workflow != watcher:
-                facts: _Facts = {"event": name, "at": rfc3339(event.at), "workflow": event.workflow}
+                facts: _Facts = {"event": name, "at": rfc3339(event.at), "workflow": event.workflow or None}
                 facts |= {"revision": event.revision, **particulars(event, event.body)}
                 if _passes_filters(alert, facts):
                     yield _firing(watcher, alert, event, facts)
@@ -98,10 +98,28 @@ def _deactivated(event: e.Event, body: e.WorkflowDeactivated) -> _Facts:
     return {"run": body.last_run, "actor": body.actor, "reason": body.reason}
 
 
+def _outage_began(event: e.Event, body: e.OutageBegan) -> _Facts:
+    first = body.caller
+    return _outage(body) | {"workflow": first.workflow, "node": first.node, "connection": first.connection}
+
+
+def _outage_ended(event: e.Event, body: e.OutageEnded) -> _Facts:
+    seconds = (body.ended_at - body.began_at) // SECOND
+    return _outage(body) | {"endedAt": rfc3339(body.ended_at), "seconds": seconds, "reason": body.why}
+
+
+def _outage(body: e.OutageBegan | e.OutageEnded) -> _Facts:
+    """Both triggers give the same keys, so that one workflow can serve both."""
+    facts: _Facts = {"id": body.outage, "farSide": body.far_side, "beganAt": rfc3339(body.began_at)}
+    return facts | dict.fromkeys(("endedAt", "seconds", "reason", "node", "connection"))
+
+
 _OCCASIONS: dict[type[e.Body], tuple[str, Callable[[e.Event, Any], _Facts]]] = {
     e.RunFinished: ("run-ended", _run_ended),
     e.RunMissed: ("run-missed", _run_missed),
     e.WorkflowDeactivated: ("workflow-deactivated", _deactivated),
+    e.OutageBegan: ("outage-began", _outage_began),
+    e.OutageEnded: ("outage-ended", _outage_ended),
 }
 """For each event that raises alerts: the type of the triggers that watch for it, and what they are told."""
 _TYPES = {name for name, _ in _OCCASIONS.values()}

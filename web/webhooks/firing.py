@@ -1,5 +1,6 @@
 """Firing webhooks, and waiting for the runs of those that are sync."""
 
+from dataclasses import replace
 from typing import Any, Literal, NotRequired
 
 from typing_extensions import TypedDict
@@ -63,7 +64,8 @@ async def call(
     proven: bool = False,
 ) -> WebhookAnswer:
     """Fire, and wait for the run's end. If time runs out, the run goes on."""
-    firing, payloads = await _firing(service, workflow, trigger, payload, key, proven), service.store.payloads
+    firing = replace(await _firing(service, workflow, trigger, payload, key, proven), awaited=True)
+    payloads = service.store.payloads
     with service.endings.awaited(firing.run, timeout_seconds) as wait:
         taken_here = await service.deliver(firing)
         if key or not taken_here:  # the run of a repeated key may have ended long ago
