@@ -19,7 +19,7 @@ COMMANDS: dict[str, dict[str, tuple[str, str]]] = {
     "Start here": {
         "demo": ("demo.command:demo", "Watch a workflow fail and recover"),
         "practice": ("demo.command:practice", "Start a flaky shop to try workflows on"),
-        "validate": ("commands.definitions:validate", "Check workflow files"),
+        "validate": ("commands.definitions:validate", "Check workflow and connections files"),
         "run": ("commands.execution:run", "Start a run and follow it"),
     },
     "See what happened": {
@@ -44,7 +44,7 @@ COMMANDS: dict[str, dict[str, tuple[str, str]]] = {
     },
     "Run as a service": {
         "serve": ("commands.serve:serve", "Run the engine, schedules, API and console"),
-        "deploy": ("commands.workflows:deploy", "Deploy workflow files with their triggers"),
+        "deploy": ("commands.workflows:deploy", "Deploy workflows and connections"),
         "workflows": ("commands.workflows:workflows", "List the deployed workflows"),
         "activate": ("commands.workflows:activate", "Let a workflow's triggers start runs"),
         "deactivate": ("commands.workflows:deactivate", "Turn a workflow's firings into missed runs"),
@@ -59,7 +59,7 @@ COMMANDS: dict[str, dict[str, tuple[str, str]]] = {
     },
     "Reference": {
         "nodes": ("commands.definitions:nodes", "List the nodes, or describe one"),
-        "schema": ("commands.definitions:schema", "Print the JSON Schema of a workflow file"),
+        "schema": ("commands.definitions:schema", "Print the JSON Schema of the files"),
     },
 }
 """By section of the help, each command's `module:attribute` (a function or a `Typer`) and its summary."""

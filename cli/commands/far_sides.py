@@ -86,7 +86,7 @@ def _connection_row(connection: Connection) -> Row:
         connection["url"],
         status(connection["state"]),
         _per_second(connection["pace"]),
-        ", ".join(filter(None, (_per_second(limit), most and f"{most:,} at once"))),
+        ", ".join(filter(None, (_per_second(limit), f"{most:,} at once" if most else ""))),
         (f"{connection['held']:,}", "yellow" if connection["held"] else "dim"),
         _why(connection),
     )

@@ -73,7 +73,8 @@ def _converter(shape: Shape) -> Convert:
             convert = _converter(item)
             return lambda items, values: {name: convert(each, values) for name, each in items.items()}
         case Part(kind):
-            return _part(kind)
+            # Not looked up yet, as an action's `reconcile` holds an action.
+            return lambda part, values: _part(kind)(part, values)
         case Either(branches):
             # Several branches are only ever the forms of a value, which all convert alike.
             convert = _converter(branches[0])
