@@ -38,6 +38,7 @@ class QuestionAnswered(StepEvent):
     """What the far side answered."""
     found: bool
     """Whether the far side has the write."""
+    port: str | None
     output: Value | None
     far_side: str | None
 

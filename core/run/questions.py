@@ -41,9 +41,8 @@ def end(decider: Decider, step: Step, outcome: Outcome) -> None:
     ending = *step.where, step.attempts.count, max(0, decider.moment.now - step.attempts.began_at) / SECOND
     if isinstance(outcome, Answer):
         found = outcome.output is not None
-        decider.record(
-            e.QuestionAnswered(*ending, outcome.result, found, outcome.output, step.attempts.far_side)
-        )
+        answer = outcome.result, found, step.node.main_port if found else None, outcome.output
+        decider.record(e.QuestionAnswered(*ending, *answer, step.attempts.far_side))
         if found:
             steps.resolve(decider, step)
         else:

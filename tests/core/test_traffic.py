@@ -143,7 +143,8 @@ def test_an_outage_with_no_traffic_ends_after_an_hour_and_holds_nothing_more():
     world.order(c.CancelRun, run=run.id)
     world.wait(3600)
     assert [body.why for body in world.bodies(e.OutageEnded)] == ["no-traffic"]
-    assert world.start(run.plan, run="later") and not world.bodies(e.StepHeld, "later")
+    world.start(run.plan, run="later")
+    assert not world.bodies(e.StepHeld, "later")
 
 
 def test_a_restart_keeps_the_hold_and_probes_before_it_gives_up():

@@ -46,7 +46,7 @@ def _question_answered(run: Run, step: Step, body: e.QuestionAnswered, event: e.
     step.question, step.effect.unknown = None, False
     run.effects.doubtful.pop(step.id, None)
     if body.found:
-        succeeded(run, step, step.node.main_port, body.output)
+        succeeded(run, step, body.port, body.output)
     else:
         step.error = step.error and replace(step.error, effect="none")
         tree.set_spent(run, step, False)
