@@ -79,8 +79,9 @@ class _Decider:
             )
 
     def _require_as_seen(self, order: c.Order, name: str) -> None:
+        subject = f"the far side {name}" if "://" in name else f"connection '{name}'"
         require_unchanged(
-            order, self.state.changed.get(name, 0), f"{name} has been deployed, held or released"
+            order, self.state.changed.get(name, 0), f"{subject} has been deployed, held or released"
         )
 
     # Reports
