@@ -103,6 +103,7 @@ class Control:
                     self.background.spawn(self._claim(request))
         for admission, requests in about_steps.items():
             admission.carry_out(requests)
+        self.news.attend()
         self.nudge()
 
     def _report(self, report: v.Report) -> None:

@@ -24,7 +24,7 @@ class News:
         self._clock = asyncio.get_running_loop().time
         self._asked_at = -math.inf  # for the last answer
         self._behind = 1  # how often it has fallen behind since it last caught up
-        self._in_trouble = False
+        self._in_trouble = self._sleeps = False
         self._wanted = asyncio.Event()
         self._waiters: list[asyncio.Future[None]] = []
 
@@ -34,6 +34,11 @@ class News:
 
     def want(self) -> None:
         self._wanted.set()
+
+    def attend(self) -> None:
+        """The traffic has moved, and may now wait for news."""
+        if self._sleeps and self._traffic.expects_news:
+            self.want()
 
     @property
     def is_fresh(self) -> bool:
@@ -49,8 +54,9 @@ class News:
 
     async def follow_for_ever(self) -> None:
         while True:
+            self._sleeps = not self._traffic.expects_news
             with suppress(TimeoutError):
-                async with asyncio.timeout(_IDLE_SECONDS if self._traffic.expects_news else None):
+                async with asyncio.timeout(None if self._sleeps else _IDLE_SECONDS):
                     await self._wanted.wait()
             asked_at, waiters, self._waiters = self._clock(), self._waiters, []
             if events := await self._read():
