@@ -37,6 +37,10 @@ def clipped(text: str, characters: int) -> str:
     return text if len(text) <= characters else text[: characters - 1] + "…"
 
 
+def rate(per_second: float) -> str:
+    return f"{per_second:,.0f} a second" if per_second >= 100 else f"{per_second:.3g} a second"
+
+
 def sentence(message: object, *, whole: bool = True) -> str:
     """One of Mulligan's own messages. A `whole` one gets a capital and a full stop."""
     text = explained(message, CONTROLS)

@@ -2,9 +2,12 @@
 
 from typing import Any
 
+from ...core import exact_json
 from ...operations.answers.failures import split_cause
 from ...operations.nouns import Operations
+from ...operations.runs.steps import Question
 from ...operations.wording.narration import counted, duration
+from .formats import rate
 from .layout import Node
 from .payloads import payloads_of
 from .states import ENDINGS
@@ -17,6 +20,7 @@ _AFTER_FAILURE = {
     "ignore": "Emit nothing, and let the rest go on",
     "break": "Park the step as an incomplete execution",
 }
+_IN_AN_OUTAGE = {"hold": "Always held", "proceed": "Not held: it uses its attempts"}
 
 
 async def inspect(client: Operations, run: str, step: int, at: int | None = None) -> dict[str, Any]:
@@ -29,9 +33,21 @@ async def inspect(client: Operations, run: str, step: int, at: int | None = None
     return {
         **found,
         "attempts": [(each, ENDINGS.get(each["ending"] or "", "running")) for each in found["attempts"]],
+        "questions": [
+            {**question, "attempt": each["attempt"], **_answer_to(question)}
+            for each in found["attempts"]
+            for question in each["questions"]
+        ],
         "payloads": payloads_of(values),
         "settings": settings_of(nodes.get(about["node"]), about["phase"]),
     }
+
+
+def _answer_to(question: Question) -> dict[str, Any]:
+    state, shown = "unanswered" if question["error"] else "asking", {"Question": question["config"]}
+    if question["found"] is not None:
+        state, shown["Answer"] = "found" if question["found"] else "not-found", question["result"]
+    return {"state": state, "payloads": payloads_of(shown)}
 
 
 def settings_of(node: Node | None, phase: str = "main") -> list[tuple[str, str]]:
@@ -43,16 +59,21 @@ def settings_of(node: Node | None, phase: str = "main") -> list[tuple[str, str]]
         repeating = f"Safe, with the idempotency key {key}"
     settings = [
         ("Node type", action["slug"]),
+        *([("Connection", action["connection"])] if action["connection"] else []),
         ("Retries", _retries(action)),
         ("Timeout", duration(action["timeoutSeconds"]) + ("" if action["timeoutStated"] else " (default)")),
         ("Repeating", repeating),
     ]
+    if action["reconcile"]:
+        settings += _reconcile(action["reconcile"])
+    if node["onOutage"]:
+        settings.append(("On outage", _IN_AN_OUTAGE[node["onOutage"]]))
     if phase == "main":
         settings.append(("On error", _on_error(node["onError"])))
         companions = (("Undo", node["undo"]), ("Confirm", node["confirm"]))
         settings += [(name, companion["slug"]) for name, companion in companions if companion]
     if node["perSecond"]:
-        settings.append(("Rate limit", f"{node['perSecond']:g} a second"))
+        settings.append(("Rate limit", rate(node["perSecond"])))
     return settings
 
 
@@ -66,6 +87,21 @@ def _retries(action: dict[str, Any]) -> str:
         f"up to {duration(retry['maxBackoffSeconds'])}, jitter {retry['jitter']:.0%}; "
         f"after {', '.join(retry['retryOn'])}"
     )
+
+
+def _reconcile(reconcile: dict[str, Any]) -> list[tuple[str, str]]:
+    asker = reconcile["action"]
+    on = f" on the connection {asker['connection']}" if asker["connection"] else ""
+    return [
+        ("Reconcile", f"In doubt, ask by {asker['slug']}{on} after {duration(reconcile['afterSeconds'])}"),
+        ("Found if", _as_written(reconcile["found"])),
+        ("Output if found", _as_written(reconcile["output"]) if reconcile["output"] else "The result"),
+    ]
+
+
+def _as_written(json_text: str) -> str:
+    data = exact_json.loads(json_text)
+    return data if isinstance(data, str) else json_text
 
 
 def _on_error(on_error: dict[str, Any]) -> str:

@@ -20,6 +20,7 @@ _MACROS = {
     "ui": "parts.html",
     "form": "forms.html",
     "tables": "tables.html",
+    "holds": "holds.html",
     "draw": "drawings.html",
     "inspector": "inspector.html",
 }
@@ -67,6 +68,7 @@ def _environment() -> Environment:
         time=formats.time_tag,
         number="{:,}".format,
         counted=counted,
+        rate=formats.rate,
         clipped=formats.clipped,
         sentence=formats.sentence,
         why_skipped=partial(why_skipped, wording=formats.CONTROLS),

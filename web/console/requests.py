@@ -87,8 +87,11 @@ class PageRequest:
 
     @property
     def subject_as_seen(self) -> str:
-        """For an order that is refused if its subject has changed since the form was made."""
-        return self.subject if (seen := self.number("seen")) is None else f"{self.subject}@{seen}"
+        return self.as_seen(self.subject)
+
+    def as_seen(self, name: str) -> str:
+        """For an order that is refused if what it names has changed since the form was made."""
+        return name if (seen := self.number("seen")) is None else f"{name}@{seen}"
 
     def all_seen(self) -> tuple[str, ...]:
         """The same for each thing that a preview stood for."""

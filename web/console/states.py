@@ -22,6 +22,8 @@ _LOOKS = {
     # The states of steps come first, the one that most needs a person at the top.
     "failed": Look("failed", "bad", "cross"),
     "parked": Look("parked", "warn", "pause"),
+    "held": Look("held", "warn", "hourglass"),
+    "asking": Look("asking", "busy", "question"),
     "retrying": Look("retrying", "busy", "again"),
     "running": Look("running", "busy", "spin"),
     "waiting": Look("waiting", "busy", "clock"),
@@ -49,6 +51,15 @@ _LOOKS = {
     "deactivated": Look("deactivated", "bad", "slash"),
     "timed-out": Look("timed out", "bad", "clock"),
     "lost": Look("lost", "bad", "alert"),
+    "found": Look("found", "good", "check"),
+    "not-found": Look("not found", "quiet", "slash"),
+    "unanswered": Look("still in doubt", "bad", "question"),
+    "ok": Look("ok", "good", "check"),
+    "slowed": Look("slowed", "busy", "clock"),
+    "down": Look("down", "bad", "cross"),
+    "recovering": Look("recovering", "busy", "again"),
+    "recovered": Look("recovered", "good", "check"),
+    "no-traffic": Look("no traffic", "quiet", "slash"),
 }
 _URGENCY = {state: rank for rank, state in enumerate(_LOOKS)}
 

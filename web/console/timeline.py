@@ -1,18 +1,21 @@
-"""Steps as rows of bars on one time axis: attempts, the waits between them, and timeouts."""
+"""Steps as rows of bars on one time axis: attempts, questions, and the waits and holds between them."""
 
 from bisect import bisect_right
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from ...core.clock import SECOND, Instant
-from ...operations.runs.steps import CHANGES_OF_A_STEP, Step
+from ...operations.runs.steps import CHANGES_OF_A_STEP, Change, Step
 from ...operations.wording.narration import duration
 from ...operations.wording.phrases import instant
-from .states import ENDINGS
+from .states import ENDINGS, look
 
 _OPENINGS = {"AttemptStarted": "running", "RetryScheduled": "backoff", "LoopStarted": "loop"}
-_OPENINGS |= dict.fromkeys(("WaitStarted", "ChildRequested"), "wait")
+_OPENINGS |= dict.fromkeys(("WaitStarted", "ChildRequested", "QuestionScheduled"), "wait")
+_OPENINGS |= {"StepHeld": "held", "QuestionAsked": "asking"}
 _WAITS = {"backoff": "Backoff", "wait": "Waiting", "loop": "Running its bundles", "more": "Further attempts"}
+_WAITS |= {"held": "Held"}
+_QUESTIONS = ("asking", "found", "not-found", "unanswered")
 _SETBACKS = ENDINGS.keys() - {"AttemptSucceeded"}
 _FOLDED_SHARE = 0.06
 
@@ -28,10 +31,24 @@ class Bar:
     ended_at: Instant
     left: float = 0.0
     width: float = 0.0
+    probe: bool = False
+    excused: bool = False
+
+    @property
+    def is_wait(self) -> bool:
+        return self.kind in _WAITS
+
+    @property
+    def is_question(self) -> bool:
+        return self.kind in _QUESTIONS
 
     @property
     def title(self) -> str:
-        what = _WAITS.get(self.kind) or f"Attempt {self.attempt} {self.kind.replace('-', ' ')}"
+        if self.is_question:
+            what = f"Question about attempt {self.attempt}, {look(self.kind).word}"
+        else:
+            what = _WAITS.get(self.kind) or f"Attempt {self.attempt} {look(self.kind).word}"
+        what += ", a probe" * self.probe + ", not counted" * self.excused
         return f"{what}: {duration((self.ended_at - self.began_at) / SECOND)}"
 
 
@@ -51,6 +68,7 @@ class Timeline:
     def __init__(self, steps: Sequence[Step], end: Instant, through: int | None) -> None:
         self.lanes = [_lane(step, end, through) for step in steps]
         bars = sorted((bar for lane in self.lanes for bar in lane.bars), key=lambda bar: bar.began_at)
+        self.bars = bars
         changes = (change for step in steps for change in step["changes"])
         self.setbacks = [change["seq"] for change in changes if change["type"] in _SETBACKS]
         self._knots: list[tuple[Instant, float]] = [(bars[0].began_at if bars else end, 0.0)]
@@ -104,6 +122,7 @@ class Timeline:
 def _lane(step: Step, end: Instant, through: int | None) -> Lane:
     bars: list[Bar] = []
     current: Bar | None = None
+    held = False
     state = step["state"] if through is None else "idle"
     changes, over_at = step["changes"], instant(step["finishedAt"]) if step["finishedAt"] else end
     for change in changes:
@@ -112,16 +131,27 @@ def _lane(step: Step, end: Instant, through: int | None) -> Lane:
             continue
         if through is not None and change["seq"] <= through:
             state = change["state"]
+        held = {"StepHeld": True, "StepReleased": False}.get(change["type"], held)
+        if current is not None and current.probe and change["type"] == "StepReleased":
+            continue  # the ending of the probe comes next
         if current is not None:
-            current.ended_at = max(at, current.began_at)
-            if current.kind == "running":
-                current.kind = ENDINGS.get(change["type"], "succeeded")
+            current.ended_at, current.kind = max(at, current.began_at), _ended(current.kind, change)
+        if change["excuse"] and bars:
+            bars[-1].excused = True
         current = None
         if kind := _OPENINGS.get(change["type"]):
-            current = Bar(kind, change["attempt"], change["seq"], at, max(at, over_at))
+            kind = "held" if held and kind in _WAITS else kind
+            probe = held and kind != "held"
+            current = Bar(kind, change["attempt"], change["seq"], at, max(at, over_at), probe=probe)
             bars.append(current)
     if len(changes) >= CHANGES_OF_A_STEP:
         last, at = changes[-1], instant(changes[-1]["at"])
         rest = Bar("more", None, last["seq"], at, max(at, over_at))
         bars = [bar for bar in bars if bar is not current] + [rest]
     return Lane(step, state, bars)
+
+
+def _ended(kind: str, change: Change) -> str:
+    if kind == "asking" and change["type"] == "QuestionAnswered":
+        return "found" if change["state"] == "succeeded" else "not-found"
+    return {"running": ENDINGS.get(change["type"], "succeeded"), "asking": "unanswered"}.get(kind, kind)

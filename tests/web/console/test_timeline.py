@@ -6,7 +6,14 @@ from mulligan.web.console.timeline import Timeline
 
 def timeline_of(*events, through=None):
     changes = [
-        {"seq": seq, "type": kind, "at": rfc3339(seconds * SECOND), "attempt": 1, "state": STATE_AFTER[kind]}
+        {
+            "seq": seq,
+            "type": kind,
+            "at": rfc3339(seconds * SECOND),
+            "attempt": 1,
+            "state": STATE_AFTER[kind],
+            "excuse": None,
+        }
         for seq, (seconds, kind) in enumerate(events, 1)
     ]
     return Timeline([{"state": "succeeded", "finishedAt": None, "changes": changes}], 10 * SECOND, through)

@@ -5,6 +5,7 @@ from starlette.responses import Response
 from ....client.filters import RunFilter
 from ....operations.arguments.filters import instant_of
 from ..chart import chart_of
+from ..holding import holding_now
 from ..requests import PageRequest, page
 
 _WINDOW_DAYS = 7
@@ -22,6 +23,7 @@ async def show(request: PageRequest) -> Response:
         "overview.html",
         rows=_ROWS,
         window_days=_WINDOW_DAYS,
+        holding=await holding_now(client, await client.connections.list()),
         failed=await client.runs.groups(failed),
         causes=await client.incomplete.groups(),
         missed=await client.missed.groups(),

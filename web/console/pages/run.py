@@ -9,7 +9,9 @@ from ....client.filters import IncompleteFilter, RunFilter, StepFilter
 from ....operations.answers.events import Event
 from ....operations.answers.failures import first_cause
 from ....operations.arguments.filters import check_words
-from ....operations.runs.lists import Run
+from ....operations.connections.states import Hold
+from ....operations.nouns import Operations
+from ....operations.runs.lists import HeldSteps, Run
 from ....operations.runs.progress import NodeCount
 from ....operations.wording.narration import narrate
 from ....operations.wording.phrases import instant
@@ -45,6 +47,7 @@ async def show(request: PageRequest) -> Response:
         start=start,
         retries=(await client.runs.list(RunFilter(retry_of=name), limit=3, brief=True))["items"],
         causes=await client.incomplete.groups(IncompleteFilter(run=name)) if run["incomplete"] else [],
+        waits=[(each, await _hold_behind(client, each)) for each in run["held"]],
         graph=run_graph(revision, counts["nodes"], [] if through else await client.runs.bundles(name)),
         through=through,
         event=event,
@@ -60,6 +63,12 @@ async def show(request: PageRequest) -> Response:
         history=await _history(request, name, through) if tab == "history" else None,
         **await _timeline(request, run, through),
     )
+
+
+async def _hold_behind(client: Operations, held: HeldSteps) -> Hold | None:
+    if held["why"] == "outage":
+        return None
+    return (await client.connections.show(held["connection"] or held["farSide"]))["hold"]
 
 
 async def _selection(
@@ -83,7 +92,7 @@ async def _selection(
 
 
 async def _timeline(request: PageRequest, run: Run, through: int | None) -> dict[str, Any]:
-    troubled = run["reason"] or run["incomplete"] or run["handledErrors"]
+    troubled = run["reason"] or run["incomplete"] or run["handledErrors"] or run["held"]
     which = request.text("steps") or ("troubled" if troubled and run["seq"] > 4 * _LANES else "all")
     only = StepFilter(node=request.text("of"), troubled=which == "troubled")
     found = await request.client.runs.steps(

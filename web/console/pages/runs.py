@@ -26,6 +26,7 @@ async def show(request: PageRequest) -> Response:
         since=instant_of(since) if since else None,
         until=instant_of(until) if until else None,
         handled_errors=bool(request.text("handled")),
+        held=bool(request.text("held")),
         parent=request.text("parent"),
         retry_of=request.text("retryOf"),
         cause=request.text("cause"),
