@@ -20,6 +20,7 @@ from ..terminal import json_text, messages, out, print_json, suggest
 from ..views.events import follow
 from ..views.fields import SHORT_ID
 from ..views.runs import print_run
+from .far_sides import show_far_sides
 from .shop import Shop
 
 
@@ -27,10 +28,11 @@ def demo(
     serve: Annotated[bool, Option("--serve", help="Open the console on a small company's last day.")] = False,
     port: Annotated[int, Option(min=0, max=65535, metavar="N", help="The port of --serve.")] = 8400,
 ) -> None:
-    """Run a bundled workflow against its own flaky service on loopback.
+    """Run bundled workflows against their own flaky services on loopback.
 
-    It shows retries, Retry-After, a timeout, a routed error, a parked bundle and its resume. It uses a
-    temporary store, whatever the settings say, and leaves nothing behind.
+    It shows retries, Retry-After, a timeout, a routed error, a parked bundle and its resume, and then an
+    outage, `reconcile` and a shared rate limit. It uses a temporary store, whatever the settings say, and
+    leaves nothing behind.
     """
     if serve:
         from .company.day import serve_demo  # the web layer is slow to import
@@ -45,6 +47,7 @@ def demo(
             run = await _next_morning(client, await _bad_night(client, shop))
             messages.lines([[], [(f"The shop has booked {', '.join(shop.booked)}.", "bold")], []])
             print_run(run)
+            await show_far_sides(client)
             suggest("Now try a workflow of your own", "run FILE")
             return exit_for_run(run["status"])
 

@@ -28,6 +28,14 @@ def test_the_demo_tells_its_story_and_leaves_nothing_behind(plain, tmp_path_fact
     run = result.json()
     assert (run["status"], run["passes"], run["handledErrors"], run["incomplete"]) == ("succeeded", 2, 1, 0)
     assert re.search("503.*429.*time.*422.*park.*resum", result.err, re.DOTALL | re.IGNORECASE)
+    for line in (
+        r"by PUT +[12]?\d requests while it was down, 200 rows arrived, 0 twice, 0 parked",
+        r"by POST +\d+ requests while it was down, \d+ rows arrived, 0 twice, (1?\d) parked \(\1 in doubt\)",
+        r"with reconcile +\d+ requests while it was down, 200 rows arrived, 0 twice, 0 parked",
+        r"as they are +429 for \d+ of \d+ requests, 120 rows arrived, 0 parked",
+        r"on a connection +429 for \d+ of \d+ requests, 120 rows arrived, 0 parked",
+    ):
+        assert re.search(f"^  {line}$", result.err, re.MULTILINE), result.err
     assert [*plain.folder.iterdir(), *scratch.iterdir()] == []
 
 
