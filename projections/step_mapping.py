@@ -6,7 +6,6 @@ from typing import Any
 from ..core import events as e
 from ..core.events import Event
 from ..core.ids import record_id
-from ..core.plan import OUT
 from ..core.values import Value
 from .causes import cause_id, deepest_answer
 from .changes import Changes, Columns, add, assign
@@ -144,7 +143,7 @@ def _sleeping(changes: Changes, event: Event, body: Any, row: Columns) -> None:
 @_on(e.QuestionAnswered)
 def _answered(changes: Changes, event: Event, body: e.QuestionAnswered, row: Columns) -> None:
     if body.found:
-        _emit(row, event, OUT, body.output)
+        _emit(row, event, body.port, body.output)
         row["error_seq"] = event.seq
         if body.phase == "undo":
             changes.undo(event.stream, body.step)

@@ -5,6 +5,7 @@ import time
 from collections import Counter
 from collections.abc import Awaitable, Callable, Iterable, Mapping
 from contextlib import suppress
+from functools import partial
 from typing import get_args
 
 from fastapi import APIRouter, Request, Response
@@ -15,6 +16,7 @@ from prometheus_client.registry import Collector
 from ..core.errors import MulliganError
 from ..core.events import RunStatus
 from ..operations.nouns import Operations
+from .far_side_metrics import far_side_metrics
 from .health import Readiness
 
 _REST_FACTOR = 20
@@ -60,7 +62,8 @@ class Metrics:
         self._client = client
         self._readiness = readiness
         self._webhook_answers = webhook_answers
-        self._readings = [_Reading(read) for read in (self._runs, self._attempts, self._queues, self._lag)]
+        reads = self._runs, self._attempts, self._queues, partial(far_side_metrics, client), self._lag
+        self._readings = [_Reading(read) for read in reads]
 
     async def text(self) -> bytes:
         parts, readings = await asyncio.gather(

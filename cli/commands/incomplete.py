@@ -19,7 +19,7 @@ from ...operations.incomplete.records import (
     waits_for_its_run,
 )
 from ...operations.nouns import Operations
-from ...operations.runs.steps import Attempt
+from ...operations.runs.steps import Attempt, Question
 from ...operations.wording.narration import EDIT_TITLES, counted, duration
 from ...operations.wording.phrases import with_answer
 from ..exits import Exit
@@ -197,15 +197,22 @@ def _print_record(record: IncompleteDetail) -> None:
             ("Status", status(record["status"])),
             ("Closed", _closure_line(record)),
             ("Next attempt", moment(record["nextAttemptAt"])),
+            ("Waits for", _waiting_line(record)),
             ("Error", failure_lines(record["error"])),
             ("Input", value_lines(record["input"])),
             ("Item", value_lines(record["item"]) if record["bundle"] else None),
             ("Config", None if record["config"] is None else value_lines(record["config"])),
-            ("Attempts", [_attempt_line(attempt) for attempt in record["history"]]),
+            ("Attempts", [line for attempt in record["history"] for line in _attempt_lines(attempt)]),
             ("Resumes", [line for resume in record["resumes"] for line in _resume_lines(resume)]),
         ]
     )
     _suggest_next(record)
+
+
+def _waiting_line(record: Incomplete) -> str | None:
+    if not record["waitsFor"] or waits_for_its_run(record):
+        return None
+    return f"{record['waitsFor']}; it is resumed by itself if it turns out to be part of an outage there"
 
 
 def _closure_line(record: Incomplete) -> str | None:
@@ -223,11 +230,24 @@ def _resume_lines(resume: Resumption) -> list[Part]:
     return lines
 
 
-def _attempt_line(attempt: Attempt) -> Part:
+def _attempt_lines(attempt: Attempt) -> list[Part]:
     error = attempt["error"]
     ending = with_answer(error) if error else "succeeded" if attempt["ending"] else "under way"
-    wait = "" if attempt["delaySeconds"] is None else f" (backoff {duration(attempt['delaySeconds'])})"
-    return f"{attempt['attempt']}  {moment(attempt['startedAt'])}  {ending}{wait}"
+    number, notes = str(attempt["attempt"]), ["probe"] if attempt["probe"] else []
+    if attempt["excuse"]:
+        notes.append("not counted")
+    if attempt["delaySeconds"] is not None and attempt["excuse"] != "outage":
+        notes.append(f"backoff {duration(attempt['delaySeconds'])}")
+    remark = f" ({', '.join(notes)})" if notes else ""
+    asked = (f"{' ' * len(number)}  {_question_line(question)}" for question in attempt["questions"])
+    return [f"{number}  {moment(attempt['startedAt'])}  {ending}{remark}", *asked]
+
+
+def _question_line(question: Question) -> str:
+    answer = {True: "yes", False: "no", None: "no answer yet"}[question["found"]]
+    if question["error"]:
+        answer = with_answer(question["error"])
+    return f"{moment(question['askedAt'])}  asked whether it took effect: {answer}"
 
 
 def _suggest_next(record: Incomplete) -> None:

@@ -39,7 +39,7 @@ class RecordBasics(TypedDict):
 class Incomplete(RecordBasics):
     """An incomplete execution, as it was last parked. `attempts` is a count, and `cause` names its group.
 
-    It is resumed by itself when the far side that it `waitsFor` is back.
+    If an outage has parked it, it is resumed when the far side that it `waitsFor` is back.
     """
 
     error: Failure

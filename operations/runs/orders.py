@@ -53,8 +53,8 @@ class RunOrders(RunLists):
         else:
             definition = await definitions.compiled(session, workflow)
             plan, overrides = definition.plan, inputs.variables(definition.plan, vars or {})
-            store = await session.store(create=True)
             await definitions.record(session, [definition], self._actor)
+            store = await session.store()
             order = StartRun(id=run, workflow=plan.workflow, run=run, revision=plan.revision, vars=overrides)
         await session.waiting.for_engine()
         value = await inputs.stored(payload, run, store.payloads)

@@ -8,7 +8,7 @@ from itertools import zip_longest
 from mulligan.core import events as e
 from mulligan.core.ids import record_id
 from mulligan.core.values import NULL
-from tests.projections.test_against_the_core import random_runs
+from tests.projections.random_runs import random_runs
 from tests.support.bench import StepEvents, started
 
 
@@ -44,6 +44,7 @@ async def test_the_counts_at_each_pause_of_random_runs_can_be_had_afterwards(ben
         assert await states_then(bench, name, seq) == states, (name, seq)
     compared = {key[2] for states in seen.values() for key in states}
     assert compared >= {"running", "retrying", "succeeded", "failed", "parked", "cancelled", "undone"}
+    assert compared >= {"held", "asking"}
 
 
 async def test_an_edit_that_waits_for_a_later_step_leaves_this_one_as_it_was(bench):
