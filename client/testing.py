@@ -2,7 +2,7 @@
 
 import asyncio
 import inspect
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import aclosing
 from dataclasses import dataclass, replace
 from datetime import datetime
@@ -10,13 +10,16 @@ from itertools import chain, repeat
 from os import PathLike
 from typing import Any
 
+from ..compiler.connections import CompiledConnections
+from ..compiler.definition import compile_definition, compile_definition_file
 from ..compiler.workflow import compile_file, compile_source
 from ..core.attempts import Task
 from ..core.clock import SECOND, Instant, to_instant
-from ..core.commands import Deploy, StartRun
+from ..core.commands import Deploy, DeployConnections, StartRun
+from ..core.connection import Connection
 from ..core.errors import RefusedError
 from ..core.events import RunStatus
-from ..core.plan import Plan
+from ..core.plan import Action, Plan
 from ..core.run.state import Run, Step
 from ..log.clock import wall_clock
 from ..nodes.catalog import Catalog
@@ -34,7 +37,7 @@ from ..service.orders import new_id
 __all__ = ["TIMEOUT", "Result", "in_turn", "run_workflow"]
 
 Source = str | PathLike[str]
-"""The text of a workflow file, or its path."""
+"""The text of a file, or its path."""
 
 TIMEOUT = object()
 """The answer of a stub that never answers."""
@@ -77,21 +80,26 @@ async def run_workflow(
     vars: Mapping[str, Any] | None = None,
     secrets: Mapping[str, str] | None = None,
     children: Iterable[Source] = (),
+    connections: Source | None = None,
     started_at: datetime | None = None,
 ) -> Result:
     """Run to the end, automatic completions included. Nodes without a stub have their real effects.
 
-    `stubs` are by node id, or `ID.undo` and `ID.confirm`. Each is an output, an `OnPort`, an exception,
+    `stubs` are by node id, or `ID.undo` and `ID.confirm`; with `.reconcile` appended, for the question of
+    one of those; and as `NAME.probe`, for a connection's probe. Each is an output, an `OnPort`, an exception,
     `TIMEOUT`, or a function of the config and the context that gives one of those.
+
+    A connection that a stubbed step uses never sends its probe. With no stub for that, held steps probe.
     """
     nodes = list(nodes)
     catalog = Catalog(nodes)
     plan, called = _plan(workflow, catalog), [_plan(child, catalog) for child in children]
+    named = _connections(connections, catalog, [plan, *called])
     run, began_at = new_id(), to_instant(started_at.astimezone()) if started_at else wall_clock()
     overrides = inputs.variables(plan, vars or {})
     start = StartRun(id=run, workflow=plan.workflow, run=run, revision=plan.revision, vars=overrides)
     given = Secrets(environment={PREFIX + name: secret for name, secret in (secrets or {}).items()})
-    driver = _StubbedDriver(plan, nodes, stubs or {}, given, began_at)
+    driver = _StubbedDriver(plan, named, nodes, stubs or {}, given, began_at)
     async with aclosing(driver):
         driver.plans.update({each.revision: each for each in (*called, plan)})
         for child in called:
@@ -100,32 +108,49 @@ async def run_workflow(
         driver.deliver(replace(start, payload=payload))
         await driver.settle(run)
     state, values = driver.run(run), Values(driver.payloads, WHOLE_BYTES)
+    events = [event for event in driver.events if event.stream == run]
     return Result(
         state.status,
         shown_outputs(state.outputs, values),
         optional_failure(state.error, values),
         state.handled_errors,
         len(state.records),
-        (driver.clock.now - began_at) / SECOND,
-        [shown_event(event, values) for event in driver.events if event.stream == run],
+        (events[-1].at - began_at) / SECOND,
+        [shown_event(event, values) for event in events],
     )
 
 
 class _StubbedDriver(LiveDriver):
     def __init__(
-        self, plan: Plan, nodes: list[NodeType], stubs: Mapping[str, Any], secrets: Secrets, now: Instant
+        self,
+        plan: Plan,
+        connections: Sequence[Connection],
+        nodes: list[NodeType],
+        stubs: Mapping[str, Any],
+        secrets: Secrets,
+        now: Instant,
     ) -> None:
         self._plan, self._stubs = plan, stubs
-        catalog = Catalog(nodes)
-        stand_ins = [self._stand_in(name, _stubbed(name, plan, catalog)) for name in stubs]
+        catalog, actions = Catalog(nodes), dict(_actions(plan))
+        actions |= {f"{each.name}.probe": each.probe for each in connections if each.probe}
+        stand_ins = [self._stand_in(name, _stubbed(name, actions, catalog)) for name in stubs]
         super().__init__(Catalog([*nodes, *stand_ins]), secrets, now)
+        stubbed = {actions[name].connection for name in stubs}
+        safe = tuple(self._with_stubbed_probe(each) if each.name in stubbed else each for each in connections)
+        self.deliver(DeployConnections(id=new_id(), connections=safe))
+
+    def _with_stubbed_probe(self, connection: Connection) -> Connection:
+        """The real far side knows nothing of an outage that stubs play."""
+        name, probe = f"{connection.name}.probe", connection.probe
+        return replace(connection, probe=_for_stub(probe, name) if probe and name in self._stubs else None)
 
     def task(self, run: Run, step: Step) -> Task:
         task = super().task(run, step)
         name = task.node if step.phase == "main" else f"{task.node}.{step.phase}"
+        name += ".reconcile" if task.question else ""
         if run.plan is not self._plan or name not in self._stubs:
             return task
-        return replace(task, action=replace(task.action, slug=f"stub:{name}"))
+        return replace(task, action=_for_stub(task.action, name))
 
     def _stand_in(self, name: str, declared: NodeType) -> NodeType:
         """The same declaration with another function, so the config is still resolved and checked."""
@@ -151,13 +176,39 @@ def _plan(source: Source, catalog: Catalog) -> Plan:
     return compile_file(source, catalog).plan
 
 
-def _stubbed(name: str, plan: Plan, catalog: Catalog) -> NodeType:
-    actions = {
-        node.id + suffix: action
-        for node in plan.nodes.values()
-        for suffix, action in (("", node.action), (".undo", node.undo), (".confirm", node.confirm))
-        if action
-    }
+def _connections(source: Source | None, catalog: Catalog, plans: Iterable[Plan]) -> tuple[Connection, ...]:
+    connections: tuple[Connection, ...] = ()
+    if source is not None:
+        if isinstance(source, str):
+            compiled = compile_definition(source, "connections", catalog)
+        else:
+            compiled = compile_definition_file(source, catalog)
+        if not isinstance(compiled, CompiledConnections):
+            raise RefusedError("`connections` takes a file of connections, but this one is a workflow.")
+        connections = compiled.connections
+    known = {None, *(each.name for each in connections)}
+    for name, action in chain.from_iterable(map(_actions, plans)):
+        if action.connection not in known:
+            message = f"{name} uses the connection {action.connection!r}. Pass its file as `connections`."
+            raise RefusedError(message)
+    return connections
+
+
+def _actions(plan: Plan) -> Iterator[tuple[str, Action]]:
+    """Each with the name of its stub."""
+    for node in plan.nodes.values():
+        for suffix, action in (("", node.action), (".undo", node.undo), (".confirm", node.confirm)):
+            if action:
+                yield node.id + suffix, action
+            if action and action.reconcile:
+                yield f"{node.id}{suffix}.reconcile", action.reconcile.action
+
+
+def _for_stub(action: Action, name: str) -> Action:
+    return replace(action, slug=f"stub:{name}")
+
+
+def _stubbed(name: str, actions: Mapping[str, Action], catalog: Catalog) -> NodeType:
     declared = catalog.get(actions[name].slug) if name in actions else None
     if declared is None:
         raise RefusedError(f"There is nothing called {name!r} to stub. Choose from {', '.join(actions)}.")

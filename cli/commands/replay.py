@@ -128,10 +128,8 @@ def _print_trial(trial: Trial) -> None:
 
 
 def _print_stop(trial: Trial, stop: Unanswered) -> None:
-    out.line(
-        ("Stopped", "bold yellow"),
-        f" at attempt {stop['attempt']} of {_place(stop)}, which has no recorded answer: {stop['why']}.",
-    )
+    attempt = "the question about " * stop["question"] + f"attempt {stop['attempt']} of {_place(stop)}"
+    out.line(("Stopped", "bold yellow"), f" at {attempt}, which has no recorded answer: {stop['why']}.")
     last = trial["differences"][-1] if trial["differences"] else None
     changed = last and last["kind"] == "request" and _place(last) == _place(stop)
     may_assume = changed and not trial["assumedAnswers"]
@@ -169,7 +167,7 @@ def _ending(side: Mapping[str, Any]) -> str:
 def _summary(difference: Difference) -> str:
     was, now = difference["recorded"], difference["replayed"]
     if difference["kind"] == "request":
-        return "would send another request"
+        return "would ask another question" if difference["question"] else "would send another request"
     if was and now:
         same = _ending(was) == _ending(now)
         return "would have another result" if same else f"would end as {_ending(now)}; it was {_ending(was)}"

@@ -22,6 +22,7 @@ _OF_THE_ENGINE = (
     "SECRET_UNREADABLE",
     "UNKNOWN_NODE",
     "NODE_VERSION",
+    "UNKNOWN_CONNECTION",
 )
 _NEVER_SENT = ("BAD_CONFIG", "BAD_IDEMPOTENCY_KEY")
 
@@ -43,7 +44,7 @@ class Answers:
     def __init__(self, recording: Recording) -> None:
         self._by_place = recording.answers
         self._unused = {place: deque(answers) for place, answers in recording.answers.items()}
-        self._by_request: dict[str, dict[bytes, deque[Answer]]] = {}
+        self._by_request: dict[Place, dict[bytes, deque[Answer]]] = {}
 
     def next_at(self, place: Place) -> Answer | None:
         """The first attempt at this place that has not been used."""
@@ -54,19 +55,21 @@ class Answers:
 
     def find(self, place: Place, step: Step, request: Request) -> Match:
         following = self.next_at(place)
-        if following and _code(following) in _OF_THE_ENGINE and following.template == step.action.config:
+        if following and _code(following) in _OF_THE_ENGINE and _is_set_up_alike(following, step):
             return Match(following)
         same = self._same_here(place, step, request)
         if same is None and not any(_same(each, request) for each in self._by_place.get(place, ())):
             same = self._same_elsewhere(place, request)
-        if same is not None and not (step.attempts.tries and same.resumed):
-            if isinstance(same.outcome, TimedOut) and step.action.timeout_seconds > same.timeout_seconds:
+        if same is not None and not (step.tally.tries and same.resumed):
+            if isinstance(same.outcome, TimedOut) and step.next_action.timeout_seconds > same.timeout_seconds:
                 return Match(why=f"the recorded attempt was given up after {same.timeout_seconds:g} s")
             return Match(same)
         unused = (each for each in self._unused.get(place, ()) if not each.used)
         sent = next((each for each in unused if each.request.config and _code(each) not in _NEVER_SENT), None)
-        if same is None and sent is not None and not (step.attempts.tries and sent.resumed):
+        if same is None and sent is not None and not (step.tally.tries and sent.resumed):
             return Match(instead=sent, why="the recorded run sent another request")
+        if place.question:
+            return Match(why="the recorded run did not ask this at this point")
         if step.attempts.count:
             return Match(why=f"the recorded run made no attempt {step.attempts.count + 1} at this point")
         return Match(why="the recorded run never sent this request")
@@ -74,7 +77,7 @@ class Answers:
     def _same_here(self, place: Place, step: Step, request: Request) -> Answer | None:
         same = (each for each in self._unused.get(place, ()) if not each.used and _same(each, request))
         first = next(same, None)
-        if first is None or first.opens_set or step.attempts.tries:
+        if first is None or first.opens_set or step.tally.tries:
             return first
         # The replay gave up sooner than the run did. The retries that it left out answer nothing.
         passed = [first]
@@ -89,17 +92,24 @@ class Answers:
     def _same_elsewhere(self, place: Place, request: Request) -> Answer | None:
         if not place.bundle:
             return None
-        node = f"{place.phase} {place.node}"
+        node = place._replace(bundle=())
         if node not in self._by_request:
             by_request = self._by_request[node] = defaultdict(deque)
             for other, answers in self._by_place.items():
-                if (other.node, other.phase) == (place.node, place.phase):
+                if other._replace(bundle=()) == node:
                     for answer in answers:
                         by_request[answer.request.fingerprint].append(answer)
         found = self._by_request[node].get(request.fingerprint)
         while found and found[0].used:
             found.popleft()
         return found[0] if found else None
+
+
+def _is_set_up_alike(recorded: Answer, step: Step) -> bool:
+    was, now = recorded.action, step.next_action
+    if step.question and was.reconcile:
+        was = was.reconcile.action
+    return (was.config, was.connection) == (now.config, now.connection)
 
 
 def _same(answer: Answer, request: Request) -> bool:

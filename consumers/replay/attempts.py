@@ -9,10 +9,13 @@ from functools import partial
 
 from ...core import commands as c
 from ...core import decision as d
+from ...core.attempts import Answer as Finding
 from ...core.attempts import Call, Direct, Emit, Fail, Outcome, Sleep, TimedOut
 from ...core.clock import after
+from ...core.connection import Connection
 from ...core.machine import State
-from ...core.plan import Plan
+from ...core.plan import Action, Plan
+from ...core.run.holds import FAR_SIDE_DOWN, waits_out_outages
 from ...core.run.state import Run, Step
 from ...core.run.step_state import RUNNING
 from ...core.run.tasks import unused_key
@@ -23,14 +26,17 @@ from ...runtime.memory.clock import LAST, Time
 from ...runtime.memory.driver import MemoryDriver
 from ...runtime.runner import Prepared
 from .answers import Answers
-from .comparison import Difference, Place, Request, place_of
+from .comparison import Difference, Place, Request, next_place
+from .holds import Hold, Widening, with_its_excuse
 from .orders import start_for
-from .recording import Answer, Recording, decided_by_secret, given_to, request_of, secrets_in
+from .questions import read_anew
+from .recording import Answer, Recording, decided_by_secret, given_to, request_of, secrets_in, templates_of
 from .sandbox import Overlay, StandIns
 from .verdict import Unanswered, Verdict
 
 _BEHIND_A_MASK = "it has changed, and depends on data that is masked for a secret"
 _CANCELLED = "the recorded attempt was cancelled before it had one"
+_NOT_KEPT = "the recorded `found` or `output` failed, and what the far side had answered was not kept"
 
 
 class RecordedDriver(MemoryDriver):
@@ -45,7 +51,8 @@ class RecordedDriver(MemoryDriver):
         self._catalog = catalog
         self._assuming = assuming
         self._answers = Answers(recording)
-        self._open: dict[int, Answer] = {}  # by step: the answer to its latest attempt
+        self._open: dict[int, Answer] = {}  # by step: the answer to its latest attempt or question
+        self._outcomes: dict[int, Outcome | None] = {}  # and what that is for the step
         self._asked: set[tuple[int, int, bool]] = set()
         self._changed: set[Place] = set()
         self.others = d.Relatives()  # the run's relatives, as far as the recording tells of them
@@ -53,6 +60,8 @@ class RecordedDriver(MemoryDriver):
         self.decide(was.id, start_for(recording, plan))
         self._run = self.run(was.id)
         self.verdict = Verdict(self._run)
+        for widening in recording.holds.widenings:
+            self.clock.at(widening.time, partial(self._widen, widening))
 
     def moment(self, state: State, request: c.Command | d.Notice) -> d.Moment:
         moment, recording = super().moment(state, request), self._recording
@@ -69,15 +78,29 @@ class RecordedDriver(MemoryDriver):
             last = self.run(was.id).last_succeeded_at
             super().send(c.Admit(workflow=command.workflow, run=was.id, last_succeeded_at=last))
 
+    def connection(self, step: Step, name: str) -> Connection | None:
+        following = self._answers.next_at(next_place(step))
+        used = following.connection if following else None
+        return self._recording.connections.find(name, self.clock.now, used.revision if used else None)
+
+    def _stop_at(self, step: Step, request: Request | None, why: str) -> None:
+        """A question has the number of the attempt that it is about."""
+        attempt = step.attempts.count + (step.question is None and not step.awaits)
+        self.verdict.unanswered = Unanswered(next_place(step), attempt, request, why)
+
+    # Before an attempt
+
     async def prepare(self, stream: str, effect: d.Prepare) -> None:
         if (step := self.startable(stream, effect)) is None:
             return
-        place = place_of(step)
+        place = next_place(step)
         following = self._answers.next_at(place)
+        if hold := self._recording.holds.next_at(place, following.started if following else None):
+            self.clock.at(hold.time, partial(self._hold, stream, effect, hold))
+            return
         if following and effect.per_second and following.per_second == effect.per_second:
-            effect = replace(
-                effect, per_second=None
-            )  # its recorded start has had that wait, beside other runs
+            # Its recorded start has had that wait, beside other runs.
+            effect = replace(effect, per_second=None)
         # A step that the recorded run was stopped before gets no chance to start sooner.
         stops = [time for time in self._recording.unstarted.get(place, ()) if time[0] >= self.clock.now]
         if times := [(at, seq + 1) for at, seq in stops[:1]] + ([following.started] if following else []):
@@ -85,56 +108,92 @@ class RecordedDriver(MemoryDriver):
         else:
             await super().prepare(stream, effect)
 
-    def start_attempt(self, run: Run, step: Step, prepared: Prepared) -> None:
-        place = place_of(step)
+    async def _hold(self, stream: str, effect: d.Prepare, hold: Hold) -> None:
+        if (step := self.startable(stream, effect)) and not hold.used:
+            hold.used = True
+            if step.next_action != hold.action:
+                prepared = await self.prepared(self.task(self._run, step))
+                if prepared.far_side != hold.far_side and not _goes_alike(step.next_action, hold.action):
+                    self.admit(self._run, step, effect, prepared)
+                    return
+            if hold.why == "outage" and not waits_out_outages(self._run, step):
+                self._stop_at(step, None, _not_waited_for(hold.far_side))
+                return
+            self.decide(stream, hold.notice(step))
+        await self.prepare(stream, effect)
+
+    def _widen(self, widening: Widening) -> None:
+        if notice := widening.notice(self._run):
+            self.decide(self._run.id, notice)
+
+    def admit(self, run: Run, step: Step, effect: d.Prepare, prepared: Prepared) -> None:
+        place = next_place(step)
         following = self._answers.next_at(place)
         key = step.effect.key or (prepared.key and unused_key(run, step, prepared.key))
+        name = step.next_action.connection
+        connection = self.connection(step, name) if name else None
         if prepared.unmasked and not isinstance(prepared.outcome, Direct):
             # What a mask stands for is not known here, so an unchanged step does as it did.
-            if following and self._is_unchanged(step, following):
+            if following and self._is_unchanged(step, following, step.next_action.config):
                 self._repeat(step, following, prepared)
                 return
             if prepared.outcome and (prepared.computed or isinstance(prepared.outcome, Fail)):
-                self.verdict.unanswered = Unanswered(place, step.attempts.count + 1, None, _BEHIND_A_MASK)
+                self._stop_at(step, None, _BEHIND_A_MASK)
                 return
-        if not self._needs_answer(step, prepared, following):
+        if not self._needs_answer(step, prepared, following, connection):
             if following and (self._is_inline(step) or _failed_alike(following, prepared)):
                 following.used = True
-            super().start_attempt(run, step, prepared)
-        elif answer := self._answer(place, step, request_of(step, prepared.config, key)):
-            self._open[step.id] = answer
+            self.start_attempt(run, step, prepared)
+            return
+        request = request_of(step, prepared.config, None if step.question else key, connection)
+        if answer := self._answer(place, step, request):
             call = prepared.outcome if isinstance(prepared.outcome, Call) else None
             # A call that a limit refused has no child whose end could be replayed.
             refused = call and answer.child is None and isinstance(answer.outcome, Fail)
-            super().start_attempt(run, step, replace(prepared, outcome=answer.outcome if refused else call))
+            self._start(step, answer, replace(prepared, outcome=answer.outcome if refused else call))
 
-    def _is_unchanged(self, step: Step, recorded: Answer) -> bool:
-        reads = compile_template(step.action.config).nodes  # None if it may read the output of any
+    def _start(self, step: Step, answer: Answer, prepared: Prepared) -> None:
+        outcome = answer.outcome and with_its_excuse(self._run, step, answer.outcome, answer.waits_out)
+        self._open[step.id], self._outcomes[step.id] = answer, outcome
+        if isinstance(outcome, Fail):
+            gave_up = outcome.error.code == FAR_SIDE_DOWN and answer.child is None
+            if gave_up and answer.waits_out and not waits_out_outages(self._run, step):
+                self._stop_at(step, None, _not_waited_for(answer.far_side))
+                return
+            # Its loop must not go on between its release and a failure that came with that.
+            if step.held and answer.ended == (answer.started[0], answer.started[1] + 1) and not answer.lost:
+                prepared = replace(prepared, outcome=outcome)
+        self.start_attempt(self._run, step, replace(prepared, far_side=answer.far_side), probe=answer.probe)
+
+    def _is_unchanged(self, step: Step, recorded: Answer, template: str) -> bool:
+        """Whether the template has the data that the recorded step had."""
+        reads = compile_template(template).nodes  # None if it may read the output of any
         differing = {each.place.node for each in self.verdict.differences}
         unlisted = self.verdict.difference_count > len(self.verdict.differences)
         if (differing and reads is None) or (reads and (unlisted or reads & differing)):
             return False
-        return recorded.given == given_to(step, self._run) and not (step.attempts.tries and recorded.resumed)
+        retries = step.tally.tries > (step.state is RUNNING)
+        return recorded.given == given_to(step, self._run) and not (retries and recorded.resumed)
 
     def _repeat(self, step: Step, answer: Answer, prepared: Prepared) -> None:
-        answer.used = True
-        self._open[step.id], sent = answer, answer.request
+        answer.used, sent = True, answer.request
         call = prepared.outcome if answer.child and isinstance(prepared.outcome, Call) else None
-        prepared = replace(prepared, config=sent.config, key=sent.key, outcome=call)
-        super().start_attempt(self._run, step, prepared)
+        self._start(step, answer, replace(prepared, config=sent.config, key=sent.key, outcome=call))
 
     def _is_inline(self, step: Step) -> bool:
-        declared = self._catalog.get(step.action.slug)
+        declared = self._catalog.get(step.next_action.slug)
         return declared is not None and declared.inline
 
-    def _needs_answer(self, step: Step, prepared: Prepared, following: Answer | None) -> bool:
+    def _needs_answer(
+        self, step: Step, prepared: Prepared, following: Answer | None, connection: Connection | None
+    ) -> bool:
         outcome = prepared.outcome
-        if outcome is None or isinstance(outcome, Call) or decided_by_secret(step.action):
+        if outcome is None or isinstance(outcome, Call) or decided_by_secret(step.next_action):
             return True
         # A stand-in is no valid URL or key, so such a failure says nothing about the real secret.
         return (
             isinstance(outcome, Fail)
-            and bool(secrets_in(step.action.config))
+            and any(map(secrets_in, templates_of(step.next_action, connection)))
             and (outcome.error.code == "BAD_CONFIG" or prepared.config is None)
             and outcome.error.code != "MISSING_FIELD"
             and not (following and _failed_alike(following, prepared))
@@ -142,8 +201,7 @@ class RecordedDriver(MemoryDriver):
 
     def _answer(self, place: Place, step: Step, request: Request) -> Answer | None:
         if request.config is None:
-            why = "its config cannot be evaluated without the real secrets"
-            self.verdict.unanswered = Unanswered(place, step.attempts.count + 1, None, why)
+            self._stop_at(step, None, "its config cannot be evaluated without the real secrets")
             return None
         match = self._answers.find(place, step, request)
         answer = match.answer
@@ -155,17 +213,18 @@ class RecordedDriver(MemoryDriver):
                 answer = match.instead
                 self.verdict.assumed += 1
         if answer is None:
-            self.verdict.unanswered = Unanswered(place, step.attempts.count + 1, request, match.why)
+            self._stop_at(step, request, match.why)
         else:
             answer.used = True
         return answer
+
+    # After its start
 
     def _due(self, answer: Answer) -> Time:
         return max(answer.ended, (self.clock.now + answer.ended[0] - answer.started[0], answer.ended[1]))
 
     def execute(self, stream: str, effect: d.Execute) -> None:
-        answer = self._open[effect.step]
-        outcome: Outcome | None = answer.outcome
+        answer, outcome = self._open[effect.step], self._outcomes[effect.step]
         due = self._due(answer)
         limit = after(answer.started[0], effect.timeout_seconds)
         if effect.timeout_seconds < answer.timeout_seconds and answer.ended[0] > limit:
@@ -177,11 +236,36 @@ class RecordedDriver(MemoryDriver):
         else:
             self.clock.at(due, partial(self._answer_with, effect, outcome, answer))
 
-    def _answer_with(self, effect: d.Execute, outcome: Outcome, answer: Answer) -> None:
-        if self.step(self._run.id, effect) is None:
+    async def _read(self, step: Step, outcome: Outcome, answer: Answer) -> Outcome | None:
+        """What the step makes of the recorded answer to its question. With None the trial has stopped."""
+        was, now = answer.action.reconcile, step.action.reconcile
+        assert was is not None
+        assert now is not None
+        templates = [*filter(None, (now.found, now.output))]
+        same = (was.found, was.output) == (now.found, now.output)
+        if same and all(self._is_unchanged(step, answer, each) for each in templates):
+            return outcome
+        if isinstance(outcome, Finding):
+            found = None
+            if not any(map(secrets_in, templates)):
+                found = await read_anew(self.task(self._run, step), outcome.result, self.prepared)
+            if found is None:
+                self._stop_at(step, answer.request, _BEHIND_A_MASK)
+            return found
+        if not same and _was_misread(outcome):
+            self._stop_at(step, answer.request, _NOT_KEPT)
+            return None
+        return outcome
+
+    async def _answer_with(self, effect: d.Execute, outcome: Outcome, answer: Answer) -> None:
+        if (step := self.step(self._run.id, effect)) is None:
             return
+        if step.question is not None:
+            if (found := await self._read(step, outcome, answer)) is None:
+                return
+            outcome = found
         # A crash loses its attempts all at once, before any of them can stop the others.
-        if answer.lost and outcome is answer.outcome:
+        if answer.lost and isinstance(outcome, Fail):
             running = {s.id: self._open[s.id] for s in self._run.open.values() if s.state is RUNNING}
             alive = {s for s, other in running.items() if not other.lost or other.ended[0] != answer.ended[0]}
             self.decide(self._run.id, d.Recover(alive))
@@ -191,8 +275,7 @@ class RecordedDriver(MemoryDriver):
     def _give_up_at(self, due: Time, step: Step, answer: Answer) -> None:
         def give_up(ticket: int) -> None:
             if self._run.steps.get(step.id) is step and step.ticket == ticket:
-                place = place_of(step)
-                self.verdict.unanswered = Unanswered(place, step.attempts.count, answer.request, _CANCELLED)
+                self._stop_at(step, answer.request, _CANCELLED)
 
         self.clock.at((due[0], LAST), partial(give_up, step.ticket))
 
@@ -227,6 +310,20 @@ class RecordedDriver(MemoryDriver):
             self._give_up_at(self._due(answer), step, answer)
         elif not call.cancel:
             self.clock.at(self._due(answer), partial(self.deliver, ended))
+
+
+def _goes_alike(one: Action, other: Action) -> bool:
+    """For a far side that is named by a secret, which a stand-in does not lead to."""
+    return (one.slug, one.config, one.connection) == (other.slug, other.config, other.connection)
+
+
+def _not_waited_for(far_side: str | None) -> str:
+    return f"it would not wait for {far_side}, to which the recorded run sent nothing at that point"
+
+
+def _was_misread(outcome: Outcome) -> bool:
+    """Whether a question may have failed in its own expressions. The far side's failures have a status."""
+    return isinstance(outcome, Fail) and outcome.error.kind == "data" and outcome.error.status is None
 
 
 def _failed_alike(recorded: Answer, prepared: Prepared) -> bool:

@@ -15,17 +15,30 @@ from ...core.values import Elements, Fields, Inline, Masked, Value, joined
 from ...projections.step_mapping import OPEN_STATES, STATE_AFTER
 
 # What becomes of the step is decided next, and has an event of its own.
-_UNSETTLED = (e.AttemptFailed, e.AttemptTimedOut, e.AttemptLost, e.AttemptCancelled)
+_UNSETTLED = (
+    e.AttemptFailed,
+    e.AttemptTimedOut,
+    e.AttemptLost,
+    e.AttemptCancelled,
+    e.QuestionFailed,
+    e.StepReleased,
+)
 
 
 class Place(NamedTuple):
     node: str
     bundle: tuple[int, ...]
     phase: e.Phase
+    question: bool = False  # it is about what the step's `reconcile` sends
 
 
 def place_of(step: Step | e.StepEvent) -> Place:
     return Place(*step.where[1:]) if isinstance(step, Step) else Place(step.node, step.bundle, step.phase)
+
+
+def next_place(step: Step) -> Place:
+    """That of what the step sends now: its own request, or its question."""
+    return Place(*step.where[1:], step.question is not None)
 
 
 class Request(NamedTuple):
@@ -82,6 +95,8 @@ class Endings:
         if isinstance(body, e.AttemptStarted):
             self._attempts[body.step] = body.attempt
         if not isinstance(body, e.StepEvent) or isinstance(body, _UNSETTLED):
+            return None
+        if isinstance(body, e.QuestionAnswered) and not body.found:
             return None
         if (state := STATE_AFTER.get(type(body).__name__)) is None or state in OPEN_STATES:
             return None

@@ -1,4 +1,4 @@
-"""The recorded run's start, and what operators and a parent asked of it, as commands to its replay."""
+"""The recorded run's start, and what others asked of it, as commands to its replay."""
 
 from collections import Counter
 from dataclasses import replace
@@ -27,6 +27,8 @@ def start_for(recording: Recording, plan: Plan) -> c.StartRun:
         undone_keys=recording.undone_keys,
         last_succeeded_at=was.last_succeeded_at,
         parent=was.start.parent,
+        alerting=was.start.alerting,
+        awaited=was.start.awaited,
     )
 
 
@@ -41,7 +43,7 @@ def command_for(intervention: Intervention, run: Run) -> c.Command | None:
     """None if it was about incomplete executions, and the replay has none of them."""
     body: Any = intervention.event.body
     about: dict[str, Any] = {"workflow": run.workflow, "run": run.id}
-    if body.actor == ENGINE and run.start.parent is not None:
+    if body.actor == ENGINE and run.start.parent is not None and not intervention.follows_outage:
         if isinstance(body, e.CancelRequested):
             wish: dict[str, Any] = {"cancel": True, "rollback": body.rollback, "gentle": body.gentle}
             attempt = run.parent_attempt
@@ -65,7 +67,7 @@ def command_for(intervention: Intervention, run: Run) -> c.Command | None:
         about["recomputed"] = {step: outputs[place] for step, place in places.items() if place in outputs}
     if body.scope == "run":
         return c.ResumeRun(**about, from_node=body.from_node)
-    return c.ResumeRecords(**about, records=records) if records else None
+    return c.ResumeRecords(**about, records=records, asks=intervention.asks) if records else None
 
 
 def _records(intervention: Intervention, run: Run) -> tuple[c.Seen, ...]:
@@ -73,6 +75,8 @@ def _records(intervention: Intervention, run: Run) -> tuple[c.Seen, ...]:
     named = {each.step: place_of(each) for each in intervention.steps}
     wanted, found = Counter(named.values()), []
     for step in sorted(run.records.values(), key=lambda step: step.id not in named):
+        if intervention.follows_outage and not (step.record and step.record.waits_for):
+            continue
         if wanted[place := place_of(step)]:
             wanted[place] -= 1
             found.append(c.Seen(step.id))

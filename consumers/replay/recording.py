@@ -5,10 +5,14 @@ from dataclasses import dataclass, field, replace
 from functools import lru_cache
 
 from ...core import events as e
-from ...core.attempts import Emit, Fail, FanOut, Outcome, Sleep, TimedOut
+from ...core.attempts import LOST, Emit, Fail, FanOut, Outcome, Sleep, TimedOut, timed_out
+from ...core.attempts import Answer as Finding
 from ...core.clock import Instant
+from ...core.connection import Connection
 from ...core.machine import State
 from ...core.plan import Action
+from ...core.policy import reason_not_to_retry
+from ...core.run.holds import FAR_SIDE_DOWN, waits_out_outages
 from ...core.run.resume.reopening import ENGINE
 from ...core.run.state import Run, Step
 from ...core.run.step_state import Ready
@@ -18,7 +22,9 @@ from ...log.histories import Histories
 from ...nodes.catalog import uses_input
 from ...runtime.memory.clock import Time
 from ...runtime.secrets.concealment import without_passwords
-from .comparison import Ending, Endings, Place, Request, place_of
+from .comparison import Ending, Endings, Place, Request, next_place, place_of
+from .connections import Connections
+from .holds import Holds
 
 
 @lru_cache(maxsize=4096)
@@ -28,8 +34,14 @@ def secrets_in(template: str) -> tuple[str, ...]:
 
 def given_to(step: Step, run: Run) -> tuple[object, ...]:
     """What a step's expressions work on, apart from other nodes' outputs."""
-    action = step.action
-    return action.slug, action.config, action.idempotency_key, run.plan.vars, step.input, step.frame.item
+    action = step.next_action
+    own = action.slug, action.config, action.connection, action.idempotency_key
+    return *own, run.plan.vars, step.input, step.frame.item
+
+
+def templates_of(action: Action, connection: Connection | None) -> tuple[str, ...]:
+    """What its config is made from."""
+    return (action.config, connection.config) if connection else (action.config,)
 
 
 def decided_by_secret(action: Action) -> bool:
@@ -37,23 +49,25 @@ def decided_by_secret(action: Action) -> bool:
     return action.slug in ("check", "switch") and bool(secrets_in(action.config))
 
 
-def request_of(step: Step, config: Value | None, key: str | None) -> Request:
-    action = step.action
+def request_of(step: Step, config: Value | None, key: str | None, connection: Connection | None) -> Request:
+    action = step.next_action
     reads_input = uses_input(action)
     if decided_by_secret(action):
         config, reads_input = Inline(action.config), True
     # A recorded config masks its credentials, so a change to them shows only in the definition.
-    credentials = secrets_in(action.config) + without_passwords(action.config)[1]
-    given = step.input if reads_input else None
-    return Request(action.slug, config, key, given, step.attempts.memo, credentials)
+    templates = templates_of(action, connection)
+    secrets = sorted({name for each in templates for name in secrets_in(each)})
+    passwords = [password for each in templates for password in without_passwords(each)[1]]
+    given, memo = step.input if reads_input else None, None if step.question else step.attempts.memo
+    return Request(action.slug, config, key, given, memo, (*secrets, *passwords))
 
 
 @dataclass(slots=True, eq=False)
 class Answer:
-    """One recorded attempt. It has no `outcome` if it was cancelled before the far side answered."""
+    """One recorded attempt or question. It has no `outcome` if it was cancelled before it got one."""
 
     request: Request
-    template: str
+    action: Action  # the step's, which has its `reconcile`
     given: tuple[object, ...]
     timeout_seconds: float
     per_second: float | None
@@ -61,6 +75,10 @@ class Answer:
     resumed: bool  # it was the first attempt after a resume
     started: Time
     ended: Time
+    far_side: str | None
+    connection: Connection | None
+    probe: bool
+    waits_out: bool  # an outage would have held it
     outcome: Outcome | None = None
     child: e.ChildReturned | None = None
     stopping: bool = False  # the run was stopping, or the child overdue, when it ended
@@ -70,7 +88,7 @@ class Answer:
 
 @dataclass(slots=True)
 class Intervention:
-    """What an operator, or the run's parent, asked for: an event, and those that say what it was about."""
+    """What an operator, the run's parent or an outage's end asked for: an event, and what it was about."""
 
     event: e.Event
     after_end: bool
@@ -78,13 +96,21 @@ class Intervention:
     recomputed: list[e.OutputRecomputed] = field(default_factory=list)
     undone_keys: tuple[e.UndoneKey, ...] = ()  # taken over from relatives
     held_back: bool = False  # a discard that ended the run, as a relative had done the rest
+    asks: bool = False  # steps in doubt were to ask again
+
+    @property
+    def follows_outage(self) -> bool:
+        body = self.event.body
+        return isinstance(body, e.RunResumed) and _is_automatic(body)
 
 
 class Recording:
     run: Run
     last_at: Instant
 
-    def __init__(self) -> None:
+    def __init__(self, connections: Connections) -> None:
+        self.connections = connections
+        self.holds = Holds()
         self.undone_keys: tuple[e.UndoneKey, ...] = ()
         self.answers: defaultdict[Place, list[Answer]] = defaultdict(list)
         self.endings: defaultdict[Place, deque[Ending]] = defaultdict(deque)
@@ -99,10 +125,11 @@ class Recording:
         self._reopened: set[int] = set()
         self._was_finished = self._was_stopping = False
         self._collecting: Intervention | None = None
+        self._automatic: Intervention | None = None
 
     @classmethod
-    async def of(cls, histories: Histories, run: str) -> "Recording":
-        recording = cls()
+    async def of(cls, histories: Histories, run: str, connections: Connections | None = None) -> "Recording":
+        recording = cls(connections or Connections())
         recording.run = await histories.run(run, watch=recording._note)
         return recording
 
@@ -112,6 +139,8 @@ class Recording:
         self._note_intervention(event)
         if isinstance(body, e.StepEvent):
             self._note_step(event, body, run)
+            if step := run.steps.get(body.step):
+                self.holds.note(event, body, step)
             if ending := self._endings.of(event):
                 self.endings[place_of(body)].append(ending)
         elif isinstance(body, e.UndoneKeysInherited) and self._collecting:
@@ -122,38 +151,51 @@ class Recording:
             self.statuses.append(body.status)
         if run.stop is not None and not self._was_stopping:
             for step in run.open.values():
-                if isinstance(step.state, Ready):
+                if isinstance(step.state, Ready) and step.question is None:
                     self.unstarted[place_of(step)].append((event.at, event.seq))
         self._was_finished, self._was_stopping = run.finished, run.stop is not None
 
-    def _note_step(self, event: e.Event, body: e.StepEvent, run: Run) -> None:
-        now = event.at, event.seq
+    def _note_start(self, event: e.Event, body: e.AttemptStarted | e.QuestionAsked, run: Run) -> None:
+        step, now = run.steps[body.step], (event.at, event.seq)
+        key = revision = None
+        first, resumed = step.tally.tries == 1, body.step in self._reopened
         if isinstance(body, e.AttemptStarted):
-            step = run.steps[body.step]
-            request = request_of(step, body.config, body.idempotency_key)
+            key, revision = body.idempotency_key, body.connection_revision
+            self._reopened.discard(body.step)
             if body.overruled:
                 self.overruled.setdefault((body.node, body.phase), event.at)
-            first, resumed = step.attempts.tries == 1, body.step in self._reopened
-            self._reopened.discard(body.step)
-            self._latest[body.step] = Answer(
-                request,
-                step.action.config,
-                given_to(step, run),
-                body.timeout_seconds,
-                step.node.per_second,
-                first,
-                resumed,
-                now,
-                now,
-            )
-            self.answers[place_of(body)].append(self._latest[body.step])
+        else:
+            resumed &= first
+        connection = self.connections.find(step.next_action.connection, event.at, revision)
+        self._latest[body.step] = Answer(
+            request_of(step, body.config, key, connection),
+            step.action,
+            given_to(step, run),
+            body.timeout_seconds,
+            step.node.per_second,
+            first,
+            resumed,
+            now,
+            now,
+            body.far_side,
+            connection,
+            body.probe,
+            waits_out_outages(run, step),
+        )
+        self.answers[next_place(step)].append(self._latest[body.step])
+
+    def _note_step(self, event: e.Event, body: e.StepEvent, run: Run) -> None:
+        now = event.at, event.seq
+        if isinstance(body, e.AttemptStarted | e.QuestionAsked):
+            self._note_start(event, body, run)
             return
         if isinstance(body, e.StepReopened):
             self._reopened.add(body.step)
+            self._latest.pop(body.step, None)
         answer = self._latest.get(body.step)
         if answer is None:
             return
-        if isinstance(body, e.AttemptEnded):
+        if isinstance(body, e.AttemptEnded | e.QuestionAnswered | e.QuestionFailed):
             answer.ended = now
             answer.stopping |= run.stop is not None
         match body:
@@ -176,12 +218,18 @@ class Recording:
                 answer.lost = isinstance(body, e.AttemptLost)
                 # Every other failure is followed by a decision about a retry.
                 answer.outcome = Fail(error, getattr(body, "retry_after_seconds", None), stops_run=True)
-            case e.RetryScheduled() if isinstance(answer.outcome, Fail):
-                answer.outcome = replace(answer.outcome, stops_run=False)
+            case e.QuestionAnswered():
+                answer.outcome = Finding(body.result, body.output)
+            case e.QuestionFailed():
+                answer.lost = body.error.code == LOST.code
+                expired = body.error.message == timed_out(run.steps[body.step].next_action).message
+                answer.outcome = TimedOut() if expired else Fail(body.error)
+            case e.RetryScheduled() | e.QuestionScheduled() if isinstance(answer.outcome, Fail):
+                answer.outcome = replace(answer.outcome, stops_run=False, excuse=body.excuse)
+            case e.RetryScheduled() | e.QuestionScheduled() if isinstance(answer.outcome, TimedOut):
+                answer.outcome = TimedOut(body.excuse)
             case e.RetryDeclined() if isinstance(answer.outcome, Fail):
-                step = run.steps[body.step]
-                counted = step.attempts.tries - step.attempts.losses
-                final = body.why == "exhausted" and counted < step.action.retry.max_attempts
+                final = _was_final(run.steps[body.step], answer.outcome, body.why)
                 expected = body.why == "expected"
                 answer.outcome = replace(answer.outcome, stops_run=False, final=final, expected=expected)
             case e.ChildOverdue():
@@ -193,8 +241,17 @@ class Recording:
         body, collecting = event.body, self._collecting
         same_order = collecting is not None and collecting.event.at == event.at
         match body:
-            case e.RunResumed() if body.actor != ENGINE or body.parent_attempt is not None:
+            case e.RunResumed() if _is_automatic(body):
+                self._automatic = Intervention(event, self._was_finished)
+            case e.RunResumed():
                 self._begin(event)
+            # An automatic completion comes of the definition, but the end of an outage comes from outside.
+            case e.StepReopened(automatic=False) if self._automatic and body.record:
+                self._collecting, self._automatic = self._automatic, None
+                self._collecting.steps.append(body)
+                self.interventions.append(self._collecting)
+            case e.QuestionScheduled() if collecting and same_order and body.step in self._reopened:
+                collecting.asks = True
             case e.CancelRequested() if collecting and same_order and _ends_a_discard(collecting, body):
                 collecting.held_back = True
             case e.CancelRequested():
@@ -214,9 +271,23 @@ class Recording:
                 collecting.recomputed.append(body)
 
     def _begin(self, event: e.Event) -> Intervention:
-        self._collecting = Intervention(event, self._was_finished)
+        self._collecting, self._automatic = Intervention(event, self._was_finished), None
         self.interventions.append(self._collecting)
         return self._collecting
+
+
+def _was_final(step: Step, fail: Fail, why: e.Why) -> bool:
+    """Whether the failure itself ruled out another try, which no event says."""
+    action, tally = step.next_action, step.tally
+    if fail.error.code == FAR_SIDE_DOWN:
+        return True
+    if step.question:
+        return reason_not_to_retry(action, tally.tries, tally.losses, fail) is None
+    return why == "exhausted" and tally.tries - tally.losses < action.retry.max_attempts
+
+
+def _is_automatic(resumed: e.RunResumed) -> bool:
+    return resumed.actor == ENGINE and resumed.parent_attempt is None
 
 
 def _only_opens_a_pass(intervention: Intervention) -> bool:

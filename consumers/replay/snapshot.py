@@ -37,6 +37,10 @@ class SeenStep:
         if isinstance(self.last, e.OutputSupplied):
             return "skipped"
         match step.state:
+            case Ready() if step.held:
+                return "held"
+            case Ready() if step.asks:
+                return "asking"
             case Ready(None):
                 return "ready"
             case Ready() if isinstance(self.last, e.RetryScheduled):

@@ -20,12 +20,14 @@ class Difference(TypedDict):
     """A `request` has `{nodeSlug, config, idempotencyKey, input}` on each side; `changed` says where.
 
     The other kinds have `{state, attempts, port, output, error}`, or null where the step does not run.
+    With `question`, the request is that of the step's `reconcile`.
     """
 
     kind: Literal["request", "ending", "added", "removed"]
     node: str
     bundle: list[int]
     phase: Phase
+    question: bool
     changed: list[str]
     recorded: dict[str, Any] | None
     replayed: dict[str, Any] | None

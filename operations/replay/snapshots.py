@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from ...consumers.replay.snapshot import SeenStep, Snapshot
 
 _TALLIED = itemgetter("total", "succeeded", "failed", "parked")
+_TIMED = ("retrying", "waiting", "asking", "parked")
 _Seq = Annotated[Number | None, Key("The `seq` of an event; by default the last.", name="at")]
 
 
@@ -108,6 +109,6 @@ def _step(seen: "SeenStep", values: Values) -> StepThen:
         "error": optional_failure(step.error, values),
         "state": state,
         "phase": step.phase,
-        "dueAt": optional_rfc3339(step.due_at if state in ("retrying", "waiting", "parked") else None),
+        "dueAt": optional_rfc3339(step.due_at if state in _TIMED else None),
         "supplied": view(Supplier, seen.last) if isinstance(seen.last, OutputSupplied) else None,
     }

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import AsyncGenerator, Awaitable
 from dataclasses import dataclass, replace
+from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -10,7 +11,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typing_extensions import TypedDict
 
 from ...core.errors import RefusedError
-from ...core.events import ENDED, Phase, RunStatus
+from ...core.events import ENDED, ConnectionDeployed, Phase, RunStatus
+from ...core.ids import FAR_SIDES
 from ...core.plan import Plan
 from ...projections.paging import Page, every
 from ...projections.runs import ALL_RUNS, RunFilter
@@ -30,6 +32,7 @@ from .differences import Difference, shown_difference, shown_side
 
 if TYPE_CHECKING:
     from ...consumers.replay import verdict as verdicts
+    from ...consumers.replay.connections import Connections
     from ...consumers.replay.recording import Recording
     from ...core.run.state import Run
 
@@ -40,6 +43,7 @@ _TRIALS_AT_ONCE = 20
 class Unanswered(TypedDict):
     """The attempt that a replay stopped at, with the request that it would send.
 
+    With `question`, it is what the step's `reconcile` would ask about that attempt.
     `status` is the run's at that point. If it was already on its way to an end, as during a rollback,
     `stopping` is the status that it was heading for and `reason` the failure behind that.
     """
@@ -47,6 +51,7 @@ class Unanswered(TypedDict):
     node: str
     bundle: list[int]
     phase: Phase
+    question: bool
     attempt: int
     request: dict[str, Any] | None
     why: str
@@ -118,7 +123,7 @@ class Trials(Noun):
         store = await self._store()
         row = await run_row(store, run)
         _check_workflow(plan, row.workflow)
-        trial = await self._trial(store, row.id, plan, assume_same_answers)
+        trial = await self._trial(store, row.id, plan, await _connections(store), assume_same_answers)
         if trial is None:
             raise RefusedError(f"Run {row.id} has not ended, so there is nothing to compare with.", "running")
         return trial
@@ -152,20 +157,30 @@ class Trials(Noun):
         only = replace(only, workflow=plan.workflow, statuses=only.statuses or ENDED)
         page = await Runs(self._target).list(only, limit=runs.limit, cursor=runs.cursor)
         store = await self._session.open()
-        trials = [await self._trial(store, run["id"], plan, assume_same_answers) for run in page["items"]]
+        given = plan, await _connections(store), assume_same_answers
+        trials = [await self._trial(store, run["id"], *given) for run in page["items"]]
         return {"items": [trial for trial in trials if trial], "cursor": page["cursor"]}
 
-    async def _trial(self, store: Store, run: str, plan: Plan, assuming: bool) -> Trial | None:
+    async def _trial(
+        self, store: Store, run: str, plan: Plan, connections: "Connections", assuming: bool
+    ) -> Trial | None:
         from ...consumers.replay.recording import Recording
         from ...consumers.replay.sandbox import Overlay
         from ...consumers.replay.trial import try_definition
 
-        recording, payloads = await Recording.of(store.histories(), run), Overlay(store.payloads)
+        recording, payloads = await Recording.of(store.histories(), run, connections), Overlay(store.payloads)
         if not recording.run.finished:
             return None
         catalog = self._session.catalog()
         verdict = await try_definition(recording, plan, catalog, payloads, assume_same_answers=assuming)
         return await shown(payloads, lambda values: shown_trial(recording, verdict, values))
+
+
+async def _connections(store: Store) -> "Connections":
+    from ...consumers.replay.connections import Connections
+
+    page = partial(store.projections.events.page, FAR_SIDES, types=[ConnectionDeployed.__name__])
+    return Connections([event async for event in every(page)])
 
 
 def _check_workflow(plan: Plan, workflow: str) -> None:
@@ -211,6 +226,7 @@ def _stopped(stop: "verdicts.Unanswered", run: "Run", values: Values) -> Unanswe
         "node": stop.place.node,
         "bundle": list(stop.place.bundle),
         "phase": stop.place.phase,
+        "question": stop.place.question,
         "attempt": stop.attempt,
         "request": shown_side(stop.request, values),
         "why": stop.why,

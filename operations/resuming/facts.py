@@ -121,6 +121,9 @@ def _source(path: Path) -> str:
 def _paths(action: Action) -> set[Path]:
     """What it reads of the data of its bundle."""
     paths = compile_template(action.config).paths | compile_string(action.idempotency_key or "").paths
+    if question := action.reconcile:
+        readings = (compile_template(each).paths for each in (question.found, question.output) if each)
+        paths = paths.union(_paths(question.action), *readings)
     found = {path for path in paths if path[0] in ("item", "input", "nodes")}
     if action.slug in _PASSES_INPUT_ON or uses_input(action):
         found.add(("input",))
@@ -135,9 +138,9 @@ async def new_keys(session: Session, run: Run, steps: Iterable[Step], *, edited:
         for step in steps:
             if step.action.idempotency_key is None or (edited and _awaits_new_data(step)):
                 continue
-            # A key depends on no config, so a node that needs no secret and no plugin stands in.
-            action = replace(step.action, slug="set", config='{"value":null}', version=1)
-            task = replace(task_for(run, step), action=action, label=None)
+            # A key depends on no config, so a node that needs no secret, plugin or connection stands in.
+            action = replace(step.action, slug="set", config='{"value":null}', version=1, connection=None)
+            task = replace(task_for(run, step), action=action, label=None, question=None)
             if (key := (runner.prepare_now(task) or await runner.prepare(task)).key) is not None:
                 keys[str(step.id)] = key
     return keys

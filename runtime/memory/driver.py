@@ -13,7 +13,9 @@ from ...core import machine
 from ...core.attempts import Outcome, Task
 from ...core.clock import Instant
 from ...core.commands import Command
+from ...core.connection import Connection
 from ...core.events import Event
+from ...core.far_sides.visits import Visit
 from ...core.ids import FAR_SIDES, workflow_stream
 from ...core.plan import Plan
 from ...core.run.growth import CallCounts
@@ -22,6 +24,7 @@ from ...core.run.tasks import may_start, task_for
 from ...core.workflow.state import Workflow
 from ...log.interface import Payloads
 from ...nodes.catalog import Catalog
+from ..probes import probe
 from ..runner import Prepared, Runner
 from ..secrets.sources import Secrets
 from .clock import LAST, VirtualClock
@@ -137,8 +140,16 @@ class MemoryDriver(ABC):
 
     def task(self, run: Run, step: Step) -> Task:
         task = task_for(run, step)
-        task.connection = self.traffic.rules.known.connections.get(task.action.connection or "")
+        if task.action.connection is not None:
+            task.connection = self.connection(step, task.action.connection)
         return task
+
+    def connection(self, step: Step, name: str) -> Connection | None:
+        """The revision for the step's next attempt."""
+        return self.traffic.rules.known.connections.get(name)
+
+    async def prepared(self, task: Task) -> Prepared:
+        return self.runner.prepare_now(task) or await self.runner.prepare(task)
 
     async def prepare(self, stream: str, effect: d.Prepare) -> None:
         if effect.per_second is None:
@@ -148,20 +159,23 @@ class MemoryDriver(ABC):
 
     async def take_turn(self, stream: str, effect: d.Prepare) -> None:
         if step := self.startable(stream, effect):
-            task = self.task(run := self.run(stream), step)
-            prepared = self.runner.prepare_now(task) or await self.runner.prepare(task)
-            verdict = prepared.far_side is None or self.traffic.admits(prepared.far_side, run, step, effect)
-            if verdict is not False:
-                self.start_attempt(
-                    run, step, prepared if verdict is True else replace(prepared, outcome=verdict)
-                )
+            run = self.run(stream)
+            self.admit(run, step, effect, await self.prepared(self.task(run, step)))
         if (stream, effect.step) not in self.executing:
             self.traffic.leave(stream, effect.step)
 
-    def start_attempt(self, run: Run, step: Step, prepared: Prepared) -> None:
-        visit = self.traffic.visits.get((run.id, step.id))
+    def admit(self, run: Run, step: Step, effect: d.Prepare, prepared: Prepared) -> None:
+        """Start the attempt, unless the step must wait for its far side."""
+        if prepared.far_side is None:
+            self.start_attempt(run, step, prepared)
+        elif isinstance(verdict := self.traffic.admit(prepared.far_side, run, step, effect), Visit):
+            self.start_attempt(run, step, prepared, probe=verdict.probe)
+        elif verdict is not None:
+            self.start_attempt(run, step, replace(prepared, outcome=verdict))
+
+    def start_attempt(self, run: Run, step: Step, prepared: Prepared, *, probe: bool = False) -> None:
         request = prepared.config, prepared.key, prepared.label, prepared.outcome, 0
-        target = prepared.far_side, prepared.connection_revision, visit is not None and visit.probe
+        target = prepared.far_side, prepared.connection_revision, probe
         self.decide(run.id, d.StartAttempt(step.id, step.ticket, *request, *target))
 
     @abstractmethod
@@ -171,6 +185,10 @@ class MemoryDriver(ABC):
     def end(self, stream: str, step: int, outcome: Outcome) -> None:
         ticket = self.executing.pop((stream, step)).ticket
         self.decide(stream, d.EndAttempt(step, ticket, self.traffic.judged(stream, step, outcome)))
+
+    async def probe(self, visit: Visit, connection: Connection | None) -> None:
+        """Send the connection's own probe, and tell the traffic how that ends."""
+        self.traffic.probed(visit, await probe(self.runner, visit.run.plan, connection))
 
     async def _evaluate(self, stream: str, effect: d.Evaluate) -> None:
         if step := self.step(stream, effect):

@@ -13,7 +13,6 @@ from ...core.far_sides.records import orders_to_resume, parked_by
 from ...core.far_sides.sharing import Book, Claim
 from ...core.far_sides.traffic import Traffic
 from ...core.run.state import Run, Step
-from ..probes import probe
 
 if TYPE_CHECKING:
     from .driver import MemoryDriver
@@ -37,23 +36,29 @@ class MemoryTraffic:
         self.rules.wait_for_turn(v.Visit(run, step, ready, self, run.id), self._clock.now)
         self._nudge()
 
-    def admits(self, far_side: str, run: Run, step: Step, ready: d.Prepare) -> bool | Fail:
+    def admit(self, far_side: str, run: Run, step: Step, ready: d.Prepare) -> v.Visit | Fail | None:
+        """Its visit if it goes now, or the failure that it has instead. Otherwise it gets a turn later."""
         visit = self.visits.get((run.id, step.id))
         if visit and visit.caller and visit.caller.far_side == far_side and self.rules.still_goes(visit):
-            return True
+            return visit
         self.leave(run.id, step.id)
         visit = v.Visit.to(far_side, run, step, ready, self, run.id)
         if (verdict := self.rules.arrive(visit, self._clock.now)) is True:
             self.visits[visit.key] = visit
         self._nudge()
-        return verdict
+        return visit if verdict is True else verdict or None
 
     def judged(self, stream: str, step: int, outcome: Outcome) -> Outcome:
         if (visit := self.visits.get((stream, step))) is not None:
             outcome = self.rules.judge(visit, outcome, self._clock.now)
             self.leave(stream, step)
-            self._advance()
+            self._advance()  # before the ending is decided, or a run could end without its resumed records
         return outcome
+
+    def probed(self, visit: v.Visit, outcome: Outcome) -> None:
+        self.rules.judge(visit, outcome, self._clock.now)
+        self.rules.leave(visit, self._clock.now)
+        self._nudge()
 
     def leave(self, stream: str, step: int) -> None:
         if (visit := self.visits.pop((stream, step), None)) is not None:
@@ -81,7 +86,9 @@ class MemoryTraffic:
         for request in self.rules.advance(now):
             match request:
                 case v.Go(visit) if visit.in_place:
-                    self._clock.ready.append(partial(self._probe, visit))
+                    assert visit.caller is not None
+                    connection = self.rules.known.connection_of(visit.caller)
+                    self._clock.ready.append(partial(driver.probe, visit, connection))
                 case v.Go(visit):
                     if visit.caller is not None:
                         self.leave(*visit.key)
@@ -101,15 +108,6 @@ class MemoryTraffic:
                 case Claim():
                     self._book[request.key], places = request.apply("", self._book.get(request.key), now)
                     lines.placed(request, places, now)
-        self._nudge()
-
-    async def _probe(self, visit: v.Visit) -> None:
-        assert visit.caller is not None
-        outcome = await probe(
-            self._driver.runner, visit.run.plan, self.rules.known.connection_of(visit.caller)
-        )
-        self.rules.judge(visit, outcome, self._clock.now)
-        self.rules.leave(visit, self._clock.now)
         self._nudge()
 
     def _reopen(self, standing: Standing) -> None:

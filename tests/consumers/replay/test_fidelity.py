@@ -1,15 +1,18 @@
 """Under its own definition, any run must replay to no difference, whatever happened to it."""
 
 import asyncio
+from collections import Counter
 
 import pytest
 
+from mulligan.consumers.replay.connections import Connections
 from mulligan.consumers.replay.recording import Recording
 from mulligan.consumers.replay.sandbox import Overlay
 from mulligan.consumers.replay.snapshot import snapshot
 from mulligan.consumers.replay.trial import try_definition
 from mulligan.core import events as e
 from mulligan.core.ids import is_run
+from tests.consumers.replay.weather import happenings, weathered
 from tests.core.test_properties import Operated
 from tests.histories.stories import stories
 from tests.support.properties import UNSHRUNK, examples, run_seeded
@@ -31,7 +34,7 @@ async def check_replays(story):
         assert (last.run.status, last.counts.total()) == (story.states[run].status, len(last.steps))
         if not last.run.finished or len({event.revision for event in events}) > 1:
             continue
-        recording = await Recording.of(histories, run)
+        recording = await Recording.of(histories, run, Connections(story.events))
         verdict = await try_definition(recording, last.run.plan, CATALOG, Overlay(story.payloads))
         assert (verdict.unanswered, verdict.differences) == (None, [])
         assert [order.refusal for order in verdict.orders if order.refusal] == []
@@ -52,3 +55,17 @@ class Replayed(Operated):
 
 def test_random_runs_with_crashes_and_operators_replay_as_they_happened():
     run_seeded(Replayed, max_examples=examples(100), stateful_step_count=20, phases=UNSHRUNK)
+
+
+async def test_random_runs_with_outages_rate_limits_and_questions_replay_as_they_happened():
+    reached = Counter()
+    for seed in range(examples(60)):
+        story = weathered(seed)
+        reached.update(happenings(story))
+        try:
+            await check_replays(story)
+        except AssertionError as error:
+            raise AssertionError(f"with the seed {seed}") from error
+    held = {"outage", "maintenance", "probe", "widened", "gave-up", "dropped", "resumed by the engine"}
+    excused = {"excused for outage", "excused for rate-limit", "excused for not-sent"}
+    assert {*held, *excused, "found", "not found", "question failed", "on a connection"} <= set(reached)

@@ -11,7 +11,7 @@ from mulligan.consumers.replay.trial import try_definition
 from mulligan.core import commands as c
 from mulligan.core.attempts import Emit, Fail, TimedOut
 from mulligan.core.failure import Failure
-from mulligan.core.rate_limits import RateLimit
+from mulligan.core.far_sides.sharing import Book
 from mulligan.core.values import literal
 from mulligan.operations.answers.values import LISTED_BYTES, Values
 from mulligan.operations.replay.snapshots import run_then
@@ -191,7 +191,7 @@ def test_a_new_rate_limit_delays_steps_and_an_unchanged_one_leaves_them_their_re
 
     # The limit did not space these, as after a change of engines. They were done when the cancel came.
     edges, done = "each.item > push, each.done > rest", Emit(literal("done"))
-    with patch.object(RateLimit, "book", lambda limit, now, free_at: (now, now)):
+    with patch.object(Book, "apply", lambda book, entry, now: ("0", [now] * book.turns)):
         story = run(nodes(0.1), edges, done, done, done)
     story.order(c.CancelRun, run="run")
     assert kinds(tried(story, nodes(0.1), edges)) == []
