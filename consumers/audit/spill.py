@@ -15,7 +15,12 @@ PRAGMA cache_size = -32000;
 CREATE TABLE events (stream TEXT, seq INT, type TEXT, log_partition INT, log_offset INT, data BLOB);
 CREATE INDEX events_by_stream ON events (stream);
 CREATE TABLE payloads (key TEXT PRIMARY KEY) WITHOUT ROWID;
+CREATE TABLE successes (
+    far_side TEXT, log_partition INT, at INT, log_offset INT, PRIMARY KEY (far_side, log_partition)
+) WITHOUT ROWID;
 """
+_KEEP_LAST = """INSERT INTO successes VALUES (?, ?, ?, ?) ON CONFLICT (far_side, log_partition)
+DO UPDATE SET at = excluded.at, log_offset = excluded.log_offset WHERE excluded.log_offset > log_offset"""
 _PAGE_EVENTS = 200
 
 
@@ -58,6 +63,16 @@ class Spill:
 
     def first_sight_of(self, key: str) -> bool:
         return bool(self._connection.execute("INSERT OR IGNORE INTO payloads VALUES (?)", [key]).rowcount)
+
+    def note_success(self, far_side: str, at: int, record: Spilled) -> None:
+        """Many streams write to one row of that table, and the last in the log's order wins."""
+        self._connection.execute(_KEEP_LAST, [far_side, record.partition, at, record.offset])
+
+    def last_successes(self) -> Iterator[list[tuple[str, int, int]]]:
+        """Pages of far side, partition and time."""
+        rows = self._connection.execute("SELECT far_side, log_partition, at FROM successes")
+        while page := rows.fetchmany(_PAGE_EVENTS):
+            yield page
 
     def close(self) -> None:
         self._connection.close()

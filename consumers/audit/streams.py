@@ -19,6 +19,7 @@ from ...log.interface import Payloads
 from ...log.reading import EVENTS_PER_TURN
 from ...projections.changes import Changes
 from ...projections.database import Database
+from ...projections.layout import Rows as TableRows
 from ...projections.mapping import Logged, project
 from ...runtime.values.data import stored_keys
 from ...schemas.codec import decode_chained, digest, read_link
@@ -55,6 +56,8 @@ class StreamAudit:
             if finding := await self._stream(stream, records, progress):
                 self._findings.add(finding)
         await self._write()
+        for page in self._spill.last_successes():
+            await self._fresh.write([], [TableRows("successes", ("far_side", "log_partition", "at"), page)])
 
     async def _stream(
         self, stream: str, records: Iterable[Spilled], progress: Callable[[int], None]
@@ -71,6 +74,8 @@ class StreamAudit:
                 return broken
             chained, head = previous == head, digest(record.data)
             project(self._changes, Logged(event, record.partition, record.offset, head))
+            for (far_side, _), row in self._changes.rows.pop("successes", {}).items():
+                self._spill.note_success(far_side, row["at"], record)
             if not chained:
                 return _unchained(record, before)
             before = record

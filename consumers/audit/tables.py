@@ -15,6 +15,7 @@ from .streams import name_of
 
 _PAGE_ROWS = 500
 _OF_A_RUN = ("passes", "steps", "loops", "labels", "incomplete", "corrected_items")
+_TIMES_FROM = "SELECT min(at), max(at) FROM events WHERE log_partition = :partition AND log_offset >= :offset"
 _Row = dict[str, Any]
 _Cells = tuple[Any, ...]
 
@@ -47,6 +48,7 @@ class TableAudit:
         self._latest = dict(ends)
         self._last_altered = ""
         self._last_asked: tuple[str, bool] = "", False
+        self._later_times: dict[int, range] = {}  # by partition
 
     async def events(self, projected: Mapping[int, int], progress: Callable[[int], None]) -> None:
         """The index holds a second copy of every event, and so vouches for the last of each stream too."""
@@ -84,6 +86,7 @@ class TableAudit:
     async def rows(self) -> None:
         for table in STREAM_OF:
             await self._rows_of(table)
+        await self._successes()
         for workflow, node, *_ in await self._live.fetch(statement("miscounted_endings")):
             message = f"The table endings miscounts the attempts of node {node} of {workflow}."
             self._findings.add(Finding("projection", message))
@@ -96,12 +99,24 @@ class TableAudit:
             if stream and await self._has_moved_on(stream):
                 self.moved_on += table == "runs"
                 continue
-            key = ", ".join(f"{name} {row[name]!r}" for name in tables()[table].key)
-            if fresh and live:
-                message = f"The row with {key} in the table {table} is wrong: {_columns(fresh, live)}."
-            else:
-                message = f"The table {table} {'lacks the' if fresh else 'has a stray'} row with {key}."
-            self._findings.add(Finding("projection", message, stream))
+            self._findings.add(Finding("projection", _wrong_row(table, fresh, live), stream))
+
+    async def _successes(self) -> None:
+        """Its rows are of no one stream. One has moved on if its time is among those of the later events."""
+        async for fresh, live in self._differences("successes"):
+            if not (live and await self._is_of_later_events(live["log_partition"], live["at"])):
+                self._findings.add(Finding("projection", _wrong_row("successes", fresh, live)))
+            if self._findings.more:
+                return
+
+    async def _is_of_later_events(self, partition: int, at: object) -> bool:
+        if partition not in self._horizon or not isinstance(at, int):
+            return False
+        if at not in self._later_times.get(partition, ()):
+            query = Statement(_TIMES_FROM, {"partition": partition, "offset": self._horizon[partition]})
+            [(first, last)] = await self._live.fetch(query)
+            self._later_times[partition] = range(0) if first is None else range(first, last + 1)
+        return at in self._later_times[partition]
 
     async def _has_moved_on(self, stream: str) -> bool:
         if self._last_asked != (stream, True):
@@ -162,6 +177,13 @@ async def _rows(database: Database, table: str) -> AsyncIterator[_Cells]:
         last = dict(zip(key, rows[-1], strict=False))
         query = Statement(f"{select} WHERE ({listed}) > ({marks}) {order} LIMIT {_PAGE_ROWS}", last)
         await asyncio.sleep(0)
+
+
+def _wrong_row(table: str, fresh: _Row | None, live: _Row | None) -> str:
+    key = ", ".join(f"{name} {(fresh or live or {})[name]!r}" for name in tables()[table].key)
+    if fresh and live:
+        return f"The row with {key} in the table {table} is wrong: {_columns(fresh, live)}."
+    return f"The table {table} {'lacks the' if fresh else 'has a stray'} row with {key}."
 
 
 def _columns(fresh: _Row, live: _Row) -> str:

@@ -25,9 +25,12 @@ from ..answers.rows import view
 from ..answers.values import Values
 from ..runs.lists import Run
 from ..wording.narration import duration, narrate
+from .waits import Waits
 
 TROUBLED_STEPS = 500
 PLAIN_STEPS = 200
+QUESTIONS = 250
+HOLDS = 50
 MILESTONES = 300
 """The most that are shown of the run's own events and of what people did: the first half and the last."""
 
@@ -43,6 +46,7 @@ _KEYS = {
     "idempotency_key": "idempotencyKey",
     "on_error": "onError",
     "per_second": "rateLimit",
+    "on_outage": "onOutage",
 }
 
 
@@ -71,12 +75,14 @@ class _Gathered:
     milestones: _Ends = field(default_factory=lambda: _Ends(MILESTONES))
     types: Counter[str] = field(default_factory=Counter)
     backoff_seconds: float = 0.0
+    waits: Waits = field(default_factory=Waits)
 
     def __call__(self, event: Event, state: State) -> None:
         body = event.body
         self.types[type(body).__name__] += 1
         if isinstance(body, e.RetryScheduled):
             self.backoff_seconds += body.delay_seconds
+        self.waits.add(event)
         if _is_milestone(body):
             self.milestones.add(event)
         listed = isinstance(body, e.StepEvent) and self.steps.get(body.step)
@@ -97,9 +103,12 @@ async def report(store: Store, row: RunRow) -> str:
     last_seq = await store.projections.events.last_seq(row.id)
     # Whatever else is left out, these are the steps that a reader has come for.
     chosen: dict[int, Step] = {}
+    asked = await _steps_with(store, row.id, e.QuestionScheduled, QUESTIONS)
+    held = await _steps_with(store, row.id, e.StepHeld, HOLDS)
     for only, limit in (
         (StepFilter(statuses=("failed", "parked", "skipped", "discarded")), TROUBLED_STEPS // 2),
         (StepFilter(troubled=True), TROUBLED_STEPS // 2),
+        (StepFilter(ids=tuple(asked | held)), QUESTIONS + HOLDS),
         (StepFilter(bundle=()), PLAIN_STEPS),
         (StepFilter(), PLAIN_STEPS),
     ):
@@ -108,7 +117,7 @@ async def report(store: Store, row: RunRow) -> str:
         only = StepFilter(node=row.reason.node, statuses=("failed",), troubled=True)
         chosen |= {step.id: step for step in (await table.page(row.id, only, limit=10))["items"]}
     steps = sorted(chosen.values(), key=lambda step: step.id)
-    retried = sum(step.attempts > 5 for step in steps)
+    retried = sum(step.attempts > 5 or step.id in asked for step in steps)
     room = max(20, min(_EVENTS_OF_A_STEP, _EVENTS_IN_ALL // max(retried, 1)))
     gathered = _Gathered({step.id: _Ends(room) for step in steps})
     folded = await histories.fold(row.id, until_seq=last_seq, watch=gathered)
@@ -124,6 +133,8 @@ async def report(store: Store, row: RunRow) -> str:
             took=row.finished_at and (row.finished_at - row.started_at) / 1e6,
             types=gathered.types,
             backoff_seconds=gathered.backoff_seconds,
+            waits=gathered.waits,
+            noted=asked | held,
             milestones=gathered.milestones.shown(values),
             changes=lambda old, new: _changes(histories.plans[old], histories.plans[new]),
             nodes=by_node,
@@ -137,6 +148,12 @@ async def report(store: Store, row: RunRow) -> str:
         return page.encode(errors="backslashreplace").decode().replace("\0", "\N{SYMBOL FOR NULL}")
 
     return await asyncio.to_thread(render)
+
+
+async def _steps_with(store: Store, run: str, kind: type[e.StepEvent], limit: int) -> set[int]:
+    """Those of the first so many events of that type."""
+    found = await store.projections.events.page(run, types=[kind.__name__], limit=limit)
+    return {event.body.step for event in found["items"] if isinstance(event.body, kind)}
 
 
 class _Texts:
@@ -171,8 +188,8 @@ def _changed_settings(old: Node, new: Node) -> list[str]:
     was, now = exact_json.loads(old.action.config), exact_json.loads(new.action.config)
     changed = [f"config.{name}" for name in was | now if was.get(name) != now.get(name)]
     for part, names in (
-        ("action", ("retry", "timeout_seconds", "repeatable", "idempotency_key")),
-        (None, ("on_error", "undo", "confirm", "per_second", "edges")),
+        ("action", ("retry", "timeout_seconds", "repeatable", "idempotency_key", "connection", "reconcile")),
+        (None, ("on_error", "undo", "confirm", "per_second", "on_outage", "edges")),
     ):
         before, after = (getattr(node, part) if part else node for node in (old, new))
         changed += [_KEYS.get(name, name) for name in names if getattr(before, name) != getattr(after, name)]
@@ -187,6 +204,7 @@ def _template() -> jinja2.Template:
     environment.globals["narrate"] = narrate
     environment.filters |= {
         "duration": duration,
+        "rfc3339": rfc3339,
         "number": lambda count: f"{count:,}",
         "moment": lambda text: f"{text[:10]} {text[11:23]}",
     }

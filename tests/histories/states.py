@@ -7,6 +7,7 @@ import dataclasses
 import json
 from hashlib import sha256
 
+from mulligan.core.far_sides.state import FarSides
 from mulligan.core.machine import fold
 from mulligan.core.plan import Plan
 from mulligan.core.run.state import Run
@@ -47,7 +48,30 @@ def meaning(state, timers):
             return {"remaining": state.remaining, "nextAt": state.next_at, "discarded": state.discarded}
         case Plan():
             return {name: [node.action.slug, node.edges, node.loops] for name, node in state.nodes.items()}
+        case FarSides():
+            return _far_sides(state)
     return None
+
+
+def _far_sides(state):
+    return {
+        "connections": {
+            name: [each.revision, each.far_side, each.per_second, each.concurrency, each.max_hold_seconds]
+            for name, each in state.connections.items()
+        },
+        "outages": {
+            far_side: [each.id, each.began_at, each.ends_at, list(map(_standing, each.standings.values()))]
+            for far_side, each in state.outages.items()
+        },
+        "paces": {name: [each.per_second, each.paused_until] for name, each in state.paces.items()},
+        "maintenance": {name: [each.since, each.actor] for name, each in state.maintenance.items()},
+    }
+
+
+def _standing(standing):
+    caller = standing.caller
+    node = [caller.connection, caller.workflow, caller.node, caller.phase, caller.asks]
+    return [*node, standing.held, standing.since, standing.opened_at]
 
 
 def _run(run, timers):
@@ -111,8 +135,19 @@ def _step(step, due_at):
         "spent": step.effect.spent,
         "undone": step.effect.undone,
         "bundles": step.loop and {"total": step.loop.total, **+step.loop.tally},
+        "held": step.held and [step.held.far_side, step.held.why, step.held.since],
+        "excused": _excused(step.attempts),
+        "question": step.question and [step.question.attempts.tries, _failure(step.question.error)],
+        "waitsFor": step.record and step.record.waits_for,
     }
     return {name: fact for name, fact in facts.items() if fact}
+
+
+def _excused(attempts):
+    """The attempts that count are given only where a far side has excused one."""
+    if attempts.waited_out or attempts.limited_since:
+        return [attempts.tries, attempts.waited_out, attempts.limited_since]
+    return None
 
 
 def _value(value):

@@ -14,11 +14,15 @@ import structlog
 from mulligan.client import Client
 from mulligan.consumers.projector import rebuild
 from mulligan.consumers.projector.projector import Projector
+from mulligan.core.clock import SECOND, after
 from mulligan.core.errors import RefusedError
+from mulligan.core.far_sides.sharing import Book
+from mulligan.log.clock import wall_clock
 from mulligan.log.embedded.database import FORMAT_VERSION
 from mulligan.log.kafka.cluster import KafkaOptions
 from mulligan.log.kafka.log import KafkaLog
 from mulligan.projections.layout import LAYOUT
+from mulligan.service.store import open_store
 from tests.histories.record import FOLDER
 from tests.support.waiting import eventually
 
@@ -122,6 +126,17 @@ async def test_the_log_gets_a_format_that_earlier_releases_refuse_once_none_has_
     await start(night)
     with connect() as later:
         assert later.execute("PRAGMA user_version").fetchone()[0] == FORMAT_VERSION > 1
+
+
+@embedded
+async def test_a_turn_that_the_first_release_has_booked_stays_booked(night):
+    free_at_seconds = wall_clock() // SECOND + 3600.25
+    with closing(sqlite3.connect(night.settings.home / "log.sqlite")) as earlier, earlier:
+        earlier.execute("INSERT INTO turns VALUES ('orders/charge', ?)", [free_at_seconds])
+    book = Book("orders/charge", per_second=2, turns=2, of_workflow=True)
+    async with open_store(night.settings) as store:
+        turns = await store.log.limits.apply(book.key, book.apply, of_workflow=True)
+    assert turns == [after(0, free_at_seconds), after(0, free_at_seconds + 0.5)]
 
 
 @on_kafka

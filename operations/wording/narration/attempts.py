@@ -48,7 +48,7 @@ def _retry_scheduled(event: Event) -> Sentence:
     wait = f"waits {duration(event['delaySeconds'])} before attempt {attempt + 1}"
     if not event["excuse"]:
         return Sentence(f"{step} {wait}", "warn")
-    text = f"{step}: that failure uses up no attempt, as {_EXCUSES[event['excuse']]}"
+    text = f"{step}: that failure does not count against its attempts, as {_EXCUSES[event['excuse']]}"
     return Sentence(f"{text}; it {wait}" if event["delaySeconds"] else text, "warn")
 
 
@@ -71,7 +71,9 @@ def _released(event: Event) -> Sentence:
 def _question_scheduled(event: Event) -> Sentence:
     step, when = step_of(event), utc(event["dueAt"])
     if event["excuse"]:
-        return Sentence(f"{step} will ask again, with no try used up, as {_EXCUSES[event['excuse']]}", "warn")
+        return Sentence(
+            f"{step} will ask again, and that failure does not count, as {_EXCUSES[event['excuse']]}", "warn"
+        )
     return Sentence(f"{step} will ask at {when} whether attempt {event['attempt']} had its effect", "warn")
 
 

@@ -10,7 +10,7 @@ from tests.support.command import EXECUTABLE, ROOT, eventually
 COUNTS = ("workflow", "node", "attempts", "succeeded", "failed", "timeouts", "lost", "cancelled", "retries")
 QUERY = """
 SELECT workflow, node,
-    count(*) FILTER (durationSeconds IS NOT NULL),
+    count(*) FILTER (type LIKE 'Attempt%' AND durationSeconds IS NOT NULL),
     count(*) FILTER (type = 'AttemptSucceeded'),
     count(*) FILTER (type = 'AttemptFailed'),
     count(*) FILTER (type = 'AttemptTimedOut'),

@@ -1,5 +1,6 @@
 """A real log on each back end, filled with chosen records, and a client of it."""
 
+import asyncio
 import sqlite3
 from contextlib import AsyncExitStack, closing
 from dataclasses import replace
@@ -53,6 +54,18 @@ class Site:
         await append(self.store.log, records, self.store.log.partition_of("flow"))
         if project:
             await self.store.projector.catch_up()
+
+    async def tell(self, tell):
+        """Fill the log with a story, each stream on the partition of its workflow, and give its events."""
+        story, log = await asyncio.to_thread(tell), self.store.log
+        for key, content in story.payloads.contents.items():
+            self.store.payloads.put(key, content)
+        placed = list(zip(story.events, records_of(story.events), strict=True))
+        for partition in range(log.partitions):
+            own = [record for event, record in placed if log.partition_of(event.workflow) == partition]
+            await append(log, own, partition)
+        await self.store.projector.catch_up()
+        return story.events
 
     def tamper(self, sql, *parameters):
         """Change the embedded log behind Mulligan's back."""

@@ -1,12 +1,13 @@
-import asyncio
 from html.parser import HTMLParser
+from itertools import takewhile
 
 from mulligan.core import commands as c
-from mulligan.core.attempts import Emit, Fail
+from mulligan.core import events as e
+from mulligan.core.attempts import Answer, Emit, Fail
 from mulligan.core.failure import Failure
 from mulligan.core.values import literal
 from tests.consumers.audit.conftest import HISTORIES
-from tests.support.stored import records_of
+from tests.histories import far_side_stories as stories
 from tests.support.story import Story, definition
 
 MARKUP = '"><script>alert(1)</script><img src=//far.example/x>'
@@ -19,6 +20,12 @@ class Page(HTMLParser):
         self.feed(html)
         self.text = " ".join("".join(self._text).split())
 
+    def says_in_turn(self, *phrases):
+        rest = self.text
+        for words in phrases:
+            assert words in rest
+            rest = rest.partition(words)[2]
+
     def handle_starttag(self, tag, attributes):
         self.tags.add(tag)
         self.links += [value for name, value in attributes if name in ("src", "href")]
@@ -28,8 +35,7 @@ class Page(HTMLParser):
 
 
 async def report_of(site, tell):
-    story = await asyncio.to_thread(tell)
-    await site.fill(records_of(story.events), story.payloads.contents)
+    await site.tell(tell)
     return await site.client.audit.report("run")
 
 
@@ -54,8 +60,7 @@ async def test_a_report_tells_each_attempt_and_who_changed_what_as_text(site):
     assert all(link.startswith("#") for link in page.links)
     assert "url(" not in html
     assert "written-out" not in html
-    rest = page.text
-    for words in (
+    page.says_in_turn(
         f"started by {MARKUP}",
         "by ops: moved",
         "node push: config.path, config.note, config.password",
@@ -69,9 +74,77 @@ async def test_a_report_tells_each_attempt_and_who_changed_what_as_text(site):
         "Attempt 3",
         '"path": "/v2"',
         '"taken"',
-    ):
-        assert words in rest
-        rest = rest.partition(words)[2]
+    )
+
+
+async def test_a_report_sums_up_the_holds_and_tells_each_with_its_probes(site):
+    Page(await report_of(site, stories.an_outage)).says_in_turn(
+        "4 of the failures used up no attempt; 4 of the attempts probed",
+        f"Held for far sides Node Far side From and to, UTC Steps held push {stories.SHOP} outage",
+        "9, for up to 15.7 s",
+        "push[0] is held",
+        "push[0] was held for 13.9 s",
+        f"a probe, to see if {stories.SHOP} is back",
+        "does not count against its attempts",
+    )
+
+
+async def test_a_report_says_how_many_steps_gave_up_or_are_still_held(open_site):
+    def in_maintenance():
+        story = stories.maintenance()
+        story.events = list(takewhile(lambda each: type(each.body) is not e.HoldLifted, story.events))
+        return story
+
+    page = Page(await report_of(await open_site("embedded", "a"), in_maintenance))
+    page.says_in_turn(f"connection shop ({stories.SHOP}) maintenance", "2 still held")
+    page = Page(await report_of(await open_site("embedded", "b"), stories.an_outage_that_lasts_too_long))
+    page.says_in_turn("by the engine", "6 gave up")
+
+
+async def test_a_report_shows_each_question_and_its_answer(site):
+    Page(await report_of(site, stories.questions)).says_in_turn(
+        "Questions3: 1 yes, 1 no, 1 failed",
+        "2 succeeded",
+        "push[0]succeeded",
+        '"order": "order-0"',
+        'so the step has succeeded Answer[{"id": 7}] Output{"id": 7}',
+        "push[1]succeeded",
+        '"order": "order-1"',
+        "no doubt is left Answer[]",
+        "Attempt 2",
+        "push[2]parked",
+        "still in doubt: not yours to see",
+    )
+
+
+async def test_the_report_of_a_large_run_has_the_step_that_a_question_settled(embedded):
+    def tell():
+        story = Story()
+        stories.feed(story, 250, 1, nodeSlug="test:once", reconcile=stories.RECONCILE)
+        for outcome in [stories.DONE] * 249 + [stories.DOWN]:
+            story.end(*next(iter(story.executing)), outcome)
+        story.wait(30)
+        story.end(*next(iter(story.executing)), Answer(literal([MARKUP]), literal(1)))
+        return story
+
+    page = Page(await report_of(embedded, tell))
+    page.says_in_turn("push[249]succeeded", '"order": "order-249"', "<script>alert(1)")
+    assert "script" not in page.tags
+
+
+async def test_a_report_names_a_changed_connection_question_or_choice_to_hold(embedded):
+    def tell():
+        story, push = Story(), {"nodeSlug": "test:once"}
+        story.start(story.record(definition({"push": push})))
+        story.end("run", 1, Fail(Failure("data", "BAD", "no price", "none")))
+        asking = {"nodeSlug": "test:work", "found": "${{ result }}"}
+        push |= {"connection": "shop", "reconcile": asking, "onOutage": "proceed"}
+        story.order(
+            c.ResumeRun, run="run", seen_pass=1, revision=story.record(definition({"push": push})).revision
+        )
+        return story
+
+    Page(await report_of(embedded, tell)).says_in_turn("node push: connection, reconcile, onOutage")
 
 
 async def test_the_report_of_a_large_run_is_small_and_has_its_one_failure(embedded):
