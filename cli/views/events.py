@@ -4,7 +4,6 @@ import asyncio
 from collections.abc import AsyncGenerator, Callable, Collection, Iterable
 from contextlib import aclosing
 
-from ...client import every
 from ...core.clock import SECOND
 from ...core.events import EVENT_TYPES
 from ...operations.answers.events import Event
@@ -15,7 +14,7 @@ from ...service.remedies import explained
 from ...service.tasks import stop
 from ..terminal import FLAGS, Part, Progress, json_text, messages, out, print_json, progress
 from .fields import moment, short
-from .waits import HOLDS, Line, Waits
+from .waits import Excuses, Holds, Line
 
 TELLING_TYPES = EVENT_TYPES.keys() - {"BundleStarted", "BundleFinished", "MergeReleased"}
 """Less the commonest of the events whose sentences are always routine."""
@@ -77,15 +76,15 @@ def _note(title: str, data: object) -> str:
 
 
 # What is read of a run narrows as a loop turns out long, so that following it costs little.
-_EVERYTHING = TELLING_TYPES
-_TROUBLE = TELLING_TYPES - {"AttemptStarted", "AttemptSucceeded", "UndoRequested", "ConfirmRequested"}
+_EVERYTHING = TELLING_TYPES - {"StepHeld", "StepReleased"}
+_TROUBLE = _EVERYTHING - {"AttemptStarted", "AttemptSucceeded", "UndoRequested", "ConfirmRequested"}
 _WINDING_UP = {"CancelRequested", "RollbackStarted", "CommitStarted", "RunFinished"}
-_OUTLINE = _WINDING_UP | HOLDS | {"LoopFinished", "StepFailed", "RetryScheduled"}
+_OUTLINE = _WINDING_UP | {"LoopFinished", "StepFailed", "RetryScheduled"}
 _FAILURES = ("AttemptFailed", "AttemptTimedOut", "QuestionFailed")
 _BUNDLE_EVENTS_READ = 300
 _BUNDLE_LINES = 40
 _TICK_SECONDS = 0.5
-_LULL = 2 * SECOND
+_LULL_SECONDS = 2.0
 """A loop whose probe has used its one attempt has no step held until its next bundle is."""
 
 
@@ -108,8 +107,9 @@ class _Follower:
         self._bundle_events = self._bundle_lines = 0
         self._latest: Event | None = None
         self._failure: Event | None = None  # until the next event says whether it is excused
-        self._excused: set[int] = set()
-        self._waits = Waits()
+        self._excused_steps: set[int] = set()
+        self._excuses, self._holds = Excuses(), Holds()
+        self._looking = asyncio.Lock()
 
     @property
     def _types(self) -> Collection[str]:
@@ -118,66 +118,52 @@ class _Follower:
         return _TROUBLE if self._bundle_events >= _BUNDLE_EVENTS_READ else _EVERYTHING
 
     async def tell(self, after: int) -> None:
-        if after:
-            await self._recall_holds(after)
         types = None
         while types is not self._types:
             types = self._types
             async with aclosing(self._client.runs.follow(self._run, after, types=types)) as events:
                 async for event in events:
                     after = event["seq"]
-                    self._hear(event)
+                    await self._hear(event)
                     if types is not self._types:
                         break
 
-    async def _recall_holds(self, through: int) -> None:
-        async with aclosing(every(self._client.runs.history, self._run, types=HOLDS)) as events:
-            async for event in events:
-                if event["seq"] > through:
-                    break
-                self._waits.hear_of_hold(event)
-                self._waits.close(instant(event["at"]) - _LULL)
-        self._waits.close()
-        _print(self._waits.beginnings())
-
-    def _hear(self, event: Event) -> None:
+    async def _hear(self, event: Event) -> None:
         failure, self._failure, self._latest = self._failure, None, event
         self._bundle_events += bool(event["bundle"])
         if event.get("excuse") in ("outage", "rate-limit"):
-            self._hear_of_excuse(event, failure)
+            if event["bundle"] and self._types is _EVERYTHING:
+                self._excused_steps.add(event["step"])
+            if failure and self._excuses.is_first(event):
+                await self._tell(failure)
+            _print(self._excuses.count(event))
             return
         if failure:
-            self._tell(failure)
-        if event["type"] in HOLDS:
-            _print(self._waits.hear_of_hold(event))
-        elif event["type"] in _FAILURES:
+            await self._tell(failure)
+        is_plain_success = event["type"] == "AttemptSucceeded" and event["step"] in self._excused_steps
+        if event["type"] in _FAILURES:
             self._failure = event
-        elif not (event.get("probe") or self._is_plain_success(event)):
-            self._tell(event)
+        elif not (event.get("probe") or is_plain_success):
+            await self._tell(event)
 
-    def _is_plain_success(self, event: Event) -> bool:
-        """A bundle's step that has needed another attempt only for its far side's sake."""
-        return event["type"] == "AttemptSucceeded" and event["step"] in self._excused
-
-    def _hear_of_excuse(self, event: Event, failure: Event | None) -> None:
-        """Such failures may be thousands, and all say the same."""
-        if event["bundle"] and self._types is _EVERYTHING:
-            self._excused.add(event["step"])
-        lines = self._waits.hear_of_rate_limit(event) if event["excuse"] == "rate-limit" else []
-        if failure and (lines or self._waits.is_news_of_outage(event)):
-            self._tell(failure)
-        _print(lines)
-
-    def _tell(self, event: Event) -> None:
+    async def _tell(self, event: Event) -> None:
         sentence, in_bundle = narrate(event), bool(event["bundle"])
         if sentence.routine or (in_bundle and self._bundle_lines >= _BUNDLE_LINES):
             return
-        _print([*([] if in_bundle else self._waits.close()), (event["at"], sentence)])
+        if self._holds and not in_bundle:  # the end of a wait comes before what follows from it
+            await self._look_at_holds(lull_seconds=0)
+        _print([(event["at"], sentence)])
         self._bundle_lines += in_bundle
         if in_bundle and self._bundle_lines == _BUNDLE_LINES:
             messages.line(("The history has the rest of the bundles; here they are only counted.", "dim"))
         if event["type"] == "LoopFinished" and not in_bundle:
             self._bundle_events = self._bundle_lines = 0
+
+    async def _look_at_holds(self, lull_seconds: float) -> None:
+        """The run is asked, as its events tell neither of its children nor of a hold from before `after`."""
+        async with self._looking:
+            held = (await self._client.runs.show(self._run, whole=False))["held"]
+            _print(self._holds.see(held, instant(None), lull_seconds))
 
     async def tick_for_ever(self) -> None:
         while True:
@@ -188,9 +174,8 @@ class _Follower:
                     trouble = {"failed": tally["failed"], "parked": tally["parked"]}
                     counts = "".join(f", {count:,} {word}" for word, count in trouble.items() if count)
                     texts.append(f"{tally['node']}: {done:,} of {tally['total']:,} bundles{counts}")
-            now = instant(None)
-            _print(self._waits.close(now - _LULL))
-            if waits := self._waits.status(now):
+            await self._look_at_holds(_LULL_SECONDS)
+            if waits := self._holds.status() + self._excuses.status(instant(None)):
                 texts += waits
             elif messages.is_terminal and self._latest and self._types is _EVERYTHING:
                 texts.append(_under_way(self._latest))

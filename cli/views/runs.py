@@ -3,18 +3,25 @@
 from ...core.run.ending import MAX_INCONSISTENCIES
 from ...operations.runs.lists import Run
 from ...operations.runs.steps import Step
+from ...operations.wording.narration import counted
 from ...operations.wording.phrases import lasted, with_answer
 from ..tables import Listing, Row, print_fields, status, value_lines
 from ..terminal import Part, json_text, out, print_json, suggest
 from .fields import SHORT_ID, bundle, by, failure_lines, moment, node_and_phase, short
+from .waits import awaited
 
 
 def _took(run: Run) -> str:
     return lasted(run["startedAt"], run["finishedAt"]) if run["finishedAt"] else ""
 
 
+def _why(run: Run) -> Part:
+    if reason := run["reason"]:
+        return f"{reason['node'] or reason['code']}: {with_answer(reason)}"
+    return (f"waits for {awaited(run['held'][0])}", "yellow") if run["held"] else ""
+
+
 def _run_row(run: Run) -> Row:
-    reason = run["reason"]
     return (
         short(run["id"]),
         run["workflow"],
@@ -24,7 +31,7 @@ def _run_row(run: Run) -> Row:
         (str(run["handledErrors"]), "yellow" if run["handledErrors"] else "dim"),
         (str(run["incomplete"]), "yellow" if run["incomplete"] else "dim"),
         run["label"] or "",
-        f"{reason['node'] or reason['code']}: {with_answer(reason)}" if reason else "",
+        _why(run),
     )
 
 
@@ -38,12 +45,17 @@ def print_run(run: Run) -> None:
     ]
     if len(doubts) == MAX_INCONSISTENCIES:
         doubts.append(("The list ends here, and the history has any others.", "dim"))
+    waits: list[Part] = [
+        (f"{counted(held['steps'], 'step')} since {moment(held['since'])}, for {awaited(held)}", "yellow")
+        for held in run["held"]
+    ]
     print_fields(
         [
             ("Run", run["id"]),
             ("Workflow", f"{run['workflow']}, revision {short(run['revision'])}"),
             ("Label", run["label"]),
             ("Status", status(run["status"])),
+            ("Held", waits),
             ("Reason", failure_lines(run["reason"]) if run["reason"] else None),
             ("Inconsistent", doubts),
             ("Handled errors", f"{run['handledErrors']:,}" if run["handledErrors"] else None),
@@ -65,6 +77,10 @@ def suggest_after(run: Run) -> None:
     name, stopped = run["id"][:SHORT_ID], run["status"] in ("failed", "cancelled")
     if not run["finishedAt"]:
         suggest("Follow it", f"wait {name}")
+        if any(held["why"] == "outage" for held in run["held"]):
+            suggest("What is down", "outages")
+        if any(held["why"] == "maintenance" for held in run["held"]):
+            suggest("What is on hold", "connections")
         return
     if stopped or run["handledErrors"] or run["incomplete"]:
         suggest("What happened", f"history {name}")
@@ -78,7 +94,11 @@ def suggest_after(run: Run) -> None:
 
 def step_row(step: Step) -> Row:
     result: Part = ""
-    if step["error"] and step["status"] not in ("succeeded", "skipped"):
+    if held := step["held"]:
+        result = (f"since {moment(held['since'])}, for {awaited(held)}", "yellow")
+    elif step["state"] == "asking" and step["dueAt"]:
+        result = (f"in doubt; asks at {moment(step['dueAt'])}", "yellow")
+    elif step["error"] and step["status"] not in ("succeeded", "skipped"):
         result = (with_answer(step["error"]), "dim" if step["status"] == "superseded" else "red")
     elif step["port"]:
         result = json_text(step["output"])

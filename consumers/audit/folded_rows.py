@@ -3,10 +3,11 @@
 The projector's rules keep no state, and the core keeps all of it, so here the one checks the other.
 """
 
+from ...core.far_sides.state import FarSides
 from ...core.ids import record_id
 from ...core.machine import State
 from ...core.run.state import Run, Step
-from ...core.run.step_state import FAILED, Closed, InFlight, Parked, Stopped
+from ...core.run.step_state import FAILED, Closed, InFlight, Parked, Ready, Stopped
 from ...core.workflow.missed import Missed
 from ...core.workflow.state import Workflow
 from ...projections.changes import Changes
@@ -28,6 +29,20 @@ def add_folded_rows(changes: Changes, state: State) -> None:
         row["status"] = "discarded" if state.discarded else "missed" if state.remaining else "started"
         if state.remaining:
             row.update(firings=state.remaining, scheduled_at=state.next_at)
+    elif isinstance(state, FarSides):
+        _far_sides(changes, state)
+
+
+def _far_sides(changes: Changes, state: FarSides) -> None:
+    """The core has these from the last summary on, and the tables from every event but the summaries."""
+    for name, connection in state.connections.items():
+        changes.row("connections", storable(name))["revision"] = storable(connection.revision)
+    for outage in state.outages.values():
+        changes.row("outages", storable(outage.id)).update(ends_at=outage.ends_at, ended=None)
+    for name, pace in state.paces.items():
+        changes.row("paces", storable(name)).update(
+            per_second=pace.per_second, paused_until=pace.paused_until
+        )
 
 
 def _run(changes: Changes, run: Run) -> None:
@@ -40,6 +55,8 @@ def _run(changes: Changes, run: Run) -> None:
         started_at=run.started_at,
     )
     for step in run.steps.values():
+        if step.held:
+            changes.row("held_steps", name, step.id)["why"] = step.held.why
         if step.attempts.count:
             row = changes.row("steps", name, step.id)
             row["attempts"] = step.attempts.count
@@ -54,6 +71,8 @@ def _state(step: Step) -> str | None:
     match step.state:
         case InFlight("node"):
             return "running"
+        case Ready() if step.held:
+            return "held"
         case Parked():
             return "parked"
         case Stopped(how) | Closed("routed" | "discarded" as how):

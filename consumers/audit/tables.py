@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import AsyncIterator, Callable, Mapping
 from typing import Any
 
-from ...core.ids import missed_stream, revision_stream, workflow_stream
+from ...core.ids import FAR_SIDES, missed_stream, revision_stream, workflow_stream
 from ...log.interface import Log
 from ...projections.database import Database
 from ...projections.layout import tables
@@ -14,7 +14,17 @@ from .findings import Finding, Findings
 from .streams import name_of
 
 _PAGE_ROWS = 500
-_OF_A_RUN = ("passes", "steps", "loops", "labels", "incomplete", "corrected_items")
+_OF_A_RUN = (
+    "passes",
+    "steps",
+    "loops",
+    "labels",
+    "incomplete",
+    "corrected_items",
+    "held_steps",
+    "outage_steps",
+)
+_OF_FAR_SIDES = ("outages", "outage_nodes", "connections", "connection_revisions", "paces", "operator_holds")
 _TIMES_FROM = "SELECT min(at), max(at) FROM events WHERE log_partition = :partition AND log_offset >= :offset"
 _Row = dict[str, Any]
 _Cells = tuple[Any, ...]
@@ -22,6 +32,7 @@ _Cells = tuple[Any, ...]
 STREAM_OF: dict[str, Callable[[_Row], str]] = {
     "runs": lambda row: row["id"],
     **dict.fromkeys(_OF_A_RUN, lambda row: row["run"]),
+    **dict.fromkeys(_OF_FAR_SIDES, lambda row: FAR_SIDES),
     "missed": lambda row: missed_stream(row["id"]),
     "workflows": lambda row: workflow_stream(row["name"]),
     "deployments": lambda row: workflow_stream(row["workflow"]),

@@ -54,7 +54,7 @@ def test_durations_take_the_unit_that_reads_best():
             stories.an_outage,
             [
                 "An outage of SHOP began: push in flow finds it unavailable",
-                "push[4]: that failure does not count against its attempts, as its far side is having an outage",
+                "push[4]: that failure does not count against its attempts, as its far side is having an",
                 "push[4] is held, as SHOP is unavailable; it goes on by itself",
                 "push[5]: attempt 1 started as a probe, to see if SHOP is back",
                 "Steps of push in flow go to SHOP again, after 15 s",

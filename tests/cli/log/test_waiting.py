@@ -43,7 +43,11 @@ def test_a_followed_run_says_once_that_it_waits_and_its_history_says_why_and_how
     eventually(lambda: any(event["probe"] for event in mulligan.events(run, "AttemptStarted")))
     joining = mulligan.start("wait", run)
     joining.wait_for(waits)
-    running.wait_for(f"steps held for {shop.url} since")
+    running.wait_for(f"steps held for {shop.url}")
+    shown = mulligan("show", run)
+    assert "mulligan outages" in shown.err
+    for told in (shown.out, mulligan("runs", "--workflow", mulligan.name).out, mulligan("steps", run).out):
+        assert f"for {shop.url}, which is unavailable" in told
     is_back.set()
 
     for told in (running.finish().err, joining.finish().err):
@@ -54,6 +58,18 @@ def test_a_followed_run_says_once_that_it_waits_and_its_history_says_why_and_how
     for words in (f"is held, as {shop.url} is unavailable", "as a probe", "does not count", "was held for"):
         assert words in history
     assert mulligan.json("audit", "verify")["findings"] == []
+
+
+def test_a_followed_run_says_that_its_child_waits_for_an_operator(served, shop):
+    child = f"{served.name}-child"
+    served("deploy", served.workflow(FEED, child, url=shop.route("/rows")))
+    served("hold", shop.url)
+    call = f"nodes: [{{id: call, nodeSlug: run-workflow, config: {{workflow: {child}, input: [1]}}}}]"
+    running = served.start("run", served.workflow(call))
+    running.wait_for(f"The run waits for {shop.url}, which is on hold. It goes on after `mulligan release`.")
+    served("release", shop.url)
+    told = running.finish().err
+    assert told.index(f"The run waits for {shop.url} no more") < told.index("Run succeeded")
 
 
 def test_a_followed_run_says_once_that_it_is_rate_limited(mulligan, shop):

@@ -71,6 +71,14 @@ def summarized():
     ("sql", "words"),
     [
         ("UPDATE successes SET at = at + 1", "in the table successes is wrong"),
+        ("UPDATE held_steps SET why = 'outage'", "why is 'outage', and the log gives None"),
+        ("DELETE FROM outage_steps", "outage_steps lacks the row"),
+        ("UPDATE outages SET ended = NULL", "in the table outages is wrong"),
+        ("UPDATE outage_nodes SET held = TRUE", "in the table outage_nodes is wrong"),
+        ("UPDATE connections SET far_side = 'https://other.example'", "in the table connections is wrong"),
+        ("UPDATE connection_revisions SET actor = 'other'", "actor is 'other'"),
+        ("UPDATE paces SET per_second = 99", "in the table paces is wrong"),
+        ("UPDATE operator_holds SET placed_seq = 5", "in the table operator_holds is wrong"),
         ("DELETE FROM successes", "successes lacks the row"),
         ("INSERT INTO successes VALUES ('https://other.example', 0, 1)", "successes has a stray row"),
     ],
@@ -143,7 +151,8 @@ async def test_an_export_has_question_and_answer(site, tmp_path):
     await site.tell(stories.questions)
     await site.client.analytics.export(tmp_path / "out")
     query = f"""SELECT type, config, result, found, errorCode FROM '{tmp_path}/out/*/*.parquet'
-        WHERE type IN ('QuestionAsked', 'QuestionAnswered', 'QuestionFailed') AND bundle <> [1] ORDER BY step, seq"""
+        WHERE type IN ('QuestionAsked', 'QuestionAnswered', 'QuestionFailed') AND bundle <> [1]
+        ORDER BY step, seq"""
     assert duckdb.sql(query).fetchall() == [
         ("QuestionAsked", f'{{"at":"{SHOP}","order":"order-0"}}', None, None, None),
         ("QuestionAnswered", None, '[{"id":7}]', True, None),

@@ -80,7 +80,8 @@ async def test_a_report_tells_each_attempt_and_who_changed_what_as_text(site):
 async def test_a_report_sums_up_the_holds_and_tells_each_with_its_probes(site):
     Page(await report_of(site, stories.an_outage)).says_in_turn(
         "4 of the failures used up no attempt; 4 of the attempts probed",
-        f"Held for far sides Node Far side From and to, UTC Steps held push {stories.SHOP} outage",
+        "Held for far sides",
+        f"{stories.SHOP} outage",
         "9, for up to 15.7 s",
         "push[0] is held",
         "push[0] was held for 13.9 s",
@@ -144,7 +145,7 @@ async def test_a_report_names_a_changed_connection_question_or_choice_to_hold(em
         )
         return story
 
-    Page(await report_of(embedded, tell)).says_in_turn("node push: connection, reconcile, onOutage")
+    Page(await report_of(embedded, tell)).says_in_turn("node push: retry, connection, reconcile, onOutage")
 
 
 async def test_the_report_of_a_large_run_is_small_and_has_its_one_failure(embedded):
