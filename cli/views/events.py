@@ -107,7 +107,7 @@ class _Follower:
         self._bundle_events = self._bundle_lines = 0
         self._latest: Event | None = None
         self._failure: Event | None = None  # until the next event says whether it is excused
-        self._excused_steps: set[int] = set()
+        self._has_waited = False
         self._excuses, self._holds = Excuses(), Holds()
         self._looking = asyncio.Lock()
 
@@ -132,15 +132,15 @@ class _Follower:
         failure, self._failure, self._latest = self._failure, None, event
         self._bundle_events += bool(event["bundle"])
         if event.get("excuse") in ("outage", "rate-limit"):
-            if event["bundle"] and self._types is _EVERYTHING:
-                self._excused_steps.add(event["step"])
+            self._has_waited = True
             if failure and self._excuses.is_first(event):
                 await self._tell(failure)
             _print(self._excuses.count(event))
             return
         if failure:
             await self._tell(failure)
-        is_plain_success = event["type"] == "AttemptSucceeded" and event["step"] in self._excused_steps
+        # After a wait for a far side it is no news that a bundle has needed another attempt.
+        is_plain_success = self._has_waited and event["type"] == "AttemptSucceeded" and event["bundle"]
         if event["type"] in _FAILURES:
             self._failure = event
         elif not (event.get("probe") or is_plain_success):
@@ -163,6 +163,7 @@ class _Follower:
         """The run is asked, as its events tell neither of its children nor of a hold from before `after`."""
         async with self._looking:
             held = (await self._client.runs.show(self._run, whole=False))["held"]
+            self._has_waited |= bool(held)
             _print(self._holds.see(held, instant(None), lull_seconds))
 
     async def tick_for_ever(self) -> None:

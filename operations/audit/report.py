@@ -30,7 +30,6 @@ from .waits import Waits
 TROUBLED_STEPS = 500
 PLAIN_STEPS = 200
 QUESTIONS = 250
-HOLDS = 50
 MILESTONES = 300
 """The most that are shown of the run's own events and of what people did: the first half and the last."""
 
@@ -103,12 +102,11 @@ async def report(store: Store, row: RunRow) -> str:
     last_seq = await store.projections.events.last_seq(row.id)
     # Whatever else is left out, these are the steps that a reader has come for.
     chosen: dict[int, Step] = {}
-    asked = await _steps_with(store, row.id, e.QuestionScheduled, QUESTIONS)
-    held = await _steps_with(store, row.id, e.StepHeld, HOLDS)
+    asked = await _steps_that_ask(store, row.id)
     for only, limit in (
         (StepFilter(statuses=("failed", "parked", "skipped", "discarded")), TROUBLED_STEPS // 2),
         (StepFilter(troubled=True), TROUBLED_STEPS // 2),
-        (StepFilter(ids=tuple(asked | held)), QUESTIONS + HOLDS),
+        (StepFilter(ids=tuple(asked)), QUESTIONS),
         (StepFilter(bundle=()), PLAIN_STEPS),
         (StepFilter(), PLAIN_STEPS),
     ):
@@ -134,7 +132,6 @@ async def report(store: Store, row: RunRow) -> str:
             types=gathered.types,
             backoff_seconds=gathered.backoff_seconds,
             waits=gathered.waits,
-            noted=asked | held,
             milestones=gathered.milestones.shown(values),
             changes=lambda old, new: _changes(histories.plans[old], histories.plans[new]),
             nodes=by_node,
@@ -150,10 +147,10 @@ async def report(store: Store, row: RunRow) -> str:
     return await asyncio.to_thread(render)
 
 
-async def _steps_with(store: Store, run: str, kind: type[e.StepEvent], limit: int) -> set[int]:
-    """Those of the first so many events of that type."""
-    found = await store.projections.events.page(run, types=[kind.__name__], limit=limit)
-    return {event.body.step for event in found["items"] if isinstance(event.body, kind)}
+async def _steps_that_ask(store: Store, run: str) -> set[int]:
+    """They are chosen apart, or the steps that an outage has held would crowd them out."""
+    found = await store.projections.events.page(run, types=[e.QuestionScheduled.__name__], limit=QUESTIONS)
+    return {event.body.step for event in found["items"] if isinstance(event.body, e.StepEvent)}
 
 
 class _Texts:

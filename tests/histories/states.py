@@ -56,16 +56,26 @@ def meaning(state, timers):
 def _far_sides(state):
     return {
         "connections": {
-            name: [each.revision, each.far_side, each.per_second, each.concurrency, each.max_hold_seconds]
+            name: [
+                each.revision,
+                each.far_side,
+                each.concurrency,
+                *_floats(each.per_second, each.max_hold_seconds),
+            ]
             for name, each in state.connections.items()
         },
         "outages": {
             far_side: [each.id, each.began_at, each.ends_at, list(map(_standing, each.standings.values()))]
             for far_side, each in state.outages.items()
         },
-        "paces": {name: [each.per_second, each.paused_until] for name, each in state.paces.items()},
+        "paces": {name: [*_floats(each.per_second), each.paused_until] for name, each in state.paces.items()},
         "maintenance": {name: [each.since, each.actor] for name, each in state.maintenance.items()},
     }
+
+
+def _floats(*numbers):
+    """As they are once they have been stored."""
+    return [number and float(number) for number in numbers]
 
 
 def _standing(standing):

@@ -64,7 +64,7 @@ def test_a_followed_run_says_that_its_child_waits_for_an_operator(served, shop):
     child = f"{served.name}-child"
     served("deploy", served.workflow(FEED, child, url=shop.route("/rows")))
     served("hold", shop.url)
-    call = f"nodes: [{{id: call, nodeSlug: run-workflow, config: {{workflow: {child}, input: [1]}}}}]"
+    call = f"nodes: [{{id: call, nodeSlug: run-workflow, config: {{name: {child}, input: [1]}}}}]"
     running = served.start("run", served.workflow(call))
     running.wait_for(f"The run waits for {shop.url}, which is on hold. It goes on after `mulligan release`.")
     served("release", shop.url)
@@ -90,5 +90,5 @@ def test_the_history_and_the_report_show_question_and_answer_and_no_secret(mulli
     assert "the answer is yes" in result.err
     run = result.json()["id"]
     for told in (mulligan("history", run).out, mulligan("audit", "report", run, "--out", "-").out):
-        assert told.index(f"{url}?order=7") < told.index("the answer is yes") < told.index("ch_1")
+        assert told.index(f"{url}?order=7") < told.index("the answer is yes") < told.rindex("ch_1")
         assert SECRET not in told

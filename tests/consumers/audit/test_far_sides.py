@@ -2,6 +2,8 @@
 
 import asyncio
 import json
+import subprocess
+import sys
 from dataclasses import replace
 
 import duckdb
@@ -12,6 +14,7 @@ from mulligan.core import events as e
 from mulligan.core.ids import FAR_SIDES, NO_WORKFLOW
 from mulligan.schemas.codec import decode_chained, encode_event
 from tests.histories import far_side_stories as stories
+from tests.support.command import ROOT
 from tests.support.stored import append, records_of
 from tests.support.story import START, Story
 
@@ -134,7 +137,10 @@ async def test_an_export_has_the_holds_and_the_outage_in_typed_columns(site, tmp
         ).fetchall()
 
     held = [event.body.held_seconds for event in events if isinstance(event.body, e.StepReleased)]
-    assert rows("farSide, max(heldSeconds) OVER ()", "StepReleased") == [(SHOP, max(held))] * len(held)
+    query = (ROOT / "docs/guides/analytics.md").read_text().partition("```sql")[2].partition("```")[0]
+    assert duckdb.sql(query.replace("'events/", f"'{tmp_path}/out/")).fetchall() == [
+        (SHOP, len(held), max(held))
+    ]
     assert rows("count(*) FILTER (probe)", "AttemptStarted") == [(4,)]
     assert rows("count(*) FILTER (excuse = 'outage')", "RetryScheduled") == [(4,)]
     ended = rows("stream, run, workflow, epoch(endedAt) - epoch(beganAt)", "OutageEnded")
@@ -170,3 +176,20 @@ async def test_a_subscriber_and_a_tail_get_the_events_of_no_workflow(site):
     assert [event for event in heard if event.stream == FAR_SIDES] == own
     tail = analytics.tail(types=["HoldPlaced", "HoldLifted"], from_start=True, follow=False)
     assert [(each["name"], each["run"], each["actor"]) async for each in tail] == [("shop", None, "ops")] * 2
+
+
+@pytest.mark.parametrize(
+    ("tell", "counts"),
+    [(stories.an_outage, (20, 12, 8, 8)), (stories.questions, (4, 1, 3, 1))],
+)
+async def test_stats_and_the_example_consumer_count_every_attempt_and_no_question(site, tell, counts):
+    await site.tell(tell)
+    found = [(await site.client.analytics.stats())["nodes"]]
+    if not site.settings.embedded:
+        arguments = site.settings.kafka, f"{site.settings.namespace}.events", ROOT / "schemas"
+        command = [sys.executable, ROOT / "examples/consumer/count_attempts.py", *arguments]
+        printed = await asyncio.to_thread(subprocess.check_output, command, timeout=90)
+        found.append(list(map(json.loads, printed.splitlines())))
+    for each, push in found:
+        assert (each["node"], push["node"]) == ("each", "push")
+        assert tuple(push[name] for name in ("attempts", "succeeded", "failed", "retries")) == counts

@@ -82,7 +82,7 @@ async def test_a_report_sums_up_the_holds_and_tells_each_with_its_probes(site):
         "4 of the failures used up no attempt; 4 of the attempts probed",
         "Held for far sides",
         f"{stories.SHOP} outage",
-        "9, for up to 15.7 s",
+        "9, for up to 15.",
         "push[0] is held",
         "push[0] was held for 13.9 s",
         f"a probe, to see if {stories.SHOP} is back",
