@@ -2,23 +2,26 @@
 
 import asyncio
 import logging
+import math
 import time
 from collections.abc import Awaitable, Callable, Hashable, Sequence
 from contextlib import AbstractAsyncContextManager, AsyncExitStack
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Any
 
 from ..core.attempts import Call, Direct, Emit, Fail, FanOut, Outcome, Sleep, Task
-from ..core.clock import Instant, to_datetime, to_instant
+from ..core.clock import SECOND, Instant, after, to_datetime, to_instant
 from ..core.errors import UnreachableError
 from ..core.failure import Effect
+from ..core.origins import origin_of
 from ..core.values import INPUT_LIMIT_BYTES, NULL, Inline, Masked, Stored, Value, references, weight
 from ..expressions.template import Template
 from ..log.interface import Payloads
 from ..nodes.interface import INPUT, Bundles, Child, ConfigPath, NodeError, OnPort, Pause, Resource, Settle
 from .configs import NodeConfig, truth
 from .connecting import Connecting
+from .deadlines import TooLateError
 from .failures import as_outcome, classified
 from .scope import Scope
 from .secrets.concealment import Scrubbers, unseal, without_passwords
@@ -73,10 +76,6 @@ class _RetryingPayloads:
         raise UnreachableError("the attempt ended before its result was stored")
 
 
-class TooLateError(BaseException):
-    """Ends an attempt that is about to send after its deadline. No node is to catch it."""
-
-
 class Attempt:
     """The `Context` of a node that runs in the engine's process."""
 
@@ -84,7 +83,9 @@ class Attempt:
     connecting: Connecting | None = None
     cleared: Callable[[], Awaitable[None]] | None = None
     connection_url: str | None = None
-    deadline: Instant | None = None
+    origin: str | None = None  # of its far side
+    deadline: Instant | None = None  # for sending
+    stops_at: Instant | None = None  # for waiting, which may be a little later
     let_go = False  # its node has been told that it may send
 
     def __init__(self, task: Task, facilities: Facilities, quick: bool) -> None:
@@ -181,6 +182,16 @@ class Attempt:
 
     # The rest is the runner's, and no part of `Context`.
 
+    def hold_to(self, deadline: Instant, strict: bool) -> None:
+        self.deadline = deadline
+        self.stops_at = deadline if strict else after(self._facilities.clock(), self.timeout_seconds)
+
+    def seconds_left(self) -> float:
+        return math.inf if self.stops_at is None else (self.stops_at - self._facilities.clock()) / SECOND
+
+    def is_out_of_time(self) -> bool:
+        return self.stops_at is not None and self._facilities.clock() >= self.stops_at
+
     def recorded(self, config: Any) -> Value:
         return store(to_value(config, self._clean_config), self.run_id, self.reader)
 
@@ -234,7 +245,17 @@ class Attempt:
         scrubber = self.keyring.scrubber
         for password in self._passwords:
             scrubber = scrubber.including(password)
-        return as_outcome(classified(error), scrubber, effect)
+        fail = as_outcome(error := classified(error), scrubber, effect)
+        return replace(fail, elsewhere=True) if self._came_from_elsewhere(error) else fail
+
+    def _came_from_elsewhere(self, error: NodeError) -> bool:
+        """From another host, or from data that was found to be bad before anything was sent."""
+        if self.origin is None:
+            return False
+        if error.far_side is not None:
+            return origin_of(str(error.far_side)) != self.origin
+        is_unsent = self.node_config.declared.connects_first and not self.let_go
+        return is_unsent and error.kind == "data" and error.status is None
 
     def _memo(self, memo: Any) -> Value | None:
         return None if memo is None else self.packed(memo)

@@ -60,4 +60,7 @@ class Connecting:
         except TimeoutError:
             if not limit.expired():
                 raise
-            raise NodeError("timeout", "CONNECTIONS_BUSY", f"{what} stayed busy", effect="none") from None
+            message = f"{what} stayed busy"
+            raise NodeError(
+                "timeout", "CONNECTIONS_BUSY", message, effect="none", unavailable=False
+            ) from None

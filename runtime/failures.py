@@ -39,7 +39,7 @@ def classified(error: BaseException) -> NodeError:
     if isinstance(error, ExpressionError):
         return NodeError("config", "BAD_EXPRESSION", str(error))
     if isinstance(error, UnreachableError):
-        return NodeError("connection", "PAYLOADS_UNREACHABLE", str(error))
+        return NodeError("connection", "PAYLOADS_UNREACHABLE", str(error), unavailable=False)
     if isinstance(error, CorruptLogError):
         return NodeError("config", "PAYLOAD_UNREADABLE", str(error), effect="unknown")
     frames = [
@@ -73,7 +73,7 @@ def as_outcome(error: NodeError, scrubber: Scrubber, effect: Effect | None = Non
         status=status,
         details=to_text(details),
         masks=_notes(details, scrubber),
-        unavailable=error.unavailable,
+        unavailable=bool(error.unavailable),
     )
     return Fail(
         failure,

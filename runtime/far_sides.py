@@ -1,25 +1,34 @@
 """Where an attempt goes: the connection that it names, and the far side that its config comes to."""
 
-from collections.abc import Mapping
+import re
 from functools import lru_cache
+from hashlib import scrypt
 from typing import Any
+from urllib.parse import urlsplit
 
 from pydantic import BaseModel
 
-from ..core.ids import derived_id
 from ..core.origins import origin_of
 from ..expressions.template import compile_template
 from ..nodes.interface import NodeError
 from ..nodes.jsontext import decode
 from .attempt import Attempt
 from .configs import Resolver, resolver
+from .values.reader import WouldBlock
+
+_PASSWORD = re.compile(r"^([^/]*//[^/?#:]*):[^/?#]*@")
+_ALIASES_KEPT = 1024
 
 _origin_of = lru_cache(maxsize=1024)(origin_of)
+_aliases: dict[str, str] = {}
 
 
 @lru_cache(maxsize=1024)
 def _resolver(text: str) -> Resolver:
-    return resolver(compile_template(text), decode(text))
+    """Its keys are those of a request, so a value in its URL is percent-encoded."""
+    from ..nodes.builtin.http.single import http_request  # slow to import
+
+    return resolver(compile_template(text), decode(text), http_request)
 
 
 def on_connection(attempt: Attempt, data: Any, shown: Any) -> tuple[Any, Any]:
@@ -30,24 +39,40 @@ def on_connection(attempt: Attempt, data: Any, shown: Any) -> tuple[Any, Any]:
         raise NodeError("config", "UNKNOWN_CONNECTION", message)
     if declared.on_connection is None:
         raise NodeError("config", "BAD_CONNECTION", f"{declared.slug} cannot use a connection")
-    settings: tuple[Mapping[str, Any], Mapping[str, Any]] = _resolver(task.connection.config)(attempt.scope)
-    attempt.connection_url = settings[0]["url"]
-    merged = declared.on_connection(data, settings[0])
+    settings, shown_settings = _resolver(task.connection.config)(attempt.scope)
+    attempt.connection_url = settings["url"]
+    merged = declared.on_connection(data, settings)
     if not attempt.scope.concealed:
         return merged, merged
     try:
-        return merged, declared.on_connection(shown, settings[1])
+        return merged, declared.on_connection(shown, shown_settings)
     except Exception:  # it need not expect a mask in the place of a URL
         return merged, shown
 
 
 def far_side_of(attempt: Attempt, config: BaseModel) -> str | None:
-    if attempt.task.connection is not None:
-        return attempt.task.connection.far_side
-    named = attempt.node_config.declared.far_side
-    url = named(config) if callable(named) else named
-    origin = _origin_of(url) if url else None
-    if origin is None or not attempt.scope.concealed or attempt.keyring.scrubber.prose(origin) == origin:
+    """The name under which it is recorded. The attempt is told the origin itself."""
+    if (connection := attempt.task.connection) is not None:
+        attempt.origin = connection.far_side
+        return connection.far_side
+    url = attempt.node_config.declared.far_side_for(config, attempt)
+    if url is None or (origin := _origin_of(url)) is None:
+        return None
+    attempt.origin, scrubber = origin, attempt.keyring.scrubber
+    if not scrubber.may_find(url) and "@" not in url:
         return origin
-    # It is recorded, and has to be told from others all the same.
-    return f"{origin.partition(':')[0]}://secret-{derived_id('far-side', origin)[:8]}"
+    # As in messages, the host is no secret where a password stands beside it.
+    shown, host = scrubber.prose(_PASSWORD.sub(r"\1@", url)), urlsplit(url.strip()).netloc.rpartition("@")[2]
+    return origin if host in shown else _alias(origin, attempt.reader.quick)
+
+
+def _alias(origin: str, quick: bool) -> str:
+    """It tells one secret host from another. As with a seal, each guess at it is dear."""
+    if (alias := _aliases.get(origin)) is None:
+        if quick:
+            raise WouldBlock
+        digest = scrypt(origin.encode(), salt=b"mulligan far side", n=2**14, r=8, p=1, dklen=4)
+        if len(_aliases) >= _ALIASES_KEPT:
+            _aliases.clear()
+        alias = _aliases[origin] = f"{origin.partition(':')[0]}://secret-{digest.hex()}"
+    return alias

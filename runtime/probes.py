@@ -35,8 +35,14 @@ async def probe(runner: Runner, plan: Plan, connection: Connection | None) -> Ou
         connection=connection,
     )
     prepared = runner.prepare_now(task) or await runner.prepare(task)
+    limit = asyncio.timeout(action.timeout_seconds)
+
+    def stop_the_clock() -> None:
+        if not limit.expired():  # a node may answer though it has been stopped
+            limit.reschedule(None)
+
     try:
-        async with asyncio.timeout(action.timeout_seconds) as limit:
-            return prepared.outcome or await runner.execute(prepared, None, lambda: limit.reschedule(None))
+        async with limit:
+            return prepared.outcome or await runner.execute(prepared, None, stop_the_clock)
     except TimeoutError:
         return TimedOut()

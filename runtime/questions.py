@@ -14,19 +14,22 @@ _KINDS: dict[type, str] = {type(None): "null", str: "text", list: "a list", dict
 
 
 def answer_of(asked: Attempt, outcome: Outcome, facilities: Facilities) -> Answer | Fail:
+    attempt = asked
     try:
         if not isinstance(outcome, Emit):
             raise NodeError("config", "BAD_QUESTION", "the node of `reconcile` must simply give an output")
-        return _read(Attempt(replace(asked.task, result=outcome.output), facilities, asked.reader.quick))
+        attempt = Attempt(replace(asked.task, result=outcome.output), facilities, asked.reader.quick)
+        attempt.reader.payloads = asked.writes  # which a cancel abandons
+        attempt.keyring.scrubber, attempt.from_history = asked.keyring.scrubber, True
+        return _read(attempt)
     except (NodeError, EvaluationError) as error:
-        return replace(asked.failure(error, "none"), final=True)
+        return replace(attempt.failure(error, "none"), final=True)
 
 
 def _read(attempt: Attempt) -> Answer:
     question, result = attempt.task.question, attempt.task.result
     assert question is not None
     assert result is not None
-    attempt.from_history = attempt.keyring.makes_output = True
 
     def evaluated(key: str, text: str) -> tuple[object, object]:
         return resolver(compile_template(text), decode(text), path=(key,))(attempt.scope)

@@ -6,14 +6,14 @@ from collections.abc import Awaitable, Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, TypeVar
-from urllib.parse import unquote
 
 from pydantic import BaseModel
 
 from ..core.attempts import TOO_LATE, Emit, Fail, Outcome, Task, TimedOut
 from ..core.clock import Instant
-from ..core.plan import OUT, Action
-from ..core.values import MASK, VALUE_LIMIT_BYTES, Inline, Value
+from ..core.connection import Connection
+from ..core.plan import OUT, Action, Plan
+from ..core.values import VALUE_LIMIT_BYTES, Inline, Value
 from ..expressions.errors import LongEvaluationError
 from ..expressions.template import Template, compile_string, compile_template
 from ..log.clock import wall_clock
@@ -21,19 +21,19 @@ from ..log.interface import Payloads
 from ..nodes.catalog import Catalog, is_built_in, stops_run
 from ..nodes.interface import ConfigPath, NodeError, NodeType
 from ..nodes.jsontext import decode
-from .attempt import Attempt, Facilities, TooLateError
+from .attempt import Attempt, Facilities
 from .configs import node_config, resolver
 from .connecting import Connecting
+from .deadlines import TooLateError, in_time
 from .failures import clipped
 from .far_sides import far_side_of, on_connection
+from .handover import hand_over, refuse_masked_settings
 from .questions import answer_of
 from .secrets.concealment import Scrubbers
-from .secrets.masks import leaves, notes_of
 from .secrets.scrubber import Scrubber
 from .secrets.sources import Secrets
 from .values.data import with_lists
 from .values.reader import WouldBlock
-from .values.rowsets import RowSet
 
 if TYPE_CHECKING:
     from .workers.pool import Workers
@@ -64,10 +64,10 @@ class Prepared:
     computed: bool = False  # and has done more with that than pass it on
     work: tuple[Attempt, BaseModel, Any] | None = None  # the runner's own: context, model and its data
 
-    def hold_to(self, deadline: Instant) -> None:
-        """From then on it sends nothing."""
+    def hold_to(self, deadline: Instant, strict: bool = True) -> None:
+        """From then on it sends nothing. Unless `strict`, it may wait for its whole timeout from now."""
         if self.work is not None:
-            self.work[0].deadline = deadline
+            self.work[0].hold_to(deadline, strict)
 
 
 class Runner:
@@ -90,6 +90,13 @@ class Runner:
     def needs_worker(self, task: Task) -> bool:
         """If so, hold one of `worker_places` from before the attempt starts until it ends."""
         return task.action.slug in self._catalog.in_workers
+
+    def know_connections(self, deployed: Callable[[], Mapping[str, Connection]]) -> None:
+        """Their secrets are masked in all steps of the workflows that use them."""
+        self._facilities.scrubbers.connections = deployed
+
+    def lacks_connections(self, plan: Plan) -> bool:
+        return self._facilities.scrubbers.lacks_connections(plan)
 
     def prepare_now(self, task: Task) -> Prepared | None:
         """Prepare at once, or return None if that would need I/O or long work."""
@@ -127,14 +134,15 @@ class Runner:
         try:
             if record_start is not None:
                 attempt.connecting = Connecting(attempt.timeout_seconds)
-                work = declared.function(config, attempt)
+                work = in_time(declared.function(config, attempt), attempt.is_out_of_time)
                 answer = await attempt.connecting.connect_first(work, record_start)
             elif declared.is_async:
-                answer = await declared.function(config, attempt)
+                answer = await in_time(declared.function(config, attempt), attempt.is_out_of_time)
             else:
                 answer = await self._worker_pool().run(declared, data, attempt)
         except TooLateError:
-            return TOO_LATE if declared.connects_first and not attempt.let_go else TimedOut()
+            says_when = declared.connects_first or not declared.is_async
+            return TOO_LATE if says_when and not attempt.let_go else TimedOut()
         except asyncio.CancelledError as error:
             task = asyncio.current_task()
             if task and not task.cancelling():  # something that the node awaited was cancelled
@@ -196,10 +204,10 @@ class Runner:
             # All that an inline built-in answers is recorded, so it gets masks, and hands them on.
             attempt.from_history = ours and declared.inline
             if attempt.from_history and scope.concealed:
-                _refuse_masked_settings(declared, shown)
+                refuse_masked_settings(declared, shown)
             data = shown if attempt.from_history else with_lists(data, reader)
             if not attempt.from_history:
-                _hand_over(attempt, data)
+                hand_over(attempt, data)
             reader.allowance_bytes = VALUE_LIMIT_BYTES
             config = attempt.node_config.validate(data, scope)
             reader.allowance_bytes = None
@@ -296,46 +304,6 @@ def _key(attempt: Attempt, source: str) -> str:
 
 def _is_digest(key: str, attempt: Attempt) -> bool:
     return bool(_DIGEST.search(key)) and Scrubber(named=attempt.keyring.used).prose(key) == key
-
-
-def _refuse_masked_settings(declared: NodeType, shown: Mapping[str, Any]) -> None:
-    """A node hands on a mask in data, but would act on one in a setting. A failure's code only reports."""
-    for name, field in declared.config.model_fields.items():
-        setting = field.alias or name
-        if field.annotation is not Any and setting != "code" and notes_of(shown.get(setting)):
-            message = f"{setting}: this setting is recorded, so it cannot come from a secret"
-            raise NodeError("data", "SECRET_IN_SETTING", message)
-
-
-def _hand_over(attempt: Attempt, config: Mapping[str, Any]) -> None:
-    """Before a config leaves the history for a node that may send it anywhere."""
-    keyring, own = attempt.keyring, attempt.node_config.secrets
-    keyring.refuse_echoes(config, own)
-    for leaf in leaves(config, names=False) if attempt.reader.gave_rows else ():
-        for row in leaf if isinstance(leaf, RowSet) and leaf.has_masks else ():
-            keyring.refuse_echoes(row, own)
-    if not attempt.task.masks_noted:
-        _refuse_unnoted_masks(attempt.task, config)
-    if own:
-        keyring.scrubber = keyring.scrubber.answering(own)
-
-
-def _refuse_unnoted_masks(task: Task, config: Mapping[str, Any]) -> None:
-    """What they stood for is lost. An error route only reports, and a config may spell the word itself."""
-    if task.error is None and MASK not in task.action.config:
-        for setting in (name for name, part in config.items() if _spells_mask(part)):
-            message = (
-                f"{setting} holds {MASK}, and release 0.1.0, which began this run, did not keep what that "
-                "stands for; correct the value, or resume from the step that gave it"
-            )
-            raise NodeError("data", "SECRET_NOT_KEPT", message)
-
-
-def _spells_mask(data: Any) -> bool:
-    return any(
-        any(map(_spells_mask, leaf)) if isinstance(leaf, RowSet) else MASK in unquote(str(leaf))
-        for leaf in leaves(data, names=True)
-    )
 
 
 def _read_ahead(attempt: Attempt) -> None:

@@ -22,6 +22,7 @@ from .http.confinement import on_connection
 from .http.exchange import Exchange
 
 _FENCED = re.compile(r"```(?:json)?(.*)```", re.DOTALL)
+_OVERLOADED = 529  # some providers' own status
 _FINISHED = (None, "stop", "eos", "eos_token", "end_turn", "stop_sequence")
 _AT_THE_LIMIT = ("length", "model_length", "max_tokens")
 _BROKEN_OFF = ("error", "abort", "insufficient_system_resource")
@@ -174,7 +175,9 @@ def _explained(error: NodeError) -> NodeError:
     error.message += _said(stated)
     # Spent credit is a 429 too, but no wait brings it back.
     if error.status == 402 or "insufficient_quota" in (stated.get("code"), stated.get("type")):
-        error.kind, error.code = "config", "QUOTA_EXHAUSTED"
+        error.kind, error.code, error.final = "config", "QUOTA_EXHAUSTED", True
+    elif error.status == _OVERLOADED:
+        error.unavailable = True
     elif error.status == 404:  # the model, or the API's root
         error.kind = "config"
     return error

@@ -1,11 +1,12 @@
 """What the nodes that open connections have in common."""
 
+import errno
 import ipaddress
 import mimetypes
 import os
 import socket
 import ssl
-from collections.abc import Iterator
+from collections.abc import AsyncIterable, AsyncIterator, Iterator
 from contextlib import contextmanager
 
 import certifi
@@ -13,7 +14,11 @@ import certifi
 from ...core.failure import Effect
 from ..interface import Context, NodeError
 
+AT_ONCE_BYTES = 16 * 1024
+"""So much fits in a socket's buffer."""
+
 _CONNECT_SECONDS = 15.0
+_SHORTAGES = (errno.EMFILE, errno.ENFILE, errno.ENOBUFS, errno.ENOMEM)
 _BROKEN_OFF = (ssl.SSLEOFError, ssl.SSLZeroReturnError, ssl.SSLSyscallError, ssl.SSLWantReadError)
 
 
@@ -68,7 +73,23 @@ def connection_failure(error: BaseException, what: str, effect: Effect) -> NodeE
             return NodeError("timeout", "CONNECT_TIMEOUT", message, effect=effect)
     reason = next(filter(None, map(str, causes)), "the connection was closed")
     code = "CONNECTION_FAILED" if effect == "none" else "CONNECTION_LOST"
-    return NodeError("connection", code, f"{what}: {reason}", effect=effect)
+    return NodeError("connection", code, f"{what}: {reason}", effect=effect, unavailable=not is_ours(error))
+
+
+def is_ours(error: BaseException) -> bool:
+    """Whether this machine has run out of something, so that the far side may be well."""
+    return any(isinstance(cause, OSError) and cause.errno in _SHORTAGES for cause in _causes(error))
+
+
+async def last_byte_apart(content: bytes | AsyncIterable[bytes]) -> AsyncIterator[bytes]:
+    """What waits in the event loop's buffer is sent even after a freeze, so it must not end a request."""
+    if isinstance(content, bytes):
+        yield content[:-1]
+        yield content[-1:]
+        return
+    async for chunk in content:
+        yield chunk[:-1]
+        yield chunk[-1:]
 
 
 def _causes(error: BaseException | None) -> Iterator[BaseException]:

@@ -9,6 +9,7 @@ from typing import Any, Literal, get_type_hints
 
 from pydantic import BaseModel
 
+from ...core.origins import origin_of
 from ...core.plan import OUT
 from .config import ConfigPath, Mark, RawConfig, marks_in
 from .context import Context
@@ -61,7 +62,7 @@ class NodeType:
     expected_failures: bool
     transaction: Callable[[RawConfig], Transaction | None] | None
     check: Callable[[RawConfig], Iterable[Finding]] | None
-    far_side: str | Callable[[Any], str | None] | None = None
+    far_side: str | Callable[..., str | None] | None = None
     on_connection: Callable[[RawConfig, RawConfig], RawConfig] | None = None
 
     def __call__(self, config: Any, context: Context) -> Any:
@@ -95,6 +96,16 @@ class NodeType:
     def repeats(self, config: RawConfig) -> bool:
         return self.repeatable(config) if callable(self.repeatable) else self.repeatable
 
+    def far_side_for(self, config: BaseModel, context: Context) -> str | None:
+        if not callable(self.far_side):
+            return self.far_side
+        url = self.far_side(config, context) if self._far_side_takes_context else self.far_side(config)
+        return None if url is None else str(url)
+
+    @cached_property
+    def _far_side_takes_context(self) -> bool:
+        return callable(self.far_side) and len(inspect.signature(self.far_side).parameters) > 1
+
     def validate(self, config: Any) -> BaseModel:
         """The config as its model, or pydantic's `ValidationError`. Unknown keys need `extra="allow"`."""
         return self.config.model_validate(config, extra=self._extra)
@@ -119,7 +130,7 @@ def node(
     expected_failures: bool = False,
     transaction: Callable[[RawConfig], Transaction | None] | None = None,
     check: Callable[[RawConfig], Iterable[Finding]] | None = None,
-    far_side: str | Callable[[Any], str | None] | None = None,
+    far_side: str | Callable[..., str | None] | None = None,
     on_connection: Callable[[RawConfig, RawConfig], RawConfig] | None = None,
 ) -> Callable[[Callable[[Any, Context], Any]], NodeType]:
     """Declare a function of a pydantic config and a `Context` as a node. Its docstring describes it.
@@ -141,8 +152,8 @@ def node(
     expected_failures: whether it may raise a `NodeError` that is `expected`.
     transaction: the undo and confirm that a raw config asks for.
     check: what `validate` should say of a raw config, beyond what the model says.
-    far_side: a URL of what it calls, or a function of its config that gives one.
-        A node without one is never held or paced.
+    far_side: a URL of what it calls, or a function that gives one from its config and, if it takes it, its
+        context. A node without one is never held or paced.
     on_connection: its config, from its own and a connection's `url`, `auth` and `headers`.
     """
     if not isinstance(slug, str) or not re.fullmatch(r"([a-z0-9][\w.-]*[:/])?[a-z0-9][\w.-]*", slug, re.I):
@@ -151,6 +162,10 @@ def node(
         raise ValueError(f"{slug}: timeout_seconds must be from 1 to 7200")
     if not callable(ports) and (isinstance(ports, str) or "error" in ports):
         raise ValueError(f"{slug}: ports must be a list of names, and `error` is reserved")
+    if isinstance(far_side, str) and origin_of(far_side) is None:
+        raise ValueError(
+            f"{slug}: far_side must be a URL with a scheme and a host, such as https://bank.example"
+        )
 
     def declare(function: Callable[[Any, Context], Any]) -> NodeType:
         parameters = list(inspect.signature(function).parameters)

@@ -22,6 +22,10 @@ class NodeError(MulliganError):
     (`auth`, `config`, `rate-limit`, or a 4xx `status` but 408 and 499) and `unknown` otherwise.
     An `expected` failure goes straight to a wired `error` port, and a `final` one is not retried.
     The kind `stopped` fails the whole run.
+
+    `unavailable` says that the far side is down or out of reach. Left out, it is true of the kinds
+    `connection` and `timeout`, and of a `status` from 502 to 504 that is no `rate-limit`.
+    `far_side` is a URL of where the failure came from, if that may not be the one that the node declares.
     """
 
     def __init__(
@@ -36,6 +40,8 @@ class NodeError(MulliganError):
         retry_after_seconds: float | None = None,
         expected: bool = False,
         final: bool = False,
+        unavailable: bool | None = None,
+        far_side: str | None = None,
     ) -> None:
         if kind not in get_args(Kind):
             raise ValueError(f"{kind!r} is not a kind of failure; use one of {', '.join(get_args(Kind))}")
@@ -52,12 +58,12 @@ class NodeError(MulliganError):
         self.retry_after_seconds = retry_after_seconds
         self.expected = expected
         self.final = final
-
-    @property
-    def unavailable(self) -> bool:
-        """Whether the far side was down or could not be reached. SMTP refuses a mail with these numbers."""
-        gateway_failed = self.status in (502, 503, 504) and self.kind not in ("config", "data")
-        return gateway_failed or self.kind in ("connection", "timeout")
+        if unavailable is None:
+            unavailable = kind in ("connection", "timeout") or (
+                status in (502, 503, 504) and kind != "rate-limit"
+            )
+        self.unavailable = unavailable
+        self.far_side = far_side
 
 
 def too_large(what: str, effect: Effect = "none") -> NodeError:

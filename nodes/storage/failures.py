@@ -36,7 +36,15 @@ def removing_original(copy: Location) -> Iterator[None]:
     except NodeError as error:
         failure = OriginalKeptError if error.effect == "none" else NodeError
         message = f"the file was copied to {copy}, but could not be removed: {error.message}"
-        raise failure(error.kind, error.code, message, status=error.status, effect="unknown") from None
+        raise failure(
+            error.kind,
+            error.code,
+            message,
+            status=error.status,
+            effect="unknown",
+            unavailable=error.unavailable,
+            far_side=error.far_side,
+        ) from None
 
 
 class NoRenameError(NodeError):
@@ -45,6 +53,11 @@ class NoRenameError(NodeError):
     def __init__(self, source: Location, target: Location, reason: str) -> None:
         message = f"cannot rename {source} to {target}: {reason}"
         super().__init__("data", "RENAME_REFUSED", message, effect="none")
+
+
+def too_late(location: Location) -> NodeError:
+    message = f"{location} was not written, as the attempt's time had run out"
+    return NodeError("timeout", "TIMEOUT", message, effect="none")
 
 
 def not_a_file(location: Location) -> NodeError:

@@ -56,6 +56,9 @@ class NoReplaceError(Exception):
 class Place(ABC):
     """This machine, an SFTP server or a bucket."""
 
+    overdue: Callable[[], bool] = bool
+    """Whether the attempt's deadline has passed. Work that outlasts a cancel asks before it writes."""
+
     @abstractmethod
     async def stat(self, location: Location) -> Entry | None: ...
 

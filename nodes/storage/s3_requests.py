@@ -19,7 +19,7 @@ from botocore.awsrequest import AWSRequest
 
 from ...core.failure import Effect, Kind
 from ..builtin.http.failures import BROKEN, NEVER_SENT
-from ..builtin.network import connection_failure, is_loopback, tls_context
+from ..builtin.network import AT_ONCE_BYTES, connection_failure, is_loopback, last_byte_apart, tls_context
 from ..interface import NodeError
 from .failures import MissingError
 from .location import Location, bad_path
@@ -56,6 +56,7 @@ _LATE_STATUSES = {
     "ConditionalRequestConflict": 409,
     "OperationAborted": 409,
     "PreconditionFailed": 412,
+    "ServiceUnavailable": 503,
 }
 
 _tls = cache(tls_context)
@@ -77,6 +78,7 @@ class Bucket:
     """It reads files when it is made, so that belongs in a thread."""
 
     def __init__(self, name: str, account: Account) -> None:
+        self._endpoint = account.endpoint
         self._url = f"{account.endpoint}/{quote(name)}"
         self._signer = account.credentials and S3SigV4Auth(account.credentials, "s3", account.region)
         self._client = httpx.AsyncClient(
@@ -98,17 +100,18 @@ class Bucket:
                 async for chunk in response.aiter_raw(CHUNK_BYTES):
                     yield chunk
             except BROKEN as error:
-                raise _broken(request, error) from None
+                raise self._own(_broken(request, error)) from None
 
         large = len(request.content) > CHUNK_BYTES
         signed = await asyncio.to_thread(self._sign, request) if large else self._sign(request)
         try:
             response = await self._client.send(signed, stream=True)
         except BROKEN as error:
-            raise _broken(request, error) from None
+            raise self._own(_broken(request, error)) from None
         try:
             if not response.is_success:
-                raise _refusal(request, response.status_code, response.headers, await _document(chunks()))
+                document = await _document(chunks())
+                raise self._own(_refusal(request, response.status_code, response.headers, document))
             yield response.headers, chunks()
         finally:
             await response.aclose()
@@ -118,15 +121,20 @@ class Bucket:
         async with self.open(request) as (headers, chunks):
             document = await _document(chunks)
         if document.tag == "Error":
-            raise _refusal(request, _LATE_STATUSES.get(document.findtext("Code", ""), 500), headers, document)
+            status = _LATE_STATUSES.get(document.findtext("Code", ""), 500)
+            raise self._own(_refusal(request, status, headers, document))
         return headers, document
 
     async def result(self, request: Request, name: str) -> ElementTree.Element:
         """The XML that says that the work is done. The status alone proves nothing."""
         _, document = await self.send(request)
         if document.tag != name:
-            raise unproved(request)
+            raise self._own(unproved(request))
         return document
+
+    def _own(self, failure: NodeError) -> NodeError:
+        failure.far_side = self._endpoint
+        return failure
 
     def _sign(self, request: Request) -> httpx.Request:
         key = key_of(request.location) if "list-type" not in request.query else ""
@@ -137,7 +145,10 @@ class Bucket:
             self._signer.add_auth(signed)
         headers = [(name.encode(), value.encode()) for name, value in signed.headers.items()]
         headers.append((b"accept-encoding", b"identity"))
-        return httpx.Request(request.method, url, headers=headers, content=request.content)
+        if len(request.content) <= AT_ONCE_BYTES:
+            return httpx.Request(request.method, url, headers=headers, content=request.content)
+        headers.append((b"content-length", b"%d" % len(request.content)))
+        return httpx.Request(request.method, url, headers=headers, content=last_byte_apart(request.content))
 
 
 def key_of(location: Location) -> str:
@@ -178,6 +189,8 @@ def _refusal(request: Request, status: int, headers: httpx.Headers, error: Eleme
         status=status,
         # A proxy may answer 408 while the request is still at work.
         effect=request.effect if status >= 500 or (status == 408 and not code) else "none",
+        # A code of the kind `connection` or `timeout` is an answer, about an upload that went wrong.
+        unavailable=False if code in _CODES else None,
     )
 
 
@@ -188,4 +201,6 @@ def _broken(request: Request, error: Exception) -> NodeError:
         return cause
     if sent:
         return NodeError("connection", "CONNECTION_LOST", cause.message, effect=request.effect)
-    return NodeError("connection", "CONNECTION_FAILED", cause.message, effect="none")
+    return NodeError(
+        "connection", "CONNECTION_FAILED", cause.message, effect="none", unavailable=cause.unavailable
+    )

@@ -11,10 +11,10 @@ from weakref import WeakValueDictionary
 import asyncssh
 
 from ...core.failure import Effect, Kind
-from ..builtin.network import with_effect
+from ..builtin.network import is_ours, with_effect
 from ..interface import NodeError
 from .access import SftpAccess
-from .failures import MissingError, NameTakenError, NoRenameError, not_a_file
+from .failures import MissingError, NameTakenError, NoRenameError, not_a_file, too_late
 from .location import Location
 from .place import CHUNK_BYTES, MENDING_SECONDS, Entry, NoReplaceError, Place, Source, finish, tidy
 
@@ -48,19 +48,33 @@ def _classified(location: Location, effect: Effect = "none") -> Iterator[None]:
     """`effect` is that of a request which gets no answer."""
     try:
         yield
-    except (asyncssh.SFTPNoSuchFile, asyncssh.SFTPNoSuchPath):
-        raise MissingError(location) from None
     except (asyncssh.Error, OSError) as error:
-        lost = (asyncssh.SFTPConnectionLost, asyncssh.SFTPNoConnection)
-        if isinstance(error, asyncssh.SFTPError) and not isinstance(error, lost):
-            kind, code = _STATUSES.get(error.code, ("server", "SFTP_FAILURE"))
-            message = f"{location}: {_TERSE_REASONS.get(error.reason, error.reason)}"
-            raise NodeError(kind, code, message, effect="none", details={"sftpStatus": error.code}) from None
-        message = f"{location}: the connection was lost: {error}"
-        raise NodeError("connection", "CONNECTION_LOST", message, effect=effect) from None
+        failure = _failure(error, location, effect)
+        failure.far_side = str(location.server)
+        raise failure from None
+
+
+def _failure(error: asyncssh.Error | OSError, location: Location, effect: Effect) -> NodeError:
+    if isinstance(error, asyncssh.SFTPNoSuchFile | asyncssh.SFTPNoSuchPath):
+        return MissingError(location)
+    lost = (asyncssh.SFTPConnectionLost, asyncssh.SFTPNoConnection)
+    if isinstance(error, asyncssh.SFTPError) and not isinstance(error, lost):
+        kind, code = _STATUSES.get(error.code, ("server", "SFTP_FAILURE"))
+        message = f"{location}: {_TERSE_REASONS.get(error.reason, error.reason)}"
+        return NodeError(kind, code, message, effect="none", details={"sftpStatus": error.code})
+    message = f"{location}: the connection was lost: {error}"
+    return NodeError("connection", "CONNECTION_LOST", message, effect=effect)
 
 
 async def connect(server: Location, access: SftpAccess) -> Place:
+    try:
+        return await _connect(server, access)
+    except NodeError as error:
+        error.far_side = str(server)
+        raise
+
+
+async def _connect(server: Location, access: SftpAccess) -> Place:
     options = await asyncio.to_thread(_options, server, access)
     try:
         connection = await asyncssh.connect(options.host, options.port, options=options, config=None)
@@ -77,7 +91,9 @@ async def connect(server: Location, access: SftpAccess) -> Place:
         raise NodeError("config", "UNSUPPORTED", f"{server}: {error.reason}") from None
     except (asyncssh.Error, OSError) as error:
         message = f"cannot connect to {server}: {str(error) or 'no answer'}"
-        raise NodeError("connection", "CONNECTION_FAILED", message, effect="none") from None
+        raise NodeError(
+            "connection", "CONNECTION_FAILED", message, effect="none", unavailable=not is_ours(error)
+        ) from None
     try:
         with _classified(server):
             return SftpPlace(connection, await connection.start_sftp_client(path_errors="surrogateescape"))
@@ -205,6 +221,8 @@ class SftpPlace(Place):
             with with_effect("unknown"):
                 if (start := await self._size(location) or 0) < before:
                     raise _not_appended(location, "the server emptied the file on opening it")
+                if self.overdue():  # a cancel does not stop this work
+                    raise too_late(location)
                 with _classified(location):
                     await file.write(content, start)
                     await _seal(file)

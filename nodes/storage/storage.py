@@ -8,7 +8,7 @@ import hashlib
 import itertools
 import time
 import uuid
-from collections.abc import AsyncIterable, AsyncIterator, Iterable
+from collections.abc import AsyncIterable, AsyncIterator, Callable, Iterable
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field, replace
 from importlib import import_module
@@ -38,11 +38,12 @@ class Writer:
     token: str = field(default_factory=lambda: uuid.uuid4().hex)
     attempt: int = 1
     in_doubt: bool = False
+    overdue: Callable[[], bool] = bool
 
     @classmethod
     def of(cls, context: Context) -> Self:
         token = hashlib.sha256(f"{context.run_id}/{context.step_id}".encode()).hexdigest()[:24]
-        return cls(token, context.attempt, context.in_doubt)
+        return cls(token, context.attempt, context.in_doubt, lambda: context.overdue)
 
 
 @dataclass(frozen=True, slots=True)
@@ -128,6 +129,7 @@ class Storage:
             raise
         access = self._access.s3 or S3Access() if server.scheme == "s3" else self._access.sftp or SftpAccess()
         place: Place = await module.connect(server, access)
+        place.overdue = self.writer.overdue
         return place
 
     async def stat(self, location: Location) -> Entry | None:

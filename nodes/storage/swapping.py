@@ -7,7 +7,7 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 
 from ..interface import NodeError
-from .failures import NameTakenError, NoRenameError
+from .failures import NameTakenError, NoRenameError, too_late
 from .location import Location
 from .place import MENDING_SECONDS, Entry, Place, finish
 
@@ -29,6 +29,8 @@ async def swap(
             if await place.stat(target):
                 set_aside.append(hidden.sibling(hidden.name + uuid.uuid4().hex[:8] + _ending(target)))
                 await place.rename(target, set_aside[-1], False)
+            if place.overdue():
+                raise too_late(target)
             with suppress(NameTakenError):  # another writer was quicker, and is replaced in its turn
                 await place.rename(file, target, False)
                 return await drop(place)

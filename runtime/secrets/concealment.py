@@ -1,14 +1,15 @@
 """Which secrets a revision's history is searched for, and the masking of written-out passwords."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from functools import lru_cache
 from threading import Lock
 from typing import Any
 from urllib.parse import quote, quote_plus
 
-from ...core.plan import Plan
+from ...core.connection import Connection
+from ...core.plan import Action, Plan
 from ...core.values import MASK
 from ...expressions.errors import ExpressionError
 from ...expressions.template import compile_template
@@ -35,23 +36,44 @@ _FORMS: tuple[Callable[[str], str], ...] = (
 class Scrubbers:
     """The scrubber for each revision.
 
-    It knows the secrets that the revision names anywhere, since one step may be told what another sent; the
-    workflow's latest run-time secrets; and every other secret that is too long to match data by chance.
+    It knows the secrets that the revision or its connections name anywhere, since one step may be told what
+    another sent; the workflow's latest run-time secrets; and every other secret that is too long to match
+    data by chance.
     """
 
     def __init__(self, secrets: Secrets) -> None:
+        self.connections: Callable[[], Mapping[str, Connection]] = dict  # those that are deployed now
         self._secrets = secrets
         self._remembered: dict[str, tuple[str, ...]] = {}
-        self._known: dict[str, tuple[Mapping[str, str], tuple[str, ...], Scrubber]] = {}
+        self._known: dict[str, tuple[Mapping[str, str], tuple[str, ...], list[str], Scrubber]] = {}
+        self._connections_of: dict[str, list[str]] = {}
         self._lock = Lock()
+
+    def lacks_connections(self, plan: Plan) -> bool:
+        return len(self._on_connections(plan)) < len(self._connection_names(plan))
+
+    def _connection_names(self, plan: Plan) -> list[str]:
+        if (names := self._connections_of.get(plan.revision)) is None:
+            if len(self._connections_of) >= _REVISIONS:
+                self._connections_of.clear()
+            names = sorted({action.connection for action in _actions(plan) if action.connection})
+            self._connections_of[plan.revision] = names
+        return names
+
+    def _on_connections(self, plan: Plan) -> list[str]:
+        """The configs of its connections."""
+        if not (names := self._connection_names(plan)):
+            return []
+        return [found.config for found in map(self.connections().get, names) if found]
 
     def of(self, plan: Plan) -> Scrubber:
         survey = self._secrets.survey()
         remembered = self._remembered.get(plan.workflow, ())
+        configs = self._on_connections(plan) if survey else []
         known = self._known.get(plan.revision)
-        if known and known[0] is survey and known[1] is remembered:
-            return known[2]
-        named = _named_in(plan) if survey else set()
+        if known and known[0] is survey and known[1] is remembered and known[2] == configs:
+            return known[3]
+        named = _named_in([*_templates(plan), *configs]) if survey else set()
         chosen = {
             name: secret
             for name, secret in survey.items()
@@ -60,7 +82,7 @@ class Scrubbers:
         scrubber = Scrubber(remembered, chosen)
         if len(self._known) >= _REVISIONS:
             self._known.clear()
-        self._known[plan.revision] = survey, remembered, scrubber
+        self._known[plan.revision] = survey, remembered, configs, scrubber
         return scrubber
 
     def remember(self, workflow: str, secret: str) -> None:
@@ -70,10 +92,23 @@ class Scrubbers:
                 self._remembered[workflow] = (*remembered, secret)[-_REMEMBERED:]
 
 
-def _named_in(plan: Plan) -> set[str]:
-    texts = [node.on_error.output for node in plan.nodes.values()]
+def _actions(plan: Plan) -> Iterator[Action]:
     for node in plan.nodes.values():
-        texts += [action.config for action in (node.action, node.undo, node.confirm) if action]
+        for action in filter(None, (node.action, node.undo, node.confirm)):
+            yield action
+            if action.reconcile:
+                yield action.reconcile.action
+
+
+def _templates(plan: Plan) -> Iterator[str]:
+    yield from (node.on_error.output for node in plan.nodes.values())
+    for action in _actions(plan):
+        yield action.config
+        if action.reconcile:
+            yield from filter(None, (action.reconcile.found, action.reconcile.output))
+
+
+def _named_in(texts: list[str]) -> set[str]:
     names: set[str] = set()
     for text in texts:
         with suppress(ExpressionError):  # the step that holds it reports that

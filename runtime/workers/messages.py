@@ -28,6 +28,7 @@ class Job:
     idempotency_key: str | None
     timeout_seconds: float
     connection_url: str | None
+    stops_at: float  # by the machine's clock, in seconds
 
 
 class _Pickler(pickle.Pickler):
@@ -35,7 +36,15 @@ class _Pickler(pickle.Pickler):
         if isinstance(thing, RowSet):
             return RowSet, (thing.value,)
         if isinstance(thing, NodeError):
-            fields = ("status", "effect", "retry_after_seconds", "expected", "final")
+            fields = (
+                "status",
+                "effect",
+                "retry_after_seconds",
+                "expected",
+                "final",
+                "unavailable",
+                "far_side",
+            )
             state = {name: getattr(thing, name) for name in fields}
             arguments = thing.kind, str(thing.code), str(thing.message)
             return NodeError, arguments, {**state, "details": plain_details(thing.details)}

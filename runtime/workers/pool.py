@@ -5,12 +5,14 @@ import os
 import signal
 import socket
 import sys
+import time
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
 from ...nodes.interface import NodeError, NodeType
 from ..attempt import Attempt
+from ..deadlines import TooLateError
 from ..failures import classified
 from ..values.rowsets import RowSetWriter
 from .messages import HEADER, Job, dumps, loads
@@ -74,12 +76,16 @@ class Workers:
             idempotency_key=attempt.idempotency_key,
             timeout_seconds=attempt.timeout_seconds,
             connection_url=attempt.connection_url,
+            stops_at=time.time() + attempt.seconds_left(),
         )
         worker = await self._take()
+        attempt.let_go = True
         try:
             kind, content = await _converse(worker, job, attempt)
         except (asyncio.IncompleteReadError, ConnectionError):
             self._end(worker)
+            if time.time() >= job.stops_at:  # it has ended itself
+                raise TooLateError from None
             status = await worker.process.wait()
             how = f"was ended by signal {-status}" if status < 0 else f"exited with status {status}"
             raise NodeError("unexpected", "WORKER_DIED", f"the node's worker process {how}") from None
@@ -87,6 +93,9 @@ class Workers:
             self._end(worker)
             raise
         self._idle.append(worker)
+        if kind == "late":
+            attempt.let_go = False
+            raise TooLateError
         if kind == "error":
             raise content
         return content
@@ -146,6 +155,6 @@ async def _converse(worker: _Worker, job: Job, attempt: Attempt) -> tuple[str, A
     message = dumps(job)
     while True:
         kind, content = loads(await worker.exchange(message), attempt.reader)
-        if kind in ("answer", "error"):
+        if kind in ("answer", "error", "late"):
             return kind, content
         message = await asyncio.to_thread(serve, kind, content)

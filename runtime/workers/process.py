@@ -1,9 +1,13 @@
 """The program of a worker process: it runs one node at a time, and asks its engine for everything else."""
 
+import math
 import os
+import select
 import signal
 import socket
+import struct
 import sys
+import time
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property, partial, partialmethod
@@ -21,6 +25,8 @@ from ..failures import classified
 from ..values.reader import Reader
 from ..values.rowsets import PAGE_BYTES, RowSet
 from .messages import HEADER, Job, dumps, loads
+
+_TIME = struct.Struct("d")
 
 
 class _Engine:
@@ -157,7 +163,7 @@ def _plain_answer(answer: Any) -> Any:
     return _plain(answer)
 
 
-def _perform(job: Job, engine: _Engine) -> bytes:
+def _perform(job: Job, engine: _Engine, watcher: int) -> bytes:
     sys.path[:] = job.search_path
     try:
         (declared,) = {each for each in declared_in(import_module(job.module)) if each.slug == job.slug}
@@ -167,7 +173,14 @@ def _perform(job: Job, engine: _Engine) -> bytes:
             f"declared at the top level of an importable module ({type(error).__name__}: {error})"
         )
         raise NodeError("config", "NODE_NOT_IMPORTABLE", message) from None
-    answer = declared.function(declared.validate(job.config), _Context(job, engine))
+    config = declared.validate(job.config)
+    if time.time() >= job.stops_at:
+        return dumps(("late", None))
+    os.write(watcher, _TIME.pack(job.stops_at))
+    try:
+        answer = declared.function(config, _Context(job, engine))
+    finally:
+        os.write(watcher, _TIME.pack(math.inf))
     try:
         content = dumps(("answer", _plain_answer(answer)))
     except (ValueError, TypeError, RecursionError) as error:
@@ -177,24 +190,34 @@ def _perform(job: Job, engine: _Engine) -> bytes:
     return content
 
 
-def _die_with_engine(descriptor: int) -> None:
-    """Leave a second process to watch the engine's pipe: a thread would be stuck while C code has the GIL."""
+def _start_watcher(descriptor: int) -> int:
+    """A second process ends this one when the engine dies, or at the time that is written to the result.
+
+    A frozen engine stops no worker, and a thread would be stuck while C code has the GIL.
+    """
+    times, watcher = os.pipe()
     if os.fork() == 0:
         os.close(descriptor)
-        os.read(0, 1)
-        os.killpg(0, signal.SIGKILL)
+        stops_at = math.inf
+        while True:
+            seconds = None if stops_at == math.inf else max(0, stops_at - time.time())
+            if select.select([0, times], [], [], seconds)[0] != [times]:
+                os.killpg(0, signal.SIGKILL)
+            (stops_at,) = _TIME.unpack(os.read(times, _TIME.size))
+    os.close(times)
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    return watcher
 
 
 def main() -> None:
     descriptor = int(sys.argv[1])
     os.set_inheritable(descriptor, False)
-    _die_with_engine(descriptor)
+    watcher = _start_watcher(descriptor)
     engine = _Engine(descriptor)
     while True:
         job = engine.receive()
         try:
-            message = _perform(job, engine)
+            message = _perform(job, engine, watcher)
         except BaseException as error:
             message = dumps(("error", classified(error)))
         sys.stdout.flush()

@@ -13,6 +13,7 @@ import aiosmtplib
 
 from ....core.failure import Effect
 from ...interface import Context, Finding, NodeError, RawConfig, node
+from ..logins import url_from_connection
 from ..network import connect_seconds, connection_failure, is_loopback, tls_context
 from .envelopes import Envelopes, refusal
 from .message import EmailConfig, compose
@@ -58,12 +59,29 @@ def _check(config: RawConfig) -> Iterator[Finding]:
             yield Finding(("smtp",), error.message)
 
 
+def _far_side(config: EmailConfig) -> str | None:
+    try:
+        _Server.parse(config.smtp)
+    except NodeError:
+        return None
+    return config.smtp
+
+
 @asynccontextmanager
 async def _trust() -> AsyncIterator[ssl.SSLContext]:
     yield await asyncio.to_thread(tls_context)
 
 
-@node("send-email", timeout_seconds=60, repeatable=False, passes_key=False, connects_first=True, check=_check)
+@node(
+    "send-email",
+    timeout_seconds=60,
+    repeatable=False,
+    passes_key=False,
+    connects_first=True,
+    check=_check,
+    far_side=_far_side,
+    on_connection=url_from_connection("smtp"),
+)
 async def send_email(config: EmailConfig, context: Context) -> dict[str, Any]:
     """Send a mail, and emit `{messageId, accepted, refused}`."""
     server = _Server.parse(config.smtp)
@@ -74,7 +92,7 @@ async def send_email(config: EmailConfig, context: Context) -> dict[str, Any]:
             mail = await compose(config, context.now())
     except TimeoutError:
         message = "the attachments could not be read in time"
-        raise NodeError("timeout", "ATTACHMENTS_STALLED", message, effect="none") from None
+        raise NodeError("timeout", "ATTACHMENTS_STALLED", message, effect="none", unavailable=False) from None
     client = aiosmtplib.SMTP(
         hostname=server.host,
         port=server.port,

@@ -6,13 +6,16 @@ The server is asked about every recipient before any gets the mail, so that a re
 import asyncio
 import re
 from collections import deque
+from typing import cast
 
 import aiosmtplib
+from aiosmtplib.protocol import SMTPProtocol
 
 from ....core.failure import Effect, Kind
 from ...interface import NodeError
 from .message import Mail
 
+_DRAIN_SECONDS = 0.01
 _LINE_END = re.compile(rb"\r\n|\r|\n")
 _LEADING_DOT = re.compile(rb"^\.", re.MULTILINE)  # RFC 5321, 4.5.2
 _LOGIN_REFUSALS = (530, 534, 535, 538)  # RFC 4954, section 6
@@ -118,13 +121,29 @@ class Envelopes:
         lines = _LEADING_DOT.sub(b"..", _LINE_END.sub(b"\r\n", self._mail.content))
         if deadline is not None and not deadline.expired():
             deadline.reschedule(None)
-        protocol.write(lines.removesuffix(b"\r\n") + b"\r\n.\r\n")
+        protocol.write(lines.removesuffix(b"\r\n") + b"\r\n")
         self._unanswered = recipients
-        reply = await protocol.read_response()
+        reply = await _end_data(protocol)
         if reply.code != aiosmtplib.SMTPStatus.completed:
             raise aiosmtplib.SMTPDataError(reply.code, reply.message)
         self.accepted += recipients
         self._unanswered = []
+
+
+async def _end_data(protocol: SMTPProtocol) -> aiosmtplib.SMTPResponse:
+    """The dot goes once the content has left our buffer, where it could outlast a freeze and the deadline."""
+    reply = asyncio.ensure_future(protocol.read_response())
+    try:
+        await asyncio.sleep(0)
+        while not reply.done() and (transport := cast(asyncio.WriteTransport | None, protocol.transport)):
+            if not transport.get_write_buffer_size():
+                protocol.write(b".\r\n")
+                break
+            await asyncio.wait([reply], timeout=_DRAIN_SECONDS)
+        return await reply
+    finally:
+        if not reply.cancel() and not reply.cancelled():
+            reply.exception()  # or it would be logged as never retrieved
 
 
 def _may_be_recipient_limit(error: aiosmtplib.SMTPRecipientRefused) -> bool:
@@ -149,4 +168,5 @@ def refusal(error: aiosmtplib.SMTPResponseException, what: str, otherwise: Effec
         f"{what} {error.code} {error.message}",
         status=error.code if refused else None,
         effect="none" if refused else otherwise,
+        unavailable=error.code == aiosmtplib.SMTPStatus.domain_unavailable,
     )

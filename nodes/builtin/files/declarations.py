@@ -8,6 +8,7 @@ from typing import Annotated, Any
 from pydantic import Strict
 
 from ...interface import Companion, Finding, Mark, RawConfig, Transaction, node
+from ...storage.far_sides import far_side_of
 from ...storage.location import SCHEME
 
 # An undo or confirm has another `input`, and runs when the step's bundle may be long gone.
@@ -85,5 +86,10 @@ def _check(config: RawConfig) -> Iterator[Finding]:
             yield Finding((key,), message)
 
 
-file_node = partial(node, check=_check)
+def _far_side(config: Any) -> str | None:
+    """Of two servers, the one that is written to."""
+    return far_side_of(config, *(getattr(config, key, "") for key in ("path", "to", "source")))
+
+
+file_node = partial(node, check=_check, far_side=_far_side)
 writing_node = partial(file_node, repeatable=_write_repeats, transaction=_staged_write, connects_first=True)

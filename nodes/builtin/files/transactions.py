@@ -11,6 +11,7 @@ from typing import Any
 from ...interface import Context, FilePath, NodeError, NodeType, node
 from ...storage.access import Access
 from ...storage.failures import ChangedError, MissingError, OriginalKeptError
+from ...storage.far_sides import far_side_of
 from ...storage.location import SCHEME, Location
 from ...storage.storage import Storage, Target
 from ...storage.swapping import mend
@@ -43,10 +44,11 @@ def _companion(slug: str) -> Callable[[_Act], NodeType]:
     """Declares an undo or confirm, which is given its step's files."""
 
     def declare(act: _Act) -> NodeType:
-        @node(slug, repeatable=True)
+        @node(slug, repeatable=True, far_side=_far_side)
         async def run(config: CompanionConfig, context: Context) -> Any:
-            record = context.input.get("transaction") if isinstance(context.input, dict) else None
-            if not record:  # an operator supplied the step's output, so the step itself did nothing
+            if not (
+                record := _record(context)
+            ):  # an operator supplied the step's output, so the step itself did nothing
                 return None
             async with storage_for(config, context) as storage:
                 path = _locate(storage, record["file"], config.path_start)
@@ -56,6 +58,20 @@ def _companion(slug: str) -> Callable[[_Act], NodeType]:
         return run
 
     return declare
+
+
+def _record(context: Context) -> Any:
+    return context.input.get("transaction") if isinstance(context.input, dict) else None
+
+
+def _far_side(config: CompanionConfig, context: Context) -> str | None:
+    """That of its step. A path that came from data is only in the step's output."""
+    if not (record := _record(context)):
+        return None
+    starts, storage = {"file": config.path_start, "from": config.from_start}, Storage(config)
+    return far_side_of(
+        config, *(str(_locate(storage, record[key], starts[key])) for key in starts if key in record)
+    )
 
 
 def _locate(storage: Storage, file: dict[str, Any], start: str | None) -> Location:

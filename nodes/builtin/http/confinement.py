@@ -38,6 +38,10 @@ def keep_below(base: httpx.URL, url: httpx.URL) -> None:
 def _joined(base: str, own: object) -> object:
     if not isinstance(own, str | int | None):
         return own
+    if not base.strip().lower().startswith(("http://", "https://")):
+        raise NodeError(
+            "config", "BAD_CONNECTION", "the connection's URL must begin with http:// or https://"
+        )
     path, root = "" if own is None else str(own).strip(), parse_url(base)
     if whole := _WHOLE_URL.match(path):
         # A far side's own link, such as the `Location` of a job, is a path that is spelled out.

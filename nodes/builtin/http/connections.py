@@ -57,6 +57,7 @@ class _Connection:
         request.extensions["trace"] = trace
         with suppress(_StaleError):
             return await self.send(request)
+        await context.sending()  # its deadline may have passed meanwhile
         return await self.send(request)
 
 

@@ -9,6 +9,7 @@ import httpx
 
 from ....expressions.data import as_text
 from ...interface import Context, NodeError
+from ..network import AT_ONCE_BYTES, last_byte_apart
 from .addresses import parse_url, shares_credentials, shown, with_query
 from .config import CONTROL_CHARACTER, RequestConfig
 from .confinement import keep_below
@@ -59,7 +60,10 @@ class Exchange:
             try:
                 answer = await self._send_to(url, content, read)
             except NodeError as error:
-                if error.code != "HTTP_401" or not self._token or not shares_credentials(self.url, url):
+                if not shares_credentials(self.url, url):
+                    error.far_side = error.far_side or shown(url)
+                    raise
+                if error.code != "HTTP_401" or not self._token:
                     raise
                 answer = await self._send_to(url, content, read, refused=self._token)
             if isinstance(answer, Answer):
@@ -92,9 +96,11 @@ class Exchange:
         pool = await connections(self._context)
         async with AsyncExitStack() as files:
             body: Any = content.in_memory()
+            length = len(body)
             if content.streams:
                 length, body = await content.open(files)
-                headers["content-length"] = str(length)
+            if content.streams or length > AT_ONCE_BYTES:
+                headers["content-length"], body = str(length), last_byte_apart(body)
             encoded = {name: value.encode(errors="surrogatepass") for name, value in headers.items()}
             request = httpx.Request(self._config.method, url, headers=encoded, content=body)  # type: ignore[arg-type]
             try:

@@ -38,7 +38,15 @@ async def poll(config: PollConfig, context: Context) -> dict[str, Any] | Pause:
     if now >= deadline:
         message = f"`until` was still false after {config.max_wait_seconds:g} s (`maxWaitSeconds`)"
         details = {"status": response["status"], "body": response["body"]}
-        raise NodeError("timeout", "MAX_WAIT_PASSED", message, effect="unknown", details=details, final=True)
+        raise NodeError(
+            "timeout",
+            "MAX_WAIT_PASSED",
+            message,
+            effect="unknown",
+            details=details,
+            final=True,
+            unavailable=False,
+        )
     wait_seconds = max(config.every_seconds, retry_after_seconds(response["headers"], now) or 0)
     wait = min(timedelta(seconds=wait_seconds), deadline - now)
     return Pause(now + wait, memo={"since": since.isoformat()})

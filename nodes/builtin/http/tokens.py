@@ -94,7 +94,10 @@ def _lifetime_seconds(stated: Any) -> float:
 
 
 def _as_token_failure(error: NodeError) -> NodeError:
-    """Whatever befell the token request, the step's own request was not accepted."""
+    """Whatever befell the token request, the step's own request was not accepted.
+
+    Nothing reaches the far side without a token, so steps wait for the issuer as they would for that.
+    """
     return NodeError(
         # RFC 6749, 5.2: a wrong client, grant or scope is a 400.
         "auth" if error.status == 400 else "config" if error.kind == "data" else error.kind,
@@ -104,4 +107,5 @@ def _as_token_failure(error: NodeError) -> NodeError:
         effect="none",
         details=error.details,
         retry_after_seconds=error.retry_after_seconds,
+        unavailable=error.unavailable,
     )

@@ -30,6 +30,8 @@ _KINDS: dict[str, Kind] = {
     "57P": "connection",  # the server is stopping or starting
     "P0": "data",  # RAISE in a function
 }
+# A broken connection, no room for one, and a server that is stopping, has crashed or is starting.
+_UNAVAILABLE = ("080", "53300", "57P01", "57P02", "57P03")
 # What deferred constraints, their triggers and serializable transactions raise.
 _REFUSALS_OF_A_COMMIT = ("0A", "21", "22", "23", "27", "2F", "40", "42", "44", "55P03", "P0")
 _DETAILS = {
@@ -49,7 +51,8 @@ def database_failure(error: asyncpg.PostgresError, effect: Effect) -> NodeError:
     if state == "25006":
         message += "; if the query is meant to write, state `readOnly: false`"
     details = {name: value for name, field in _DETAILS.items() if (value := getattr(error, field, None))}
-    return NodeError(kind, f"SQL_{state}", message, effect=effect, details={"sqlstate": state, **details})
+    details, unavailable = {"sqlstate": state, **details}, state.startswith(_UNAVAILABLE)
+    return NodeError(kind, f"SQL_{state}", message, effect=effect, details=details, unavailable=unavailable)
 
 
 def proves_rollback(error: asyncpg.PostgresError) -> bool:

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, suppress
 from typing import TYPE_CHECKING, Annotated, Any
-from urllib.parse import urlsplit
+from urllib.parse import parse_qs, urlsplit
 
 import asyncpg
 from pydantic import Field
@@ -13,6 +13,7 @@ from pydantic import Field
 from ....core.failure import Effect
 from ...interface import Config, Context, Finding, LiteralText, NodeError, RawConfig, RowWriter, Url, node
 from ...jsontext import encode
+from ..logins import url_from_connection
 from ..network import connect_seconds, connection_failure, with_effect
 from .conversions import arguments, install_codecs
 from .failures import database_failure, proves_rollback
@@ -57,7 +58,29 @@ def _check(config: RawConfig) -> Iterator[Finding]:
         yield Finding(("database",), "the URL must begin with postgresql://")
 
 
-@node("sql", timeout_seconds=60, repeatable=repeats_safely, connects_first=True, check=_check)
+def _far_side(config: SqlConfig) -> str | None:
+    """Of several hosts, the first."""
+    with suppress(ValueError):
+        parts = urlsplit(config.database.strip())
+        # After a / ? or # in a password, a piece of that would pass for the host.
+        if f"{parts.scheme}://" not in _SCHEMES or "@" in parts.path + parts.query + parts.fragment:
+            return None
+        options = {name: values[0].partition(",")[0] for name, values in parse_qs(parts.query).items()}
+        host = parts.netloc.rpartition("@")[2].partition(",")[0]
+        server = host or f"{options.get('host', '')}:{options.get('port', '')}"
+        return None if server.startswith(("/", "%")) else f"postgresql://{server}"
+    return None
+
+
+@node(
+    "sql",
+    timeout_seconds=60,
+    repeatable=repeats_safely,
+    connects_first=True,
+    check=_check,
+    far_side=_far_side,
+    on_connection=url_from_connection("database"),
+)
 async def sql(config: SqlConfig, context: Context) -> dict[str, Any]:
     """Run a statement on Postgres, and emit `{rows, count}`: the rows returned, or the number changed."""
     statement = _Statement(config, context)
