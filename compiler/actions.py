@@ -93,7 +93,7 @@ class Drafter:
         written = Written(section.report, section.place, section.subject, declared, config, action)
         if declared is None:
             return written
-        if isinstance(entry.get("config"), dict | None):
+        if isinstance(entry.get("config"), dict | None) and entry.get("connection") == shape.connection:
             check_config(written, declared)
         if shape.idempotency_key and not declared.passes_key:
             message = f"{shape.node_slug} cannot pass an `idempotencyKey` on to the far side"
@@ -104,7 +104,7 @@ class Drafter:
             repeatable = bool(shape.idempotency_key or written.asked(declared.repeats))
         action = replace(
             action,
-            retry=_retry(shape, repeatable, written),
+            retry=_retry(shape, repeatable or entry.get("reconcile") is not None, written),
             timeout_seconds=float(shape.timeout_seconds or declared.timeout_seconds),
             timeout_stated=shape.timeout_seconds is not None,
             repeatable=repeatable,
@@ -150,6 +150,9 @@ class Drafter:
             if getattr(node, key) and getattr(transaction, key):
                 message = f"with `transactional: true` it brings its own `{key}`"
                 own.at(key).error(message, "remove one of the two")
+        if own.question:
+            message = "with `transactional: true` only its own output says what to undo or confirm"
+            own.at("reconcile").error(message, "remove `reconcile`, or `transactional`")
         return replace(
             node,
             undo=self._companion(transaction.undo, own) or node.undo,
@@ -181,9 +184,8 @@ def _may_be_held(written: Written) -> bool:
     return written.declared is None or bool(written.declared.far_side or written.action.connection)
 
 
-def _retry(shape: ActionShape, repeatable: bool, written: Written) -> Retry:
+def _retry(shape: ActionShape, may_repeat: bool, written: Written) -> Retry:
     block = shape.retry
-    may_repeat = repeatable or (isinstance(shape, StepShape) and shape.reconcile is not None)
     if block is None:
         return Retry() if may_repeat else Retry(max_attempts=1)
     if not may_repeat and block.max_attempts > 1:

@@ -11,18 +11,21 @@ from ..core.ids import derived_id
 from ..core.origins import origin_of
 from ..core.plan import Action, Retry
 from ..core.spelling import quoted
-from ..nodes.catalog import Catalog
+from ..nodes.catalog import Catalog, is_built_in
+from ..nodes.interface import NodeError, NodeType
 from ..triggers.keys import name_fault
-from .problems import DefinitionError, Problem, Report, Section
+from .problems import DefinitionError, Problem, Report, Section, suggest
 from .references import check_only_secrets
 from .shapes import ConnectionShape, ConnectionsShape
 from .validation import read_shape, report_faults
-from .written import as_json, path_fault, with_stand_ins
+from .written import ANY_CONNECTION, as_json, path_fault, with_stand_ins
 
 # One event holds all connections, when their stream is summarized.
 _SIZE_LIMIT_BYTES = 8 * 1024
-_PROBE_NODE = "http-request"
 _PROBE_TIMEOUT_SECONDS = 10.0
+_HTTP = ("https", "http")
+_LOGIN_ONLY = ("postgresql", "smtp", "smtps")
+_EXAMPLE_URL = "https://shop.example/api"
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,13 +36,10 @@ class CompiledConnections:
 
 def compile_connections(data: dict[str, Any], catalog: Catalog, report: Report) -> CompiledConnections:
     shape = read_shape(ConnectionsShape, data, Section(report, (), "the file of connections"))
-    entries = shape.connections if shape else {}
-    connections = [
-        _connection(
-            name, entry, catalog, Section(report, ("connections", name), f"connection {quoted(name)}")
-        )
-        for name, entry in entries.items()
-    ]
+    connections = []
+    for name, entry in shape.connections.items() if shape else ():
+        section = Section(report, ("connections", name), f"connection {quoted(name)}")
+        connections.append(_connection(name, entry, catalog, section))
     if report.errors:
         raise DefinitionError(report.problems())
     return CompiledConnections(tuple(filter(None, connections)), report.problems())
@@ -49,29 +49,43 @@ def _connection(name: str, entry: Any, catalog: Catalog, section: Section) -> Co
     if fault := name_fault(name):
         section.error(f"its name {fault}")
     if not isinstance(entry, dict):
-        section.error("must be a mapping with `url`", "as in {url: https://shop.example/api}")
+        section.error("it must be a mapping with `url`", f"as in {{url: {_EXAMPLE_URL}}}")
         return None
-    shape = read_shape(ConnectionShape, entry, section)
+    shape, request = read_shape(ConnectionShape, entry, section), catalog.get("http-request")
+    assert request is not None
     if shape is None:
         return None
     settings = {key: entry[key] for key in ("url", "auth", "headers") if getattr(shape, key) is not None}
-    errors_before = section.report.errors
-    check_only_secrets({**settings, "probe": shape.probe}, section)
-    far_side = _far_side(shape.url, section.at("url")) if section.report.errors == errors_before else None
-    _check_credentials(settings, section)
-    config, probe = as_json(settings, sort_keys=True), _probe(name, shape, far_side, catalog, section)
+    config = as_json(settings, sort_keys=True)
     if len(f"{config}{shape.probe or ''}".encode()) > _SIZE_LIMIT_BYTES:
         section.error("it is larger than the limit of 8 KB", "keep a long value in a secret")
+    _check_credentials(settings, request, section)
+    check_only_secrets({"auth": shape.auth, "headers": shape.headers}, section)
+    probe = _probe(name, shape.probe, request, section.at("probe"))
+    far_side = _far_side(shape.url, section.at("url"))
     if far_side is None:
         return None
-    per_second = float(shape.rate_limit.per_second) if shape.rate_limit else None
-    revision = derived_id("connection", name, json.dumps(entry, sort_keys=True), config)
-    limits = per_second, shape.concurrency
-    return Connection(name, revision, far_side, config, *limits, probe, float(shape.max_hold_seconds))
+    scheme = far_side.partition(":")[0]
+    if scheme in _HTTP:
+        _check_request(shape.url, None, request, section.at("url"))
+    else:
+        _check_other_scheme(scheme, shape, catalog, section)
+    return Connection(
+        name=name,
+        revision=derived_id("connection", name, json.dumps(entry, sort_keys=True), config),
+        far_side=far_side,
+        config=config,
+        per_second=float(shape.rate_limit.per_second) if shape.rate_limit else None,
+        concurrency=shape.concurrency,
+        probe=probe,
+        max_hold_seconds=float(shape.max_hold_seconds),
+    )
 
 
 def _far_side(url: str, section: Section) -> str | None:
     """No message quotes the URL, which may hold a password."""
+    if not check_only_secrets(url, section):
+        return None
     one, other = (origin_of(with_stand_ins(url, stand_in)) for stand_in in "12")
     if one is not None and one == other:
         return one
@@ -79,38 +93,55 @@ def _far_side(url: str, section: Section) -> str | None:
         hint = "they name the far side in histories and alerts; a secret may stand in the path or in `auth`"
         section.error("the scheme, host and port of `url` must be written out", hint)
     else:
-        section.error("`url` must have a scheme and a host, and a port of 65535 at most", _URL_EXAMPLE)
+        section.error("`url` must have a scheme, a host and, if any, a valid port", f"as in {_EXAMPLE_URL}")
     return None
 
 
-_URL_EXAMPLE = "as in https://shop.example/api"
-
-
-def _check_credentials(settings: dict[str, Any], section: Section) -> None:
-    from ..nodes.builtin.http.config import RequestConfig  # slow to import
-
+def _check_credentials(settings: dict[str, Any], request: NodeType, section: Section) -> None:
     try:
-        RequestConfig.model_validate(settings)
+        request.validate(settings)
     except ValidationError as error:
-        report_faults(error, RequestConfig, settings, section, evaluated=True)
+        report_faults(error, request.config, settings, section, evaluated=True)
 
 
-def _probe(
-    name: str, shape: ConnectionShape, far_side: str | None, catalog: Catalog, section: Section
-) -> Action | None:
-    if shape.probe is None:
-        return None
-    if fault := path_fault(shape.probe):
-        section.at("probe").error(f"`probe` {fault}", "as in /health")
-    elif far_side and not far_side.startswith(("http://", "https://")):
+def _check_request(url: str, path: str | None, request: NodeType, section: Section) -> None:
+    """Whether a request for that path could be sent on a connection to that URL."""
+    assert request.on_connection is not None
+    try:
+        request.on_connection({"url": path and with_stand_ins(path, "x")}, {"url": with_stand_ins(url, "x")})
+    except NodeError as error:
+        section.error("`probe` must stay below the connection's URL" if path else error.message)
+
+
+def _check_other_scheme(scheme: str, shape: ConnectionShape, catalog: Catalog, section: Section) -> None:
+    """A user's own node may speak any protocol, and make its own use of `auth` and `headers`."""
+    if shape.probe is not None:
         section.at("probe").error("a `probe` is a GET, so `url` must begin with http:// or https://")
-    declared = catalog.get(_PROBE_NODE)
-    assert declared is not None
+    own_nodes = (catalog.get(slug) for slug in catalog.slugs() if not is_built_in(slug))
+    if any(node and node.on_connection for node in own_nodes):
+        return
+    if scheme not in _LOGIN_ONLY:
+        hint = suggest(scheme, (*_HTTP, *_LOGIN_ONLY), "schemes")
+        section.at("url").error(f"no installed node can use a connection to {scheme}://", hint)
+        return
+    if shape.headers:
+        section.at("headers").error(f"{scheme}:// has no `headers`")
+    if isinstance(shape.auth, dict) and shape.auth.keys() & {"bearer", "oauth2"}:
+        section.at("auth").error(f"{scheme}:// takes only `auth.basic`, a user name and a password")
+
+
+def _probe(name: str, path: str | None, request: NodeType, section: Section) -> Action | None:
+    if path is None:
+        return None
+    if fault := path_fault(path):
+        section.error(f"`probe` {fault}", "as in /health")
+    elif check_only_secrets(path, section):
+        _check_request(ANY_CONNECTION["url"], path, request, section)
     return Action(
-        _PROBE_NODE,
-        as_json({"url": shape.probe}),
+        request.slug,
+        as_json({"url": path}),
         retry=Retry(max_attempts=1),
         timeout_seconds=_PROBE_TIMEOUT_SECONDS,
-        version=declared.version,
+        version=request.version,
         connection=name,
     )

@@ -179,8 +179,9 @@ class References:
             report.warning(place, f"{reads}, which has failed whenever this node runs", hint)
 
 
-def check_only_secrets(data: Any, section: Section) -> None:
-    """For what belongs to no run, and so has nothing else to read."""
+def check_only_secrets(data: Any, section: Section) -> bool:
+    """For what belongs to no run, and so has nothing else to read. False if it has an error."""
+    errors_before = section.report.errors
     for path, text, is_key in strings(data):
         part = section.at(*path)
         if template := _template(text, is_key, part):
@@ -189,6 +190,7 @@ def check_only_secrets(data: Any, section: Section) -> None:
                 part.error(f"an expression here can read only `secrets`, not {quoted(others[0])}", hint)
             for name in sorted(template.secrets):
                 _check_secret(name, part)
+    return section.report.errors == errors_before
 
 
 def _check_secret(name: str, section: Section) -> None:

@@ -125,7 +125,7 @@ class ConnectionShape(Shape):
     concurrency: int | None = Field(None, ge=1, le=1_000_000, description="The most attempts at once.")
     probe: Text | None = Field(None, description="A path to GET in an outage, in place of a real step.")
     max_hold_seconds: float = Field(
-        MAX_HOLD_SECONDS, ge=0, le=YEAR_SECONDS, description="How long steps wait out an outage."
+        MAX_HOLD_SECONDS, gt=0, le=YEAR_SECONDS, description="How long steps wait out an outage."
     )
 
 

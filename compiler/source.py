@@ -38,5 +38,14 @@ def read_mapping(text: str, report: Report) -> dict[str, Any]:
 
 
 def defines_connections(data: dict[str, Any]) -> bool:
-    """Other tools call a workflow's edges `connections`, so that key alone does not tell."""
-    return "connections" in data and "nodes" not in data
+    """Under a misspelt key they count too, so that the error is about that key, not a missing workflow."""
+    return "nodes" not in data and (
+        "connections" in data or (len(data) == 1 and are_connections(*data.values()))
+    )
+
+
+def are_connections(entries: Any) -> bool:
+    """Other tools call a workflow's edges `connections`, so the key alone does not tell."""
+    return isinstance(entries, dict) and any(
+        isinstance(each, dict) and "url" in each for each in entries.values()
+    )

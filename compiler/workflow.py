@@ -15,7 +15,7 @@ from .problems import DefinitionError, Place, Problem, Report, Section
 from .references import References
 from .revision import revision_of
 from .shapes import NodeShape, SettingsShape, WorkflowShape
-from .source import defines_connections, read_mapping, read_source
+from .source import are_connections, defines_connections, read_mapping, read_source
 from .triggers import read_triggers
 from .uses import Use, uses_of
 from .validation import read_shape
@@ -56,6 +56,10 @@ def compile_workflow(data: dict[str, Any], text: str, catalog: Catalog, report: 
 
 def _plan(data: dict[str, Any], catalog: Catalog, report: Report) -> tuple[Plan | None, tuple[Use, ...]]:
     whole = Section(report, (), "the workflow")
+    if are_connections(data.get("connections")):
+        hint = "move them to a file of their own, and deploy both"
+        whole.at("connections").error("it cannot define `connections`", hint)
+        data = {key: part for key, part in data.items() if key != "connections"}
     shape = read_shape(WorkflowShape, data, whole) or _salvaged(data)
     settings, variables = shape.settings or SettingsShape.model_validate({}), shape.vars or {}
     triggers = read_triggers(shape.triggers or [], report)

@@ -130,7 +130,10 @@ def _on_connection(written: Written, declared: NodeType) -> dict[str, Any] | Non
         try:
             return dict(merge(config, ANY_CONNECTION))
         except NodeError as error:
-            written.at("config").error(error.message.replace(_ANY_HOST, "…"))
+            names_stand_in = _ANY_HOST in error.message
+            written.at("config").error(
+                "the URL leads out of the connection's" if names_stand_in else error.message
+            )
             return None
 
     return replace(written, config=config).asked(merged)

@@ -9,11 +9,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from ..core.commands import RecordRevision
-from ..core.far_sides.state import FarSides
-from ..core.ids import FAR_SIDES, revision_stream
+from ..core.ids import revision_stream
 from ..service.orders import new_id
 from ..service.session import Session
-from ..service.store import Store, exists
+from ..service.store import exists
 from .answers.validation import Checked, Validation
 from .declaration.operation import Noun, operation
 from .declaration.parameters import Fields, Key
@@ -131,13 +130,8 @@ def _compile_either(definition: Definition, catalog: "Catalog") -> "Compiled | C
     return compile_definition(source.text, source.filename, catalog)
 
 
-async def current_far_sides(store: Store) -> FarSides:
-    state = (await store.histories().fold(FAR_SIDES)).state
-    return state if isinstance(state, FarSides) else FarSides()
-
-
 async def _deployed_connections(session: Session) -> Collection[str]:
-    return (await current_far_sides(await session.store())).connections
+    return await (await session.store()).projections.connections.names()
 
 
 async def require_connections(

@@ -2,6 +2,7 @@
 
 import json
 
+from mulligan.compiler.definition import compile_definition
 from mulligan.compiler.problems import DefinitionError
 from mulligan.compiler.workflow import compile_source
 from mulligan.nodes.catalog import Catalog
@@ -24,12 +25,22 @@ def definition(*nodes, edges="", **keys):
     return json.dumps({"name": "w", "nodes": list(nodes) or [step()], "edges": wires, **keys}, indent=1)
 
 
+def question(**keys):
+    asking = {"nodeSlug": "http-request", "config": {"url": "http://shop.example/orders"}}
+    return asking | {"found": "${{ result.body | length > 0 }}", **keys}
+
+
+def connections(**keys):
+    """A file with the one connection `shop`."""
+    return json.dumps({"connections": {"shop": {"url": "https://shop.example/api", **keys}}}, indent=1)
+
+
 def plan_of(text, catalog=CATALOG):
     return compile_source(text, "w.yaml", catalog).plan
 
 
 def problems_of(text, catalog=CATALOG):
     try:
-        return compile_source(text, "w.yaml", catalog).warnings
+        return compile_definition(text, "w.yaml", catalog).warnings
     except DefinitionError as error:
         return error.problems
