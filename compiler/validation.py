@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import Any, NamedTuple, TypeVar, get_args
 
 from pydantic import BaseModel, ValidationError
@@ -72,10 +72,16 @@ def read_shape(model: type[Model], data: Any, section: Section) -> Model | None:
 
 
 def report_faults(
-    error: ValidationError, model: type[BaseModel], data: Any, section: Section, evaluated: bool = False
+    error: ValidationError,
+    model: type[BaseModel],
+    data: Any,
+    section: Section,
+    evaluated: bool = False,
+    ignored: Collection[str] = (),
 ) -> None:
     """If `data` is `evaluated` before use, whatever depends on an expression is left until then."""
-    faults = list(_relevant([_located(detail, data) for detail in error.errors()], evaluated))
+    details = (each for each in error.errors() if not any(key in ignored for key in each["loc"][:1]))
+    faults = list(_relevant([_located(detail, data) for detail in details], evaluated))
     meant = {
         (*fault.path[:-1], _meant(model, fault))
         for fault in faults

@@ -19,8 +19,8 @@ _Answer = TypeVar("_Answer")
 
 _WAIT_ON_A_TIMER = ("wait", "poll")
 # The real one is known only when an attempt starts.
-_ANY_HOST = "https://connection.invalid"
-ANY_CONNECTION = {"url": f"{_ANY_HOST}/path"}
+_ANY_HOST = "connection.invalid"
+ANY_CONNECTION = {"url": f"https://{_ANY_HOST}/path"}
 _NAMES_A_HOST = re.compile(r"\s*([a-z][a-z0-9+.-]*:)?//", re.IGNORECASE)
 
 
@@ -80,10 +80,14 @@ def strings(data: Any, path: Place = ()) -> Iterator[tuple[Place, str, bool]]:
 
 
 def check_config(written: Written, declared: NodeType) -> None:
+    supplied: set[str] = set()  # by the connection, so what is wrong with them is the stand-in's fault
     if written.action.connection is not None:
         config = _on_connection(written, declared)
         if config is None:
             return
+        supplied = {
+            key for key, part in config.items() if key not in written.config or _ANY_HOST in str(part)
+        }
         written = replace(written, config=config)
     elif declared.on_connection and str(written.config.get("url")).startswith("/"):
         hint = "give the whole URL, or name one beside `config`, as in `connection: shop`"
@@ -93,12 +97,13 @@ def check_config(written: Written, declared: NodeType) -> None:
     try:
         declared.validate(written.config)
     except ValidationError as error:
-        report_faults(error, declared.config, written.config, section, evaluated=True)
+        report_faults(error, declared.config, written.config, section, evaluated=True, ignored=supplied)
     except Exception as error:  # a validator of the node's own, which need not expect an expression
         if not has_expression(written.action.config):
             section.error(f"{type(error).__name__}: {error}")
     if check := declared.check:
-        written.at("config").add(written.asked(lambda config: list(check(config))) or ())
+        findings = written.asked(lambda config: list(check(config))) or ()
+        written.at("config").add(each for each in findings if supplied.isdisjoint(each.path[:1]))
 
 
 def with_stand_ins(text: str, stand_in: str) -> str:
@@ -126,14 +131,11 @@ def _on_connection(written: Written, declared: NodeType) -> dict[str, Any] | Non
             written.at("config", "url").error(f"with a `connection`, `url` {fault}", hint)
         config = {**config, "url": "/" if fault else with_stand_ins(url, "x")}
 
-    def merged(config: dict[str, Any]) -> dict[str, Any] | None:
-        try:
-            return dict(merge(config, ANY_CONNECTION))
-        except NodeError as error:
-            names_stand_in = _ANY_HOST in error.message
-            written.at("config").error(
-                "the URL leads out of the connection's" if names_stand_in else error.message
-            )
-            return None
-
-    return replace(written, config=config).asked(merged)
+    try:
+        return dict(merge(config, ANY_CONNECTION))
+    except NodeError as error:
+        leaves = _ANY_HOST in error.message
+        written.at("config").error("the URL leads out of the connection's" if leaves else error.message)
+    except Exception:  # an own node may count on `auth` or a scheme, which only the real connection has
+        pass
+    return None

@@ -4,6 +4,7 @@ import json
 
 import pytest
 from jsonschema import Draft202012Validator
+from pydantic import Field
 
 from mulligan.compiler.schema import workflow_schema
 from mulligan.compiler.uses import unknown_connections
@@ -73,11 +74,13 @@ def test_each_of_the_keys_changes_the_revision():
 
 
 class Parcel(Config):
-    depot: str
+    depot: str = Field(pattern="^amqp://")
+    token: str
+    kilos: int = 1
 
 
 def at_depot(config, connection):
-    return {**config, "depot": connection["url"]}
+    return {**config, "depot": connection["url"], "token": connection.get("auth", {}).get("bearer")}
 
 
 @node("acme:recall", on_connection=at_depot)
@@ -94,6 +97,21 @@ def test_the_undo_that_an_own_node_brings_along_goes_by_its_connection():
     text = definition(step("a", "acme:ship", {}, connection="depot"))
 
     assert plan_of(text, Catalog([ship, recall])).nodes["a"].undo.connection == "depot"
+
+
+def test_a_config_is_not_blamed_for_what_its_connection_will_supply():
+    @node("acme:weigh", on_connection=lambda config, connection: {**config, **connection["auth"]})
+    async def weigh(config: Parcel, context: Context):
+        """Counts on a connection that has `auth`."""
+
+    def problems(slug, **config):
+        text = definition(step("a", slug, config, connection="depot"))
+        return [each.message for each in problems_of(text, Catalog([recall, weigh]))]
+
+    assert problems("acme:recall") == problems("acme:weigh") == []
+    assert problems("acme:recall", kilos=[]) == [
+        "the config of node 'a': `kilos` must be a whole number, not a list"
+    ]
 
 
 ERRORS = {

@@ -22,6 +22,7 @@ def trigger(kind="schedule", **keys):
 
 
 ERRORS = {
+    "must be a scheme and a host": trigger("outage-began", farSide="shop.example"),
     "did you mean 'timeoutSeconds'?": definition(step(timeout=5)),
     "did you mean 'maxAttempts'?": definition(step(retry={"max_attempts": 5})),
     "did you mean 'nodeSlug'?": definition({"id": "a", "type": "set"}, step("b"), edges="a>b"),

@@ -11,9 +11,9 @@ from mulligan.operations.workflows import Workflow
 from mulligan.schemas.generator import entries
 from mulligan.schemas.samples import sample
 from mulligan.schemas.upcasting import UPCASTERS
-from mulligan.triggers import BY_TYPE, described, triggers_of
+from mulligan.triggers import BY_TYPE, described, summarized, triggers_of
 from mulligan.triggers.kind import TriggerShape
-from tests.compiler.definitions import plan_of
+from tests.compiler.definitions import definition, plan_of
 
 ROOT = Path(__file__).parents[2]
 EVERY_TRIGGER = (ROOT / "tests/compiler/revisions/every-trigger.yaml").read_text()
@@ -51,6 +51,15 @@ def test_triggers_are_listed_kind_by_kind_with_the_keys_that_the_api_declares():
     assert names == ["nightly", "often", "brisk", "paid", "form", "failed", "gaps", "ended", "stopped"]
     declared = TypeAdapter(Workflow).json_schema()["$defs"]["Trigger"]["properties"]
     assert {key for each in triggers for key in each} <= declared.keys()
+
+
+def test_an_outage_trigger_keeps_and_shows_only_the_origins_that_it_watches():
+    urls = ["https://ada:hunter2@Shop.example/api", "postgres://db.example:5432/x"]
+    plan = plan_of(definition(triggers=[{"id": "down", "type": "outage-began", "farSide": urls}]))
+    [shown] = summarized(plan)
+    assert shown["farSides"] == ["https://shop.example", "postgresql://db.example"]
+    assert shown["details"] == "https://shop.example, postgresql://db.example"
+    assert "farSides" in TypeAdapter(Workflow).json_schema()["$defs"]["Trigger"]["properties"]
 
 
 @pytest.mark.parametrize("occasion", alerts._OCCASIONS)

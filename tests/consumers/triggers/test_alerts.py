@@ -7,13 +7,14 @@ import pytest
 from mulligan.consumers.projector.rebuild import rebuild
 from mulligan.consumers.triggers.alerts import Alerts
 from mulligan.core import events as e
+from mulligan.core.clock import SECOND
 from mulligan.core.errors import UnreachableError
-from mulligan.core.ids import missed_stream, workflow_stream
+from mulligan.core.ids import FAR_SIDES, NO_WORKFLOW, missed_stream, workflow_stream
 from mulligan.core.values import Stored
 from mulligan.projections.mapping import Logged
 from mulligan.schemas.codec import decode_command
 from mulligan.triggers import BY_TYPE
-from tests.support.bench import DOWN, finished, missed, on_both_back_ends, started
+from tests.support.bench import DOWN, START, finished, missed, on_both_back_ends, started
 
 
 def alert(name, kind, **filters):
@@ -83,6 +84,49 @@ async def test_only_matching_events_of_other_workflows_that_no_alert_caused_fire
         bench.add(workflow_stream(workflow), e.WorkflowDeactivated("r", None, None), workflow=workflow)
     await bench.project()
     assert about(sent) == [("stock", "watched"), ("gaps", "orders"), ("stops", None)]
+
+
+def outage(bench, name, far_side):
+    first = e.Caller(far_side, "shop", "orders", "push", "main", False)
+    second = replace(first, workflow="stock")
+    held = [
+        e.NodeJudged(name, e.Standing(each, True, START, START, START), START) for each in (first, second)
+    ]
+    began = e.OutageBegan(name, far_side, START, first)
+    ended = e.OutageEnded(name, far_side, START, START + 90 * SECOND, "recovered")
+    bench.add(FAR_SIDES, began, *held, ended, workflow=NO_WORKFLOW, revision=None, pass_=0)
+
+
+@on_both_back_ends
+async def test_an_outage_fires_each_of_its_triggers_once_with_the_same_keys(bench, sent):
+    bench.deploy("pager", "p1", (alert("down", "outage-began"), alert("up", "outage-ended")))
+    outage(bench, "o1", "https://shop.example")
+    await bench.project()
+    began, ended = (json.loads(fire.payload.json) for fire in sent)
+    assert [(fire.trigger, fire.alerting) for fire in sent] == [("down", True), ("up", True)]
+    assert began.keys() == ended.keys()
+    assert began["farSide"] == ended["farSide"] == "https://shop.example"
+    assert began["beganAt"] == ended["beganAt"]
+    assert [began[key] for key in ("workflow", "node", "connection", "endedAt")] == [
+        "orders",
+        "push",
+        "shop",
+        None,
+    ]
+    assert (ended["endedAt"][:19], ended["seconds"], ended["reason"]) == (
+        "2026-01-01T00:01:30",
+        90,
+        "recovered",
+    )
+
+
+async def test_a_far_side_is_watched_however_its_address_is_spelled(bench, sent):
+    outage(bench, "too-early", "https://shop.example")
+    bench.deploy("pager", "p1", (alert("shop", "outage-began", farSide="HTTPS://Shop.example:443/api"),))
+    for name, far_side in (("plain", "http://shop.example"), ("watched", "https://shop.example")):
+        outage(bench, name, far_side)
+    await bench.project()
+    assert about(sent) == [("shop", "watched")]
 
 
 @on_both_back_ends
