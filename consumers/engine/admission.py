@@ -9,6 +9,7 @@ from ...core.clock import Instant
 from ...core.decision import Notice, Prepare
 from ...core.far_sides.visits import Again, Go, Notify, Visit
 from ...core.run.state import Run, Step
+from ...runtime.runner import Runner
 from .background import Background
 from .backlog import Backlog, Startable
 from .control import Control
@@ -21,6 +22,7 @@ class Admission:
     """`_start` takes the steps whose turn has come, each with its visit if it was to a far side."""
 
     _control: Control
+    _runner: Runner
     _clock: Callable[[], Instant]
     _backlog: Backlog
     _journal: Journal
@@ -65,11 +67,12 @@ class Admission:
         self._control.nudge()
 
     def connect(self, task: Task) -> bool:
-        """Give the task its connection. False if the engine must first hear what that is now."""
+        """Give the task its connection. False if the engine must first hear what the connections are now."""
         if task.action.connection is not None:
             task.connection = self._control.traffic.known.connections.get(task.action.connection)
-            return self._control.news.is_fresh
-        return True
+        elif not self._runner.lacks_connections(task.plan):  # whose secrets any step may be told
+            return True
+        return self._control.news.is_fresh
 
     async def connected(self, task: Task) -> None:
         if not self.connect(task):

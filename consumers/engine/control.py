@@ -39,6 +39,7 @@ class Control:
         self.traffic = Traffic(
             lambda visit: visit.driver.is_ready(visit), lambda visit: visit.driver.has_room(visit)
         )
+        shared.runner.know_connections(lambda: self.traffic.known.connections)
         self.news = News(shared.far_sides, self.traffic, self._hear)
         self.owners: dict[int, Owner] = {}  # by partition
         self.background = Background()

@@ -42,7 +42,15 @@ class Dispatcher:
         self._writer = 1 + int(shared.random() * 2**48)
         self._pacing = Pacing(self.backlog, journal, background, self._start_calls)
         self._admission = Admission(
-            control, shared.clock, self.backlog, journal, background, self._start_in_turn, notify_each, wake
+            control,
+            shared.runner,
+            shared.clock,
+            self.backlog,
+            journal,
+            background,
+            self._start_in_turn,
+            notify_each,
+            wake,
         )
         self.gate = Gate(shared.gates, background, wake, self._connect)
         self.launcher = Launcher(
@@ -95,7 +103,7 @@ class Dispatcher:
         runner, prepared = self._runner, []
         for attempt, task in starting:
             attempt.needs_worker = runner.needs_worker(task)
-            is_known = task.action.connection is None or self._admission.connect(task)
+            is_known = self._admission.connect(task)
             attempt.prepared = runner.prepare_now(task) if is_known and not attempt.needs_worker else None
             if attempt.prepared is None:
                 attempt.task = self._background.spawn(self._prepare(attempt, task))

@@ -94,7 +94,7 @@ class Launcher:
             if (order := attempt.order) is None or not attempt.live or attempt.outcome is not None:
                 continue
             assert attempt.prepared is not None
-            attempt.prepared.hold_to(order.deadline)
+            attempt.prepared.hold_to(order.deadline, order.strict)
             seconds = max(0, order.deadline - self._clock()) / SECOND if order.strict else 0
             if (deadline := deadlines.get(seconds := seconds or order.timeout_seconds)) is None:
                 deadline = deadlines[seconds] = Deadline(seconds, _time_out)

@@ -85,8 +85,9 @@ def may_start(run: Run, step: Step) -> bool:
     if run.status != "running" or run.reopening:
         return False
     if step.phase == "main":
-        goes_on = run.stop is None or step.asks
-        return goes_on and step.frame.state == "running" and not run.ledger.in_phase
+        # A run that is stopping starts no bundle, and yet waits for every question.
+        goes_on = step.frame.state == "running" if run.stop is None else step.asks
+        return goes_on and not run.ledger.in_phase
     return step is run.ledger.settling_now
 
 

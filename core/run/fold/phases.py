@@ -6,7 +6,7 @@ from itertools import islice
 from ... import events as e
 from .. import ledger, tree
 from ..state import Entry, Run, Step
-from ..step_state import DROPPED, IGNORED, READY, SUCCEEDED, WAITING
+from ..step_state import DROPPED, IGNORED, SUCCEEDED, WAITING, Ready
 from .registry import run_event
 
 
@@ -59,7 +59,7 @@ def _settling_requested(run: Run, body: e.StepEvent, event: e.Event) -> None:
 
 def next_in_line(run: Run) -> None:
     """The next undo or confirm or, after the last, the steps that orders have set going meanwhile."""
-    run.touched += islice((step for step in run.ledger.settling.values() if step.state is READY), 1)
+    run.touched += islice((step for step in run.ledger.settling.values() if type(step.state) is Ready), 1)
     if not run.ledger.in_phase:
         run.touched += run.open.values()
 
