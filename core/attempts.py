@@ -113,10 +113,10 @@ Outcome = Emit | Fail | FanOut | Sleep | Call | Direct | TimedOut | Answer
 
 LOST = Failure("lost", "ATTEMPT_LOST", "the engine stopped during the attempt", "unknown")
 TOO_LATE = Fail(
-    Failure("lost", "SENT_TOO_LATE", "the deadline had passed before anything was sent", "none"),
+    Failure("lost", "SENT_TOO_LATE", "its time had passed before anything was sent", "none"),
     excuse="not-sent",
 )
-"""The engine's own answer when it comes to an attempt only after the deadline."""
+"""The engine's own answer when it comes to an attempt only after its deadline, or its turn."""
 
 
 def timed_out(action: Action) -> Failure:

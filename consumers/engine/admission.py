@@ -120,6 +120,11 @@ class Admission:
         self._wake()
         return False
 
+    def has_lost_its_turn(self, attempt: Attempt) -> bool:
+        """Of one that a failed commit has kept from being sent. It is then not to go outside the limits."""
+        visit = attempt.visit
+        return attempt.paced or (visit is not None and not self._control.traffic.still_goes(visit))
+
     # After an attempt
 
     def judge(
@@ -129,8 +134,8 @@ class Admission:
         traffic, now, done = self._control.traffic, self._clock(), []
         for attempt in attempts:
             if (visit := attempt.visit) is not None and attempt.outcome is not None and attempt.live:
-                if visit.at_work:
-                    attempt.outcome = traffic.judge(visit, attempt.outcome, now)
+                if not visit.judged:  # across a failed commit it may have left, and is still to be judged
+                    attempt.outcome, visit.judged = traffic.judge(visit, attempt.outcome, now), True
                     traffic.leave(visit, now)
                 if traffic.success_needed_since(visit, attempt.outcome, now) is not None:
                     attempt.task = self._background.spawn(self._find_excuse(attempt, visit, judged))

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 
-from ...core.attempts import Task
+from ...core.attempts import TOO_LATE, Task
 from ...core.decision import EndAttempt, Evaluate, Notice, Prepare, StartAttempt, Substitute
 from ...core.far_sides.visits import Visit
 from ...core.run.state import Run, Step
@@ -245,6 +245,9 @@ class Dispatcher:
         return alive
 
     def carry_on(self, alive: Sequence[Attempt]) -> None:
+        for attempt in alive:
+            if not attempt.sent and attempt.outcome is None and self._admission.has_lost_its_turn(attempt):
+                attempt.outcome = TOO_LATE
         self._end([attempt for attempt in alive if attempt.outcome is not None])
         for attempt in [attempt for attempt in alive if attempt.live]:
             if attempt.sent:

@@ -35,6 +35,7 @@ class Visit:
     in_place: bool = False  # the connection's own probe goes, and the step stays where it is
     went_at: Instant | None = None
     at_work: bool = False
+    judged: bool = False
 
     @classmethod
     def to(
