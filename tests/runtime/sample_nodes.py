@@ -7,6 +7,8 @@ import sys
 import time
 from pathlib import Path
 from typing import Any
+from urllib.error import URLError
+from urllib.request import ProxyHandler, build_opener
 
 from pydantic import BaseModel
 
@@ -73,3 +75,27 @@ def work(config: Anything, context: Context):
             Path(f"{path}.part").rename(path)
             return sum(range(10**12))  # never lets go of the GIL
     return config.value
+
+
+def _unreachable(error):
+    return NodeError("server", "BANK_CLOSED", str(error), effect="none", unavailable=True)
+
+
+def _at_the_connection(config, connection):
+    return {**config, "url": connection["url"]}
+
+
+@node("test:call", far_side=lambda config: config.url, on_connection=_at_the_connection)
+async def call(config: Anything, context: Context):
+    return await asyncio.to_thread(blocking_call.function, config, context)
+
+
+@node("test:blocking-call", far_side=lambda config: config.url, on_connection=_at_the_connection)
+def blocking_call(config: Anything, context: Context):
+    """Sends its value, after `input` seconds if that is a float."""
+    time.sleep(context.input if isinstance(context.input, float) else 0)
+    try:
+        with build_opener(ProxyHandler({})).open(config.url, str(config.value).encode()) as response:
+            return response.read().decode()
+    except URLError as error:
+        raise _unreachable(error) from None
