@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from ..core.commands import RecordRevision
+from ..core.errors import UnreachableError
 from ..core.ids import revision_stream
 from ..service.orders import new_id
 from ..service.session import Session
@@ -81,7 +82,10 @@ class Definitions(Noun):
         checked = await asyncio.to_thread(Checked.of, file, compile)
         if all(use.connection in connections for use in checked.uses) or not exists(self._session.settings):
             return checked.validation()
-        return checked.validation({*connections, *await _deployed_connections(self._session)})
+        try:
+            return checked.validation({*connections, *await _deployed_connections(self._session)})
+        except UnreachableError as error:
+            return checked.with_warning(f"its connections could not be looked up: {error}").validation()
 
     @operation("list_nodes", "GET /nodes", "viewer")
     async def nodes(self) -> list[dict[str, Any]]:

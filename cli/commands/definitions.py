@@ -39,13 +39,14 @@ def validate(files: Files) -> None:
 
 
 async def _ask_the_store(checked: list[Checked], beside: list[str], client: "Operations") -> Exit:
+    from ...operations.definitions import Text
+
     verdicts = []
     for each in checked:
-        found = (
-            await client.validate(each.workflow, connections=beside) if each.workflow else each.validation()
-        )
-        found["file"] = each.file
-        verdicts.append(found)
+        if each.workflow and each.uses:
+            verdicts.append(await client.validate(Text(each.workflow.source, each.file), connections=beside))
+        else:
+            verdicts.append(each.validation())
     return _report(verdicts)
 
 

@@ -41,7 +41,8 @@ async def _checked(client: Operations, files: list[str]) -> list[Text]:
     """The definitions, with their doubtful settings pointed out. If one has an error, all are refused."""
     from ...compiler.problems import DefinitionError, Problem
 
-    texts, problems = [], []
+    texts: list[Text] = []
+    problems: list[Problem] = []
     for file in files:
         try:
             texts.append(text_of(Path(file)))

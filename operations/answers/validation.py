@@ -1,7 +1,7 @@
 """The verdict on a definition. It needs no session, so `mulligan validate` loads none."""
 
 from collections.abc import Callable, Collection
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import TYPE_CHECKING, Any, NotRequired
 
 from typing_extensions import TypedDict
@@ -63,6 +63,11 @@ class Checked:
     @property
     def uses(self) -> "tuple[Use, ...]":
         return self.workflow.uses if self.workflow else ()
+
+    def with_warning(self, message: str) -> "Checked":
+        from ...compiler.problems import Problem
+
+        return replace(self, problems=(*self.problems, Problem(self.file, None, "warning", message)))
 
     def validation(self, known_connections: Collection[str] | None = None) -> Validation:
         from ...compiler.uses import unknown_connections

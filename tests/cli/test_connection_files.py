@@ -2,7 +2,7 @@
 
 from threading import Event
 
-from tests.support.http_server import Reply
+from tests.support.http_server import Reply, closed_port
 from tests.support.installations import SECRET
 
 FETCH = (
@@ -57,6 +57,16 @@ def test_validate_makes_no_store_and_a_file_of_connections_cannot_be_run(plain):
     assert "valid (connection shop, revision" in plain("validate", file).out
     assert "this file defines connections, and is no workflow" in plain("run", file, exits=2).err
     assert set(plain.folder.iterdir()) == {file, workflow}
+
+
+def test_validate_warns_if_the_store_does_not_answer(plain):
+    workflow, nowhere = plain.workflow(FETCH.format("shop")), f"127.0.0.1:{closed_port()}"
+    settings = {"MULLIGAN_KAFKA": nowhere, "MULLIGAN_DATABASE": f"postgresql://ada:hunter2@{nowhere}/x"}
+
+    out = plain("validate", workflow, MULLIGAN_PAYLOADS="payloads", **settings).out
+
+    assert f"{workflow}: warning: its connections could not be looked up" in out
+    assert "hunter2" not in out
 
 
 def test_a_deployment_reaches_a_run_that_another_command_is_executing(mulligan, shop):
