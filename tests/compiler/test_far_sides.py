@@ -16,6 +16,7 @@ from tests.compiler.definitions import CATALOG, definition, plan_of, post, probl
 from tests.compiler.test_problems import ODD_VALUES, loop, places
 
 POST = {"nodeSlug": "http-request", "config": {"method": "POST", "url": "http://shop.example"}}
+MAIL = {"from": "a@shop.example", "to": "b@shop.example", "subject": "s", "text": "t"}
 
 
 def asking(**keys):
@@ -169,6 +170,8 @@ SOUND = [
     definition(on_shop("${{ input.headers.location }}")),
     definition({"id": "a", "nodeSlug": "http-request", "connection": "shop"}),
     definition(step("a", "ai-prompt", {"model": "m", "prompt": "p"}, connection="model")),
+    definition(step("a", "sql", {"query": "SELECT 1"}, connection="warehouse", onOutage="hold")),
+    definition(step("a", "send-email", MAIL, connection="relay")),
     asking(found=True),
     asking(**POST, repeatable=True),
 ]
