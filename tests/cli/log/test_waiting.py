@@ -33,8 +33,10 @@ def timed_lines(text):
     return [line for line in text.splitlines() if line[:2].isdigit()]
 
 
-def test_a_followed_run_says_once_that_it_waits_and_its_history_says_why_and_how_long(mulligan, shop):
-    is_back = threading.Event()
+def test_a_followed_run_says_once_that_it_waits_and_its_history_says_why_and_how_long(isolated, shop):
+    mulligan, is_back = isolated, threading.Event()
+    if mulligan.on_kafka:
+        mulligan.serve()
     url = shop.route("/rows", lambda request: Reply(200 if is_back.is_set() else 503))
     running = mulligan.start("run", mulligan.workflow(FEED, url=url), "--input", ROWS, "--json")
     waits = f"The run waits for {shop.url}, which is unavailable."
