@@ -9,8 +9,10 @@ from playwright.sync_api import expect, sync_playwright
 from tests.support.command import PATIENCE_SECONDS, Mulligan
 from tests.support.installations import kafka_settings
 
-OPERATOR, VIEWER = secrets.token_hex(12), secrets.token_hex(12)
-TOKENS = {"MULLIGAN_TOKENS": f"night-shift:operator:{OPERATOR},auditor:viewer:{VIEWER}"}
+OPERATOR, COLLEAGUE, VIEWER = (secrets.token_hex(12) for _ in range(3))
+TOKENS = {
+    "MULLIGAN_TOKENS": f"night-shift:operator:{OPERATOR},day-shift:operator:{COLLEAGUE},auditor:viewer:{VIEWER}"
+}
 _QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
 
 embedded_only = pytest.mark.parametrize("back_end", ["embedded"])

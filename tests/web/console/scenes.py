@@ -31,6 +31,36 @@ nodes:
 edges: [{from: pay, to: ship}, {from: ship, to: finish}]
 """
 
+FEED = """
+nodes:
+  - {id: each, nodeSlug: for-each, config: {items: [1, 2, 3, 4, 5, 6], concurrency: 3}}
+  - id: push
+    nodeSlug: http-request
+    config: {method: PUT, url: "${{ vars.url }}"}
+    retry: {maxAttempts: 9, backoffSeconds: 0.05, strategy: fixed}
+edges: [{from: each, port: item, to: push}]
+"""
+
+ON_A_CONNECTION = """
+nodes:
+  - id: push
+    nodeSlug: http-request
+    connection: NAME
+    config: {method: PUT, url: /rows}
+    retry: {maxAttempts: 2, backoffSeconds: 0.05, strategy: fixed}
+"""
+
+
+def deploy_connection(site, url, **keys):
+    """It has the name of the test's workflow."""
+    path = site.folder / "connections.yaml"
+    path.write_text(json.dumps({"connections": {site.name: {"url": url, **keys}}}))
+    site("deploy", path)
+
+
+def start(site, text, **variables):
+    return site.json("run", site.workflow(text.replace("NAME", site.name), **variables), "--detach")["id"]
+
 
 def parked_import(site, url, items):
     return site.json("run", site.workflow(IMPORT, url=url), "--input", json.dumps(items), exits=3)["id"]

@@ -83,6 +83,7 @@ def test_a_viewer_sees_everything_and_can_do_nothing(site, open_page, shop):
         *(f"/workflows/{site.name}/{verb}" for verb in ("activate", "deactivate", "run")),
         *("/incomplete/resume", "/incomplete/discard", f"/incomplete/{record['id']}/resume"),
         *("/missed/start", "/missed/discard"),
+        *("/far-sides/hold", "/far-sides/release"),
     ):
         answer = page.request.post(path, form=form)
         assert (answer.status, "signed in as a viewer" in answer.text()) == (403, True), path

@@ -72,6 +72,8 @@ def test_a_wrong_address_gets_a_page_that_says_why(page):
         ("/workflows?after=-1", 400, "whole number"),
         ("/incomplete/discard", 200, "No open record is selected"),
         ("/missed/start", 200, "No waiting missed run is selected"),
+        ("/far-sides/hold?name=unheard-of", 404, "No connection 'unheard-of'"),
+        ("/far-sides/release?name=https://", 400, "has no origin"),
         ("/jobs/gone", 200, "does not know the operation"),
     ):
         assert page.goto(path).status == status
@@ -86,6 +88,7 @@ def test_an_empty_console_says_how_to_begin_and_when_it_is_cut_off(plain, open_p
         ("i", "onError: break"),
         ("m", "Nothing was missed"),
         ("w", "deploy"),
+        ("f", "No connections yet"),
     ):
         with page.expect_navigation():
             page.keyboard.type(f"g{key}")
