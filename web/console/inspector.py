@@ -44,7 +44,8 @@ async def inspect(client: Operations, run: str, step: int, at: int | None = None
 
 
 def _answer_to(question: Question) -> dict[str, Any]:
-    state, shown = "unanswered" if question["error"] else "asking", {"Question": question["config"]}
+    state = "unanswered" if question["error"] else "asking"
+    shown = {} if question["config"] is None else {"Question": question["config"]}
     if question["found"] is not None:
         state, shown["Answer"] = "found" if question["found"] else "not-found", question["result"]
     return {"state": state, "payloads": payloads_of(shown)}

@@ -10,9 +10,8 @@ from tests.support.command import PATIENCE_SECONDS, Mulligan
 from tests.support.installations import kafka_settings
 
 OPERATOR, COLLEAGUE, VIEWER = (secrets.token_hex(12) for _ in range(3))
-TOKENS = {
-    "MULLIGAN_TOKENS": f"night-shift:operator:{OPERATOR},day-shift:operator:{COLLEAGUE},auditor:viewer:{VIEWER}"
-}
+_OPERATORS = f"night-shift:operator:{OPERATOR},day-shift:operator:{COLLEAGUE}"
+TOKENS = {"MULLIGAN_TOKENS": f"{_OPERATORS},auditor:viewer:{VIEWER}"}
 _QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
 
 embedded_only = pytest.mark.parametrize("back_end", ["embedded"])

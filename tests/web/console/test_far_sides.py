@@ -24,6 +24,8 @@ from tests.web.console.scenes import (
 )
 from tests.web.console.test_pages import MARKUP
 
+OF = "\N{SINGLE RIGHT-POINTING ANGLE QUOTATION MARK}"
+
 
 def row_of(page, name):
     return page.locator(f"[id='connection-{name}']")
@@ -40,16 +42,16 @@ def order(page, verb, name, reason=""):
 def test_the_overview_leads_with_an_outage_and_from_there_to_the_run_that_it_holds(site, page, shop):
     run = start(site, FEED, url=shop.route("/rows", Reply(503)))
     outage = page.locator("main > :nth-child(2) .items > li", has_text=f"{shop.url} is down")
-    expect(outage).to_contain_text("Outage since")
+    expect(outage).to_contain_text(", since ")
     expect(outage).to_contain_text("steps held")
     expect(page.get_by_role("heading", level=1)).to_have_text("What needs you")
     expect(page.locator("#sections [data-key=f] .count")).to_be_visible()
 
-    follow(outage, f"{site.name} › push")
+    follow(outage, f"{site.name} {OF} push")
     expect(page).to_have_url(f"/runs/{run}?node=push")
-    expect(page.locator("#run-held")).to_contain_text(f"held by an outage of {shop.url}")
+    expect(page.locator("#run-held")).to_contain_text(f"held, as {shop.url} has an outage")
     expect_nodes(page, push="held")
-    expect(page.locator("#step-held")).to_contain_text(f"by an outage of {shop.url}")
+    expect(page.locator("#step-held")).to_contain_text(f"as {shop.url} has an outage")
     expect(page.locator(".lane [aria-label*='failed, a probe, not counted']").first).to_be_visible()
     page.goto(f"/runs?held=1&workflow={site.name}")
     expect(page.locator(f"#run-{run}")).to_contain_text(f"held at {shop.url}")
@@ -63,7 +65,7 @@ def test_the_overview_leads_with_an_outage_and_from_there_to_the_run_that_it_hol
     expect(page.locator("#step-held")).to_contain_text("It was held for")
     expect(page.locator("#attempts li", has_text="probe").first).to_contain_text("not counted")
     page.goto(f"/runs/{run}?at={site.events(run, 'StepHeld')[0]['seq']}")
-    expect(page.locator("#step-held")).to_contain_text("Held for 0 ms by an outage")
+    expect(page.locator("#step-held")).to_contain_text("Held for 0 ms, as")
     expect_nodes(page, push="held")
     page.goto(f"/runs?held=1&workflow={site.name}")
     expect(page.locator("#list")).to_contain_text("No run matches")
@@ -78,15 +80,17 @@ def test_one_operator_holds_a_connection_and_another_releases_it(site, page, ope
     order(page, "Hold", site.name, MARKUP)
     runs = [start(site, ON_A_CONNECTION) for _ in range(2)]
 
-    colleague = open_page(site.url, COLLEAGUE)
+    colleague = open_page(site.url, COLLEAGUE, viewport={"width": 375, "height": 700})
     hold = colleague.locator("#holding .items > li", has_text=f"{site.name} is held")
     expect(hold).to_contain_text("2 steps in 2 runs")
-    follow(hold, f"{site.name} › push")
+    follow(hold, f"{site.name} {OF} push")
     expect(colleague.locator("#list tbody tr")).to_have_count(2)
     for path in (f"/runs/{runs[0]}", "/far-sides", f"/far-sides/release?name={site.name}", "/"):
         colleague.goto(path)
         expect(colleague.locator("main")).to_contain_text(f"by night-shift: {MARKUP}")
         expect(colleague.locator("#planted")).to_have_count(0)
+        assert colleague.evaluate("document.documentElement.scrollWidth <= innerWidth"), path
+        expect(colleague.locator("#sections [data-key=f]")).to_be_in_viewport(ratio=1)
     assert not shop.requests()
 
     follow(hold, f"Release {site.name}")
@@ -206,5 +210,5 @@ def test_an_outage_that_is_over_is_listed_and_leaves_the_overview_quiet(isolated
     expect(page.get_by_role("heading", level=1)).to_have_text("Nothing needs you")
     expect(page.locator("#holding, #sections .count")).to_have_count(0)
     follow(page, "Far sides")
-    for words in ("recovered", shop.url, f"{isolated.name} › push", "steps"):
+    for words in ("recovered", shop.url, f"{isolated.name} {OF} push", "steps"):
         expect(page.locator("#past tbody tr")).to_contain_text(words)
