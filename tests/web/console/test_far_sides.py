@@ -210,5 +210,5 @@ def test_an_outage_that_is_over_is_listed_and_leaves_the_overview_quiet(isolated
     expect(page.get_by_role("heading", level=1)).to_have_text("Nothing needs you")
     expect(page.locator("#holding, #sections .count")).to_have_count(0)
     follow(page, "Far sides")
-    for words in ("recovered", shop.url, f"{isolated.name} {OF} push", "steps"):
+    for words in ("recovered", shop.url, f"{isolated.name} {OF} push", " held"):
         expect(page.locator("#past tbody tr")).to_contain_text(words)
