@@ -11,7 +11,7 @@ import pytest
 from pydantic import TypeAdapter
 
 from mulligan.client import Client, Settings
-from mulligan.client.filters import IncompleteFilter, MissedFilter, RunFilter, StepFilter
+from mulligan.client.filters import IncompleteFilter, MissedFilter, OutageFilter, RunFilter, StepFilter
 from mulligan.client.remote import RemoteClient, Text
 from mulligan.client.remote.connection import Connection
 from mulligan.core import exact_json
@@ -27,9 +27,14 @@ from mulligan.web.api import document
 from mulligan.web.server import listen, serving, url_of
 from tests.support.api import OPERATOR, VIEWER, bearer
 from tests.support.http_server import Reply
+from tests.support.waiting import eventually
 from tests.support.workflows import HOOK, NUMBERS, SLEEP, STOP
 
 DEFINITION = Text("name: orders\nnodes: [{id: echo, nodeSlug: set, config: {value: 1}}]")
+ON_A_CONNECTION = """
+name: stock
+nodes: [{id: get, nodeSlug: http-request, connection: shop, config: {url: /}, retry: {maxAttempts: 1}}]
+"""
 EXAMPLES = {
     "definition": DEFINITION,
     "workflows": [DEFINITION],
@@ -95,7 +100,7 @@ async def test_each_operation_ends_alike_on_both_clients(server):
             assert await outcome(local, operation) == await outcome(remote, operation), operation.name
 
 
-async def test_each_answer_is_of_its_declared_type(server):
+async def test_each_answer_is_of_its_declared_type(server, shop):
     answers = {}
 
     async def ask(name, *arguments, **options):
@@ -104,6 +109,9 @@ async def test_each_answer_is_of_its_declared_type(server):
         TypeAdapter(operation.answer).validate_json(exact_json.dumps(answer), strict=True, extra="forbid")
         assert answer not in ([], {}, {"items": [], "cursor": None}), f"{name} has nothing to validate"
         return answer
+
+    async def outages():
+        return (await client.outages.list())["items"]
 
     async with both_clients(server, "operator") as (_, client), httpx.AsyncClient(trust_env=False) as http:
         numbers, stop = Text(f"name: numbers\n{HOOK}{NUMBERS}"), Text(f"name: stop\n{STOP}")
@@ -130,8 +138,17 @@ async def test_each_answer_is_of_its_declared_type(server):
         await ask("try_definition_on_runs", other, RunQuery())
         await ask("list_failures", [run, failed])
         await ask("preview_incomplete", IncompleteFilter())
+        await client.workflows.deploy(
+            [Text(f"connections: {{shop: {{url: '{shop.route('/', Reply(503))}'}}}}")]
+        )
+        await client.runs.start(Text(ON_A_CONNECTION))
+        [outage] = await eventually(outages)
+        await eventually(client.outages.held)
+        await ask("release", "https://bank.example")
+        await ask("hold", "shop", reason="new disks")
         given = {"run": run, "step": first["step"], "record": first["id"], "missed": missed}
         given |= {"name": "numbers", "revision": revision, "slug": "http-request"}
+        given |= {"outage": outage["id"], "connection": "shop"}
         for name, operation in OPERATIONS.items():
             if name not in answers and not operation.streams and operation.answer not in (Download, Html):
                 await ask(
@@ -230,6 +247,7 @@ async def test_a_wait_with_a_timeout_gives_the_run_as_it_is_and_a_cancel_waits_f
         ("list_incomplete", IncompleteFilter()),
         ("list_incomplete", IncompleteFilter(statuses=(), since=0, until=1_700_000_000_123_456)),
         ("list_missed", MissedFilter(statuses=("started", "discarded"), reason="overlap")),
+        ("list_outages", OutageFilter(statuses=("open",), far_side="shop", since=1)),
     ],
 )
 def test_a_server_reads_a_filter_as_the_client_had_it(name, only):
