@@ -73,9 +73,18 @@ class Moments(Queries):
         )
         return list(map(_mark, rows))
 
-    async def last_events(self, run: str, step: int, limit: int, through: int | None = None) -> list[Event]:
+    async def last_events(
+        self,
+        run: str,
+        step: int,
+        limit: int,
+        through: int | None = None,
+        types: Collection[str] | None = None,
+    ) -> list[Event]:
         """The step's latest events up to `through`, in order."""
-        rows = await self._rows("last_step_events", run=run, step=step, through=through, limit=limit)
+        rows = await self._rows(
+            "last_step_events", run=run, step=step, through=through, types=types, limit=limit
+        )
         return [decode_event(data) for (data,) in rows]
 
 

@@ -197,7 +197,7 @@ def _print_record(record: IncompleteDetail) -> None:
             ("Status", status(record["status"])),
             ("Closed", _closure_line(record)),
             ("Next attempt", moment(record["nextAttemptAt"])),
-            ("Waits for", _waiting_line(record)),
+            ("Far side", _waiting_line(record)),
             ("Error", failure_lines(record["error"])),
             ("Input", value_lines(record["input"])),
             ("Item", value_lines(record["item"]) if record["bundle"] else None),
@@ -212,7 +212,7 @@ def _print_record(record: IncompleteDetail) -> None:
 def _waiting_line(record: Incomplete) -> str | None:
     if not record["waitsFor"] or waits_for_its_run(record):
         return None
-    return f"{record['waitsFor']}; it is resumed by itself if it turns out to be part of an outage there"
+    return f"{record['waitsFor']}. If that was an outage, its end resumes this by itself"
 
 
 def _closure_line(record: Incomplete) -> str | None:

@@ -12,6 +12,7 @@ from ...core import events as e
 from ...core.clock import rfc3339
 from ...core.errors import RefusedError
 from ...core.values import Value
+from ...projections.moments import Moments
 from ...projections.step_mapping import state_after
 from ...projections.steps import BundleTally, NodeCount
 from ..answers.failures import Failure, optional_failure
@@ -27,6 +28,10 @@ from .steps import Attempt, Held, Step, Supplier, attempts_in
 __all__ = ["BundleTally", "NodeCount", "RunProgress"]
 
 _LAST_EVENTS = 60
+_OF_ATTEMPTS = [
+    name for name, kind in e.EVENT_TYPES.items() if issubclass(kind, e.AttemptStarted | e.AttemptEnded)
+]
+_OF_HOLDS = [e.StepHeld.__name__, e.StepReleased.__name__]
 
 _At = Annotated[Number | None, Key("As it was after the event with this `seq`.")]
 _VALUES = ("input", "config", "output")
@@ -91,9 +96,21 @@ class RunProgress(Noun):
         run = await store.projections.runs.resolve(run)
         if (row := await store.projections.steps.get(run, step)) is None:
             raise RefusedError(f"Run {run} has no step {step}.", "not-found")
-        events = await store.projections.moments.last_events(run, step, _LAST_EVENTS, at)
+        events = await _latest_events(store.projections.moments, run, step, at)
         detail = partial(_detail, view(Step, row, References()), events, at is None, values or _VALUES)
         return await shown(store.payloads, detail)
+
+
+async def _latest_events(moments: Moments, run: str, step: int, at: int | None) -> list[e.Event]:
+    """Probes may go on for hours, and must not crowd out the hold, or the attempt that they ask about."""
+    events = await moments.last_events(run, step, _LAST_EVENTS, at)
+    if len(events) < _LAST_EVENTS:
+        return events
+    before = events[0].seq - 1
+    earlier = await moments.last_events(run, step, 1, before, _OF_HOLDS)
+    if not any(isinstance(event.body, e.AttemptStarted) for event in events):
+        earlier += await moments.last_events(run, step, 2, before, _OF_ATTEMPTS)
+    return sorted(earlier, key=lambda event: event.seq) + events
 
 
 def _detail(

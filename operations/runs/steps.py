@@ -215,8 +215,8 @@ def attempts_in(history: Iterable[e.Event], values: Values) -> list[Attempt]:
                 unanswered = dict.fromkeys(("found", "result", "error"))
                 asked = view(Question, body, values, askedAt=rfc3339(each.at), **unanswered)
                 found[-1]["questions"].append(asked)
-            case e.QuestionAnswered():
+            case e.QuestionAnswered() if found[-1]["questions"]:
                 found[-1]["questions"][-1].update({"found": body.found, "result": values.data(body.result)})
-            case e.QuestionFailed():
+            case e.QuestionFailed() if found[-1]["questions"]:
                 found[-1]["questions"][-1]["error"] = optional_failure(body.error, values)
     return found

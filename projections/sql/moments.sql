@@ -20,9 +20,9 @@ WHERE place <= :limit ORDER BY step, seq
 -- name: last_step_events
 SELECT data FROM events WHERE stream = :run AND seq IN (
     SELECT seq FROM (
-        SELECT seq FROM events WHERE {early_event} AND step = :step
+        SELECT seq FROM events WHERE {early_event} AND step = :step [[AND type IN :types]]
         UNION ALL
-        SELECT seq FROM events WHERE {late_event} AND step = :step
+        SELECT seq FROM events WHERE {late_event} AND step = :step [[AND type IN :types]]
         ORDER BY 1 DESC LIMIT :limit
     ) latest
 )

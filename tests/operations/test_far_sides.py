@@ -3,14 +3,16 @@
 import asyncio
 import json
 
-from mulligan.client import Client
+import pytest
+
+from mulligan.client import Client, Settings
 from mulligan.client.filters import OutageFilter, RunFilter, StepFilter
 from mulligan.client.remote import Text
 from mulligan.core import events as e
 from mulligan.core.clock import SECOND
 from mulligan.log.clock import wall_clock
 from mulligan.operations.connections import States
-from tests.support.bench import StepEvents, started
+from tests.support.bench import DOWN, StepEvents, started
 from tests.support.http_server import Reply
 from tests.support.operating import each, finished, node, post, refused
 from tests.support.outages import BANK, SHOP, begin, connection, held, judge, tell
@@ -206,3 +208,20 @@ async def test_a_connections_state_is_the_gravest_and_its_pace_recovers(bench):
         (each["name"], each["state"], each["held"]) for each in (await States.read(bench.read)).listed()
     ]
     assert listed == [("shop", "held", 1), (BANK, "slowed", 0), (SHOP, "held", 2)]
+
+
+@pytest.mark.parametrize("bench", ["sqlite"], indirect=True)
+async def test_a_question_that_probes_for_long_keeps_its_attempt_and_its_hold(bench, tmp_path):
+    step = StepEvents(1)
+    bench.add("run", started(), step.begin(), step.fail(), e.QuestionScheduled(*step.where, 1, 0), held(step))
+    for _ in range(30):
+        bench.add("run", e.QuestionAsked(*step.where, 1, None, 60.0, SHOP, True, 0))
+        bench.add("run", e.QuestionFailed(*step.where, 1, 0.5, DOWN))
+        bench.add("run", e.QuestionScheduled(*step.where, 1, 0, "outage"))
+    await bench.project()
+    async with Client(Settings(home=tmp_path)) as client:
+        for at in (93, 94, 95):
+            detail = await client.runs.step("run", 1, at=at)
+            [attempt] = detail["attempts"]
+            assert (attempt["ending"], len(attempt["questions"])) == ("AttemptFailed", 20)
+            assert (detail["error"]["code"], detail["held"]["farSide"]) == ("HTTP_503", SHOP)
