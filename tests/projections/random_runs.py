@@ -2,6 +2,7 @@
 
 import json
 from functools import cache
+from itertools import product
 from typing import NamedTuple
 
 from hypothesis import strategies as st
@@ -84,7 +85,7 @@ def random_runs():
                 super().end(step, how)
 
         @rule(how=st.sampled_from(["connection", "server"]), rounds=st.integers(1, 6))
-        def be_down(self, how, rounds):
+        def end_all(self, how, rounds):
             for _ in range(rounds):
                 for _, step in list(self.story.executing):
                     if ("run", step) in self.story.executing:
@@ -120,6 +121,14 @@ def random_runs():
     backoff.start(definition({"call": None}), opening=0)
     backoff.end_attempts([(0, "server")])
     backoff.note()
+    # Nor to an outage that lasts.
+    for slug, how in product(("test:work", "test:once"), ("connection", "server")):
+        each = {"nodeSlug": "for-each", "config": {"items": list(range(12)), "concurrency": 3}}
+        push = {"nodeSlug": slug, "onError": "break", "retry": {"maxAttempts": 1, "backoffSeconds": 0}}
+        feed = AtAFarSide()
+        feed.start(definition({"each": each, "push": push}, "each.item > push"), opening=0)
+        for how_now in (*[how] * 8, *["ok"] * 8):
+            feed.end_all(how_now, rounds=3)
     return runs
 
 
