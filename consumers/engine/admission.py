@@ -120,6 +120,10 @@ class Admission:
         self._wake()
         return False
 
+    def seconds_to_departure(self, attempt: Attempt) -> float:
+        caller = attempt.visit.caller if attempt.visit else None
+        return self._control.traffic.lines.seconds_to_departure(caller, self._clock()) if caller else 0.0
+
     def has_lost_its_turn(self, attempt: Attempt) -> bool:
         """Of one that a failed commit has kept from being sent. It is then not to go outside the limits."""
         visit = attempt.visit

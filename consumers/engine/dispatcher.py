@@ -54,7 +54,13 @@ class Dispatcher:
         )
         self.gate = Gate(shared.gates, background, wake, self._connect)
         self.launcher = Launcher(
-            shared.runner, shared.clock, shared.descendants, background, self.gate.launched, self._end
+            shared.runner,
+            shared.clock,
+            shared.descendants,
+            background,
+            self._admission.seconds_to_departure,
+            self.gate.launched,
+            self._end,
         )
 
     # Before an attempt

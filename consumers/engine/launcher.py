@@ -30,6 +30,7 @@ class Launcher:
     _clock: Callable[[], Instant]
     _descendants: Descendants
     _background: Background
+    _seconds_to_departure: Callable[[Attempt], float]
     _tell_launched: Callable[[Sequence[Attempt]], None]
     _tell_ended: Callable[[Sequence[Attempt]], None]
     _loop: asyncio.AbstractEventLoop = field(default_factory=asyncio.get_running_loop)
@@ -60,8 +61,10 @@ class Launcher:
 
     def execute(self, attempts: Sequence[Attempt]) -> None:
         # Those with a rate limit have had their wait, and in line they would bunch up.
-        if paced := [attempt for attempt in attempts if attempt.paced]:
-            self._launch(paced)
+        if paced := {attempt: self._seconds_to_departure(attempt) for attempt in attempts if attempt.paced}:
+            self._launch([attempt for attempt, seconds in paced.items() if not seconds])
+            for attempt in filter(paced.get, paced):
+                self._background.later(paced[attempt], partial(self._launch, [attempt]))
         # Those that run once are in doubt while they wait.
         self._waiting.extendleft([each for each in reversed(attempts) if each.runs_once and not each.paced])
         self._waiting += [each for each in attempts if not (each.runs_once or each.paced)]

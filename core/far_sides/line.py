@@ -62,6 +62,7 @@ class Line:
     most: int | None = None  # at once
     pace: Pace | None = None
     at_work: int = 0
+    departs_at: Instant = 0  # when the next request may leave
     lanes: dict[Caller | None, Lane] = field(default_factory=dict)
     _in_loop: Counter[tuple[Caller | None, Loop]] = field(default_factory=Counter)
     _turns: deque[Instant] = field(default_factory=deque)
@@ -79,6 +80,7 @@ class Line:
     def set_limits(self, limit: float | None, most: int | None) -> None:
         if limit != self.limit and not self.of_workflow:
             self._turns.clear()
+            self.departs_at = 0
         self.limit, self.most = limit, most
 
     def per_second(self, now: Instant) -> float | None:

@@ -86,6 +86,14 @@ class Lines:
         self._agenda.requests += requests
         self._agenda.look(line, look_at)
 
+    def seconds_to_departure(self, caller: Caller, now: Instant) -> float:
+        """Starts that one slow commit has made durable together are not to leave together."""
+        if (line := self.of(caller)).limit is None:
+            return 0.0
+        departs_at = max(now, line.departs_at)
+        line.departs_at = after(departs_at, SHARE_OF_LIMIT / line.limit)
+        return (departs_at - now) / SECOND
+
     def leave(self, visit: Visit, caller: Caller, now: Instant) -> None:
         (line := self.of(caller)).leave(visit)
         self.at_work[caller.far_side] -= 1
@@ -99,9 +107,11 @@ class Lines:
     def slow_down(self, visit: Visit, caller: Caller, fail: Fail, now: Instant) -> None:
         line = self.of(caller)
         before = line.pace
-        pace = slowed(line.name, before, now, line.going_per_second, fail.retry_after_seconds or 0)
+        pace = slowed(
+            line.name, before, now, line.going_per_second, fail.retry_after_seconds or 0, line.limit
+        )
         # Requests that left before the last slowing could have its effect say nothing of the new pace.
-        if before is not None and (visit.went_at or 0) < before.slowed_at + SECOND:
+        if before is not None and visit.went_at < before.slowed_at + SECOND:
             pace = replace(before, paused_until=max(before.paused_until, pace.paused_until))
         line.pace = pace
         if (

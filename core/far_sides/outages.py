@@ -57,7 +57,7 @@ class Outages:
             return False
         watch = watch or self.watches.setdefault(caller, Watch(caller))
         watch.visited_at, watch.last = now, visit
-        if (visit.went_at or 0) < watch.turned_at:
+        if visit.went_at < watch.turned_at:
             return True  # it went before the node was released
         if (asked_about := self._asked_about(caller)) and asked_about.row:
             asked_about.count_failure(visit, now)  # or a slow loop of writes would never make a row
@@ -89,8 +89,8 @@ class Outages:
         if (watch := self.watches.get(caller) if self.watches else None) is None:
             return
         if not watch.is_held:
-            watch.row.clear()
-        elif (visit.went_at or 0) >= watch.turned_at:  # or it is a slow answer from before the outage
+            watch.break_row(visit)
+        elif visit.went_at >= watch.turned_at:  # or it is a slow answer from before the outage
             self._release(watch, now)
         watch.proven, watch.on_trial = not watch.is_held, False
 
@@ -200,7 +200,7 @@ class Outages:
         """For as long as steps have come lately, also when none waits."""
         if watch.last is None or not (watch.held or now < after(watch.visited_at, SILENCE_SECONDS)):
             return
-        probe = replace(watch.last, probe=True, in_place=True, went_at=None, at_work=False)
+        probe = replace(watch.last, probe=True, in_place=True, went_at=0, at_work=False)
         for caller, each in self.watches.items():
             if each.is_held and caller.connection == watch.caller.connection:
                 each.probing = probe

@@ -18,12 +18,16 @@ def per_second_at(pace: Pace | None, now: Instant) -> float | None:
     return float(pace.per_second * 2 ** (seconds / 12 + (seconds / 20) ** 2))
 
 
-def slowed(name: str, pace: Pace | None, now: Instant, per_second: float, wait_seconds: float) -> Pace:
-    """`per_second` is how fast steps have been going."""
+def slowed(
+    name: str, pace: Pace | None, now: Instant, per_second: float, wait_seconds: float, limit: float | None
+) -> Pace:
+    """`per_second` is how fast steps have been going. Under a stated `limit`, one refusal may be chance."""
     paused_until, cut = after(now, min(wait_seconds, LONGEST_PAUSE_SECONDS)), 0.75
     if pace is not None and (present := per_second_at(pace, now)) is not None:
         per_second, paused_until = min(per_second, present), max(paused_until, pace.paused_until)
         cut = 0.5 if now < after(pace.paused_until, _STILL_TOO_FAST_SECONDS) else cut
+    if limit is not None and (per_second_at(pace, now) or limit) >= limit:
+        cut = 0.9
     return Pace(name, round(max(per_second * cut, _SLOWEST_PER_SECOND), 3), now, paused_until)
 
 

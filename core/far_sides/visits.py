@@ -33,7 +33,7 @@ class Visit:
     tried_at: Instant = 0  # when it was last tried
     probe: bool = False
     in_place: bool = False  # the connection's own probe goes, and the step stays where it is
-    went_at: Instant | None = None
+    went_at: Instant = 0
     at_work: bool = False
     judged: bool = False
 

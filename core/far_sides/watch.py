@@ -3,6 +3,7 @@
 from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 from ..clock import SECOND, Instant, after
 from ..decision import Widen
@@ -17,12 +18,18 @@ _WIDEN_SECONDS = 1.0
 """How long a probe waits for the step of the bundle that was started for it."""
 
 
+class _Failed(NamedTuple):
+    step: StepKey
+    went_at: Instant
+    ended_at: Instant
+
+
 @dataclass(slots=True, eq=False)
 class Watch:
     caller: Caller
     standing: Standing | None = None
     held: dict[StepKey, Visit] = field(default_factory=dict)
-    row: deque[tuple[Instant, StepKey]] = field(default_factory=lambda: deque(maxlen=FAILURES_IN_A_ROW))
+    row: deque[_Failed] = field(default_factory=lambda: deque(maxlen=FAILURES_IN_A_ROW))
     turned_at: Instant = 0  # when it was last held or released
     visited_at: Instant = 0
     last: Visit | None = None
@@ -40,12 +47,16 @@ class Watch:
 
     def count_failure(self, visit: Visit, now: Instant) -> bool:
         """Whether that makes a row."""
-        self.row.append((now, visit.key))
-        return len(self.row) == FAILURES_IN_A_ROW and len({key for _, key in self.row}) > 1
+        self.row.append(_Failed(visit.key, visit.went_at, now))
+        return len(self.row) == FAILURES_IN_A_ROW and len({each.step for each in self.row}) > 1
+
+    def break_row(self, answered: Visit) -> None:
+        """Failures come quickly, so a slow answer says nothing of the attempts that went after it."""
+        self.row = deque((each for each in self.row if each.went_at > answered.went_at), FAILURES_IN_A_ROW)
 
     def begin(self, now: Instant) -> None:
         """After a false all-clear it is the same holding, or steps could wait for ever."""
-        since, opened_at, before = now, self.row[0][0], self.standing
+        since, opened_at, before = now, self.row[0].ended_at, self.standing
         if before and self.on_trial and now < after(before.changed_at, CALM_SECONDS):
             since = before.since
         self.stand(Standing(self.caller, True, now, since, opened_at), now)

@@ -96,6 +96,22 @@ def test_held_work_drains_in_order_and_keeps_to_its_concurrency(concurrency):
     assert each_second[0] < each_second[1] < each_second[2]
 
 
+def test_slow_answers_from_before_an_outage_do_not_delay_its_hold():
+    world = Story()
+    each = {"nodeSlug": "for-each", "config": {"items": [*range(20)], "concurrency": 2}}
+    send = {"nodeSlug": "test:once", "config": {"at": "https://shop"}, "onError": "break"}
+    run = world.start(world.record(definition({"each": each, "send": send}, "each.item > send")))
+    slow = min(world.executing)
+    for failures in range(6):
+        world.wait(0.01)
+        if failures == 4:
+            world.end(*slow, OK)
+        world.end(*max(world.executing), DOWN)
+        if world.bodies(e.OutageBegan):
+            break
+    assert (len(run.records), len(world.bodies(e.OutageBegan))) == (6, 1)
+
+
 def test_rows_that_always_fail_hold_up_no_other_and_come_to_rest():
     world = World(lambda now, step: DOWN if step.frame.bundle[0] < 6 else OK)
     run = world.feed(50, concurrency=1)
@@ -156,14 +172,14 @@ def test_a_restart_keeps_the_hold_and_probes_before_it_gives_up():
     assert (world.run("flow").status, len(world.bodies(e.OutageBegan))) == ("succeeded", 1)
 
 
-def test_a_probe_that_says_yes_while_the_steps_fail_does_not_keep_them_for_ever(monkeypatch):
+def test_a_probe_that_says_yes_while_the_steps_fail_does_not_keep_them_for_ever():
     world = World(down_for(10_000))
     world.connect(probe=Action("test:work"), max_hold_seconds=100)
 
     async def healthy(*_):
         return OK
 
-    monkeypatch.setattr("mulligan.runtime.memory.traffic.probe", healthy)
+    world.probe = healthy
     run = world.feed(1, connection="shop")
     world.wait(200)
     assert [step.error.code for step in run.records.values()] == ["FAR_SIDE_DOWN"]
