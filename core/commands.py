@@ -302,8 +302,6 @@ class ReportNode(FarSideCommand):
 
     standing: Standing
     """How the node stands."""
-    at: Instant
-    """When this was sent."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

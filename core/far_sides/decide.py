@@ -89,8 +89,8 @@ class _Decider:
     def hear_of_node(self, report: c.ReportNode) -> None:
         standing, now = report.standing, self.moment.now
         caller = standing.caller
-        # A report is repeated for as long as it matters, and an old one could begin an outage that is over.
-        if now >= min(after(report.at, CALM_SECONDS), ends_at(standing)):
+        # An old one could begin an outage that is over. A node that stays down gets a new standing.
+        if now >= after(standing.changed_at, CALM_SECONDS):
             return
         self._end_if_due(caller.far_side)
         known = self.state.standing(caller)

@@ -14,7 +14,7 @@ from ..commands import ReportNode
 from ..events import Caller, Standing
 from .agenda import Agenda
 from .lines import Lines
-from .state import SILENCE_SECONDS, FarSides, ends_at, is_held
+from .state import CALM_SECONDS, SILENCE_SECONDS, FarSides, ends_at, is_held
 from .verdicts import far_side_down, was_last_try
 from .visits import Again, Reopen, Report, Visit, in_order
 from .watch import Watch
@@ -163,8 +163,9 @@ class Outages:
             return
         looks: list[Instant | None] = []
         if watch.report_at is not None and now >= watch.report_at:
-            watch.report_at = after(now, _REPORT_AGAIN_SECONDS) if now < ends_at(standing) else None
-            self._agenda.requests.append(Report(ReportNode(standing=standing, at=now)))
+            is_news = now < after(standing.changed_at, CALM_SECONDS)
+            watch.report_at = after(now, _REPORT_AGAIN_SECONDS) if is_news else None
+            self._agenda.requests.append(Report(ReportNode(standing=standing)))
         if standing.held and not (is_held(standing, now) or watch.held or watch.probing):
             del self.watches[watch.caller]
             watch.standing = None

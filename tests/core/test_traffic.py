@@ -176,13 +176,14 @@ def test_a_probe_that_says_yes_while_the_steps_fail_does_not_keep_them_for_ever(
     world = World(down_for(10_000))
     world.connect(probe=Action("test:work"), max_hold_seconds=100)
 
-    async def healthy(*_):
-        return OK
+    async def healthy(visit, connection):
+        world.traffic.probed(visit, OK)
 
     world.probe = healthy
     run = world.feed(1, connection="shop")
     world.wait(200)
     assert [step.error.code for step in run.records.values()] == ["FAR_SIDE_DOWN"]
+    assert 5 < len(world.times()) < 15
 
 
 @pytest.mark.parametrize("concurrency", [1, 2, 8])
