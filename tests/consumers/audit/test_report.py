@@ -79,7 +79,7 @@ async def test_a_report_tells_each_attempt_and_who_changed_what_as_text(site):
 
 async def test_a_report_sums_up_the_holds_and_tells_each_with_its_probes(site):
     Page(await report_of(site, stories.an_outage)).says_in_turn(
-        "4 of the failures used up no attempt; 4 of the attempts probed",
+        "Failures not counted4 Probes4",
         "Held for far sides",
         f"{stories.SHOP} outage",
         "9, for up to 15.",
