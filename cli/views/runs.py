@@ -94,7 +94,7 @@ def suggest_after(run: Run) -> None:
 
 def step_row(step: Step) -> Row:
     result: Part = ""
-    if held := step["held"]:
+    if held := step.get("held"):
         result = (f"since {moment(held['since'])}, for {awaited(held)}", "yellow")
     elif step["state"] == "asking" and step["dueAt"]:
         result = (f"in doubt; asks at {moment(step['dueAt'])}", "yellow")
