@@ -19,9 +19,10 @@ class StepHeld(StepEvent):
 
 @immutable
 class StepReleased(StepEvent):
-    """The step is held no more: it goes on, has waited as long as it may, or its run has stopped."""
+    """The step is held no more. After a probe that is not excused, this comes just before that ending."""
 
     far_side: str
     held_seconds: float
     """How long it was held."""
     why: Literal["goes-on", "gave-up", "dropped"]
+    """It goes on, has waited as long as it may, or is cut off."""

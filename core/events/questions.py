@@ -30,7 +30,7 @@ class QuestionAsked(StepEvent):
 
 @immutable
 class QuestionAnswered(StepEvent):
-    """If `found`, the step succeeds and emits `output`. If not, none of its attempts has had an effect."""
+    """If `found`, the step succeeds, with no `AttemptSucceeded`. If not, no attempt has had an effect."""
 
     attempt: int
     duration_seconds: float

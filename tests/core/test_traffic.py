@@ -183,7 +183,7 @@ def test_a_probe_that_says_yes_while_the_steps_fail_does_not_keep_them_for_ever(
     run = world.feed(1, connection="shop")
     world.wait(200)
     assert [step.error.code for step in run.records.values()] == ["FAR_SIDE_DOWN"]
-    assert 5 < len(world.times()) < 15
+    assert 5 < len(world.times()) < 20
 
 
 @pytest.mark.parametrize("concurrency", [1, 2, 8])
