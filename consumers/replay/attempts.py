@@ -132,14 +132,16 @@ class RecordedDriver(MemoryDriver):
         key = step.effect.key or (prepared.key and unused_key(run, step, prepared.key))
         name = step.next_action.connection
         connection = self.connection(step, name) if name else None
-        if prepared.unmasked and not isinstance(prepared.outcome, Direct):
-            # What a mask stands for is not known here, so an unchanged step does as it did.
-            if following and self._is_unchanged(step, following, step.next_action.config):
-                self._repeat(step, following, prepared)
-                return
-            if prepared.outcome and (prepared.computed or isinstance(prepared.outcome, Fail)):
-                self._stop_at(step, None, _BEHIND_A_MASK)
-                return
+        masked = prepared.unmasked and not isinstance(prepared.outcome, Direct)
+        # What a mask stands for is not known here, nor which revision of its connection a question had
+        # just after a deploy. So an unchanged step does as it did.
+        is_unsure = masked or (step.question and connection)
+        if is_unsure and following and self._is_unchanged(step, following, step.next_action.config):
+            self._repeat(step, following, prepared)
+            return
+        if masked and prepared.outcome and (prepared.computed or isinstance(prepared.outcome, Fail)):
+            self._stop_at(step, None, _BEHIND_A_MASK)
+            return
         if not self._needs_answer(step, prepared, following, connection):
             if following and (self._is_inline(step) or _failed_alike(following, prepared)):
                 following.used = True
@@ -161,7 +163,8 @@ class RecordedDriver(MemoryDriver):
                 self._stop_at(step, None, _not_waited_for(answer.far_side))
                 return
             # Its loop must not go on between its release and a failure that came with that.
-            if step.held and answer.ended == (answer.started[0], answer.started[1] + 1) and not answer.lost:
+            at_once = answer.ended == (answer.started[0], answer.started[1] + 1) and not answer.lost
+            if step.held and at_once and answer.held == (outcome.excuse == "outage"):
                 prepared = replace(prepared, outcome=outcome)
         self.start_attempt(self._run, step, replace(prepared, far_side=answer.far_side), probe=answer.probe)
 

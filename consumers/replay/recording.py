@@ -78,6 +78,7 @@ class Answer:
     far_side: str | None
     connection: Connection | None
     probe: bool
+    held: bool  # still, as it started
     waits_out: bool  # an outage would have held it
     outcome: Outcome | None = None
     child: e.ChildReturned | None = None
@@ -180,6 +181,7 @@ class Recording:
             body.far_side,
             connection,
             body.probe,
+            step.held is not None,
             waits_out_outages(run, step),
         )
         self.answers[next_place(step)].append(self._latest[body.step])

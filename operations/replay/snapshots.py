@@ -17,10 +17,11 @@ from ..answers.values import Values, shown
 from ..arguments.keys import Number
 from ..declaration.operation import Noun, operation
 from ..declaration.parameters import Key
-from ..runs.steps import StepBasics, Supplier
+from ..runs.steps import Held, StepBasics, Supplier
 
 if TYPE_CHECKING:
     from ...consumers.replay.snapshot import SeenStep, Snapshot
+    from ...core.run.state import Step
 
 _TALLIED = itemgetter("total", "succeeded", "failed", "parked")
 _TIMED = ("retrying", "waiting", "asking", "parked")
@@ -31,6 +32,7 @@ class StepThen(StepBasics):
     """A step at some event. `status` and `state` are a step's usual words, or `ready` before an attempt."""
 
     dueAt: Time | None
+    held: Held | None
     supplied: Supplier | None
 
 
@@ -110,5 +112,13 @@ def _step(seen: "SeenStep", values: Values) -> StepThen:
         "state": state,
         "phase": step.phase,
         "dueAt": optional_rfc3339(step.due_at if state in _TIMED else None),
+        "held": _held(step),
         "supplied": view(Supplier, seen.last) if isinstance(seen.last, OutputSupplied) else None,
     }
+
+
+def _held(step: "Step") -> Held | None:
+    if (held := step.held) is None:
+        return None
+    connection = step.next_action.connection
+    return {"farSide": held.far_side, "connection": connection, "why": held.why, "since": rfc3339(held.since)}

@@ -44,6 +44,7 @@ class MemoryDriver(ABC):
         self.executing: dict[tuple[str, int], d.Execute] = {}
         self._written: set[str] = set()  # the streams that have any event
         self.traffic = MemoryTraffic(self)
+        self.runner.know_connections(lambda: self.traffic.rules.known.connections)
         self._calls = CallCounts()
 
     async def aclose(self) -> None:

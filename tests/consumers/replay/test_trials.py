@@ -4,6 +4,7 @@ import asyncio
 from unittest.mock import patch
 
 from mulligan.compiler.workflow import compile_source
+from mulligan.consumers.replay.connections import Connections
 from mulligan.consumers.replay.recording import Recording
 from mulligan.consumers.replay.sandbox import Overlay
 from mulligan.consumers.replay.snapshot import LISTED_STEPS, snapshot
@@ -46,7 +47,7 @@ def tried(story, nodes, edges="", **options):
     async def work():
         plan = compile_source(definition(nodes, edges), "flow.json", CATALOG).plan
         recording, overlay = (
-            await Recording.of(histories_of(records_of(story.events)), "run"),
+            await Recording.of(histories_of(records_of(story.events)), "run", Connections(story.events)),
             Overlay(story.payloads),
         )
         verdict = await try_definition(recording, plan, CATALOG, overlay, **options)
