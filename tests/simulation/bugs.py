@@ -12,7 +12,7 @@ from mulligan.consumers.engine.relatives import RelativesLoader
 from mulligan.consumers.projector import projector
 from mulligan.core import decision, machine, values
 from mulligan.core import events as e
-from mulligan.core.rate_limits import RateLimit
+from mulligan.core.far_sides.sharing import Book
 from mulligan.core.run import failures, progress, relatives
 from mulligan.core.run.fold import attempts, registry
 from mulligan.core.workflow import alerts, scheduler
@@ -157,7 +157,7 @@ def a_new_id_each_time_an_alert_is_raised():
 
 
 def booking_a_turn_without_taking_it():
-    return patch.object(RateLimit, "book", lambda limit, now, free_at: (now, now))
+    return patch.object(Book, "apply", lambda book, entry, now: (str(now), [now] * book.turns))
 
 
 BUGS = {

@@ -13,9 +13,19 @@ from mulligan.consumers.projector.projector import Projector
 from mulligan.consumers.projector.relatives import RelativesIndex
 from mulligan.projections.store import Projections
 from mulligan.runtime.runner import Runner
-from tests.simulation.far_side import CATALOG, FAR_SIDE, secrets
-from tests.simulation.loop import Process
+from tests.simulation.far_side import secrets
+from tests.simulation.loop import PROCESS, Process
+from tests.simulation.nodes import CATALOG, FAR_SIDE
 from tests.simulation.stores import Client
+
+
+class _Overheard(FarSidesIndex):
+    """Tells the judges what a process can have known."""
+
+    async def events(self, after, *, to_the_end):
+        if events := await super().events(after, to_the_end=to_the_end):
+            PROCESS.get().heard.append((events[-1].seq, asyncio.get_running_loop().time()))
+        return events
 
 
 class Host:
@@ -36,7 +46,7 @@ class Host:
             return
         cluster = self.cluster
         projector = Projector(cluster.broker, Projections(Client(cluster.world, cluster.database)))
-        self.process = Process(self.name)
+        self.process = Process(self.name, self.clock)
         shared = Shared(
             cluster.broker,
             Runner(CATALOG, cluster.payloads, secrets(), clock=self.clock),
@@ -45,7 +55,7 @@ class Host:
             on_commit=projector.remember,
             limits=PostgresLimits(projector.projections.database),
             relatives=RelativesIndex(projector),
-            far_sides=FarSidesIndex(projector),
+            far_sides=_Overheard(projector),
             projected=projector.position,
             clock=self.clock,
             random=Random(cluster.world.chance.random()).random,
@@ -156,6 +166,7 @@ class Cluster:
                 world.count(
                     "clock jumps ahead" if seconds > 0 else "clock jumps back", f"{host.name} {seconds}"
                 )
+                world.steady_until = min(world.steady_until, world.loop.now)
                 host.offset_seconds += seconds
                 self._furthest_seconds = max(self._furthest_seconds, host.offset_seconds)
             case _ if not host.process.alive:
@@ -176,3 +187,11 @@ class Cluster:
         self.world.tell("faults stop")
         for host in self.hosts:
             host.offset_seconds, host.process.fuse = self._furthest_seconds, None
+        self.far_side.weather.spells.clear()
+
+    def skip(self, seconds):
+        """Time in which nothing is to happen, and which would be slow to play."""
+        self.world.tell(f"{seconds} s pass")
+        self.world.steady_until = min(self.world.steady_until, self.world.loop.now)
+        for host in self.hosts:
+            host.offset_seconds += seconds

@@ -1,24 +1,27 @@
-"""The nodes that have side effects, and the far side, which keeps its own ledger of what reached it."""
+"""The far sides, which keep their own ledger of what reached them."""
 
 import asyncio
-import contextvars
+import math
 import re
 from dataclasses import dataclass
-from datetime import timedelta
+from typing import Literal
+from urllib.parse import urlsplit
 
-from pydantic import BaseModel
-
-from mulligan.nodes import Context, node
-from mulligan.nodes.catalog import Catalog
-from mulligan.nodes.interface import Bundles, Companion, NodeError, Pause, Transaction
+from mulligan.core.clock import SECOND
+from mulligan.nodes.interface import NodeError
 from mulligan.runtime.secrets.sources import PREFIX, Secrets
-from tests.simulation.loop import PROCESS
+from tests.simulation.loop import PROCESS, Process
+from tests.simulation.weather import UNAVAILABLE, Weather
 
-FAR_SIDE = contextvars.ContextVar("far side")
 SECRET = "central-warehouse"
+TIMEOUT_SECONDS = 3
+AFTER_SECONDS = 2
+"""A write shows at most this long after its answer, or after its deadline if it has had none."""
 
 _RECEIPT = re.compile(r"work-\d+")
 _PADDING = "." * 66_000
+_MISHAPS = ["data", "data", "auth", "refused", "429", "server", "bug", "silent"]
+_MAY_WORK = ("server", "bug", "silent", "503 after all")
 
 
 def secrets():
@@ -33,96 +36,129 @@ def receipts_in(text):
 class Visit:
     """One request. The `receipt` names its work, if it had an effect."""
 
+    kind: Literal["write", "question", "health", "connect"]
     time: float
+    process: Process
+    clock: int  # what its sender's showed
+    site: str | None
+    path: str  # /workflow/node/phase, and then /ask for a question
+    connection: str | None
+    revision: str | None
     run: str
     step: int
-    attempt: int
+    attempt: int  # that it is, or asks about
+    row: int | None
     key: str | None
-    receipt: str | None
+    fate: str = "fine"
+    receipt: str | None = None
+    shows_at: float = 0
+    until: float = math.inf  # when it was answered or given up
+    returned: float = math.inf  # when its node returned, which a stopped process puts off
+
+    @property
+    def unavailable(self):
+        return self.fate in UNAVAILABLE
+
+    @property
+    def caller(self):
+        return self.site, self.connection, self.path
 
 
 class FarSide:
-    def __init__(self, world):
-        self.ledger = []
+    def __init__(self, world, has_weather):
+        self.requests = []
+        self.ledger = []  # the writes among them
+        self.weather = Weather(world)
         self._world = world
-        self._failure_odds = world.chance.choice([0.2, 0.35, 0.5])
+        self._failure_odds = world.chance.choice([0, 0.05, 0.2] if has_weather else [0.2, 0.35, 0.5])
 
-    async def connect(self, context):
+    async def connect(self, config, context):
         world = self._world
         async with context.in_line("all connections"):
             await asyncio.sleep(world.chance.choice([0, 0.01, 0.5]))
-        if not world.calm and world.chance.random() < 0.1:
-            raise NodeError("connection", "REFUSED", "nobody listens", effect="none")
+        visit = self._visit("connect", config, context)
+        spell = self.weather.spells.get(visit.site)
+        is_down = spell and "refused" in spell.fates and self.weather.fate_of(visit)
+        if is_down or (not world.calm and world.chance.random() < self._failure_odds / 3):
+            visit.fate, visit.until, visit.returned = "refused", visit.time, visit.time
+            self.requests.append(visit)
+            self._fail(visit.fate)
         await context.sending()
 
-    async def visit(self, context):
+    async def write(self, config, context):
         world, chance = self._world, self._world.chance
-        PROCESS.get().check_alive()
-        fate = "fine"
-        if not world.calm and chance.random() < self._failure_odds:
-            fate = chance.choice(
-                ["data", "data", "auth", "connection", "rate-limit", "server", "bug", "hang"]
-            )
-        works = fate == "fine" or (fate in ("server", "bug", "hang") and chance.random() < 0.7)
-        receipt = f"work-{len(self.ledger)}" if works else None
-        attempt = context.run_id, context.step_id, context.attempt
-        self.ledger.append(Visit(world.loop.now, *attempt, context.idempotency_key, receipt))
-        world.tell(f"far side: {attempt[0][:8]} step {attempt[1]} #{attempt[2]} is {fate}, {receipt}")
-        try:
-            await asyncio.sleep(100 if fate == "hang" else chance.choice([0.01, 0.1, 0.3, 0.9]))
-        except asyncio.CancelledError:
-            if not PROCESS.get().alive or not world.strikes("late result"):
-                raise
-            await asyncio.sleep(chance.uniform(0, 4))
-        if fate == "bug":
-            raise ValueError("a bug in the node")
-        if fate == "rate-limit":
-            raise NodeError("rate-limit", "BUSY", "try later", retry_after_seconds=1)
-        if fate not in ("fine", "hang"):
-            effect = "unknown" if fate == "server" else "none"
-            raise NodeError(fate, "REFUSED", "it broke", effect=effect, expected=chance.random() < 0.1)
-        answer = f"{receipt} at {SECRET}" if len(self.ledger) % 3 == 0 else receipt
+        visit = self._arrive("write", config, context)
+        if visit.fate == "fine" or (visit.fate in _MAY_WORK and chance.random() < 0.7):
+            visit.receipt = f"work-{len(self.ledger)}"
+        if visit.fate != "fine":
+            working_seconds = (context.deadline - visit.clock) / SECOND if visit.fate == "silent" else 0
+            seconds = min(working_seconds, TIMEOUT_SECONDS) + AFTER_SECONDS
+            visit.shows_at = visit.time + seconds * chance.choice([0, 0.5, 0.99])
+        self.ledger.append(visit)
+        await self._serve(visit)
+        answer = f"{visit.receipt} at {SECRET}" if len(self.ledger) % 3 == 0 else visit.receipt
         return [answer, _PADDING] if world.strikes("large value") else answer
 
+    async def look_up(self, config, context):
+        visit = self._arrive("question", config, context)
+        visit.attempt -= 1
+        asked = visit.run, visit.step, visit.attempt
+        writes = [each for each in self.ledger if (each.run, each.step, each.attempt) == asked]
+        shown = [each.receipt for each in writes if each.receipt and each.shows_at <= visit.time]
+        await self._serve(visit)
+        return {"has": None if self._world.strikes("vague answer") else bool(shown), "receipts": shown}
 
-class Anything(BaseModel, extra="allow"):
-    pass
+    async def report_health(self, config, context):
+        await self._serve(self._arrive("health", config, context))
+        return "well"
 
+    def _visit(self, kind, config, context):
+        process, url = PROCESS.get(), urlsplit(config.url or "")
+        sender = self._world.loop.now, process, process.clock()
+        target = config.url and f"{url.scheme}://{url.netloc}", url.path
+        via = config.headers.get("connection"), config.headers.get("revision")
+        attempt = context.run_id, context.step_id, context.attempt, context.task.index
+        return Visit(kind, *sender, *target, *via, *attempt, context.idempotency_key)
 
-@node("sim:work", repeatable=True, passes_key=True, expected_failures=True, timeout_seconds=3)
-async def work(config: Anything, context: Context):
-    return await FAR_SIDE.get().visit(context)
+    def _arrive(self, kind, config, context):
+        world, chance = self._world, self._world.chance
+        PROCESS.get().check_alive()
+        self.requests.append(visit := self._visit(kind, config, context))
+        if fate := self.weather.fate_of(visit):
+            visit.fate = fate
+        elif not world.calm and chance.random() < self._failure_odds:
+            visit.fate = chance.choice(_MISHAPS)
+        return visit
 
+    async def _serve(self, visit):
+        world, chance = self._world, self._world.chance
+        attempt = f"{visit.run[:8]} step {visit.step} #{visit.attempt}"
+        world.tell(f"far side: {visit.kind} of {attempt} at {visit.site} is {visit.fate}, {visit.receipt}")
+        seconds = 100 if visit.fate == "silent" else chance.choice([0.01, 0.1, 0.3, 0.9])
+        try:
+            await asyncio.sleep(seconds)
+            visit.until = visit.time + seconds
+        except asyncio.CancelledError:
+            visit.until = min(world.loop.now, visit.time + seconds)
+            if not visit.process.alive or not world.strikes("late result"):
+                raise
+            await asyncio.sleep(chance.uniform(0, 4))
+        else:
+            visit.returned = world.loop.now
+        if visit.fate not in ("fine", "silent"):
+            self._fail(visit.fate)
 
-@node("sim:once", passes_key=True, timeout_seconds=3)
-async def once(config: Anything, context: Context):
-    return await FAR_SIDE.get().visit(context)
-
-
-@node("sim:dial", connects_first=True, timeout_seconds=3)
-async def dial(config: Anything, context: Context):
-    await FAR_SIDE.get().connect(context)
-    return await FAR_SIDE.get().visit(context)
-
-
-_STAGING = Transaction(Companion("sim:work"), Companion("sim:work"), staged=True)
-
-
-@node("sim:staged", repeatable=True, timeout_seconds=3, transaction=lambda config: _STAGING)
-async def staged(config: Anything, context: Context):
-    return await FAR_SIDE.get().visit(context)
-
-
-@node("sim:poll", repeatable=True, timeout_seconds=3)
-async def poll(config: Anything, context: Context):
-    answer = await FAR_SIDE.get().visit(context)
-    return answer if context.memo else Pause(context.now() + timedelta(seconds=1), memo="again")
-
-
-@node("sim:pages", ports=("item", "done"), main_port="done", role="loop", repeatable=True, timeout_seconds=3)
-async def pages(config: Anything, context: Context):
-    await FAR_SIDE.get().visit(context)
-    return Bundles(["last page"]) if context.memo else Bundles(["first page"], memo="more")
-
-
-CATALOG = Catalog([work, once, dial, staged, poll, pages])
+    def _fail(self, fate):
+        chance = self._world.chance
+        match fate:
+            case "bug":
+                raise ValueError("a bug in the node")
+            case "429":
+                wait_seconds = chance.choice([None, 1, 1, 4])
+                raise NodeError("rate-limit", "BUSY", "try later", retry_after_seconds=wait_seconds)
+            case "refused":
+                raise NodeError("connection", "REFUSED", "nobody listens", effect="none")
+            case "503" | "503 after all":
+                raise NodeError("server", "DOWN", "the gateway has no answer", status=503)
+        effect = "unknown" if fate == "server" else "none"
+        raise NodeError(fate, "REFUSED", "it broke", effect=effect, expected=chance.random() < 0.1)

@@ -22,8 +22,10 @@ class ThreadSleeps(BaseException):
 class Process:
     """Once it is dead its tasks are cancelled, and nothing that it still does reaches the world."""
 
-    def __init__(self, name):
+    def __init__(self, name, clock=None):
         self.name = name
+        self.clock = clock
+        self.heard = []  # how far it had read the far sides' stream, and when
         self.alive = True
         self.fuse = None  # the callbacks left until `on_fuse`
         self.on_fuse = None

@@ -14,8 +14,6 @@ from tests.simulation import workflows
 from tests.simulation.checks.commands import answers
 from tests.simulation.loop import Process
 
-_SEEDS_PER_FAMILY = 3  # they share their workflows, as compiling is slow
-
 
 def _could_yet_spend(run):
     """Whether it is a child that has stopped before its once-only work."""
@@ -24,22 +22,22 @@ def _could_yet_spend(run):
 
 
 class Operators:
-    def __init__(self, cluster, replay, seed):
+    def __init__(self, cluster, replay, family):
         self.process = Process("operator")
         self.acknowledged = []
         self.garbage = 0
         self.unanswered = 0
         self._cluster, self._world, self._chance = cluster, cluster.world, cluster.world.chance
         self._replay = replay
-        self._family = seed // _SEEDS_PER_FAMILY
+        self._family = family
         self._names = workflows.NAMES[: 1 + self._family % 3]
         self._count = 0
 
     async def set_up(self):
         revisions = [self._revision(name, 0) for name in self._names]
-        if self._chance.random() < 0.25:
+        if self._chance.random() < (0.5 if workflows.name_far_sides(self._family) else 0.25):
             revisions[:0] = map(workflows.watcher, workflows.WATCHERS)
-        await self._deliver([order for each in revisions for order in self._deployment(each)])
+        await self.deliver([order for each in revisions for order in self._deployment(each)])
         while any(f"workflow:{each.plan.workflow}" not in self._replay.states for each in revisions):
             await asyncio.sleep(0.5)
 
@@ -47,6 +45,8 @@ class Operators:
         chance, runs = self._chance, self._replay.runs.values()
         runs_left = chance.randint(1, 4)
         hasty = chance.random() < 0.3
+        # Or few runs would last through an outage, and few records until its end.
+        meddling = chance.choice([0.05, 0.2, 1]) if workflows.name_far_sides(self._family) else 1
         while True:
             has_records = any(run.records for run in runs)
             has_stopped = any(run.status in ("failed", "cancelled") for run in runs)
@@ -54,12 +54,12 @@ class Operators:
             urges = {
                 self._fire: starting,
                 self._start: starting / 3,
-                self._cancel: 1 if any(not run.finished for run in runs) else 0.3,
+                self._cancel: meddling if any(not run.finished for run in runs) else 0.3,
                 self._retry: has_stopped * 1.2 + has_records * 0.5,
-                self._resume_run: 6 if has_stopped else 2 if has_records else 0.1,
+                self._resume_run: 6 if has_stopped else 2 * meddling if has_records else 0.1,
                 self._take_up_a_child: 12 * any(map(_could_yet_spend, runs)),
-                self._resume_records: has_records * 6,
-                self._discard: has_records * 2,
+                self._resume_records: has_records * 6 * meddling,
+                self._discard: has_records * 2 * meddling,
                 self._missed: 1,
                 self._deploy: 0.3,
                 self._set_active: 0.3,
@@ -84,17 +84,17 @@ class Operators:
             others = tuple(each for each in plan.triggers if each.type != "schedule")
             if others != plan.triggers:
                 plan = replace(plan, revision=derived_id(plan.revision), triggers=others)
-                await self._deliver(self._deployment(workflows.Revision("", plan)))
+                await self.deliver(self._deployment(workflows.Revision("", plan)))
 
     # Sending
 
-    def _order(self, kind, workflow, **fields):
+    def order(self, kind, workflow, **fields):
         """Its `reason` is its id, so that what it caused can be found in the log."""
         self._count += 1
         name = f"order-{self._count}"
         return kind(id=name, workflow=workflow, actor="operator", reason=name, **fields)
 
-    def _send(self, *orders):
+    def send(self, *orders):
         self.unanswered += 1
         pause_seconds = self._chance.choice([0, 0, 0, 0, 0, 0.3, 0.3, 1.5])
         self.process.spawn(self._send_after(pause_seconds, orders))
@@ -102,7 +102,7 @@ class Operators:
     async def _send_after(self, pause_seconds, orders):
         await asyncio.sleep(pause_seconds)
         if not await self._offer(orders[0]):
-            await self._deliver(orders)
+            await self.deliver(orders)
         self.unanswered -= 1
 
     async def _offer(self, order):
@@ -119,7 +119,7 @@ class Operators:
         self.acknowledged.append(order)
         return True
 
-    async def _deliver(self, orders):
+    async def deliver(self, orders):
         while True:
             try:
                 await self._cluster.broker.send([message_for(order) for order in orders])
@@ -134,10 +134,10 @@ class Operators:
     def _send_garbage(self):
         broker, chance = self._cluster.broker, self._chance
         name = chance.choice(self._names)
-        order = self._order(c.CancelRun, name, run=chance.choice(["no-such-run", f"workflow:{name}"]))
+        order = self.order(c.CancelRun, name, run=chance.choice(["no-such-run", f"workflow:{name}"]))
         self._world.count("garbage command")
         if chance.random() < 0.4:
-            self._send(order)
+            self.send(order)
             return
         self.garbage += 1
         data = chance.choice([b"", chance.randbytes(30), message_for(order).data[:14]])
@@ -152,19 +152,19 @@ class Operators:
 
     def _record(self, revision):
         plan = revision.plan
-        return self._order(c.RecordRevision, plan.workflow, source=revision.source, plan=plan)
+        return self.order(c.RecordRevision, plan.workflow, source=revision.source, plan=plan)
 
     def _deployment(self, revision):
         plan = revision.plan
-        return [self._record(revision), self._order(c.Deploy, plan.workflow, revision=plan.revision)]
+        return [self._record(revision), self.order(c.Deploy, plan.workflow, revision=plan.revision)]
 
     def _deploy(self):
-        self._send(*self._deployment(self._revision(self._chance.choice(self._names))))
+        self.send(*self._deployment(self._revision(self._chance.choice(self._names))))
 
     def _set_active(self):
         name = self._chance.choice(self._names)
         active = not self._replay.states[f"workflow:{name}"].active or self._chance.random() < 0.5
-        self._send(self._order(c.SetActive, name, active=active))
+        self.send(self.order(c.SetActive, name, active=active))
 
     def _missed(self):
         states = self._replay.states.items()
@@ -173,9 +173,9 @@ class Operators:
             stream, missed = self._chance.choice(found)
             name, missed_id = self._replay.streams[stream][0].event.workflow, missed.firings.missed
             if self._chance.random() < 0.25:
-                self._send(self._order(c.DiscardMissed, name, missed=missed_id, seen=missed.seq))
+                self.send(self.order(c.DiscardMissed, name, missed=missed_id, seen=missed.seq))
             for _ in range(self._chance.choice([1, 1, 2])):
-                self._send(self._order(c.StartMissed, name, missed=missed_id, seen=missed.seq))
+                self.send(self.order(c.StartMissed, name, missed=missed_id, seen=missed.seq))
 
     # Runs
 
@@ -184,15 +184,16 @@ class Operators:
         run = firing_id(name, "hook", self._count)
         trigger = self._chance.choice(["hook", "hook", "hook", "door", None, None])
         if self._chance.random() < 0.1:  # someone knows the id before the run exists
-            self._send(self._order(c.CancelRun, name, run=run))
+            self.send(self.order(c.CancelRun, name, run=run))
+        fields = {"payload": literal("payload"), "awaited": trigger == "door"}
         for _ in range(2 if trigger and self._chance.random() < 0.2 else 1):  # the caller's key repeats
-            self._send(self._order(c.Fire, name, run=run, trigger=trigger, payload=literal("payload")))
+            self.send(self.order(c.Fire, name, run=run, trigger=trigger, **fields))
 
     def _start(self):
         revision = self._revision(self._chance.choice(self._names))
         plan, run = revision.plan, derived_id("run", self._count)
-        self._send(
-            self._record(revision), self._order(c.StartRun, plan.workflow, run=run, revision=plan.revision)
+        self.send(
+            self._record(revision), self.order(c.StartRun, plan.workflow, run=run, revision=plan.revision)
         )
 
     def _pick(self, wanted):
@@ -205,8 +206,8 @@ class Operators:
         if run := self._pick(
             lambda run: not run.finished or (run.status == "cancelled" and run.ledger.entries)
         ):
-            self._send(
-                self._order(
+            self.send(
+                self.order(
                     c.CancelRun, run.workflow, run=run.id, seen=run.seq, rollback=self._chance.random() < 0.5
                 )
             )
@@ -220,7 +221,7 @@ class Operators:
             fields = {"retry": derived_id("retry", self._count), "force": chance.random() < 0.1}
             fields["deployed"] = self._deployed(run)
             seen = chance.choice([run.seq, None])
-            self._send(self._order(c.RetryRun, run.workflow, run=run.id, seen=seen, **fields))
+            self.send(self.order(c.RetryRun, run.workflow, run=run.id, seen=seen, **fields))
 
     def _deployed(self, run):
         workflow = self._replay.states.get(f"workflow:{run.workflow}")
@@ -249,7 +250,7 @@ class Operators:
             0.4 if any(step.effect.spent for step in run.steps.values()) else 0.1
         )
         for _ in range(chance.choice([1, 1, 1, 1, 1, 2])):  # two people may do the same
-            self._send(*before, self._order(kind, run.workflow, run=run.id, seen=run.seq, **fields))
+            self.send(*before, self.order(kind, run.workflow, run=run.id, seen=run.seq, **fields))
             before = [self._record(revision)] if before else []
 
     def _resume_run(self):
@@ -266,7 +267,7 @@ class Operators:
         for run, fields in ((child, {}), (parent, {"from_node": node})):
             kind = chance.choice([c.ResumeRun, c.ResumeRun, c.RetryRun])
             fields = fields if kind is c.ResumeRun else {"retry": derived_id("retry", self._count)}
-            order = self._order(kind, run.workflow, run=run.id, **fields)
+            order = self.order(kind, run.workflow, run=run.id, **fields)
             self.unanswered += 1
             self.process.spawn(self._send_after(chance.choice([0, 0.1, 3]), [order]))
 
@@ -286,8 +287,8 @@ class Operators:
         run, records = self._some_records()
         if run:
             choice = self._chance.choice([None, "commit", "rollback"])
-            self._send(
-                self._order(
+            self.send(
+                self.order(
                     c.DiscardRecords, run.workflow, run=run.id, seen=run.seq, records=records, choice=choice
                 )
             )

@@ -7,12 +7,15 @@ from dataclasses import dataclass
 from mulligan.core import machine
 from mulligan.core.errors import CorruptLogError
 from mulligan.core.events import Event
+from mulligan.core.far_sides.state import FarSides
+from mulligan.core.ids import FAR_SIDES
 from mulligan.core.plan import Plan
 from mulligan.core.run.resume.scope import BundlesNeededError
 from mulligan.core.run.state import Run
 from mulligan.core.values import Elements, Fields, Masked, Row, Rows, Stored
 from mulligan.runtime.values.data import stored_keys
 from mulligan.schemas.codec import decode_chained, digest
+from tests.simulation.loop import PROCESS, Process
 
 
 @dataclass(slots=True)
@@ -24,6 +27,8 @@ class Entry:
     offset: int
     commit: int
     time: float
+    process: Process | None  # that decided it, and when
+    decided: float | None
 
     @property
     def body(self):
@@ -42,14 +47,20 @@ class Replay:
         self._world = world
         self._payloads = payloads
         self._commits = 0
+        self._decided = {}
+
+    def note_decided(self, events):
+        """An event has only the time by its host's clock."""
+        for event in events:
+            self._decided[event.stream, event.seq, event.at] = PROCESS.get(), self._world.loop.now
 
     def add(self, partition, records, offsets):
         self._commits += 1
         for record, offset in zip(records, offsets, strict=True):
             event, previous = decode_chained(record.data)
-            entry = Entry(
-                event, previous, record.data, partition, offset, self._commits, self._world.loop.now
-            )
+            place = partition, offset, self._commits, self._world.loop.now
+            origin = self._decided.pop((event.stream, event.seq, event.at), (None, None))
+            entry = Entry(event, previous, record.data, *place, *origin)
             self.entries.append(entry)
             self.streams[event.stream].append(entry)
             if self._world.story is not None:
@@ -89,6 +100,10 @@ class Replay:
         except BundlesNeededError:
             return self.fold(entries, keeps_bundles=True)
         return state
+
+    @property
+    def far_sides(self):
+        return self.states.get(FAR_SIDES) or FarSides()
 
     def last_digest(self, stream):
         return digest(self.streams[stream][-1].data) if stream in self.streams else None

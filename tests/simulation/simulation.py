@@ -25,21 +25,26 @@ from mulligan.consumers.engine import (
 from mulligan.core import machine
 from mulligan.core.commands import RunOrder
 from mulligan.core.decision import Notice
+from mulligan.core.far_sides import decide as far_sides_decide
+from mulligan.core.far_sides import outages, traffic, watch
+from mulligan.core.far_sides import state as far_sides
 from mulligan.core.run import decider, growth
 from mulligan.core.run.state import Run
 from mulligan.core.workflow import decide as workflow_decide
 from mulligan.core.workflow import scheduler
 from mulligan.runtime import attempt
-from tests.simulation import checks
+from tests.simulation import checks, workflows
 from tests.simulation.broker import Broker
 from tests.simulation.cluster import Cluster
 from tests.simulation.far_side import FarSide
+from tests.simulation.keepers import Keepers
 from tests.simulation.loop import LivelockError, ThreadSleeps
 from tests.simulation.operators import Operators
 from tests.simulation.replay import Replay
 from tests.simulation.stores import Payloads, Server
 from tests.simulation.world import World
 
+_SEEDS_PER_FAMILY = 3  # they share their workflows, as compiling is slow
 _STORM_SECONDS = 30
 _SETTLE_SECONDS = 2000  # a long line of runs that take turns needs this much
 
@@ -64,6 +69,16 @@ _SMALL_LIMITS = [
     (archive, "_PENDING_STREAMS", 2),
     (archive, "_SHORT_EVENTS", 5),
     (archive, "PAGE_LIMIT", 7),
+    (far_sides_decide, "_EVENTS_PER_SUMMARY", 3),
+    (far_sides, "MAX_HOLD_SECONDS", 8),
+    (watch, "FAILURES_IN_A_ROW", 2),
+]
+# In half of the seeds an outage has its whole life within the storm. These go together.
+_BRISK = [
+    *((module, "CALM_SECONDS", 5) for module in (far_sides, far_sides_decide, watch)),
+    *((module, "SILENCE_SECONDS", 25) for module in (far_sides, outages)),
+    (watch, "_LONGEST_INTERVAL_SECONDS", 4),
+    (traffic, "_SWEEP_SECONDS", 3),
 ]
 
 
@@ -80,13 +95,15 @@ class Report:
 class Simulation:
     def __init__(self, seed, verbose):
         self.world = world = World(seed, verbose)
+        self.has_weather = workflows.name_far_sides(family := seed // _SEEDS_PER_FAMILY)
         self.payloads = Payloads(world)
         self.replay = Replay(world, self.payloads.durable)
         self.broker = Broker(world, world.chance.choice([1, 2, 2, 3]), self.replay.add)
         self.database = Server()
-        self.far_side = FarSide(world)
+        self.far_side = FarSide(world, self.has_weather)
         self.cluster = Cluster(world, self.broker, self.database, self.payloads, self.far_side)
-        self.operators = Operators(self.cluster, self.replay, seed)
+        self.operators = Operators(self.cluster, self.replay, family)
+        self.keepers = Keepers(self.operators, self.replay, world.chance)
         self.violations = []
         self.logged = []
         self.uncaught = []
@@ -95,9 +112,14 @@ class Simulation:
         world, operators = self.world, self.operators
         for host in self.cluster.hosts:
             host.start()
+        if self.has_weather:
+            await self.keepers.set_up()
         await operators.set_up()
         world.calm = False
-        storm = [operators.process.spawn(work) for work in (self.cluster.suffer(), operators.work())]
+        works = [self.cluster.suffer(), operators.work()]
+        if self.has_weather:
+            works += self.far_side.weather.change(), self.keepers.work()
+        storm = list(map(operators.process.spawn, works))
         for _ in range(10 if world.mild and world.chance.random() < 0.3 else 5):
             await asyncio.sleep(_STORM_SECONDS / 5)
             self.violations += checks.judge(
@@ -108,9 +130,13 @@ class Simulation:
                 task.result()
             task.cancel()
         self.cluster.calm_down()
-        if await self._settles(checks.SCHEDULES_ON_TIME):
-            await operators.end_schedules()
-            await self._settles(checks.AT_REST)
+        if not await self._settles(checks.SCHEDULES_ON_TIME):
+            return
+        await self.keepers.lift_holds()
+        await operators.end_schedules()
+        if await self._settles(checks.AT_REST) and self.replay.far_sides.outages:
+            self.cluster.skip(far_sides.SILENCE_SECONDS)
+            await self._settles([*checks.OUTAGES_OVER, *checks.AT_REST])
 
     async def _settles(self, conditions):
         for _ in range(_SETTLE_SECONDS // 2):
@@ -138,7 +164,7 @@ class Simulation:
             await asyncio.wait(tasks, timeout=1)
 
 
-def _fallible(world, decide):
+def _fallible(world, replay, decide):
     """A run's decision fails when it has already changed the state."""
 
     def fallibly(state, request, moment):
@@ -146,6 +172,7 @@ def _fallible(world, decide):
         harms_only_the_run = isinstance(state, Run) and isinstance(request, Notice | RunOrder)
         if harms_only_the_run and world.strikes("deciding raises"):
             raise RuntimeError("simulated")
+        replay.note_decided(decided[1].events)
         return decided
 
     return fallibly
@@ -164,12 +191,12 @@ def simulate(seed, verbose=False):
         simulation.logged = stack.enter_context(capture_logs())
         stack.enter_context(patch.object(attempt, "time", SimpleNamespace(sleep=_thread_sleeps)))
         stack.enter_context(patch.object(attempt._logger, "disabled", True))
-        stack.enter_context(patch.object(machine, "decide", _fallible(world, machine.decide)))
+        stack.enter_context(patch.object(machine, "decide", _fallible(world, simulation.replay, machine.decide)))
         stack.enter_context(patch.multiple(scheduler, MAX_CATCH_UP=3, MAX_SINGLE_MISSED=2))
-        for module, name, value in _SMALL_LIMITS:
-            if world.chance.random() < 0.3:
-                world.tell(f"{name} is {value}")
-                stack.enter_context(patch.object(module, name, value))
+        shrunk = [limit for limit in _SMALL_LIMITS if world.chance.random() < 0.3]
+        for module, name, value in shrunk + world.chance.choice([[], _BRISK]):
+            world.tell(f"{name} is {value}")
+            stack.enter_context(patch.object(module, name, value))
         try:
             loop.run_until_complete(simulation.play())
         except LivelockError as error:

@@ -9,7 +9,10 @@ from mulligan.core.errors import UnreachableError
 from mulligan.log.payloads import MemoryPayloads
 from mulligan.projections import sqlite
 from mulligan.projections.layout import LAYOUT_TABLE, tables
+from mulligan.projections.statements import Statement
 from tests.simulation.loop import PROCESS
+
+_POSTGRES_CLOCK = "extract(epoch FROM clock_timestamp()) * 1000000"  # by which the book of limits goes
 
 
 @cache
@@ -50,6 +53,9 @@ class Client(sqlite.SqliteDatabase):
 
     async def fetch(self, statement):
         await self._reach()
+        sql = statement.sql.replace(_POSTGRES_CLOCK, ":server_time")
+        if sql != statement.sql:
+            statement = Statement(sql, {**statement.values, "server_time": self._world.wall_clock()})
         rows = sqlite._execute(self._server.connection, statement)
         await self._world.travel()
         return rows

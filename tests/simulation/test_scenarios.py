@@ -12,7 +12,7 @@ from mulligan.core.values import literal
 from mulligan.log.messages import message_for
 from mulligan.schemas.codec import decode_command
 from tests.simulation.broker import Broker, Lease
-from tests.simulation.far_side import CATALOG
+from tests.simulation.nodes import CATALOG
 from tests.simulation.simulation import Simulation
 from tests.support.story import definition
 

@@ -1,6 +1,8 @@
 """What all parts of one simulation share: the dice, the clock, and the tally of faults."""
 
 import asyncio
+import math
+from bisect import bisect_left
 from collections import Counter
 from random import Random
 
@@ -25,7 +27,18 @@ _ODDS = {
     "late result": 0.4,
     "deciding raises": 0.003,
     "large value": 0.02,
+    "vague answer": 0.1,
 }
+_DELAY_NOTHING = (
+    "far side",
+    "large value",
+    "vague answer",
+    "late result",
+    "command repeated",
+    "garbage command",
+    "webhook taken",
+)
+_AFTERMATH_SECONDS = 12  # the longest that a process is stopped or cut off, and its recovery
 
 
 class World:
@@ -39,8 +52,10 @@ class World:
         self.mild = self.chance.random() < 0.4
         factors = [0, 0, 0, 1] if self.mild else [0, 1, 1, 3]
         self._odds = {name: odds * self.chance.choice(factors) for name, odds in _ODDS.items()}
-        self._latency_seconds = 0.005 if self.mild else self.chance.choice([0.005, 0.02, 0.02, 0.1])
+        self.latency_seconds = 0.005 if self.mild else self.chance.choice([0.005, 0.02, 0.02, 0.1])
         self._outages = {}
+        self._troubles = []  # each with its time
+        self.steady_until = math.inf  # when a clock first jumped
 
     def wall_clock(self, offset_seconds=0):
         return START + round((self.loop.now + offset_seconds) * SECOND)
@@ -53,6 +68,17 @@ class World:
     def count(self, fault, detail=""):
         self.faults[fault] += 1
         self.tell(f"! {fault} {detail}")
+        if not fault.startswith(_DELAY_NOTHING):
+            self._troubles.append((self.loop.now, fault))
+
+    def is_untroubled(self, since, until):
+        """Whether no fault can have delayed an engine in that time."""
+        return not self.has_had("", since, until)
+
+    def has_had(self, faults, since, until):
+        """Whether one that begins like any of these can have been felt in that time."""
+        first, end = (bisect_left(self._troubles, (time,)) for time in (since - _AFTERMATH_SECONDS, until))
+        return any(fault.startswith(faults) for _, fault in self._troubles[first:end])
 
     def strikes(self, fault):
         if self.calm or self.chance.random() >= self._odds[fault]:
@@ -70,7 +96,7 @@ class World:
     def latency(self):
         if self.strikes("slow call"):
             return self.chance.uniform(0.5, 3)
-        return self._latency_seconds * (0.1 + self.chance.random())
+        return self.latency_seconds * (0.1 + self.chance.random())
 
     async def travel(self):
         """A message is under way, and its process may die meanwhile."""

@@ -7,7 +7,12 @@ from tests.simulation.checks import (
     attempts,
     children,
     commands,
+    connections,
+    excuses,
     health,
+    holds,
+    outages,
+    questions,
     loops,
     losses,
     masks,
@@ -34,6 +39,14 @@ INVARIANTS = {
     12: "a cancel stops all descendants",
     13: "alerts fire once, and do not loop",
     14: "rate limits hold",
+    15: "held steps wait",
+    16: "failures are counted fairly",
+    17: "an operator's hold stops every step",
+    18: "a connection's limits hold",
+    19: "outages begin and end once",
+    20: "an outage's records go again",
+    21: "a step in doubt asks",
+    22: "nothing is sent late",
 }
 
 
@@ -48,6 +61,7 @@ class Violation(NamedTuple):
 LIVE = [(5, states.live_state_equals_a_replay)]
 AT_ANY_TIME = [*LIVE, (6, states.projections_equal_the_fold)]
 SCHEDULES_ON_TIME = [(10, progress.commands_are_answered), (10, progress.schedules_are_on_time)]
+OUTAGES_OVER = [(10, outages.outages_are_over)]
 AT_REST = [
     (10, progress.runs_have_ended_or_wait_for_a_person),
     (10, progress.commands_are_answered),
@@ -80,6 +94,28 @@ AT_THE_END = [
     (12, children.no_step_starts_below_a_cancelled_run),
     (13, alerts.no_other_alert_fires),
     (14, rates.rate_limits_hold),
+    (15, holds.every_hold_is_closed),
+    (15, holds.only_steps_that_can_wait_are_held),
+    (15, holds.loops_with_a_held_step_stand_still),
+    (15, holds.held_nodes_send_only_probes),
+    (15, holds.probes_go_one_at_a_time),
+    (16, excuses.excuses_have_grounds),
+    (16, excuses.harmless_probes_use_no_attempt),
+    (16, excuses.steps_get_all_their_attempts),
+    (16, excuses.retry_after_binds_its_step),
+    (16, excuses.steps_give_up_only_after_their_time),
+    (17, holds.nothing_starts_under_an_operators_hold),
+    (18, connections.rates_hold),
+    (18, connections.concurrency_holds),
+    (18, connections.attempts_use_the_current_revision),
+    (19, outages.outages_begin_and_end_once),
+    (19, outages.outages_have_grounds),
+    (20, outages.only_untouched_records_go_again),
+    (20, outages.parked_records_go_again),
+    (21, questions.answers_agree_with_the_ledger),
+    (21, questions.steps_in_doubt_ask),
+    (21, questions.a_stopping_run_only_asks),
+    (22, questions.nothing_is_sent_after_its_deadline),
 ]
 
 

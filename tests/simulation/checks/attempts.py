@@ -140,9 +140,12 @@ def once_only_work_is_not_repeated(simulation):
     """Neither within a run and its children, nor between a run and its retries."""
     replay = simulation.replay
     starts, places, undos = _by_attempt(replay, e.AttemptStarted), _Places(replay), _undos(replay)
-    done = [starts.get((v.run, v.step, v.attempt)) for v in simulation.far_side.ledger if v.receipt]
+    writes = {(v.run, v.step, v.attempt) for v in simulation.far_side.ledger if v.receipt}
+    # A write that the far side has denied is for invariant 21 to judge.
+    writes -= {key for key, each in _by_attempt(replay, e.QuestionAnswered).items() if not each.body.found}
+    done = [start for attempt, start in starts.items() if attempt in writes]
     done = sorted(
-        (start for start in done if start and _runs_once(replay, start)), key=lambda start: start.time
+        (start for start in done if _runs_once(replay, start)), key=lambda start: start.time
     )
     last = {}
     for start in done:

@@ -16,12 +16,14 @@ class _Loop:
 
 def bundles_add_up(simulation):
     for run in simulation.replay.runs:
-        loops, fired = {}, set()
+        loops, fired, has_held = {}, set(), False
         for entry in simulation.replay.streams[run]:
             body, where = entry.body, f"event {entry.event.seq} of run {run}"
             match body:
                 case e.RunResumed(scope="run"):
                     fired.clear()
+                case e.StepHeld():
+                    has_held = True  # so a loop may start more bundles, for which see invariant 15
                 case e.StepReopened(restart=True):
                     loops.pop(body.step, None)
                 case e.LoopStarted():
@@ -32,7 +34,7 @@ def bundles_add_up(simulation):
                     if body.index in loop.running or body.index >= loop.total:
                         yield f"{where} starts a bundle that is running or does not exist"
                     loop.running.add(body.index)
-                    if len(loop.running) > loop.concurrency:
+                    if len(loop.running) > loop.concurrency and not has_held:
                         yield f"{where} passes the loop's concurrency"
                 case e.BundleFinished():
                     loop = loops[body.step]

@@ -65,5 +65,5 @@ def _is_scheduled(replay, run):
 def _waits(run, held, waiting):
     if run.status == "queued":
         return run.workflow in held
-    busy = [step for step in run.open.values() if step.awaits or step.due_at is not None]
+    busy = [step for step in run.open.values() if step.awaits or step.held or step.due_at is not None]
     return bool(busy) and all(step.awaits == "child" and step.child.run in waiting for step in busy)

@@ -108,7 +108,7 @@ def projections_equal_a_rebuild(simulation):
     changes.events.clear()
     changes.failures.clear()
     Client(simulation.world, fresh).write_now([], changes.work())
-    for table in sorted(tables().keys() - {"partition_checkpoints", "events"}):
+    for table in sorted(tables().keys() - {"partition_checkpoints", "events", "limits"}):
         query = f"SELECT * FROM {table}"
         yield from _differences(
             f"unlike a rebuild, the {table}", simulation.database.rows(query), fresh.rows(query)

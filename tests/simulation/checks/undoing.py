@@ -6,6 +6,8 @@ from mulligan.nodes.jsontext import encode
 from mulligan.runtime.values.data import load
 from tests.simulation.far_side import receipts_in
 
+_DONE = e.AttemptSucceeded | e.QuestionAnswered
+
 
 def _receipts(simulation, value):
     if isinstance(value, Inline):
@@ -49,7 +51,7 @@ def no_work_is_left_unsettled(simulation):
         )  # work from before a resume, which the same work done over may stand in for
         for entry in replay.streams[run]:
             body = entry.body
-            if isinstance(body, e.AttemptSucceeded) and body.phase == "main" and body.output is not None:
+            if isinstance(body, _DONE) and body.phase == "main" and body.output is not None:
                 node = replay.plans[entry.event.revision].nodes[body.node]
                 if node.undo or node.confirm:
                     twins = [work for work in earlier if work[1].id == node.id and work[2] == body.bundle]
