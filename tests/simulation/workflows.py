@@ -17,8 +17,8 @@ WATCHERS = {  # two, so that each could set the other off
     "pager": [
         {"id": "ended", "type": "run-ended", "status": ["failed", "warning"]},
         {"id": "missed", "type": "run-missed"},
-        #{"id": "down", "type": "outage-began"},
-        #{"id": "up", "type": "outage-ended"},
+        {"id": "down", "type": "outage-began"},
+        {"id": "up", "type": "outage-ended"},
         {"id": "off", "type": "workflow-deactivated"},
     ],
     "journal": [

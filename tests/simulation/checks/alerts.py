@@ -11,6 +11,8 @@ _TYPES = {
     e.RunFinished: "run-ended",
     e.RunMissed: "run-missed",
     e.WorkflowDeactivated: "workflow-deactivated",
+    e.OutageBegan: "outage-began",
+    e.OutageEnded: "outage-ended",
 }
 
 
@@ -26,8 +28,10 @@ def _due(replay):
                 if event.workflow in WATCHERS and kind != "workflow-deactivated":
                     continue
                 subject = event.stream if status else getattr(event.body, "missed", None)
+                subject = getattr(event.body, "outage", subject)
+                about = event.body.caller.workflow if kind == "outage-began" else event.workflow or None
                 due.update(
-                    (watcher, each["id"], event.workflow, subject, rfc3339(event.at))
+                    (watcher, each["id"], about, subject, rfc3339(event.at))
                     for each in triggers
                     if each["type"] == kind
                     and status in each.get("status", [status])

@@ -44,6 +44,11 @@ class Call:
         """Rather than failed by its engine in place of that."""
         return not (self.error and self.error.code == "FAR_SIDE_DOWN")
 
+    @property
+    def was_sent(self):
+        """One that fails as it connects is recorded only then."""
+        return not (self.ending and self.ending.decided == self.start.decided)
+
 
 def name_of(entry):
     return f"event {entry.event.seq} of run {entry.event.stream}"

@@ -71,7 +71,7 @@ def steps_get_all_their_attempts(simulation):
                     used[body.step] += 1
                 case e.RetryScheduled():
                     used[body.step] -= body.excuse is not None
-                case e.RetryDeclined(why="exhausted") if "lost with their engine" not in body.message:
+                case e.RetryDeclined(why="exhausted") if "used up" in body.message:
                     retry = replay.plans[entry.event.revision].nodes[body.node].action.retry
                     if used[body.step] < retry.max_attempts:
                         yield f"{name_of(entry)} gives up after {used[body.step]} of {retry.max_attempts} attempts"

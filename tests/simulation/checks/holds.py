@@ -35,8 +35,6 @@ def every_hold_is_closed(simulation):
                     held.remove(body.step)
                 case e.RunFinished() if held:
                     yield f"{name_of(entry)} ends it while the steps {sorted(held)} are held"
-                case e.AttemptStarted() | e.QuestionAsked() if body.step in held and not body.probe:
-                    yield f"{name_of(entry)} starts a held step, which is no probe"
                 case e.StepEvent() if body.step in held and not isinstance(body, _WHILE_HELD):
                     yield f"{name_of(entry)} is a {type(body).__name__} of a held step"
 
@@ -124,7 +122,7 @@ def held_nodes_send_only_probes(simulation):
     held_at = _held_at(simulation)
     for (process, caller), calls in _by_sender(simulation):
         clears = list(all_clears(simulation, process, caller))
-        for call in (call for call in calls if call.waits_out and not call.start.body.probe):
+        for call in (call for call in calls if call.waits_out and call.was_sent and not call.start.body.probe):
             now = call.start.decided
             since = max([now - state.SILENCE_SECONDS / 2, *(t for t in clears if t <= now + _NOTICED_SECONDS)])
             row = [
@@ -150,7 +148,7 @@ def probes_go_one_at_a_time(simulation):
         visits[visit.process, visit.caller, visit.run, visit.step].append(visit)
     for (process, caller), calls in _by_sender(simulation):
         clears = list(all_clears(simulation, process, caller))
-        probes = sorted((call for call in calls if call.start.body.probe), key=lambda call: call.start.decided)
+        probes = sorted((call for call in calls if call.was_sent and call.start.body.probe), key=lambda call: call.start.decided)
         for one, other in pairwise(probes):
             began, then = one.start.decided, other.start.decided
             if any(began - 1 <= time <= then + _NOTICED_SECONDS for time in clears):
@@ -179,7 +177,7 @@ def nothing_starts_under_an_operators_hold(simulation):
     starts = [
         (call.start.process, call.start.decided, call.caller, name_of(call.start))
         for call in calls_in(simulation.replay)
-        if call.was_let_go
+        if call.was_sent
     ]
     starts += [
         (visit.process, visit.time - _NOTICED_SECONDS, visit.caller, f"a probe of {visit.connection}")

@@ -14,9 +14,11 @@ def outages_begin_and_end_once(simulation):
         where = f"event {entry.event.seq} of the far sides"
         match body := entry.body:
             case e.OutageBegan():
-                if body.far_side in open_at or {body.outage, (body.caller, body.began_at)} & known:
+                # After a clock has jumped, what is still held seems to have had no traffic.
+                cause = body.caller, body.began_at if entry.time < simulation.world.steady_until else entry.time
+                if body.far_side in open_at or {body.outage, cause} & known:
                     yield f"{where} begins an outage of {body.far_side} once more"
-                known |= {body.outage, (body.caller, body.began_at)}
+                known |= {body.outage, cause}
                 open_at[body.far_side], standings[body.outage] = body.outage, {}
             case e.NodeJudged() if open_at.get(body.standing.caller.far_side) != body.outage:
                 yield f"{where} judges a node outside its outage"
