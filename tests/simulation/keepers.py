@@ -10,7 +10,7 @@ from mulligan.core.ids import NO_WORKFLOW
 from mulligan.core.plan import Action
 from tests.simulation.far_side import TIMEOUT_SECONDS
 from tests.simulation.weather import SITES
-from tests.simulation.workflows import CONNECTIONS
+from tests.simulation.feeds import CONNECTIONS
 
 
 def connection(name, revision, site, *, probes=False, **limits):
@@ -66,6 +66,6 @@ class Keepers:
             site,
             probes=chance.random() < 0.35,
             per_second=chance.choice([None, None, 1.0, 4.0]),
-            concurrency=chance.choice([None, None, 1, 3]),
+            concurrency=chance.choice([None, 1, 2, 3]),
             max_hold_seconds=chance.choice([6.0, 3600.0, 3600.0]),
         )

@@ -10,7 +10,7 @@ from mulligan.core.run.relatives import spent_nodes
 from mulligan.core.values import literal
 from mulligan.core.workflow.missed import Missed
 from mulligan.log.messages import message_for
-from tests.simulation import workflows
+from tests.simulation import feeds, workflows
 from tests.simulation.checks.commands import answers
 from tests.simulation.loop import Process
 
@@ -35,7 +35,7 @@ class Operators:
 
     async def set_up(self):
         revisions = [self._revision(name, 0) for name in self._names]
-        if self._chance.random() < (0.5 if workflows.name_far_sides(self._family) else 0.25):
+        if self._chance.random() < (0.5 if feeds.name_far_sides(self._family) else 0.25):
             revisions[:0] = map(workflows.watcher, workflows.WATCHERS)
         await self.deliver([order for each in revisions for order in self._deployment(each)])
         while any(f"workflow:{each.plan.workflow}" not in self._replay.states for each in revisions):
@@ -43,14 +43,15 @@ class Operators:
 
     async def work(self):
         chance, runs = self._chance, self._replay.runs.values()
-        runs_left = chance.randint(1, 4)
+        are_feeds = feeds.are_feeds(self._family)  # which soon end, so more of them come later
+        runs_left = chance.randint(1, 4) + 2 * are_feeds
         hasty = chance.random() < 0.3
         # Or few runs would last through an outage, and few records until its end.
-        meddling = chance.choice([0.05, 0.2, 1]) if workflows.name_far_sides(self._family) else 1
+        meddling = chance.choice([0.05, 0.2, 1]) if feeds.name_far_sides(self._family) else 1
         while True:
             has_records = any(run.records for run in runs)
             has_stopped = any(run.status in ("failed", "cancelled") for run in runs)
-            starting = runs_left and (3 if runs else 100)
+            starting = runs_left and (100 if not runs else 0.7 if are_feeds else 3)
             urges = {
                 self._fire: starting,
                 self._start: starting / 3,

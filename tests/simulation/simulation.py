@@ -33,7 +33,7 @@ from mulligan.core.run.state import Run
 from mulligan.core.workflow import decide as workflow_decide
 from mulligan.core.workflow import scheduler
 from mulligan.runtime import attempt
-from tests.simulation import checks, workflows
+from tests.simulation import checks, feeds
 from tests.simulation.broker import Broker
 from tests.simulation.cluster import Cluster
 from tests.simulation.far_side import FarSide
@@ -92,10 +92,14 @@ class Report:
     story: list[str] | None
 
 
+def family_of(seed):
+    return seed // _SEEDS_PER_FAMILY
+
+
 class Simulation:
     def __init__(self, seed, verbose):
         self.world = world = World(seed, verbose)
-        self.has_weather = workflows.name_far_sides(family := seed // _SEEDS_PER_FAMILY)
+        self.has_weather = feeds.name_far_sides(family := family_of(seed))
         self.payloads = Payloads(world)
         self.replay = Replay(world, self.payloads.durable)
         self.broker = Broker(world, world.chance.choice([1, 2, 2, 3]), self.replay.add)
@@ -191,7 +195,9 @@ def simulate(seed, verbose=False):
         simulation.logged = stack.enter_context(capture_logs())
         stack.enter_context(patch.object(attempt, "time", SimpleNamespace(sleep=_thread_sleeps)))
         stack.enter_context(patch.object(attempt._logger, "disabled", True))
-        stack.enter_context(patch.object(machine, "decide", _fallible(world, simulation.replay, machine.decide)))
+        stack.enter_context(
+            patch.object(machine, "decide", _fallible(world, simulation.replay, machine.decide))
+        )
         stack.enter_context(patch.multiple(scheduler, MAX_CATCH_UP=3, MAX_SINGLE_MISSED=2))
         shrunk = [limit for limit in _SMALL_LIMITS if world.chance.random() < 0.3]
         for module, name, value in shrunk + world.chance.choice([[], _BRISK]):

@@ -4,12 +4,15 @@ import os
 import subprocess
 import sys
 from collections import Counter
+from itertools import count, islice
 
 import pytest
 
 from mulligan.core.events import EVENT_TYPES
+from tests.simulation import feeds
 from tests.simulation.bugs import BUGS
-from tests.simulation.simulation import simulate
+from tests.simulation.far_side_bugs import FAR_SIDE_BUGS
+from tests.simulation.simulation import family_of, simulate
 
 SEEDS = range(150)
 
@@ -41,6 +44,12 @@ def test_the_seeds_meet_the_faults_and_nearly_every_event(reports):
         "clock jumps back",
         "graceful stop",
         "rebalance",
+        "far side: down",
+        "far side: flapping",
+        "far side: one endpoint broken",
+        "far side: poison rows",
+        "far side: busy",
+        "vague answer",
     }
     assert len(EVENT_TYPES.keys() - events.keys()) <= 2
 
@@ -56,8 +65,18 @@ def test_a_seed_gives_the_same_log_in_any_process_and_after_any_other_seed():
         assert printed.split() == [reports[seed].fingerprint for seed in (9, 5, 4)]
 
 
+def broken_invariants(is_wanted):
+    seeds = (seed for seed in count() if is_wanted(family_of(seed)))
+    return (violation.invariant for seed in islice(seeds, 300) for violation in simulate(seed).violations)
+
+
 @pytest.mark.parametrize("bug", BUGS, ids=lambda bug: bug.__name__)
 def test_a_planted_bug_is_caught_by_the_judge_of_its_invariant(bug):
     with bug():
-        broken = (violation.invariant for seed in range(300) for violation in simulate(seed).violations)
-        assert BUGS[bug] in broken
+        assert BUGS[bug] in broken_invariants(lambda family: not feeds.name_far_sides(family))
+
+
+@pytest.mark.parametrize("bug", FAR_SIDE_BUGS, ids=lambda bug: bug.__name__)
+def test_a_planted_bug_about_far_sides_is_caught_by_the_judge_of_its_invariant(bug):
+    with bug():
+        assert FAR_SIDE_BUGS[bug] in broken_invariants(feeds.are_feeds)

@@ -6,13 +6,12 @@ from random import Random
 
 from mulligan.compiler.workflow import compile_source
 from mulligan.core.plan import Plan
-from tests.simulation.far_side import AFTER_SECONDS
+from tests.simulation import feeds
 from tests.simulation.nodes import CATALOG
 from tests.simulation.weather import SITES
 from tests.support.story import definition
 
 NAMES = ["import", "orders", "billing"]  # each may call those after it
-CONNECTIONS = ["shop", "bank"]
 WATCHERS = {  # two, so that each could set the other off
     "pager": [
         {"id": "ended", "type": "run-ended", "status": ["failed", "warning"]},
@@ -184,61 +183,6 @@ def _fragile_call(callees):
     return {"n0": work, "n1": {"nodeSlug": "sim:work"} if callees else {**work}, "n2": {**work, **last}}
 
 
-def _feed(shape, policy):
-    """Random graphs seldom send a far side enough for an outage."""
-    config = {
-        "items": list(range(shape.choice([5, 8, 12]))),
-        "concurrency": policy.choice([1, 2, 4, 8]),
-        "waitForParked": policy.random() < 0.5,
-    }
-    nodes = {"n0": {"nodeSlug": "for-each", "config": config}}
-    for name in ["n1", "n2"][: shape.choice([1, 1, 2])]:
-        nodes[name] = {
-            "nodeSlug": shape.choice(["sim:work", "sim:once", "sim:dial"]),
-            "onError": policy.choice(["break", policy.choice(_POLICIES)]),
-        }
-        if policy.random() < 0.5:
-            nodes[name]["retry"] = {"maxAttempts": policy.randint(1, 3), "backoffSeconds": 0.5}
-        if policy.random() < 0.1:
-            nodes[name]["rateLimit"] = {"perSecond": 5}
-        if policy.random() < 0.3:
-            nodes[name][policy.choice(["undo", "undo", "confirm"])] = {"nodeSlug": "sim:work"}
-    return nodes, [" > ".join(["n0.item", *list(nodes)[1:]])]
-
-
-def name_far_sides(family):
-    return family % 2 == 0
-
-
-def _aim(action, path, chance):
-    """Give it a far side, and perhaps a question. The far side tells its callers apart by their paths."""
-    if chance.random() < 0.4:
-        action |= {"connection": chance.choice([CONNECTIONS[0], *CONNECTIONS]), "config": {"url": path}}
-    elif chance.random() < 0.95:
-        action["config"] = {"url": chance.choice([SITES[0], *SITES]) + path}
-    runs_once = action["nodeSlug"] in ("sim:once", "sim:dial") and "idempotencyKey" not in action
-    if runs_once and path.endswith("/main") and chance.random() < 0.6:
-        action["reconcile"] = {
-            "nodeSlug": "sim:ask",
-            "found": "${{ result.has }}",
-            "afterSeconds": AFTER_SECONDS,
-            **({"output": "${{ result.receipts[0] }}"} if chance.random() < 0.7 else {}),
-        }
-        _aim(action["reconcile"], f"{path}/ask", chance)
-
-
-def _aim_all(workflow, nodes, shape, policy):
-    for name, settings in nodes.items():
-        # Most revisions call the same far sides.
-        chance = Random(shape.random() + (policy.random() < 0.1))
-        if settings["nodeSlug"].startswith("sim:"):
-            _aim(settings, f"/{workflow}/{name}/main", chance)
-            if chance.random() < 0.15:
-                settings["onOutage"] = chance.choice(["hold", "proceed"])
-        for phase in (phase for phase in ("undo", "confirm") if phase in settings):
-            _aim(settings[phase], f"/{workflow}/{name}/{phase}", chance)
-
-
 def _compiled(source):
     return Revision(source, compile_source(source, "flow.json", CATALOG).plan)
 
@@ -255,10 +199,10 @@ def revision(name, family, number, callees):
     graph = _Graph(shape, policy, callees, (2, 8) if name == NAMES[0] else (1, 4))
     if family % 9 == 1:
         graph.nodes, graph.edges = _fragile_call(callees), ["n0 > n1 > n2"]
-    elif family % 4 == 0:
-        graph.nodes, graph.edges = _feed(Random(f"{name} {family}"), policy)
-    if name_far_sides(family):
-        _aim_all(name, graph.nodes, Random(f"{family} {name}"), policy)
+    if feeds.are_feeds(family):
+        graph.nodes, graph.edges = feeds.feed(family, Random(f"{name} {family}"), policy, _POLICIES)
+    if feeds.name_far_sides(family):
+        feeds.aim_all(name, family, graph.nodes, policy)
     return _compiled(
         definition(graph.nodes, ", ".join(graph.edges), name, triggers=triggers, settings=settings)
     )

@@ -144,9 +144,7 @@ def once_only_work_is_not_repeated(simulation):
     # A write that the far side has denied is for invariant 21 to judge.
     writes -= {key for key, each in _by_attempt(replay, e.QuestionAnswered).items() if not each.body.found}
     done = [start for attempt, start in starts.items() if attempt in writes]
-    done = sorted(
-        (start for start in done if _runs_once(replay, start)), key=lambda start: start.time
-    )
+    done = sorted((start for start in done if _runs_once(replay, start)), key=lambda start: start.time)
     last = {}
     for start in done:
         run, step = start.event.stream, start.body.step

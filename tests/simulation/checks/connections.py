@@ -39,7 +39,9 @@ def concurrency_holds(simulation):
     for connection, visits in _by_revision(simulation):
         for visit in visits if connection.concurrency else ():
             at_work = sum(each.time <= visit.time < each.until for each in visits)
-            if at_work > connection.concurrency and not simulation.world.has_had(_FORGETTING, visit.time, visit.time):
+            if at_work > connection.concurrency and not simulation.world.has_had(
+                _FORGETTING, visit.time, visit.time
+            ):
                 yield f"{connection.revision} had {at_work} requests at work at {visit.time:.2f}"
                 return
 

@@ -36,7 +36,9 @@ def _is_busy(simulation, call, last_try):
     if call.ending.decided >= simulation.world.steady_until:
         since = 0
     return call.error.kind == "rate-limit" and any(
-        visit.site == call.caller[0] and visit.fate in ("fine", "silent") and visit.time <= call.ending.decided
+        visit.site == call.caller[0]
+        and visit.fate in ("fine", "silent")
+        and visit.time <= call.ending.decided
         for visit in simulation.far_side.requests
         if visit.returned >= since
     )
@@ -84,7 +86,9 @@ def retry_after_binds_its_step(simulation):
         due = free_at.pop(step, 0)
         if isinstance(body, e.AttemptFailed) and body.error.kind == "rate-limit":
             free_at[step] = entry.decided + (body.retry_after_seconds or 0)
-        elif isinstance(body, e.AttemptStarted) and entry.decided < min(due - 0.001, simulation.world.steady_until):
+        elif isinstance(body, e.AttemptStarted) and entry.decided < min(
+            due - 0.001, simulation.world.steady_until
+        ):
             yield f"{name_of(entry)} comes {due - entry.decided:.2f} s sooner than the far side has asked"
 
 
@@ -97,7 +101,9 @@ def steps_give_up_only_after_their_time(simulation):
         limits = [each.max_hold_seconds for each in deployed if each.name == call.caller[1]]
         since = call.start.decided - min(limits, default=state.MAX_HOLD_SECONDS)
         troubles = [
-            visit.time for visit in simulation.far_side.requests if visit.caller == call.caller and visit.unavailable
+            visit.time
+            for visit in simulation.far_side.requests
+            if visit.caller == call.caller and visit.unavailable
         ]
         troubles += [
             each.start.decided

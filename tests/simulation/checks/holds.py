@@ -122,9 +122,13 @@ def held_nodes_send_only_probes(simulation):
     held_at = _held_at(simulation)
     for (process, caller), calls in _by_sender(simulation):
         clears = list(all_clears(simulation, process, caller))
-        for call in (call for call in calls if call.waits_out and call.was_sent and not call.start.body.probe):
+        for call in (
+            call for call in calls if call.waits_out and call.was_sent and not call.start.body.probe
+        ):
             now = call.start.decided
-            since = max([now - state.SILENCE_SECONDS / 2, *(t for t in clears if t <= now + _NOTICED_SECONDS)])
+            since = max(
+                [now - state.SILENCE_SECONDS / 2, *(t for t in clears if t <= now + _NOTICED_SECONDS)]
+            )
             row = [
                 each.step
                 for each in calls
@@ -138,7 +142,9 @@ def held_nodes_send_only_probes(simulation):
 
 def _found_it_down(call, before):
     is_own = call.ending and call.ending.process is call.start.process
-    return is_own and call.start.decided < call.ending.decided < before and call.error and call.error.unavailable
+    return (
+        is_own and call.start.decided < call.ending.decided < before and call.error and call.error.unavailable
+    )
 
 
 def probes_go_one_at_a_time(simulation):
@@ -148,7 +154,10 @@ def probes_go_one_at_a_time(simulation):
         visits[visit.process, visit.caller, visit.run, visit.step].append(visit)
     for (process, caller), calls in _by_sender(simulation):
         clears = list(all_clears(simulation, process, caller))
-        probes = sorted((call for call in calls if call.was_sent and call.start.body.probe), key=lambda call: call.start.decided)
+        probes = sorted(
+            (call for call in calls if call.was_sent and call.start.body.probe),
+            key=lambda call: call.start.decided,
+        )
         for one, other in pairwise(probes):
             began, then = one.start.decided, other.start.decided
             if any(began - 1 <= time <= then + _NOTICED_SECONDS for time in clears):
@@ -186,7 +195,9 @@ def nothing_starts_under_an_operators_hold(simulation):
     ]
     for placed, lifted in _maintenance(simulation.replay):
         for process, time, (site, connection, _), name in starts:
-            if placed.body.name in (site, connection) and placed.time < time < (lifted.time if lifted else math.inf):
+            if placed.body.name in (site, connection) and placed.time < time < (
+                lifted.time if lifted else math.inf
+            ):
                 if (heard_at(process, placed.event.seq) or math.inf) < time:
                     yield f"{name} starts though its engine knows of the hold on {placed.body.name}"
                 elif time > placed.time + soon_seconds and world.is_untroubled(placed.time, time):

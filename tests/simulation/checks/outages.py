@@ -5,7 +5,9 @@ from mulligan.core.clock import after
 from mulligan.core.far_sides import state
 from mulligan.core.ids import FAR_SIDES
 from mulligan.core.run.resume.reopening import ENGINE
-from tests.simulation.checks.calls import caller_of, calls_in, name_of
+from tests.simulation.checks.calls import STOPS, caller_of, calls_in, name_of
+
+_RESUMED_SECONDS = 5
 
 
 def outages_begin_and_end_once(simulation):
@@ -15,7 +17,10 @@ def outages_begin_and_end_once(simulation):
         match body := entry.body:
             case e.OutageBegan():
                 # After a clock has jumped, what is still held seems to have had no traffic.
-                cause = body.caller, body.began_at if entry.time < simulation.world.steady_until else entry.time
+                cause = (
+                    body.caller,
+                    body.began_at if entry.time < simulation.world.steady_until else entry.time,
+                )
                 if body.far_side in open_at or {body.outage, cause} & known:
                     yield f"{where} begins an outage of {body.far_side} once more"
                 known |= {body.outage, cause}
@@ -64,7 +69,9 @@ def only_untouched_records_go_again(simulation):
                     yield f"{name_of(entry)} resumes with force, or on another revision"
             elif isinstance(body, e.StepReopened) and resumed and resumed.decided == entry.decided:
                 parked = last[body.step]
-                asks = any(isinstance(each.body, e.QuestionScheduled) for each in history[entry.event.seq :][:1])
+                asks = any(
+                    isinstance(each.body, e.QuestionScheduled) for each in history[entry.event.seq :][:1]
+                )
                 if not isinstance(parked, e.StepParked):
                     yield f"{name_of(entry)} reopens a step after its {type(parked).__name__}"
                 elif parked.needs_force and not asks:
@@ -76,23 +83,27 @@ def only_untouched_records_go_again(simulation):
 
 
 def parked_records_go_again(simulation):
-    """If their node was released while no fault was about, and nobody has had a hand in their run."""
+    """If no fault is about when their node is released, and nothing else has happened to their run."""
     replay, world = simulation.replay, simulation.world
-    releases = [entry for entry in replay.of(e.NodeJudged, FAR_SIDES) if not entry.body.standing.held]
-    for run in (run for run in replay.runs.values() if run.status == "warning" and not run.start.parent):
-        history = replay.streams[run.id]
-        if any(getattr(entry.body, "actor", None) == "operator" for entry in history[1:]):
+    for release in replay.of(e.NodeJudged, FAR_SIDES):
+        standing, until = release.body.standing, release.time + _RESUMED_SECONDS
+        if standing.held or until >= world.steady_until or not world.is_untroubled(release.time, until):
             continue
-        last = {entry.body.step: entry for entry in history if isinstance(entry.body, e.StepEvent)}
-        for parked in (entry for entry in last.values() if isinstance(entry.body, e.StepParked)):
-            body = parked.body
-            for release in releases:
-                standing, caller = release.body.standing, release.body.standing.caller
-                place = run.workflow, body.node, body.phase, body.waits_for
-                if (
-                    place == (caller.workflow, caller.node, caller.phase, caller.far_side)
-                    and standing.opened_at <= parked.event.at < standing.changed_at
-                    and release.time < world.steady_until
-                    and world.is_untroubled(release.time, release.time + 3)
-                ):
-                    yield f"the record of {name_of(parked)} was not resumed after event {release.event.seq}"
+        caller = standing.caller
+        for run in (run for run in replay.runs.values() if run.workflow == caller.workflow):
+            history = [entry for entry in replay.streams[run.id] if entry.time < until]
+            if run.start.parent or any(map(_complicates, history)):
+                continue
+            last = {entry.body.step: entry for entry in history if isinstance(entry.body, e.StepEvent)}
+            for entry in (entry for entry in last.values() if isinstance(entry.body, e.StepParked)):
+                body = entry.body
+                is_its = (body.node, body.phase, body.waits_for) == (caller.node, caller.phase, caller.far_side)
+                if is_its and standing.opened_at <= entry.event.at < standing.changed_at:
+                    yield f"the record of {name_of(entry)} stays after event {release.event.seq} of the far sides"
+
+
+def _complicates(entry):
+    body = entry.body
+    is_edit = isinstance(body, e.StepReopened) and body.item is not None
+    is_parked_undo = isinstance(body, e.StepParked) and body.phase != "main"
+    return is_edit or is_parked_undo or isinstance(body, STOPS | e.RunRetried | e.IncompleteDiscarded)

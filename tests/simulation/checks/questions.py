@@ -8,7 +8,9 @@ from tests.simulation.checks.calls import ENDINGS, STARTS, STOPS, name_of
 
 def answers_agree_with_the_ledger(simulation):
     """A wrong no is a question that came too soon. Only clocks that disagree may cause one."""
-    writes = {(each.run, each.step, each.attempt): each for each in simulation.far_side.ledger if each.receipt}
+    writes = {
+        (each.run, each.step, each.attempt): each for each in simulation.far_side.ledger if each.receipt
+    }
     for entry in simulation.replay.of(e.QuestionAnswered):
         write = writes.get((entry.event.stream, entry.body.step, entry.body.attempt))
         if entry.body.found and write is None:
