@@ -9,8 +9,8 @@ from mulligan.core.connection import Connection
 from mulligan.core.ids import NO_WORKFLOW
 from mulligan.core.plan import Action
 from tests.simulation.far_side import TIMEOUT_SECONDS
-from tests.simulation.weather import SITES
 from tests.simulation.feeds import CONNECTIONS
+from tests.simulation.weather import SITES
 
 
 def connection(name, revision, site, *, probes=False, **limits):

@@ -100,6 +100,8 @@ class Simulation:
     def __init__(self, seed, verbose):
         self.world = world = World(seed, verbose)
         self.has_weather = feeds.name_far_sides(family := family_of(seed))
+        # What is promised in seconds can be judged only where no fault delays it.
+        self._spares_engines = feeds.are_feeds(family) and world.chance.random() < 0.25
         self.payloads = Payloads(world)
         self.replay = Replay(world, self.payloads.durable)
         self.broker = Broker(world, world.chance.choice([1, 2, 2, 3]), self.replay.add)
@@ -120,7 +122,11 @@ class Simulation:
             await self.keepers.set_up()
         await operators.set_up()
         world.calm = False
-        works = [self.cluster.suffer(), operators.work()]
+        works = [operators.work()]
+        if self._spares_engines:
+            world.spare_the_engines()
+        else:
+            works.append(self.cluster.suffer())
         if self.has_weather:
             works += self.far_side.weather.change(), self.keepers.work()
         storm = list(map(operators.process.spawn, works))

@@ -57,6 +57,10 @@ class World:
         self._troubles = []  # each with its time
         self.steady_until = math.inf  # when a clock first jumped
 
+    def spare_the_engines(self):
+        """Only the faults that delay nothing are left."""
+        self._odds = {name: odds * name.startswith(_DELAY_NOTHING) for name, odds in self._odds.items()}
+
     def wall_clock(self, offset_seconds=0):
         return START + round((self.loop.now + offset_seconds) * SECOND)
 

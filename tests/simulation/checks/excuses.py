@@ -7,6 +7,7 @@ from mulligan.core.far_sides import state
 from mulligan.core.ids import FAR_SIDES
 from tests.simulation.checks.attempts import _runs_once
 from tests.simulation.checks.calls import calls_in, is_question, name_of
+from tests.simulation.checks.holds import all_clears
 
 _SUCCESS_COUNTS_SECONDS = 60
 _LOOKING_SECONDS = 12  # a success is stamped when its engine comes to it, which a fault may put off
@@ -45,11 +46,15 @@ def _is_busy(simulation, call, last_try):
 
 
 def harmless_probes_use_no_attempt(simulation):
+    """Unless its node was released while the probe waited or was at work."""
     replay = simulation.replay
     for call in calls_in(replay):
         failed = call.start.body.probe and call.was_let_go and call.error and call.error.unavailable
         if failed and call.then and _is_harmless(replay, call) and not call.excuse:
-            if getattr(call.then.body, "why", None) != "stopping":
+            holds = replay.of(e.StepHeld, call.step[0])
+            since = min(entry.decided for entry in holds if entry.body.step == call.step[1])
+            clears = all_clears(simulation, call.ending.process, call.caller)
+            if not any(since <= time <= call.ending.decided for time in clears):
                 yield f"{name_of(call.then)} counts a probe against its step"
 
 

@@ -97,7 +97,11 @@ def parked_records_go_again(simulation):
             last = {entry.body.step: entry for entry in history if isinstance(entry.body, e.StepEvent)}
             for entry in (entry for entry in last.values() if isinstance(entry.body, e.StepParked)):
                 body = entry.body
-                is_its = (body.node, body.phase, body.waits_for) == (caller.node, caller.phase, caller.far_side)
+                is_its = (body.node, body.phase, body.waits_for) == (
+                    caller.node,
+                    caller.phase,
+                    caller.far_side,
+                )
                 if is_its and standing.opened_at <= entry.event.at < standing.changed_at:
                     yield f"the record of {name_of(entry)} stays after event {release.event.seq} of the far sides"
 
