@@ -15,7 +15,7 @@ def test_the_import_check_sees_a_relative_import_against_the_order(tmp_path):
         folder = tmp_path.joinpath(*package.split("."))
         folder.mkdir(parents=True)
         (folder / "__init__.py").touch()
-    for module in ("log/store", "service/store", "web/metrics"):
+    for module in ("log/store", "service/store", "web/metrics", "web/far_side_metrics"):
         (tmp_path / f"mulligan/{module}.py").touch()
     (tmp_path / "mulligan/web/console.py").write_text("from ..log.store import get\n")
     (tmp_path / "mulligan/core/rule.py").write_text("import time\nfrom ..log.store import put\n")

@@ -117,7 +117,7 @@ def a_summary():
         _set_held(story, True)
     _set_held(story, False)
     _answer(story, DONE, 90)
-    story.events = [event for event in story.events if not event.stream.startswith("command:")]
+    story.drop_answers()
     return story
 
 

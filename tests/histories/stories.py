@@ -50,7 +50,7 @@ def schedules_and_missed_runs():
     while not story.bodies(e.WorkflowSummarized):
         story.order(c.SetActive, active=not story.states["workflow:flow"].active)
     story.order(c.Deploy, revision=plan.revision)
-    story.events = [event for event in story.events if not event.stream.startswith("command:")]
+    story.drop_answers()
     return story
 
 

@@ -34,14 +34,8 @@ def probing_without_waiting_for_the_last_probe():
     return patch.object(Watch, "next_probe", and_forgetting_it)
 
 
-def dropping_a_held_step_without_a_word():
-    release = holds.release
-
-    def silently(decider, step, why):
-        if why != "dropped" or not step.attempts.count:
-            release(decider, step, why)
-
-    return patch.object(holds, "release", silently)
+def letting_a_held_step_go_on_without_a_word():
+    return patch.object(holds, "review", lambda decider, step, notice: None)
 
 
 def feeding_a_loop_whose_steps_are_held():
@@ -173,7 +167,7 @@ FAR_SIDE_BUGS = {
     not_listening_for_a_release: 10,
     letting_held_steps_through: 15,
     probing_without_waiting_for_the_last_probe: 15,
-    dropping_a_held_step_without_a_word: 15,
+    letting_a_held_step_go_on_without_a_word: 15,
     feeding_a_loop_whose_steps_are_held: 15,
     holding_a_step_that_has_somewhere_else_to_go: 15,
     excusing_a_write_in_doubt: 16,

@@ -21,7 +21,7 @@ SECONDS = 20
 
 def feed(name, concurrency):
     loop = {"nodeSlug": "for-each", "config": {"items": list(range(400)), "concurrency": concurrency}}
-    work = {"nodeSlug": "sim:work", "connection": "shop", "config": {"url": f"/{name}"}}
+    work = {"nodeSlug": "sim:work", "connection": "own", "config": {"url": f"/{name}"}}
     source = definition({"each": loop, "work": work}, "each.item > work", name)
     plan = compile_source(source, "flow.json", CATALOG).plan
     return [
@@ -36,8 +36,8 @@ def requests_under(**limits):
 
     async def scene(simulation):
         partition_of, deliver = simulation.broker.partition_of, simulation.operators.deliver
-        shop = connection("shop", "limited", SITES[0], **limits)
-        await deliver([c.DeployConnections(id="connect", connections=(shop,))])
+        own = connection("own", "limited", SITES[0], **limits)
+        await deliver([c.DeployConnections(id="connect", connections=(own,))])
         await asyncio.sleep(2)
         for kind, partition, concurrency in (("greedy", 0, 60), ("modest", 0, 6), ("far", 1, 6)):
             name = next(name for n in count() if partition_of(name := f"{kind}-{n}") == partition)
@@ -46,7 +46,9 @@ def requests_under(**limits):
 
     simulation = play(scene, hosts=2)
     since = simulation.far_side.ledger[-1].time - SECONDS
-    return [visit for visit in simulation.far_side.ledger if visit.time > since]
+    return [
+        visit for visit in simulation.far_side.ledger if visit.time > since and visit.connection == "own"
+    ]
 
 
 def smallest_share(visits):

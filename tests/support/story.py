@@ -100,6 +100,11 @@ class Story(MemoryDriver):
         self._sorted = len(self.events)
         return self._histories
 
+    def drop_answers(self):
+        """Those to commands, of which a long story has too many to record."""
+        self.events = [event for event in self.events if not event.stream.startswith("command:")]
+        self._histories, self._sorted = defaultdict(list), 0
+
     def moment(self, state, request):
         moment = super().moment(state, request)
         moment.random, moment.serving_since = 0.5, self.serving_since

@@ -30,7 +30,7 @@ def rates_hold(simulation):
                 if not world.is_untroubled(one.time, other.time):
                     break
                 if count > connection.per_second * (seconds + uneven_seconds):
-                    yield f"{connection.revision} got {count + 1} requests in {seconds:.2f} s from {one.time:.2f}"
+                    yield f"{connection.revision} got {count + 1} in {seconds:.2f} s from {one.time:.2f}"
                     return
 
 

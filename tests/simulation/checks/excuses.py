@@ -73,7 +73,7 @@ def steps_get_all_their_attempts(simulation):
                 case e.AttemptStarted():
                     retry = replay.plans[entry.event.revision].nodes[body.node].action.retry
                     if used[body.step] >= retry.max_attempts:
-                        yield f"{name_of(entry)} starts a step that has used its {retry.max_attempts} attempts"
+                        yield f"{name_of(entry)} goes past its {retry.max_attempts} attempts"
                 case e.AttemptFailed() | e.AttemptTimedOut() | e.AttemptCancelled():
                     used[body.step] += 1
                 case e.RetryScheduled():
@@ -81,7 +81,7 @@ def steps_get_all_their_attempts(simulation):
                 case e.RetryDeclined(why="exhausted") if "used up" in body.message:
                     retry = replay.plans[entry.event.revision].nodes[body.node].action.retry
                     if used[body.step] < retry.max_attempts:
-                        yield f"{name_of(entry)} gives up after {used[body.step]} of {retry.max_attempts} attempts"
+                        yield f"{name_of(entry)} gives up after {used[body.step]} of {retry.max_attempts}"
 
 
 def retry_after_binds_its_step(simulation):

@@ -103,7 +103,7 @@ def parked_records_go_again(simulation):
                     caller.far_side,
                 )
                 if is_its and standing.opened_at <= entry.event.at < standing.changed_at:
-                    yield f"the record of {name_of(entry)} stays after event {release.event.seq} of the far sides"
+                    yield f"the record of {name_of(entry)} stays after the release {release.event.seq}"
 
 
 def _complicates(entry):

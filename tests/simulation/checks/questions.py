@@ -56,4 +56,4 @@ def nothing_is_sent_after_its_deadline(simulation):
     for visit in simulation.far_side.requests:
         starts = deadlines.get((visit.kind, visit.process, visit.run, visit.step, visit.attempt), ())
         if (own := [at for time, at in starts if time <= visit.time]) and visit.clock >= own[-1]:
-            yield f"attempt {visit.attempt} of step {visit.step} of run {visit.run} sent a {visit.kind} too late"
+            yield f"attempt {visit.attempt} of step {visit.step} of run {visit.run} sent a late {visit.kind}"
