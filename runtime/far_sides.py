@@ -56,7 +56,7 @@ def far_side_of(attempt: Attempt, config: BaseModel) -> str | None:
         attempt.origin = connection.far_side
         return connection.far_side
     url = attempt.node_config.declared.far_side_for(config, attempt)
-    if url is None or (origin := _origin_of(url)) is None:
+    if url is None or (origin := _origin_of(_head(url))) is None:
         return None
     attempt.origin, scrubber = origin, attempt.keyring.scrubber
     if not scrubber.may_find(url) and "@" not in url:
@@ -64,6 +64,11 @@ def far_side_of(attempt: Attempt, config: BaseModel) -> str | None:
     # As in messages, the host is no secret where a password stands beside it.
     shown, host = scrubber.prose(_PASSWORD.sub(r"\1@", url)), urlsplit(url.strip()).netloc.rpartition("@")[2]
     return origin if host in shown else _alias(origin, attempt.reader.quick)
+
+
+def _head(url: str) -> str:
+    """Without its path, which is seldom the same twice."""
+    return "/".join(url.split("/", 3)[:3])
 
 
 def _alias(origin: str, quick: bool) -> str:

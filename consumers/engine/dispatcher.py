@@ -126,9 +126,9 @@ class Dispatcher:
         attempt.task = None
         self._begin([attempt])
 
-    async def _begin_once_informed(self, attempts: Sequence[Attempt]) -> None:
+    async def _once_informed(self, go_on: Callable[..., None], attempts: Sequence[Attempt]) -> None:
         await self._admission.informed()
-        self._begin([attempt for attempt in attempts if attempt.live], informed=True)
+        go_on([attempt for attempt in attempts if attempt.live], informed=True)
 
     def _begin(self, attempts: Sequence[Attempt], *, informed: bool = False) -> None:
         free, uninformed = [], []
@@ -149,16 +149,20 @@ class Dispatcher:
             else:
                 self.gate.join(attempt)
         if uninformed:
-            self._background.spawn(self._begin_once_informed(uninformed))
-        self._record_starts(free + self.gate.admit())
+            self._background.spawn(self._once_informed(self._begin, uninformed))
+        self._record_starts(free + self.gate.admit(), informed=informed)
 
     def _connect(self, attempt: Attempt) -> None:
         self.launcher.approach(attempt, self.gate.join)
 
-    def _record_starts(self, attempts: Sequence[Attempt]) -> None:
+    def _record_starts(self, attempts: Sequence[Attempt], *, informed: bool = False) -> None:
+        # A hold may have begun while they connected, or stood in line.
+        calling = [] if informed else [each for each in attempts if each.visit and each.outcome is None]
+        if calling and not self._admission.is_informed:
+            self._background.spawn(self._once_informed(self._record_starts, calling))
+            attempts = [each for each in attempts if each not in calling]
         if not attempts:
             return
-        # A hold or a pause may have begun while they were prepared, or stood in line.
         starting = [each for each in attempts if each.visit is None or self._admission.still_goes(each)]
         if self._descendants.cancelled:
             startable = self.backlog.startable

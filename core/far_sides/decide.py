@@ -98,7 +98,8 @@ class _Decider:
             return
         if caller.far_side not in self.state.outages:
             outage = derived_id("outage", caller.far_side, self.state.seq)
-            self.record(e.OutageBegan(outage, caller.far_side, standing.since, caller))
+            began_at = max(standing.since, standing.opened_at)  # a holding may go on after its outage
+            self.record(e.OutageBegan(outage, caller.far_side, began_at, caller))
         self._judge(standing)
 
     def _judge(self, standing: e.Standing) -> None:
@@ -114,9 +115,10 @@ class _Decider:
     # With time
 
     def end_outages(self) -> None:
-        for far_side in list(self.state.outages):
-            if len(self.decision.events) < _ENDINGS_PER_DECISION:
-                self._end_if_due(far_side)
+        now = self.moment.now
+        due = [far_side for far_side, outage in self.state.outages.items() if outage.ends_at <= now]
+        for far_side in due[:_ENDINGS_PER_DECISION]:
+            self._end_if_due(far_side)
         if self.state.outages:
             due_at = min(outage.ends_at for outage in self.state.outages.values())
             self.decision.effects.append(Timer(due_at, Wake()))

@@ -43,8 +43,8 @@ class Lines:
         line.set_limits(visit.ready.per_second, None)
         return line
 
-    def hear(self, now: Instant) -> None:
-        for line in self:
+    def hear_of(self, name: str, now: Instant) -> None:
+        if line := self._lines.get(name):
             self._bring_up_to_date(line)
             self._agenda.look(line, now)
 

@@ -3,7 +3,7 @@
 1. A row of unavailable attempts holds a node. On a connection, so does one step that is out of attempts.
 2. While it is held, one step at a time probes. An unavailable attempt is then excused, if that is harmless.
 3. An answer releases it: first the records that were parked, then the held steps, faster and faster.
-4. When it has been held for too long, its steps fail at once, but for the probes.
+4. When it has been held for too long, its steps fail at once, but for those that come while a probe is due.
 """
 
 from dataclasses import replace
@@ -33,17 +33,20 @@ class Outages:
 
     def hold(self, watch: Watch, visit: Visit, now: Instant) -> Fail | None:
         """Or give the failure that it has instead."""
-        watch.visited_at, watch.last = now, visit
         self._agenda.look(watch, now)
-        if self._has_given_up(watch, now) and (watch.held or not self._probes_with_steps(watch, now)):
+        if self._has_given_up(watch, now):
+            watch.note(visit, now)
             return far_side_down(watch.caller.far_side, self._known.max_hold_seconds(watch.caller))
         watch.add(visit, now)
         self._agenda.requests.append(visit.held_for("outage"))
         return None
 
     def _has_given_up(self, watch: Watch, now: Instant) -> bool:
-        at = watch.gives_up_at(self._known.max_hold_seconds(watch.caller))
-        return at is not None and now >= at
+        return watch.is_known_down(now) and now >= self._gives_up_at(watch)
+
+    def _gives_up_at(self, watch: Watch) -> Instant:
+        assert watch.standing is not None
+        return after(watch.standing.since, self._known.max_hold_seconds(watch.caller))
 
     # Endings
 
@@ -56,7 +59,7 @@ class Outages:
         if not visit.waits_out:
             return False
         watch = watch or self.watches.setdefault(caller, Watch(caller))
-        watch.visited_at, watch.last = now, visit
+        watch.note(visit, now)
         if visit.went_at < watch.turned_at:
             return True  # it went before the node was released
         if (asked_about := self._asked_about(caller)) and asked_about.row:
@@ -82,7 +85,7 @@ class Outages:
         watch.is_still_down(now)
         if watch.probing is visit:
             watch.probing = None
-            watch.plan_probe(now, self._has_given_up(watch, now))
+            watch.plan_probe(now)
         self._agenda.look(watch, now)
 
     def answered(self, visit: Visit, caller: Caller, now: Instant) -> None:
@@ -95,13 +98,16 @@ class Outages:
         watch.proven, watch.on_trial = not watch.is_held, False
 
     def probed(self, probe: Visit, is_back: bool, now: Instant) -> None:
-        """The connection's own probe speaks for all nodes that are held on it."""
+        """The connection's own probe speaks for all nodes that are held on it, until it has misled one."""
         for watch in [each for each in self.watches.values() if each.probing is probe]:
-            if is_back:
+            if not is_back:
+                self._still_down(watch, probe, now)
+            elif watch.was_misled:
+                watch.probing, watch.vouched = None, True
+                self._agenda.look(watch, now)
+            else:
                 self._release(watch, now)
                 watch.on_trial = True
-            else:
-                self._still_down(watch, probe, now)
 
     def left(self, probe: Visit, caller: Caller, now: Instant) -> None:
         """A probe that has told nothing is soon followed by another."""
@@ -133,19 +139,21 @@ class Outages:
         self._agenda.look(watch, now)
 
     def hear(self, now: Instant) -> None:
+        """Anything may have changed."""
         for outage in self._known.outages.values():
-            for standing in outage.standings.values():
-                if standing.caller in self.watches or is_held(standing, now):
-                    self._hear_of(
-                        self.watches.setdefault(standing.caller, Watch(standing.caller)), standing, now
-                    )
+            for caller in outage.standings:
+                self.hear_of(caller, now)
         for caller, watch in self.watches.items():
             connection = self._known.connection_of(caller)
             if watch.is_held and connection and connection.far_side != caller.far_side:
                 self._release(watch, now)  # its steps go elsewhere now
             self._agenda.look(watch, now)
 
-    def _hear_of(self, watch: Watch, standing: Standing, now: Instant) -> None:
+    def hear_of(self, caller: Caller, now: Instant) -> None:
+        standing = self._known.standing(caller)
+        if standing is None or not (caller in self.watches or is_held(standing, now)):
+            return
+        self._agenda.look(watch := self.watches.setdefault(caller, Watch(caller)), now)
         if watch.standing is not None and watch.standing.changed_at >= standing.changed_at:
             watch.report_at = None if watch.standing.changed_at == standing.changed_at else watch.report_at
             return
@@ -170,17 +178,16 @@ class Outages:
             del self.watches[watch.caller]
             watch.standing = None
         elif standing.held and not self._known.is_in_maintenance(watch.caller):
-            looks += self._probe(watch, now), ends_at(standing)
-            looks.append(watch.gives_up_at(self._known.max_hold_seconds(watch.caller)))
             if self._has_given_up(watch, now):
                 self._agenda.requests += map(Again, in_order(watch.take_held()))
+            looks += self._probe(watch, now), ends_at(standing), self._gives_up_at(watch)
         self._agenda.look(
             watch, min((at for at in (*looks, watch.report_at) if at and at > now), default=None)
         )
 
     def _probes_with_steps(self, watch: Watch, now: Instant) -> bool:
         connection = self._known.connection_of(watch.caller)
-        return watch.probe_is_due(now) and not (connection and connection.probe)
+        return watch.probe_is_due(now) and (watch.vouched or not (connection and connection.probe))
 
     def _probe(self, watch: Watch, now: Instant) -> Instant | None:
         """Send one if it is due, and say when to look again."""
@@ -203,7 +210,7 @@ class Outages:
             return
         probe = replace(watch.last, probe=True, in_place=True, went_at=0, at_work=False)
         for caller, each in self.watches.items():
-            if each.is_held and caller.connection == watch.caller.connection:
+            if each.is_held and not each.vouched and caller.connection == watch.caller.connection:
                 each.probing = probe
 
     def sweep(self, now: Instant) -> None:

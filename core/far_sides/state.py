@@ -27,11 +27,12 @@ def ends_at(standing: e.Standing) -> Instant:
 class OpenOutage:
     id: str
     began_at: Instant
+    ends_at: Instant
     standings: dict[e.Caller, e.Standing] = field(default_factory=dict)
 
-    @property
-    def ends_at(self) -> Instant:
-        return max(map(ends_at, self.standings.values()), default=self.began_at)
+    def add(self, standing: e.Standing) -> None:
+        self.standings[standing.caller] = standing
+        self.ends_at = max(map(ends_at, self.standings.values()))
 
 
 @dataclass(slots=True)
@@ -76,10 +77,9 @@ def apply(state: FarSides, event: e.Event) -> FarSides:
             state.connections[body.definition.name] = body.definition
             state.changed[body.definition.name] = event.seq
         case e.OutageBegan():
-            state.outages[body.far_side] = OpenOutage(body.outage, body.began_at)
+            state.outages[body.far_side] = OpenOutage(body.outage, body.began_at, body.began_at)
         case e.NodeJudged():
-            caller = body.standing.caller
-            state.outages[caller.far_side].standings[caller] = body.standing
+            state.outages[body.standing.caller.far_side].add(body.standing)
         case e.OutageEnded():
             del state.outages[body.far_side]
         case e.PaceSlowed():
@@ -95,8 +95,12 @@ def apply(state: FarSides, event: e.Event) -> FarSides:
             state.connections = {each.name: each for each in body.connections}
             state.paces = {each.name: each for each in body.paces}
             state.maintenance = {each.name: each for each in body.maintenance}
-            state.outages = {
-                each.far_side: OpenOutage(each.id, each.began_at, {s.caller: s for s in each.standings})
-                for each in body.outages
-            }
+            state.outages = {each.far_side: _restored(each) for each in body.outages}
     return state
+
+
+def _restored(summarized: e.Outage) -> OpenOutage:
+    outage = OpenOutage(summarized.id, summarized.began_at, summarized.began_at)
+    for standing in summarized.standings:
+        outage.add(standing)
+    return outage

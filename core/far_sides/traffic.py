@@ -8,6 +8,7 @@ has come, and carries out the requests.
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 
+from .. import events as e
 from ..attempts import Fail, Outcome, TimedOut
 from ..clock import Instant, after
 from ..events import Caller, Event
@@ -20,6 +21,7 @@ from .state import FarSides, apply
 from .visits import Again, Request, StepKey, Visit, in_order
 
 _SWEEP_SECONDS = 60.0
+_ABOUT_ANYTHING = e.ConnectionDeployed, e.HoldPlaced, e.HoldLifted, e.FarSidesSummarized
 
 
 class Traffic:
@@ -106,9 +108,22 @@ class Traffic:
     # What the stream says
 
     def hear(self, events: Iterable[Event], now: Instant) -> None:
+        bodies = []
         for event in events:
             apply(self.known, event)
-        self.lines.hear(now)
+            bodies.append(event.body)
+        if any(isinstance(body, _ABOUT_ANYTHING) for body in bodies):
+            self._hear_all(now)
+            return
+        for body in bodies:  # these are many when many far sides are in trouble
+            if isinstance(body, e.NodeJudged):
+                self._outages.hear_of(body.standing.caller, now)
+            elif isinstance(body, e.PaceSlowed):
+                self.lines.hear_of(body.pace.name, now)
+
+    def _hear_all(self, now: Instant) -> None:
+        for line in self.lines:
+            self.lines.hear_of(line.name, now)
         self._outages.hear(now)
         for visit in in_order(self._take_for_maintenance()):
             caller, held, visit.probe = _caller(visit), visit.step.held, False

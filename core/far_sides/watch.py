@@ -32,11 +32,12 @@ class Watch:
     row: deque[_Failed] = field(default_factory=lambda: deque(maxlen=FAILURES_IN_A_ROW))
     turned_at: Instant = 0  # when it was last held or released
     visited_at: Instant = 0
-    last: Visit | None = None
+    last: Visit | None = None  # on a connection, whose probe borrows its workflow
     probing: Visit | None = None
     probe_at: Instant = 0
     widened: bool = False  # for the probe that is due
-    confirmed: bool = False  # this engine has seen for itself that the far side is down
+    vouched: bool = False  # the connection's probe has been answered, and a step is to confirm that
+    down_at: Instant | None = None  # when this engine last saw for itself that the far side is down
     proven: bool = False  # a step has been answered since it was last held
     on_trial: bool = False  # it was released on the word of the connection's probe alone
     report_at: Instant | None = None  # while the stream does not show its standing
@@ -45,8 +46,18 @@ class Watch:
     def is_held(self) -> bool:
         return self.standing is not None and self.standing.held
 
+    @property
+    def was_misled(self) -> bool:
+        """Whether the connection's probe has been answered in this holding, and the steps were not."""
+        return self.standing is not None and self.standing.since < self.standing.opened_at
+
+    def note(self, visit: Visit, now: Instant) -> None:
+        self.visited_at, self.last = now, visit if self.caller.connection else None
+
     def count_failure(self, visit: Visit, now: Instant) -> bool:
         """Whether that makes a row."""
+        if not self.row and visit.went_at >= after(self.turned_at, CALM_SECONDS):
+            self.on_trial = False
         self.row.append(_Failed(visit.key, visit.went_at, now))
         return len(self.row) == FAILURES_IN_A_ROW and len({each.step for each in self.row}) > 1
 
@@ -56,12 +67,10 @@ class Watch:
 
     def begin(self, now: Instant) -> None:
         """After a false all-clear it is the same holding, or steps could wait for ever."""
-        since, opened_at, before = now, self.row[0].ended_at, self.standing
-        if before and self.on_trial and now < after(before.changed_at, CALM_SECONDS):
-            since = before.since
-        self.stand(Standing(self.caller, True, now, since, opened_at), now)
-        self.confirmed = True
-        self.plan_probe(now, False)
+        since = self.standing.since if self.standing and self.on_trial else now
+        self.stand(Standing(self.caller, True, now, since, self.row[0].ended_at), now)
+        self.down_at = now
+        self.plan_probe(now)
 
     def stand(self, standing: Standing, now: Instant) -> None:
         """Take a new standing of its own, which is then to be reported."""
@@ -72,30 +81,28 @@ class Watch:
     def adopt(self, standing: Standing, now: Instant) -> None:
         if standing.held != self.is_held:
             self.turned_at = self.probe_at = now
-            self.probing = None
-            self.confirmed = self.proven = self.on_trial = self.widened = False
+            self.probing = self.down_at = None
+            self.vouched = self.proven = self.on_trial = self.widened = False
             self.row.clear()
         self.standing, self.report_at = standing, None
 
     def is_still_down(self, now: Instant) -> None:
         assert self.standing is not None
-        self.confirmed = True
+        self.down_at = now
         if now >= after(self.standing.changed_at, CALM_SECONDS):
             self.stand(replace(self.standing, changed_at=now), now)
 
-    def gives_up_at(self, max_hold_seconds: float) -> Instant | None:
-        """An engine that has just come to the outage looks first, however long that has lasted."""
-        return after(self.standing.since, max_hold_seconds) if self.standing and self.confirmed else None
+    def is_known_down(self, now: Instant) -> bool:
+        """No step fails on older knowledge, or on another engine's. It waits for the probe."""
+        return self.down_at is not None and now < after(self.down_at, _LONGEST_INTERVAL_SECONDS)
 
     # Probes
 
-    def plan_probe(self, now: Instant, has_given_up: bool) -> None:
+    def plan_probe(self, now: Instant) -> None:
         """After 1, 2, 4 seconds and so on, as each interval is as long as all before it and one more."""
         assert self.standing is not None
-        seconds = (
-            _LONGEST_INTERVAL_SECONDS if has_given_up else 1 + max(0, now - self.standing.since) / SECOND
-        )
-        self.probe_at, self.widened = after(now, min(seconds, _LONGEST_INTERVAL_SECONDS)), False
+        seconds = min(1 + max(0, now - self.standing.since) / SECOND, _LONGEST_INTERVAL_SECONDS)
+        self.probe_at, self.widened, self.vouched = after(now, seconds), False, False
 
     def probe_is_due(self, now: Instant) -> bool:
         return self.probing is None and now >= self.probe_at
@@ -105,6 +112,7 @@ class Watch:
 
     def add(self, visit: Visit, now: Instant) -> None:
         self.held[visit.key], visit.probe = visit, False
+        self.note(visit, now)
         if self.widened and self.is_untried(visit):
             self.probe_at = now
 

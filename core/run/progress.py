@@ -3,7 +3,7 @@
 from .. import events as e
 from ..graph import merges_after_success
 from ..values import Elements, Fields, literal
-from . import ending, failures, holds, steps
+from . import ending, failures, holds, questions, steps
 from .decider import Decider
 from .resume import corrections, given_up, reopening
 from .state import Frame, Loop, Run, Step
@@ -61,6 +61,8 @@ def _halt(decider: Decider, step: Step) -> None:
     """The run is stopping. A step that never began stays as it is, for a resume to start."""
     if step.awaits == "child":
         steps.call_child(decider, step)
+    elif step.asks and questions.is_put_off(decider, step):
+        steps.cancel(decider, step)
     elif step.asks:
         holds.release(decider, step, "goes-on")
         _attend(decider, step)

@@ -11,10 +11,22 @@ from .. import events as e
 from ..attempts import LOST, Answer, Fail, Outcome, TimedOut, timed_out
 from ..clock import SECOND, after
 from ..decision import Execute, StartAttempt
+from ..failure import RETRIED_BY_DEFAULT
 from ..policy import reason_not_to_retry
 from . import failures, steps
 from .decider import Decider
 from .state import Step
+from .step_state import Ready
+
+_PATIENCE_SECONDS = 60.0
+"""How long a run that is stopping waits to ask once more."""
+
+
+def is_put_off(decider: Decider, step: Step) -> bool:
+    """Whether its question has failed, and the next is too far ahead for a run that is stopping."""
+    has_failed = step.question is not None and step.question.error is not None
+    due_at = step.state.due_at if type(step.state) is Ready else None
+    return has_failed and due_at is not None and due_at > after(decider.moment.now, _PATIENCE_SECONDS)
 
 
 def is_unanswered(step: Step) -> bool:
@@ -69,5 +81,6 @@ def _go_on_without_doubt(decider: Decider, step: Step) -> None:
     if decider.run.stop is not None and step.phase == "main" and error.kind == "stopped":
         steps.cancel(decider, step)
     else:
-        kind = error.kind if step.action.retry.stated and error.kind != "stopped" else "unexpected"
+        names_kinds = step.action.retry.retry_on != RETRIED_BY_DEFAULT
+        kind = error.kind if names_kinds and error.kind != "stopped" else "unexpected"
         failures.after_failure(decider, step, Fail(replace(error, kind=kind)))

@@ -8,9 +8,9 @@ as `MOVES` says. The only other moves are those of `commit`, which closes what i
 A step that is held stays `Ready`. One that asks about a write in doubt goes round the same states once more.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from .. import events as e
 from ..clock import Instant
@@ -106,6 +106,14 @@ MOVES: dict[type[e.StepEvent], StepState | Callable[[Any], StepState]] = {
 }
 
 
+class View(NamedTuple):
+    """What an attempt sees of its bundle."""
+
+    input: Value
+    item: Value | None
+    nodes: Mapping[str, Value]
+
+
 @dataclass(slots=True)
 class Attempts:
     """A step's attempts come in sets, each with its own retries. A resume, a page or a poll begins one."""
@@ -125,7 +133,9 @@ class Attempts:
     config: Value | None = None
     revision: str = ""
     writer: int = 0
-    deadline: Instant = 0  # of the last attempt alone
+    # Of the last attempt alone:
+    deadline: Instant = 0
+    view: View | None = None  # for its question, as a correction may come in between
     overruled: bool = False  # it ran once, whatever its plan says
 
     def begin_set(self) -> None:

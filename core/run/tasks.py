@@ -7,7 +7,7 @@ from ..events import UndoneKey
 from ..plan import Plan
 from ..values import Value
 from .state import Run, Step
-from .step_state import FAILING
+from .step_state import FAILING, View
 
 
 class _Outputs(Mapping[str, Value]):
@@ -36,12 +36,18 @@ class _Outputs(Mapping[str, Value]):
         return sum(1 for _ in self)
 
 
+def view_of(step: Step) -> View:
+    """As it is now, whatever is corrected later."""
+    return View(step.input, step.frame.item, dict(_Outputs(step)))
+
+
 def task_for(run: Run, step: Step) -> Task:
     """The step's next attempt. For a step that is `failing`, `error` is its own failure."""
     frame, start = step.frame, run.start
     label, question = None, step.action.reconcile if step.asks else None
     if frame.label is None and step.phase == "main" and not question:
         label = frame.loop.step.node.bundle_label if frame.loop else run.plan.label
+    own_input, item, nodes = (question and step.attempts.view) or (step.input, frame.item, _Outputs(step))
     return Task(
         run.id,
         step.id,
@@ -49,10 +55,10 @@ def task_for(run: Run, step: Step) -> Task:
         step.attempts.count + 1,
         plan_of(run, step),
         question.action if question else step.action,
-        step.input,
-        frame.item,
+        own_input,
+        item,
         frame.bundle[-1] if frame.bundle else None,
-        _Outputs(step),
+        nodes,
         step.error if step.state is FAILING else step.origin.error if step.origin else None,
         start.payload,
         start.vars,

@@ -26,7 +26,9 @@ BUSY = Fail(Failure("rate-limit", "BUSY", "too many", "none"), retry_after_secon
 
 
 class World(Story):
-    """`answer` is given the seconds since the start and the step, and its outcome comes 50 ms later."""
+    """`answer` is given the seconds since the start and the step, and its outcome comes a little later."""
+
+    answer_seconds = 0.05
 
     def __init__(self, answer):
         super().__init__()
@@ -41,7 +43,9 @@ class World(Story):
         outcome = self.answer(self.seconds, step)
         self.requests.append((self.seconds, stream, step.frame.bundle, outcome))
         self.peak = max(self.peak, len(self.executing))
-        self.clock.at((after(self.now, 0.05), 0), partial(self.end, stream, effect.step, outcome))
+        self.clock.at(
+            (after(self.now, self.answer_seconds), 0), partial(self.end, stream, effect.step, outcome)
+        )
 
     def connect(self, **keys):
         shop = Connection("shop", "1", "https://shop", '{"url": "https://shop"}', **keys)
@@ -59,7 +63,7 @@ class World(Story):
 
 
 def down_for(seconds):
-    return lambda now, step: DOWN if now < seconds else OK
+    return lambda now, step=None: DOWN if now < seconds else OK
 
 
 def allowing(per_second):
@@ -172,18 +176,70 @@ def test_a_restart_keeps_the_hold_and_probes_before_it_gives_up():
     assert (world.run("flow").status, len(world.bodies(e.OutageBegan))) == ("succeeded", 1)
 
 
-def test_a_probe_that_says_yes_while_the_steps_fail_does_not_keep_them_for_ever():
-    world = World(down_for(10_000))
-    world.connect(probe=Action("test:work"), max_hold_seconds=100)
+class Probing(World):
+    """Its connection has a probe, which gets what `health` gives for the seconds since the start."""
 
-    async def healthy(visit, connection):
-        world.traffic.probed(visit, OK)
+    def __init__(self, answer, health, **keys):
+        super().__init__(answer)
+        self.health = health
+        self.connect(probe=Action("test:work"), **keys)
 
-    world.probe = healthy
-    run = world.feed(1, connection="shop")
-    world.wait(200)
-    assert [step.error.code for step in run.records.values()] == ["FAR_SIDE_DOWN"]
+    def probe(self, visit, connection):
+        self.clock.at(
+            (after(self.now, 0.05), 0), partial(self.traffic.probed, visit, self.health(self.seconds))
+        )
+
+    def lone_step(self, run):
+        return self.start(self.record(definition({"send": {"connection": "shop"}})), run=run)
+
+
+@pytest.mark.parametrize("answer_seconds", [0.05, 61])
+def test_a_probe_that_says_yes_while_the_steps_fail_does_not_keep_them_for_ever(answer_seconds):
+    world = Probing(down_for(10_000), down_for(0), max_hold_seconds=300)
+    world.answer_seconds = answer_seconds
+    run = world.lone_step("run")
+    world.wait(600)
+    assert run.error.code == "FAR_SIDE_DOWN"
     assert 5 < len(world.times()) < 20
+    assert len(world.bodies(e.OutageBegan)) == (1 if answer_seconds < 60 else 2)
+
+
+def test_after_a_false_all_clear_a_step_probes_only_when_the_connections_probe_is_answered():
+    world = Probing(down_for(500), lambda now: DOWN if 3 < now < 500 else OK)
+    run = world.feed(40, connection="shop", nodeSlug="test:once", concurrency=1)
+    world.wait(700)
+    assert [seconds for seconds in world.times() if 3.1 < seconds < 500] == []
+    assert len(world.times(OK)) == 40 - len(run.records) > 35
+
+
+def test_no_step_fails_on_a_verdict_that_is_older_than_a_minute():
+    world = Probing(down_for(4200), down_for(4200), max_hold_seconds=300)
+    first = world.lone_step("first")
+    world.wait(6500)
+    later = world.lone_step("later")
+    world.wait(1)
+    assert (first.error.code, later.status) == ("FAR_SIDE_DOWN", "succeeded")
+
+
+@pytest.mark.parametrize("on_error", ["fail", "ignore"])
+def test_the_steps_beside_a_probe_wait_for_it_though_their_node_has_given_up(on_error):
+    world = World(down_for(3700))
+    first = world.feed(20, onError=on_error)
+    world.wait(3720)
+    later = world.start(first.plan, run="later")
+    world.wait(10)
+    assert first.finished
+    assert (later.status, later.handled_errors, len(world.times(OK))) == ("succeeded", 0, 20)
+
+
+def test_a_step_in_line_is_probed_for_when_another_engine_has_held_its_node():
+    world = Probing(down_for(0), down_for(0), per_second=0.2)
+    _, waiting = world.lone_step("first"), world.lone_step("waiting")
+    world.wait(1)
+    caller = e.Caller("https://shop", "shop", "flow", "send", "main", False)
+    world.give(c.ReportNode(standing=e.Standing(caller, True, world.now, world.now, world.now)))
+    world.wait(20)
+    assert (waiting.status, len(world.bodies(e.StepHeld, "waiting"))) == ("succeeded", 1)
 
 
 @pytest.mark.parametrize("concurrency", [1, 2, 8])

@@ -2,7 +2,9 @@
 
 import signal
 
+from mulligan.nodes.builtin.http.connections import CONNECTIONS_PER_ORIGIN
 from tests.far_sides.definitions import connection, deploy, feed, rows_of, workflow, write
+from tests.far_sides.warehouse import Warehouse
 from tests.far_sides.watching import delivered, held_outage, outages_at, start
 from tests.support.api import HOOK_SECRET, bearer
 from tests.support.command import eventually
@@ -136,3 +138,19 @@ def test_a_sync_caller_and_an_error_route_do_not_wait_while_other_work_is_held(a
     assert api.events(answer.json()["id"], "StepHeld") == api.events(routed["id"], "StepHeld") == []
     warehouse.comes_back()
     assert delivered(api, held, warehouse) == ["held"]
+
+
+def test_a_hold_takes_the_writes_that_were_waiting_for_a_connection(isolated, serve):
+    api, rows = serve(isolated), rows_of("row", CONNECTIONS_PER_ORIGIN + 10)
+    with Warehouse() as warehouse:
+        warehouse.answers.clear()
+        run = start(api, feed("feed", write(warehouse, "POST"), rows, at_once=len(rows)))
+        eventually(lambda: len(warehouse.arrivals) == CONNECTIONS_PER_ORIGIN, "all connections to be busy")
+
+        isolated.json("hold", warehouse.url)
+        warehouse.answers.set()
+
+        eventually(lambda: len(api.events(run, "StepHeld")) == 10, "the rest to be held")
+        assert len(warehouse.arrivals) == CONNECTIONS_PER_ORIGIN
+        isolated.json("release", warehouse.url)
+        assert delivered(api, run, warehouse) == sorted(rows)

@@ -299,6 +299,12 @@ async def test_a_redirected_post_is_neither_repeated_nor_a_success(server, statu
     assert not server.requests("/login")
 
 
+@pytest.mark.parametrize("status", [429, 404])
+async def test_a_refusal_after_a_redirect_does_not_show_that_nothing_happened(server, status):
+    url = server.route("/charge", Reply(303, headers={"Location": server.route("/receipt", Reply(status))}))
+    assert verdict(await request(url))[1:] == (f"HTTP_{status}", "unknown")
+
+
 async def test_a_circle_of_redirects_ends(server):
     result = await request(server.route("/a", Reply(302, headers={"Location": "/a"})))
     assert result.error.code == "TOO_MANY_REDIRECTS"

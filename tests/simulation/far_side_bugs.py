@@ -78,7 +78,7 @@ def excusing_a_rate_limit_that_lets_nothing_through():
 
 
 def giving_up_at_the_first_probe():
-    return patch.object(Outages, "_has_given_up", lambda outages, watch, now: watch.confirmed)
+    return patch.object(Outages, "_has_given_up", lambda outages, watch, now: watch.is_known_down(now))
 
 
 def holding_an_origin_but_not_its_connections():

@@ -46,9 +46,7 @@ def requests_under(**limits):
 
     simulation = play(scene, hosts=2)
     since = simulation.far_side.ledger[-1].time - SECONDS
-    return [
-        visit for visit in simulation.far_side.ledger if visit.time > since and visit.connection == "own"
-    ]
+    return [visit for visit in simulation.far_side.ledger if visit.time > since and visit.connection == "own"]
 
 
 def smallest_share(visits):

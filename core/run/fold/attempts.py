@@ -7,7 +7,7 @@ from ...clock import after
 from ...values import Value
 from .. import tree
 from ..state import Child, Run, Step
-from ..tasks import plan_of
+from ..tasks import plan_of, view_of
 from .phases import settled
 from .registry import step_event
 
@@ -23,6 +23,7 @@ def _attempt_started(run: Run, step: Step, body: e.AttemptStarted, event: e.Even
     attempts.began_at, attempts.config = event.at, body.config
     attempts.far_side, attempts.probe = body.far_side, body.probe
     attempts.deadline = after(event.at, body.timeout_seconds)
+    attempts.view = view_of(step) if step.action.reconcile else None
     if body.idempotency_key not in (None, step.effect.key):
         step.effect.key, step.effect.key_revision = body.idempotency_key, run.plan.revision
     if body.label is not None:
@@ -35,7 +36,7 @@ def _attempt_succeeded(run: Run, step: Step, body: e.AttemptSucceeded, event: e.
 
 
 def succeeded(run: Run, step: Step, port: str | None, output: Value | None) -> None:
-    step.error = None
+    step.error = step.attempts.view = None
     if step.phase != "main":
         settled(run, step)
         return

@@ -8,7 +8,7 @@ from .. import tree
 from ..fold.phases import settled
 from ..fold.registry import run_event, step_event
 from ..state import Deferred, Frame, GivenUp, Run, Step
-from ..step_state import DISCARDED, DROPPED, IGNORED, READY, WAITING
+from ..step_state import DISCARDED, DROPPED, IGNORED, READY, WAITING, Ready
 from .scope import Scope
 
 # Reopening a step
@@ -46,6 +46,7 @@ def _step_reopened(run: Run, step: Step, body: e.StepReopened, event: e.Event) -
         del run.ledger.settling[step.id]  # it goes behind the one that has begun
     if body.item is not None:
         _replace_item(step, body.item, event.seq)
+        _prepare_anew(run, step.frame)
     if body.input is not None:
         step.input = body.input
     if body.restart and step.loop is not None:
@@ -163,6 +164,16 @@ def _replace_item(step: Step, item: Value, seq: int) -> None:
     frame.item = item
     for record in filter(None, (other.record for other in frame.recorded)):
         record.changed_seq = seq
+
+
+def _prepare_anew(run: Run, frame: Frame) -> None:
+    """A step that an engine has got ready with the old data is not to start with it."""
+    for step in list(frame.open.values()):
+        if type(step.state) is Ready:
+            tree.move(run, step, step.state)
+    for loop in frame.loops:
+        for inner in loop.frames.values():
+            _prepare_anew(run, inner)
 
 
 @step_event(e.EditDeferred)

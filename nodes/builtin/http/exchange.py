@@ -26,6 +26,8 @@ _DEFAULT_HEADERS = {"accept": "*/*", "accept-encoding": "gzip", "user-agent": US
 _HARMLESS_HEADERS = {*_DEFAULT_HEADERS, "accept-language", "content-type", "range"}
 
 Reader = Callable[[httpx.Response], Awaitable[dict[str, Any]]]
+Redirect = tuple[httpx.URL, bool]
+"""Where to ask next, and whether with the same body."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,16 +58,15 @@ class Exchange:
         if self._base:
             keep_below(self._base, url)
         content = content or await content_of(config, {}, None)
-        for _ in range(MAX_REDIRECTS + 1):
+        for redirects in range(MAX_REDIRECTS + 1):
             try:
-                answer = await self._send_to(url, content, read)
+                answer = await self._send_authorized(url, content, read)
             except NodeError as error:
+                if redirects:  # the request that was redirected may have had its effect
+                    error.effect = "unknown"
                 if not shares_credentials(self.url, url):
                     error.far_side = error.far_side or shown(url)
-                    raise
-                if error.code != "HTTP_401" or not self._token:
-                    raise
-                answer = await self._send_to(url, content, read, refused=self._token)
+                raise
             if isinstance(answer, Answer):
                 return answer
             url, keeps_body = answer
@@ -86,10 +87,18 @@ class Exchange:
             message = f"{self._config.method} {shown(self.url)} was redirected, but {error.message}"
             raise NodeError("config", error.code, message, effect="unknown") from None
 
+    async def _send_authorized(self, url: httpx.URL, content: Content, read: Reader) -> Answer | Redirect:
+        """A token that is refused is renewed once."""
+        try:
+            return await self._send_to(url, content, read)
+        except NodeError as error:
+            if error.code != "HTTP_401" or not self._token or not shares_credentials(self.url, url):
+                raise
+        return await self._send_to(url, content, read, refused=self._token)
+
     async def _send_to(
         self, url: httpx.URL, content: Content, read: Reader, refused: str | None = None
-    ) -> Answer | tuple[httpx.URL, bool]:
-        """The answer, or where to ask next and whether with the same body."""
+    ) -> Answer | Redirect:
         headers = await self._headers_for(url, refused)
         if content.media_type and ("content-type" not in headers or "boundary=" in content.media_type):
             headers["content-type"] = content.media_type
