@@ -177,7 +177,9 @@ class Outages:
         if standing.held and not (is_held(standing, now) or watch.held or watch.probing):
             del self.watches[watch.caller]
             watch.standing = None
-        elif standing.held and not self._known.is_in_maintenance(watch.caller):
+        elif standing.held and self._known.is_in_maintenance(watch.caller):
+            looks.append(ends_at(standing))
+        elif standing.held:
             if self._has_given_up(watch, now):
                 self._agenda.requests += map(Again, in_order(watch.take_held()))
             looks += self._probe(watch, now), ends_at(standing), self._gives_up_at(watch)

@@ -167,6 +167,18 @@ def test_an_outage_with_no_traffic_ends_after_an_hour_and_holds_nothing_more():
     assert not world.bodies(e.StepHeld, "later")
 
 
+@pytest.mark.parametrize("hold_seconds", [3000, 8000])
+def test_the_time_of_an_operators_hold_does_not_count_toward_giving_up(hold_seconds):
+    world = World(down_for(hold_seconds + 1000))
+    run = world.feed(50)
+    world.wait(10)
+    world.order(c.SetHeld, workflow="", name="https://shop", held=True)
+    world.wait(hold_seconds)
+    world.order(c.SetHeld, workflow="", name="https://shop", held=False)
+    world.wait(1200)
+    assert (run.status, world.bodies(e.StepParked)) == ("succeeded", [])
+
+
 def test_a_restart_keeps_the_hold_and_probes_before_it_gives_up():
     world = World(down_for(5000))
     world.feed(50)
