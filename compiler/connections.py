@@ -121,7 +121,8 @@ def _check_other_scheme(scheme: str, shape: ConnectionShape, catalog: Catalog, s
     if any(node and node.on_connection for node in own_nodes):
         return
     if scheme not in _LOGIN_ONLY:
-        hint = suggest(scheme, (*_HTTP, *_LOGIN_ONLY), "schemes")
+        schemes = (*_HTTP, *_LOGIN_ONLY)
+        hint = "file nodes take none" if scheme in ("sftp", "s3") else suggest(scheme, schemes, "schemes")
         section.at("url").error(f"no installed node can use a connection to {scheme}://", hint)
         return
     if shape.headers:

@@ -171,9 +171,13 @@ def _worded(model: type[BaseModel], fault: _Fault, evaluated: bool) -> tuple[str
     if kind in ("too_short", "string_too_short") and not given:
         return f"{name}must not be empty", None
     wording = _WORDING.get(kind) or re.sub(r"^\w+ should", "must", error["msg"].removeprefix("Value error, "))
+    if kind == "greater_than_equal" and 0 < error["ctx"]["ge"] < 0.001 and given <= 0:
+        wording = "must be greater than 0"
     if not wording.startswith("must"):
         return f"{name.strip()}{name and ': '}{wording}", None
-    return f"{name}{wording}, not {_shown(given)}", _hint(error)
+    keys = _keys_at(model, path) if kind == "model_type" and isinstance(given, int | float) else []
+    hint = f"as in {{{keys[0]}: {_shown(given)}}}" if len(keys) == 1 else _hint(error)
+    return f"{name}{wording}, not {_shown(given)}", hint
 
 
 def _hint(error: ErrorDetails) -> str | None:

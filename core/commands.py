@@ -207,8 +207,6 @@ class ResumeRecords(Resume):
     """Run parked steps again. Rejected if none of them can be; otherwise the others are skipped."""
 
     records: tuple[Seen, ...]
-    asks: bool = False
-    """Whether a step in doubt that has a `reconcile` asks again, which takes no force."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

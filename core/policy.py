@@ -41,7 +41,7 @@ def reason_not_to_retry(action: Action, tries: int, losses: int, fail: Fail) -> 
     if not action.repeatable and error.effect == "unknown":
         return "runs-once", (
             "the step runs once, and this attempt may have had its effect; "
-            "an idempotencyKey or `repeatable: true` would allow a retry"
+            "an idempotencyKey, a `reconcile` or `repeatable: true` would allow a retry"
         )
     if not (action.repeatable or retry.stated or action.reconcile):
         return "runs-once", "the step runs once and has no retry block"

@@ -2,13 +2,12 @@
 
 import re
 from functools import lru_cache
-from hashlib import scrypt
 from typing import Any
 from urllib.parse import urlsplit
 
 from pydantic import BaseModel
 
-from ..core.origins import origin_of
+from ..core.origins import alias_of, origin_of
 from ..expressions.template import compile_template
 from ..nodes.interface import NodeError
 from ..nodes.jsontext import decode
@@ -72,12 +71,10 @@ def _head(url: str) -> str:
 
 
 def _alias(origin: str, quick: bool) -> str:
-    """It tells one secret host from another. As with a seal, each guess at it is dear."""
     if (alias := _aliases.get(origin)) is None:
         if quick:
             raise WouldBlock
-        digest = scrypt(origin.encode(), salt=b"mulligan far side", n=2**14, r=8, p=1, dklen=4)
         if len(_aliases) >= _ALIASES_KEPT:
             _aliases.clear()
-        alias = _aliases[origin] = f"{origin.partition(':')[0]}://secret-{digest.hex()}"
+        alias = _aliases[origin] = alias_of(origin)
     return alias

@@ -71,11 +71,15 @@ def _outage_row(outage: Outage) -> Row:
         status(outage["status"]),
         moment(outage["beganAt"]),
         moment(outage["endedAt"]),
-        lasted(outage["beganAt"], outage["endedAt"]) if outage["endedAt"] else "",
+        lasted(outage["beganAt"], outage["endedAt"]) if outage["endedAt"] else _so_far(outage),
         (f"{outage['held']:,}", "yellow" if outage["held"] else "dim"),
         f"{outage['heldInAll']:,}",
         ", ".join(nodes),
     )
+
+
+def _so_far(outage: Outage) -> str:
+    return "still down" if any(each["held"] for each in outage["nodes"]) else "recovering"
 
 
 def _connection_row(connection: Connection) -> Row:

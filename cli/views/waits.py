@@ -44,7 +44,7 @@ class Holds:
                 del self._open[name]
                 if _place(held) not in places:  # or they are now held for the other reason
                     lasted = duration(max(0, seen_at - instant(held["since"])) / SECOND)
-                    text = f"The run waits for {_place(held)} no more, after about {lasted}."
+                    text = f"No step is held for {_place(held)} any more, after about {lasted}."
                     lines.append((rfc3339(now), Sentence(text)))
         for name, held in present.items():
             if name not in self._open:

@@ -18,6 +18,7 @@ from ...core.far_sides.traffic import Traffic
 from ...core.ids import FAR_SIDES
 from ...core.run.state import Run
 from ...log.messages import message_for
+from ...runtime.logger import logger
 from ...runtime.probes import probe
 from .background import Background
 from .news import News
@@ -139,6 +140,10 @@ class Control:
         outcome = await probe(
             self._shared.runner, visit.run.plan, self.traffic.known.connection_of(visit.caller)
         )
+        if isinstance(outcome, Fail) and not outcome.error.unavailable:
+            logger.warning(
+                "a probe has failed", connection=visit.caller.connection, error=outcome.error.message
+            )
         self.traffic.judge(visit, outcome, self._clock())
         self.traffic.leave(visit, self._clock())
         self.advance()

@@ -67,7 +67,7 @@ def command_for(intervention: Intervention, run: Run) -> c.Command | None:
         about["recomputed"] = {step: outputs[place] for step, place in places.items() if place in outputs}
     if body.scope == "run":
         return c.ResumeRun(**about, from_node=body.from_node)
-    return c.ResumeRecords(**about, records=records, asks=intervention.asks) if records else None
+    return c.ResumeRecords(**about, records=records) if records else None
 
 
 def _records(intervention: Intervention, run: Run) -> tuple[c.Seen, ...]:

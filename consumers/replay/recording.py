@@ -97,7 +97,6 @@ class Intervention:
     recomputed: list[e.OutputRecomputed] = field(default_factory=list)
     undone_keys: tuple[e.UndoneKey, ...] = ()  # taken over from relatives
     held_back: bool = False  # a discard that ended the run, as a relative had done the rest
-    asks: bool = False  # steps in doubt were to ask again
 
     @property
     def follows_outage(self) -> bool:
@@ -252,8 +251,6 @@ class Recording:
                 self._collecting, self._automatic = self._automatic, None
                 self._collecting.steps.append(body)
                 self.interventions.append(self._collecting)
-            case e.QuestionScheduled() if collecting and same_order and body.step in self._reopened:
-                collecting.asks = True
             case e.CancelRequested() if collecting and same_order and _ends_a_discard(collecting, body):
                 collecting.held_back = True
             case e.CancelRequested():

@@ -33,7 +33,6 @@ def orders_to_resume(
             workflow=standing.caller.workflow,
             run=run,
             records=tuple(map(Seen, steps[first : first + MAX_RECORDS])),
-            asks=True,
             seen=seen,
             actor=ENGINE,
             reason=f"{standing.caller.far_side} answers again",

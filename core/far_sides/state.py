@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from .. import events as e
 from ..clock import Instant, after
 from ..connection import MAX_HOLD_SECONDS, Connection
+from ..origins import covers, is_alias
 
 HEARD_SECONDS = 0.25
 """No engine starts a step on older knowledge of this stream, while its database answers."""
@@ -58,6 +59,8 @@ class FarSides:
         return connection.max_hold_seconds if connection else MAX_HOLD_SECONDS
 
     def is_in_maintenance(self, caller: e.Caller) -> bool:
+        if is_alias(caller.far_side):
+            return any(covers(name, caller.far_side) for name in self.maintenance)
         return caller.far_side in self.maintenance or caller.connection in self.maintenance
 
     def standing(self, caller: e.Caller) -> e.Standing | None:
@@ -67,7 +70,7 @@ class FarSides:
     def standings_at(self, name: str) -> list[e.Standing]:
         """Those at a far side, or on a connection."""
         standings = (each for outage in self.outages.values() for each in outage.standings.values())
-        return [each for each in standings if name in (each.caller.far_side, each.caller.connection)]
+        return [each for each in standings if covers(name, each.caller.far_side, each.caller.connection)]
 
 
 def apply(state: FarSides, event: e.Event) -> FarSides:

@@ -16,14 +16,12 @@ from ..decision import Evaluate
 from ..failure import Failure
 from ..ids import record_id
 from ..limits import MAX_RESUMES_AFTER_OUTAGES
-from ..plan import ERROR
+from ..plan import ERROR, Plan
 from ..policy import completion_delay, reason_not_to_retry, retry_delay
 from ..values import NULL, Inline
 from . import holds
 from .decider import Decider
 from .state import Step
-
-_UNANSWERED = ("connection", "timeout", "lost", "stopped")
 
 
 def described(decider: Decider, step: Step, error: Failure) -> Failure:
@@ -52,7 +50,7 @@ def after_failure(decider: Decider, step: Step, fail: Fail) -> None:
         _fail_run(decider, step, _final(step))
         return
     if fail.error.effect == "unknown" and can_ask(step):
-        ask_later(decider, step, fail.error)
+        ask_later(decider, step)
         return
     routed = fail.expected and step.phase == "main" and ERROR in step.node.edges
     declined = _declined(decider, step, fail, routed)
@@ -73,14 +71,17 @@ def can_ask(step: Step) -> bool:
     return step.action.reconcile is not None and not step.action.repeatable
 
 
-def ask_later(decider: Decider, step: Step, error: Failure) -> None:
-    """A request that got no answer may have been sent, or be at work, up to its deadline."""
-    action, landed_at = step.action, decider.moment.now
-    assert action.reconcile is not None
-    if error.kind in _UNANSWERED:
-        landed_at = max(landed_at, step.attempts.deadline)
+def asks_if_resumed(step: Step, plan: Plan) -> bool:
+    """Whether it is in doubt, and under that plan can ask in place of being sent again."""
+    action = plan.nodes[step.node.id].action if step.phase == "main" else step.action
+    in_doubt = step.effect.unknown and step.error is not None and step.output is None
+    return in_doubt and step.child is None and action.reconcile is not None and not action.repeatable
+
+
+def ask_later(decider: Decider, step: Step) -> None:
+    assert step.action.reconcile is not None
     holds.release(decider, step, "goes-on")
-    due_at = after(landed_at, action.reconcile.after_seconds)
+    due_at = max(decider.moment.now, after(step.attempts.landed_at, step.action.reconcile.after_seconds))
     decider.record(e.QuestionScheduled(*step.where, step.attempts.count, due_at))
 
 

@@ -29,11 +29,6 @@ def is_put_off(decider: Decider, step: Step) -> bool:
     return has_failed and due_at is not None and due_at > after(decider.moment.now, _PATIENCE_SECONDS)
 
 
-def is_unanswered(step: Step) -> bool:
-    """Of a step that has been given up."""
-    return step.question is not None and failures.can_ask(step)
-
-
 def ask(decider: Decider, step: Step, prepared: StartAttempt) -> None:
     timeout_seconds = step.next_action.timeout_seconds
     request = step.attempts.count, prepared.config, timeout_seconds

@@ -135,7 +135,8 @@ class Attempts:
     writer: int = 0
     # Of the last attempt alone:
     deadline: Instant = 0
-    view: View | None = None  # for its question, as a correction may come in between
+    landed_at: Instant = 0  # when it was answered; or else its deadline, as it may be at work until then
+    view: View | None = None  # kept for its question, if a correction has come since
     overruled: bool = False  # it ran once, whatever its plan says
 
     def begin_set(self) -> None:

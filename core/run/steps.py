@@ -162,7 +162,7 @@ def cancel(decider: Decider, step: Step) -> None:
         error = replace(error, node=step.node.id, attempts=step.attempts.count)
         decider.record(e.AttemptCancelled(*_ending(decider, step), error))
         if error.effect == "unknown" and failures.can_ask(step):
-            failures.ask_later(decider, step, error)
+            failures.ask_later(decider, step)
             return
     holds.release(decider, step, "dropped")
     decider.record(e.StepCancelled(*step.where, step.record.id if step.record else None))

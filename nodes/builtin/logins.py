@@ -17,7 +17,7 @@ def url_from_connection(key: str) -> Callable[[RawConfig, RawConfig], RawConfig]
             raise NodeError("config", "BAD_CONFIG", f"the connection gives `{key}`; leave it out")
         url, auth = connection["url"], connection.get("auth") or {}
         if connection.get("headers") or auth.get("bearer") or auth.get("oauth2"):
-            message = f"a connection for `{key}` has no `headers`, and of `auth` only `basic`"
+            message = f"this connection is for HTTP; one for `{key}` has no `headers`, and only `auth.basic`"
             raise NodeError("config", "BAD_CONNECTION", message)
         if basic := auth.get("basic"):
             login = (

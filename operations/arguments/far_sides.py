@@ -25,14 +25,16 @@ async def far_side_named(store: Store, name: str) -> str:
             raise RefusedError("That URL has no origin, such as https://shop.example:8443.", "bad-input")
         return origin
     names = await store.projections.connections.names()
-    if name in names:
+    if (name := name.rstrip("/")) in names:
         return name
     bare = re.split("[/?#]", name.rpartition("@")[2])[0]  # of a URL that lacks its scheme
     origins = [*await store.projections.connections.holds(), *await store.projections.connections.origins()]
     at_host = (origin for origin in origins if origin.partition("://")[2] == bare.lower())
     meant = did_you_mean(bare, names) or next((f"did you mean '{origin}'?" for origin in at_host), None)
     if meant:
-        raise RefusedError(f"No connection {quoted(bare)} is deployed; {meant}", "not-found")
+        raise RefusedError(
+            f"No connection {quoted(name if bare in names else bare)} is deployed; {meant}", "not-found"
+        )
     others = f" Deployed: {', '.join(names[:20])}{' and more' if names[20:] else ''}." if names else ""
     advice = "An origin begins with its scheme, as in https://shop.example."
     raise RefusedError(f"No connection {quoted(bare)} is deployed.{others} {advice}", "not-found")

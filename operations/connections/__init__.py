@@ -7,6 +7,7 @@ from ...core.commands import SetHeld
 from ...core.events import HoldLifted, HoldPlaced
 from ...core.far_sides.state import HEARD_SECONDS
 from ...core.ids import FAR_SIDES
+from ...core.origins import alias_of
 from ...core.spelling import did_you_mean
 from ...projections.paging import every
 from ...service.orders import new_id
@@ -64,8 +65,10 @@ class Connections(Noun):
             await self._session.orders.give(order)
             changed = await _has_changed(store, order, seq)
             await asyncio.sleep(HEARD_SECONDS)
-        found = (await States.read(store.projections)).of(name)
-        return {**found, "changed": changed, "warning": None if changed and not held else warning}
+        states = await States.read(store.projections)
+        if not held:
+            warning = _still_held(states, name) or (None if changed else warning)
+        return {**states.of(name), "changed": changed, "warning": warning}
 
     @operation("show_connection", "GET /connections/{connection}", "viewer")
     async def show(self, connection: str) -> ConnectionDetail:
@@ -87,10 +90,17 @@ async def _has_changed(store: Store, order: SetHeld, after: int) -> bool:
     return body in [event.body async for event in events]
 
 
+def _still_held(states: States, origin: str) -> str | None:
+    names = [
+        name for name, each in states.deployed.items() if each.far_side == origin and name in states.holds
+    ]
+    return f"Still on hold there, and released by name: {', '.join(names)}." if names else None
+
+
 async def _never_called(store: Store, name: str) -> str | None:
     """A hold on a mistyped origin would stop nothing."""
     connections = store.projections.connections
-    if not is_origin(name) or await connections.origins(name):
+    if not is_origin(name) or await connections.origins(name) or await connections.origins(alias_of(name)):
         return None
     meant = did_you_mean(name, await connections.origins())
     return f"No step has been answered by {name} so far{f'; {meant}' if meant else '.'}"

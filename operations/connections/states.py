@@ -13,6 +13,7 @@ from ...core.clock import Instant, rfc3339
 from ...core.events import Maintenance, Pace
 from ...core.far_sides.pace import per_second_at
 from ...core.ids import FAR_SIDES
+from ...core.origins import covers
 from ...log.clock import wall_clock
 from ...projections.store import Projections
 from ..answers.rows import Time, view
@@ -66,7 +67,7 @@ class States:
     paces: dict[str, Pace]
     outages: dict[str | None, str] = field(default_factory=dict)
     down: set[str | None] = field(default_factory=set)
-    held: Counter[str | None] = field(default_factory=Counter)
+    held: Counter[tuple[str, str | None]] = field(default_factory=Counter)  # by origin and connection
 
     @classmethod
     async def read(cls, projections: Projections) -> Self:
@@ -78,7 +79,7 @@ class States:
             states.outages.update(dict.fromkeys(names, outage.id))
             states.down.update(names if outage.held_nodes else ())
         for group in await projections.outages.held():
-            states.held.update(dict.fromkeys((group.far_side, group.connection), group.steps))
+            states.held[group.far_side, group.connection] += group.steps
         return states
 
     def listed(self) -> list[Connection]:
@@ -88,7 +89,10 @@ class States:
     def of(self, name: str) -> Connection:
         deployed, slowing = self.deployed.get(name), self.paces.get(name)
         far_side, limit = (deployed.far_side, deployed.per_second) if deployed else (name, None)
-        hold = self.holds.get(name) or self.holds.get(far_side)
+        hold = self.holds.get(name) or next(
+            (h for h in self.holds.values() if covers(h.name, far_side)), None
+        )
+        held = sum(steps for place, steps in self.held.items() if covers(name, *place))
         pace = per_second_at(slowing, self.now)
         paused_until = slowing.paused_until if slowing and slowing.paused_until > self.now else None
         slowed = pace is not None and (limit is None or pace < limit or paused_until is not None)
@@ -104,7 +108,7 @@ class States:
             "rateLimit": limit,
             "concurrency": deployed.concurrency if deployed else None,
             "maxHoldSeconds": deployed.max_hold_seconds if deployed else plans.MAX_HOLD_SECONDS,
-            "held": self.held[name],
+            "held": held,
             "outage": self.outages.get(name),
             "hold": view(Hold, hold) if hold else None,
             "seq": self.seq,

@@ -7,6 +7,7 @@ import pytest
 from mulligan.core import commands as c
 from mulligan.core import events as e
 from mulligan.core.attempts import Answer, Fail
+from mulligan.core.clock import after
 from mulligan.core.failure import Failure
 from mulligan.core.run.tasks import task_for
 from mulligan.core.values import NULL, literal
@@ -15,14 +16,16 @@ from tests.support.story import Story, definition
 
 NO = Answer(NULL, None)
 BAD = Fail(Failure("data", "BAD", "it is wrong", "none"))
-CONFIG = {"at": "https://shop", "order": "${{ item }} ${{ input }}"}
+CONFIG = {"at": "https://shop", "order": "${{ input }}"}
 QUESTION = {"nodeSlug": "test:work", "config": CONFIG, "found": "${{ result }}"}
 CHARGE = {"nodeSlug": "test:once", "config": CONFIG, "reconcile": QUESTION}
 
 
 def beside_a_record(story):
     each = {"nodeSlug": "for-each", "config": {"items": ["old"]}}
-    nodes = {"each": each, "note": {"onError": "break"}, "charge": CHARGE}
+    config = {**CONFIG, "order": "${{ item }} ${{ input }}"}
+    charge = {**CHARGE, "config": config, "reconcile": {**QUESTION, "config": config}}
+    nodes = {"each": each, "note": {"onError": "break"}, "charge": charge}
     return story.start(story.record(definition(nodes, "each.item > note, each.item > charge")))
 
 
@@ -91,3 +94,71 @@ def test_a_write_that_did_not_happen_is_tried_again_unless_retry_leaves_out_its_
     world.feed(1, **CHARGE, **keys)
     world.wait(1000)
     assert len(world.times(in_doubt)) == attempts
+
+
+UNASKED = {"nodeSlug": "test:once", "config": CONFIG}
+YES = Answer(NULL, literal("found"))
+
+
+def left_in_doubt(node, on_error, answer, **keys):
+    """Until the hundredth second its question fails. The plan to resume on has a question."""
+    world = World(lambda now, step: (BAD if now < 100 else answer) if step.asks else DOWN if now < 1 else OK)
+    run = world.start(world.record(definition({"charge": {**node, "onError": on_error}}, **keys)))
+    world.wait(100)
+    assert run.finished
+    return world, run, world.record(definition({"charge": {**CHARGE, "onError": on_error}}, **keys))
+
+
+def writes(world):
+    return len(world.bodies(e.AttemptStarted, "run"))
+
+
+@pytest.mark.parametrize("node", [CHARGE, UNASKED])
+@pytest.mark.parametrize("on_error", ["fail", "break"])
+@pytest.mark.parametrize(("answer", "sent"), [(YES, 1), (NO, 2)])
+def test_a_resume_asks_first_and_takes_no_force(node, on_error, answer, sent):
+    world, run, plan = left_in_doubt(node, on_error, answer)
+    assert not world.order(c.ResumeRun, run=run.id, seen_pass=1, revision=plan.revision)
+    world.wait(10)
+    assert (run.status, writes(world), len(world.bodies(e.QuestionAnswered))) == ("succeeded", sent, 1)
+
+
+@pytest.mark.parametrize("on_error", ["fail", "break"])
+@pytest.mark.parametrize(("keys", "sent"), [({"force": True}, 2), ({"output": NULL}, 1)])
+def test_force_and_a_supplied_output_ask_nothing(on_error, keys, sent):
+    world, run, _ = left_in_doubt(CHARGE, on_error, YES)
+    assert not world.order(c.ResumeRun, run=run.id, seen_pass=1, **keys)
+    world.wait(10)
+    assert (run.status, writes(world), world.bodies(e.QuestionAnswered)) == ("succeeded", sent, [])
+
+
+@pytest.mark.parametrize("on_error", ["fail", "break"])
+def test_an_edit_or_a_revision_with_no_question_takes_force(on_error):
+    world, run, _ = left_in_doubt(CHARGE, on_error, YES)
+    unasked = world.record(definition({"charge": UNASKED}))
+    for keys in ({"input": literal("new")}, {"revision": unasked.revision}):
+        assert world.order(c.ResumeRun, run=run.id, seen_pass=1, **keys).code == "needs-force"
+
+
+def test_a_question_that_is_added_later_waits_for_a_request_that_got_no_answer():
+    story = Story()
+    run = story.start(story.record(definition({"charge": {**UNASKED, "timeoutSeconds": 60}})))
+    story.crash()
+    plan = story.record(definition({"charge": CHARGE}))
+    story.order(c.ResumeRun, run=run.id, seen_pass=1, revision=plan.revision)
+    assert [body.due_at for body in story.bodies(e.QuestionScheduled)] == [after(run.started_at, 90)]
+
+
+def test_a_question_that_waited_in_line_for_its_run_is_no_licence_to_send():
+    world, run, plan = left_in_doubt(CHARGE, "fail", YES, settings={"sequential": True})
+    world.answer_seconds = 20
+    world.start(plan, run="ahead")
+    world.order(c.ResumeRun, run=run.id, seen_pass=1)
+    assert run.status == "queued"
+    world.order(c.CancelRun, run=run.id)
+    world.wait(100)
+    assert run.status == "cancelled"
+    unasked = world.record(definition({"charge": UNASKED}, settings={"sequential": True}))
+    world.order(c.ResumeRun, run=run.id, seen_pass=2, revision=unasked.revision)
+    world.wait(100)
+    assert [stream for _, stream, _, outcome in world.requests if outcome in (OK, DOWN)] == ["run", "ahead"]

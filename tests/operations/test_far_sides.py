@@ -123,6 +123,49 @@ async def test_once_a_hold_has_answered_nothing_is_sent_until_its_release(client
     assert not (await client.connections.release(server.url))["changed"]
 
 
+@pytest.fixture
+def secret_url(server, monkeypatch):
+    monkeypatch.setenv("MULLIGAN_SECRET_PAGER", server.route("/page/a1b2c3d4"))
+    return "${{ secrets.PAGER }}"
+
+
+async def test_a_hold_on_an_origin_takes_the_steps_that_know_it_as_a_secret(
+    secret_url, client, server, define
+):
+    workflow = define(get(secret_url))
+    await finished(client, workflow)
+    assert (await client.connections.hold(server.url))["warning"] is None
+
+    run = (await client.runs.start(workflow))["id"]
+
+    [waits] = (await held_run(client, run))["held"]
+    assert (waits["farSide"].startswith("http://secret-"), len(server.requests())) == (True, 1)
+    assert [(each["name"], each["held"]) for each in await client.connections.list()] == [(server.url, 1)]
+    await client.connections.release(server.url)
+    assert (await client.runs.wait(run))["status"] == "succeeded"
+
+
+async def test_the_release_of_an_origin_names_the_connections_that_stay_held(client):
+    await client.workflows.deploy([connections(shop={"url": SHOP}, till={"url": SHOP}, bank={"url": BANK})])
+    await client.connections.hold("shop/")
+    await client.connections.hold("bank")
+    assert (await client.connections.release(SHOP))["warning"].endswith("by name: shop.")
+
+
+async def test_a_resume_with_a_corrected_question_asks_and_sends_nothing(client, server, define):
+    def paying(found):
+        question = {"nodeSlug": "http-request", "config": {"url": server.route("/charges", Reply(200, [7]))}}
+        reconcile = {**question, "found": found, "afterSeconds": 0.01}
+        return define(post(server.route("/pay", Reply(500)), reconcile=reconcile))
+
+    run = await finished(client, paying("${{ result.body }}"))
+    assert (run["status"], run["reason"]["effect"]) == ("failed", "unknown")
+
+    await client.runs.resume(run["id"], definition=paying("${{ result.body | length > 0 }}"))
+
+    assert ((await client.runs.wait(run["id"]))["status"], len(server.requests("/pay"))) == ("succeeded", 1)
+
+
 async def test_of_two_operators_at_once_one_holds_and_the_other_is_told_who(client):
     await client.workflows.deploy([connections(shop={"url": SHOP})])
     both = client, client.acting_as("bob")

@@ -16,6 +16,7 @@ from mulligan.core.run import failures, holds
 from mulligan.core.run.fold import far_sides as fold
 from mulligan.core.run.step_state import Attempts
 from mulligan.runtime.attempt import Attempt
+from tests.simulation import feeds
 
 
 def letting_held_steps_through():
@@ -139,7 +140,14 @@ def leaving_an_outages_records_to_a_person():
 
 
 def asking_before_a_late_write_can_show():
-    return patch.object(failures, "_UNANSWERED", ())
+    ask_later = failures.ask_later
+
+    def at_once(decider, step):
+        landed_at, step.attempts.landed_at = step.attempts.landed_at, 0
+        ask_later(decider, step)
+        step.attempts.landed_at = landed_at
+
+    return patch.object(failures, "ask_later", at_once)
 
 
 def not_asking_about_a_lost_attempt():
@@ -185,4 +193,16 @@ FAR_SIDE_BUGS = {
     asking_before_a_late_write_can_show: 21,
     not_asking_about_a_lost_attempt: 21,
     sending_after_the_deadline: 22,
+}
+# These show in few seeds of the other themes.
+THEME_OF = {
+    not_undoing_a_write_that_was_found: feeds.ASKING,
+    asking_before_a_late_write_can_show: feeds.ASKING,
+    not_asking_about_a_lost_attempt: feeds.ASKING,
+    sending_after_the_deadline: feeds.ASKING,
+    starting_steps_on_old_news: feeds.PARKING,
+    resuming_records_that_failed_for_another_reason: feeds.PARKING,
+    leaving_an_outages_records_to_a_person: feeds.PARKING,
+    twice_the_turns_on_a_connection: feeds.CONNECTED,
+    all_the_places_for_each_engine: feeds.CONNECTED,
 }

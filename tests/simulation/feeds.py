@@ -19,21 +19,19 @@ class _Theme(NamedTuple):
     undo: float = 0.25
 
 
-_THEMES = [
-    _Theme(),
-    _Theme(connection=1),
-    _Theme(once=1, reconcile=1, undo=0.8),
-    _Theme(once=0.2, connection=0, one_attempt=0.9),
-]
+CONNECTED = _Theme(connection=1)
+ASKING = _Theme(once=1, reconcile=1, undo=0.8)
+PARKING = _Theme(once=0.2, connection=0, one_attempt=0.9)
+_THEMES = [_Theme(), CONNECTED, ASKING, PARKING]
 
 
 def name_far_sides(family):
     return family % 2 == 0
 
 
-def are_feeds(family):
+def are_feeds(family, theme=None):
     """Random graphs seldom send a far side enough for an outage."""
-    return family % 4 == 0
+    return family % 4 == 0 and (theme is None or theme is _theme(family))
 
 
 def _theme(family):

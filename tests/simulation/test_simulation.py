@@ -4,6 +4,7 @@ import os
 import subprocess
 import sys
 from collections import Counter
+from functools import partial
 from itertools import count, islice
 
 import pytest
@@ -11,7 +12,7 @@ import pytest
 from mulligan.core.events import EVENT_TYPES
 from tests.simulation import feeds
 from tests.simulation.bugs import BUGS
-from tests.simulation.far_side_bugs import FAR_SIDE_BUGS
+from tests.simulation.far_side_bugs import FAR_SIDE_BUGS, THEME_OF
 from tests.simulation.simulation import family_of, simulate
 
 SEEDS = range(150)
@@ -79,4 +80,4 @@ def test_a_planted_bug_is_caught_by_the_judge_of_its_invariant(bug):
 @pytest.mark.parametrize("bug", FAR_SIDE_BUGS, ids=lambda bug: bug.__name__)
 def test_a_planted_bug_about_far_sides_is_caught_by_the_judge_of_its_invariant(bug):
     with bug():
-        assert FAR_SIDE_BUGS[bug] in broken_invariants(feeds.are_feeds)
+        assert FAR_SIDE_BUGS[bug] in broken_invariants(partial(feeds.are_feeds, theme=THEME_OF.get(bug)))

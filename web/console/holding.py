@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from ...client import every
 from ...client.filters import OutageFilter
+from ...core.origins import covers
 from ...operations.connections import Connection
 from ...operations.nouns import Operations
 from ...operations.outages import HeldGroup, Outage
@@ -49,7 +50,7 @@ def _waiting(groups: list[HeldGroup], why: str, name: str) -> list[HeldNode]:
     return [
         HeldNode(each["workflow"], each["node"], each["steps"], each["runs"], _link(each))
         for each in groups
-        if each["why"] == why and name in (each["farSide"], each["connection"])
+        if each["why"] == why and covers(name, each["farSide"], each["connection"])
     ]
 
 

@@ -7,11 +7,12 @@ from ...clock import after
 from ...values import Value
 from .. import tree
 from ..state import Child, Run, Step
-from ..tasks import plan_of, view_of
+from ..tasks import plan_of
 from .phases import settled
 from .registry import step_event
 
 _Unsuccessful = e.AttemptFailed | e.AttemptTimedOut | e.AttemptLost | e.AttemptCancelled
+_UNANSWERED = ("connection", "timeout", "lost", "stopped")
 
 
 @step_event(e.AttemptStarted)
@@ -22,8 +23,7 @@ def _attempt_started(run: Run, step: Step, body: e.AttemptStarted, event: e.Even
     attempts.tries += 1
     attempts.began_at, attempts.config = event.at, body.config
     attempts.far_side, attempts.probe = body.far_side, body.probe
-    attempts.deadline = after(event.at, body.timeout_seconds)
-    attempts.view = view_of(step) if step.action.reconcile else None
+    attempts.deadline, attempts.view = after(event.at, body.timeout_seconds), None
     if body.idempotency_key not in (None, step.effect.key):
         step.effect.key, step.effect.key_revision = body.idempotency_key, run.plan.revision
     if body.label is not None:
@@ -36,7 +36,7 @@ def _attempt_succeeded(run: Run, step: Step, body: e.AttemptSucceeded, event: e.
 
 
 def succeeded(run: Run, step: Step, port: str | None, output: Value | None) -> None:
-    step.error = step.attempts.view = None
+    step.error = None
     if step.phase != "main":
         settled(run, step)
         return
@@ -56,6 +56,8 @@ def succeeded(run: Run, step: Step, port: str | None, output: Value | None) -> N
 def _attempt_failed(run: Run, step: Step, body: _Unsuccessful, event: e.Event) -> None:
     step.error = body.error
     step.attempts.losses += isinstance(body, e.AttemptLost)
+    unanswered = body.error.kind in _UNANSWERED
+    step.attempts.landed_at = max(event.at, step.attempts.deadline) if unanswered else event.at
     if body.error.effect == "unknown":
         step.effect.unknown = True
         if not step.action.repeatable:

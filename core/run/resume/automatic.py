@@ -56,11 +56,11 @@ def resume_for_parent(decider: Decider, call: CallChild) -> bool:
     run, attempt = decider.run, call.parent.attempt
     if run.stop is None or run.ledger.settling:
         return False
-    scope = Scope.of_run(run)
-    needs_force = not call.force and guards.reason_for_force(decider, scope, run.plan, {})
+    scope, plan = Scope.of_run(run), _plan(decider)
+    needs_force = not call.force and guards.reason_for_force(decider, scope, plan, {})
     if needs_force or guards.unsound(run, scope):
         return False
     why = f"attempt {attempt} of its parent's step"
-    begin_pass(decider, "run", why, _plan(decider), force=call.force, parent_attempt=attempt)
+    begin_pass(decider, "run", why, plan, force=call.force, parent_attempt=attempt)
     attend_to_all(decider)
     return True

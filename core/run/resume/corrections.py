@@ -41,7 +41,10 @@ def plan_for(decider: Decider, order: Resume) -> Plan:
 def reopen_as_ordered(decider: Decider, step: Step, order: Resume, restart: bool = False) -> None:
     recomputed = [] if order.item is None else items.recompute(decider, step.frame, order)
     new_input = step.input if order.input is None and step.cause in recomputed else order.input
-    reopening.reopen(decider, step, restart=restart, new_input=new_input, new_item=order.item)
+    skipped = order.output is not None
+    reopening.reopen(
+        decider, step, restart=restart, new_input=new_input, new_item=order.item, skipped=skipped
+    )
     _supply_output(decider, step, order)
 
 

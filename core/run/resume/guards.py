@@ -11,7 +11,7 @@ from ...graph import follows, ports_of
 from ...plan import ERROR, Plan
 from .. import relatives
 from ..decider import Decider
-from ..failures import needs_force
+from ..failures import asks_if_resumed, needs_force
 from ..state import Loop, Run, Step
 from ..step_state import IGNORED, SUCCEEDED, WAITING
 from ..tasks import unused_key
@@ -67,9 +67,9 @@ def reason_for_force(
 ) -> str | None:
     """The first effect that resuming a run could repeat: its own, one under a new key, or a relative's."""
     run = decider.run
-    if reason := _repeats(run, scope, decider.moment.overruled, skipped):
+    if reason := _repeats(run, scope, plan, decider.moment.overruled, skipped):
         return reason
-    if edited and (reason := repeat(edited, afresh=True)):
+    if edited and (reason := repeat(edited, plan, afresh=True)):
         return reason
     for step in (*scope.roots, *scope.taken_back()):
         new_data = edited is not None and step.frame is edited.frame
@@ -79,8 +79,8 @@ def reason_for_force(
     return relatives.repeat_from(decider, plan, scope.emitting_again(), [skipped] if skipped else (), afresh)
 
 
-def repeat(step: Step, *, afresh: bool = False) -> str | None:
-    if not needs_force(step, afresh=afresh):
+def repeat(step: Step, plan: Plan, *, afresh: bool = False) -> str | None:
+    if not needs_force(step, afresh=afresh) or (not afresh and asks_if_resumed(step, plan)):
         return None
     if step.child is not None:
         return f"the child run of {step} has a step that runs once and would run again"
@@ -98,7 +98,7 @@ def _spent_in_freed_bundles(loop: Loop, overruled: Overruled) -> set[str]:
     return loop.freed.spent | {node for node, under in tried if (node, "main") in overruled.get(under, ())}
 
 
-def _repeats(run: Run, scope: Scope, overruled: Overruled, skipped: Step | None) -> str | None:
+def _repeats(run: Run, scope: Scope, plan: Plan, overruled: Overruled, skipped: Step | None) -> str | None:
     """The first once-only work that reopening these steps would repeat.
 
     Steps on the error route of a reopened step run again only for a new failure, so they count only if
@@ -108,7 +108,7 @@ def _repeats(run: Run, scope: Scope, overruled: Overruled, skipped: Step | None)
     following = follows(run.plan, ports_of(run.plan, emitting), never_by=ERROR)
     followers = (step for step in scope.taken_back() if step.node.id in following or not step.closed)
     for step, afresh in (scope.roots | dict.fromkeys(followers, True)).items():
-        if step is not skipped and (reason := repeat(step, afresh=afresh)):
+        if step is not skipped and (reason := repeat(step, plan, afresh=afresh)):
             return reason
         if step is not skipped and afresh and _ran_unmarked(step, overruled):
             return f"{step} is now known to run once, and may have had its effect"

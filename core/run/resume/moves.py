@@ -9,6 +9,7 @@ from ..fold.phases import settled
 from ..fold.registry import run_event, step_event
 from ..state import Deferred, Frame, GivenUp, Run, Step
 from ..step_state import DISCARDED, DROPPED, IGNORED, READY, WAITING, Ready
+from ..tasks import view_of
 from .scope import Scope
 
 # Reopening a step
@@ -45,9 +46,10 @@ def _step_reopened(run: Run, step: Step, body: e.StepReopened, event: e.Event) -
     elif (current := run.ledger.settling_now) is not None and current.state is not READY:
         del run.ledger.settling[step.id]  # it goes behind the one that has begun
     if body.item is not None:
+        _before_correction(run, step.frame)
         _replace_item(step, body.item, event.seq)
-        _prepare_anew(run, step.frame)
     if body.input is not None:
+        _keep_view(step)
         step.input = body.input
     if body.restart and step.loop is not None:
         _detach_loop(run, step)
@@ -156,6 +158,20 @@ def _forget_result(run: Run, step: Step) -> None:
 # Corrections
 
 
+def _before_correction(run: Run, frame: Frame) -> None:
+    """A step that an engine has got ready with the old data is got ready anew."""
+    for step in [step for each in frame.inwards() for step in each.steps.values()]:
+        _keep_view(step)
+        if type(step.state) is Ready:
+            tree.move(run, step, step.state)
+
+
+def _keep_view(step: Step) -> None:
+    """A question is about what was sent."""
+    if step.attempts.view is None and (step.awaits or step.effect.unknown):
+        step.attempts.view = view_of(step)
+
+
 def _replace_item(step: Step, item: Value, seq: int) -> None:
     frame = step.frame
     for other in (step, *frame.open.values()):
@@ -164,16 +180,6 @@ def _replace_item(step: Step, item: Value, seq: int) -> None:
     frame.item = item
     for record in filter(None, (other.record for other in frame.recorded)):
         record.changed_seq = seq
-
-
-def _prepare_anew(run: Run, frame: Frame) -> None:
-    """A step that an engine has got ready with the old data is not to start with it."""
-    for step in list(frame.open.values()):
-        if type(step.state) is Ready:
-            tree.move(run, step, step.state)
-    for loop in frame.loops:
-        for inner in loop.frames.values():
-            _prepare_anew(run, inner)
 
 
 @step_event(e.EditDeferred)
@@ -195,6 +201,7 @@ def _output_supplied(run: Run, step: Step, body: e.OutputSupplied, event: e.Even
 
 @step_event(e.OutputRecomputed)
 def _output_recomputed(run: Run, step: Step, body: e.OutputRecomputed, event: e.Event) -> None:
+    _before_correction(run, step.frame)
     if step.frame.outputs.get(step.node.id) is step.output:
         step.frame.outputs[step.node.id] = body.output
     step.input, step.output = body.input, body.output

@@ -3,12 +3,12 @@
 from collections.abc import Callable, Sequence
 
 from ... import events as e
-from ...commands import MAX_RECORDS, DiscardRecords, Resume, ResumeRecords, RunOrder, Seen
+from ...commands import MAX_RECORDS, DiscardRecords, Resume, RunOrder, Seen
 from ...errors import RefusedError, Remedy
 from ...ids import record_id
 from ...seen import require_count, require_unchanged
 from ...values import weight
-from .. import ending, ledger, questions, relatives
+from .. import ending, ledger, relatives
 from ..decider import Decider
 from ..lineage import Lineage
 from ..state import Loop, Run, Step
@@ -71,9 +71,6 @@ def resume(decider: Decider, order: Resume, seen: Sequence[Seen]) -> None:
     taken_up = {each.child for each in decider.moment.relatives.taken_up}
     stopped = run.stop is not None or any(step.parked for step in run.ledger.settling.values())
 
-    def asks(step: Step) -> bool:
-        return isinstance(order, ResumeRecords) and order.asks and questions.is_unanswered(step)
-
     def check(step: Step) -> None:
         corrections.check(order)
         if step.phase == "main" and stopped:
@@ -89,8 +86,10 @@ def resume(decider: Decider, order: Resume, seen: Sequence[Seen]) -> None:
             return
         items.require_fit(order, plan, step)
         edited = corrections.changes_data(order)
-        own = guards.repeat(step, afresh=edited) or guards.key_change(run, step, plan, edited, order.keys)
-        if own and order.output is None and not asks(step):
+        own = guards.repeat(step, plan, afresh=edited) or guards.key_change(
+            run, step, plan, edited, order.keys
+        )
+        if own and order.output is None:
             raise guards.force_needed(own)
         if step.phase == "undo":
             return
@@ -104,10 +103,7 @@ def resume(decider: Decider, order: Resume, seen: Sequence[Seen]) -> None:
     chosen = _select(decider, order, seen, check)
     reopening.begin_pass(decider, "records", order, plan, force=order.force)
     for step in chosen:
-        asks_again = asks(step)
         corrections.reopen_as_ordered(decider, step, order)
-        if asks_again:
-            decider.record(e.QuestionScheduled(*step.where, step.attempts.count, decider.moment.now))
 
 
 def _require_no_use(run: Run, step: Step, awaited: set[Loop]) -> None:

@@ -7,7 +7,7 @@ from ...commands import Enlist, Order
 from ...decision import Tell
 from ...plan import Plan
 from ...values import Value
-from .. import relatives
+from .. import failures, relatives
 from ..decider import Decider
 from ..state import Step
 from . import guards
@@ -53,7 +53,9 @@ def reopen(
     automatic: bool = False,
     new_input: Value | None = None,
     new_item: Value | None = None,
+    skipped: bool = False,
 ) -> None:
+    """A step in doubt asks first if it can, unless the order changes or forces it."""
     run, handled = decider.run, step.handled
     if restart and step.loop is not None:
         handled += step.loop.freed.handled
@@ -66,7 +68,10 @@ def reopen(
     keeps_key = guards.keeps_key(step, run.plan, edited) or (automatic and step.effect.unknown)
     own_record = step.record.id if step.record else None
     edits = new_input, new_item
+    asks = not (run.forced or restart or edited or skipped) and failures.asks_if_resumed(step, run.plan)
     decider.record(e.StepReopened(*step.where, restart, automatic, *edits, keeps_key, own_record, -handled))
+    if asks:
+        failures.ask_later(decider, step)
 
 
 def reopen_some(decider: Decider) -> bool:

@@ -56,7 +56,7 @@ def _held(event: Event) -> Sentence:
     place = far_side_name(event["farSide"], event["connection"])
     why = {
         "outage": f"{place} is unavailable; it goes on by itself when that is back",
-        "maintenance": f"an operator has put {place} on hold; it goes on when that is released",
+        "maintenance": f"{place} is under an operator's hold; it goes on when that is released",
     }[event["why"]]
     return Sentence(f"{step_of(event)} is held, as {why}", "warn")
 

@@ -53,7 +53,7 @@ def test_a_followed_run_says_once_that_it_waits_and_its_history_says_why_and_how
     is_back.set()
 
     for told in (running.finish().err, joining.finish().err):
-        assert told.count(waits) == told.count(f"The run waits for {shop.url} no more, after") == 1
+        assert told.count(waits) == told.count(f"No step is held for {shop.url} any more") == 1
         assert len(timed_lines(told)) < 25
     assert "answered 503" in running.err
     history = mulligan("history", run).out
@@ -71,7 +71,7 @@ def test_a_followed_run_says_that_its_child_waits_for_an_operator(served, shop):
     running.wait_for(f"The run waits for {shop.url}, which is on hold. It goes on after `mulligan release`.")
     served("release", shop.url)
     told = running.finish().err
-    assert told.index(f"The run waits for {shop.url} no more") < told.index("Run succeeded")
+    assert told.index(f"No step is held for {shop.url} any more") < told.index("Run succeeded")
 
 
 def test_a_followed_run_says_once_that_it_is_rate_limited(mulligan, shop):

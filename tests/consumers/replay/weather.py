@@ -98,7 +98,7 @@ def _intervene(story, random):
         case "hold" | "release" as verb:
             story.order(c.SetHeld, workflow="", name=SHOP, held=verb == "hold")
         case "records":
-            choices = {"force": random.random() < 0.5, "asks": random.random() < 0.5}
+            choices = {"force": random.random() < 0.5}
             story.order(c.ResumeRecords, run=run.id, records=records, **choices)
         case "resume":
             story.order(c.ResumeRun, run=run.id, seen_pass=run.passes, force=random.random() < 0.5)
