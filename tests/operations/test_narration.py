@@ -75,7 +75,7 @@ def test_durations_take_the_unit_that_reads_best():
             stories.maintenance,
             [
                 "shop was put on hold by ops: new till",
-                "push[0] is held, as an operator has put connection shop (SHOP) on hold",
+                "push[0] is held, as connection shop (SHOP) is under an operator's hold",
                 "shop was released by ops",
                 "push[0] was held for 10 min",
             ],
