@@ -82,6 +82,7 @@ class StartAttempt:
     far_side: str | None = None
     connection_revision: str | None = None
     probe: bool = False
+    nodes: Mapping[str, Value] | None = None  # what it saw, if a question is to see the same
 
 
 @dataclass(slots=True)

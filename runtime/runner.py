@@ -59,6 +59,7 @@ class Prepared:
     outcome: Outcome | None = None
     far_side: str | None = None
     connection_revision: str | None = None
+    nodes: Mapping[str, Value] | None = None  # what it saw, if it has a `reconcile`
     connects_first: bool = False
     unmasked: bool = False  # it has read what a mask in earlier data stands for
     computed: bool = False  # and has done more with that than pass it on
@@ -187,6 +188,7 @@ class Runner:
     def _prepare(self, attempt: Attempt) -> Prepared:
         task, scope, reader = attempt.task, attempt.scope, attempt.reader
         prepared = Prepared(label=None if task.label is None else _label(attempt, task.label))
+        prepared.nodes = task.outputs if task.action.reconcile else None
         scope.unmasked = scope.computed = False  # nothing depends on a label
         try:
             declared = self._catalog.get(task.action.slug)

@@ -260,7 +260,8 @@ def _suggest_next(record: Incomplete) -> None:
     if record["needsForce"]:
         suggest("It may have taken effect. If it did", f"incomplete resume {name} --output JSON")
         suggest("If it did not", f"incomplete resume {name} --force")
-        suggest("If its node has a `reconcile`, let that ask", f"incomplete resume {name}")
+        if record["phase"] == "main":
+            suggest("If its node has a `reconcile`, let that ask", f"incomplete resume {name}")
     else:
         editable = "item" if record["bundle"] else "input"
         suggest("Try it again", f"incomplete resume {name} [--{editable} JSON]")

@@ -141,7 +141,7 @@ class Control:
             self._shared.runner, visit.run.plan, self.traffic.known.connection_of(visit.caller)
         )
         if isinstance(outcome, Fail) and not outcome.error.unavailable:
-            logger.warning(
+            logger().warning(
                 "a probe has failed", connection=visit.caller.connection, error=outcome.error.message
             )
         self.traffic.judge(visit, outcome, self._clock())

@@ -289,5 +289,5 @@ def _start_of(attempt: Attempt, writer: int) -> StartAttempt:
     assert its is not None
     outcome = attempt.outcome or its.outcome
     request = its.config, its.key, its.label, outcome, writer
-    probe = attempt.visit is not None and attempt.visit.probe
-    return StartAttempt(attempt.step, attempt.ticket, *request, its.far_side, its.connection_revision, probe)
+    target = its.far_side, its.connection_revision, attempt.visit is not None and attempt.visit.probe
+    return StartAttempt(attempt.step, attempt.ticket, *request, *target, its.nodes)

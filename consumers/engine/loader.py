@@ -5,7 +5,16 @@ from collections.abc import AsyncIterator, Collection, Sequence
 from contextlib import asynccontextmanager
 
 from ...core import machine
-from ...core.commands import CancelRun, Command, DiscardRecords, Resume, ResumeRun, RetryRun, StartRun
+from ...core.commands import (
+    CallChild,
+    CancelRun,
+    Command,
+    DiscardRecords,
+    Resume,
+    ResumeRun,
+    RetryRun,
+    StartRun,
+)
 from ...core.decision import Notice, Recover, Relatives
 from ...core.errors import CorruptLogError, UnreachableError
 from ...core.ids import NO_WORKFLOW, is_run, workflow_stream
@@ -69,6 +78,9 @@ class Loader:
         for command in commands:
             if isinstance(command, ResumeRun) and command.from_node is not None:
                 await self._keep_bundles(command.run, command.from_node)
+        # A child that its parent resumes moves to its deployed revision, which no order names.
+        resuming = (c for c in commands if isinstance(c, CallChild) and _related(owner.streams.get(c.run), c))
+        await self._adopt_workflows([call.workflow for call in resuming])
         self._relatives = RelativesLoader(owner)
         related = (_related(owner.streams.get(command.stream), command) for command in commands)
         await self._relatives.load(list(dict.fromkeys(filter(None, related))), self._claim_run)
@@ -111,8 +123,10 @@ class Loader:
 
     async def _pin_workflows(self, workflows: Collection[str]) -> None:
         """A serving engine holds the workflow of every run that it has, unless another process does."""
-        if not self._owner.shared.serving:
-            return
+        if self._owner.shared.serving:
+            await self._adopt_workflows(workflows)
+
+    async def _adopt_workflows(self, workflows: Collection[str]) -> None:
         streams = {workflow_stream(name): name for name in workflows if name != NO_WORKFLOW}
         for stream_id in [stream_id for stream_id in streams if not self._is_loaded(stream_id)]:
             if not await self._archive.adopt(stream_id):

@@ -67,21 +67,18 @@ def wait_before_retry(decider: Decider, step: Step, fail: Fail) -> float:
     return retry_delay(step.next_action.retry, failures, fail, decider.moment.random)
 
 
-def can_ask(step: Step) -> bool:
-    return step.action.reconcile is not None and not step.action.repeatable
-
-
-def asks_if_resumed(step: Step, plan: Plan) -> bool:
-    """Whether it is in doubt, and under that plan can ask in place of being sent again."""
-    action = plan.nodes[step.node.id].action if step.phase == "main" else step.action
-    in_doubt = step.effect.unknown and step.error is not None and step.output is None
+def can_ask(step: Step, plan: Plan | None = None) -> bool:
+    """Whether its latest write is in doubt, and it has a question: now, or if it is resumed on that plan."""
+    action = plan.nodes[step.node.id].action if plan and step.phase == "main" else step.action
+    in_doubt = step.effect.write is not None and step.effect.write.in_doubt
     return in_doubt and step.child is None and action.reconcile is not None and not action.repeatable
 
 
 def ask_later(decider: Decider, step: Step) -> None:
+    assert step.effect.write is not None
     assert step.action.reconcile is not None
     holds.release(decider, step, "goes-on")
-    due_at = max(decider.moment.now, after(step.attempts.landed_at, step.action.reconcile.after_seconds))
+    due_at = max(decider.moment.now, after(step.effect.write.landed_at, step.action.reconcile.after_seconds))
     decider.record(e.QuestionScheduled(*step.where, step.attempts.count, due_at))
 
 

@@ -115,6 +115,17 @@ class View(NamedTuple):
 
 
 @dataclass(slots=True)
+class Write:
+    """What a question is about: the latest attempts of a once-only step that all saw the same data."""
+
+    view: View
+    was_unknown: bool  # the step's `Effect` before them, which no answer changes
+    was_spent: bool
+    in_doubt: bool = False
+    landed_at: Instant = 0  # when those in doubt were answered, or else their deadline
+
+
+@dataclass(slots=True)
 class Attempts:
     """A step's attempts come in sets, each with its own retries. A resume, a page or a poll begins one."""
 
@@ -135,8 +146,6 @@ class Attempts:
     writer: int = 0
     # Of the last attempt alone:
     deadline: Instant = 0
-    landed_at: Instant = 0  # when it was answered; or else its deadline, as it may be at work until then
-    view: View | None = None  # kept for its question, if a correction has come since
     overruled: bool = False  # it ran once, whatever its plan says
 
     def begin_set(self) -> None:
@@ -176,6 +185,7 @@ class Effect:
     unknown: bool = False  # some attempt may have had an effect that nobody saw
     spent: bool = False  # it did, or may have done, something that must not be repeated
     undone: bool = False  # by a rollback of the run, so a resume does it again
+    write: Write | None = None  # while it is under way or in doubt
 
 
 @dataclass(slots=True)

@@ -14,7 +14,7 @@ from . import failures, growth, holds
 from .decider import Decider
 from .state import Step
 from .step_state import RUNNING
-from .tasks import plan_of, unused_key
+from .tasks import plan_of, unused_key, view_of
 
 ASK_CHILD_AGAIN_SECONDS = 20
 CANCEL_CHILD_AGAIN_SECONDS = 2
@@ -45,6 +45,9 @@ def prepare(decider: Decider, step: Step) -> None:
 
 
 def start_attempt(decider: Decider, step: Step, prepared: StartAttempt) -> None:
+    if prepared.nodes is not None and prepared.nodes != view_of(step).nodes:
+        prepare(decider, step)  # another branch has moved on since
+        return
     key = step.effect.key
     if prepared.key is not None and (key is None or unused_key(decider.run, step, key) != key):
         key = unused_key(decider.run, step, prepared.key)

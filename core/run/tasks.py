@@ -35,10 +35,22 @@ class _Outputs(Mapping[str, Value]):
     def __len__(self) -> int:
         return sum(1 for _ in self)
 
+    def copy(self) -> dict[str, Value]:
+        """In one pass, where `dict` would walk the causes for each node."""
+        outputs: dict[str, Value] = {}
+        cause = self._step.cause
+        while cause is not None:
+            if cause.output is not None:
+                outputs.setdefault(cause.node.id, cause.output)
+            cause = cause.cause
+        for frame in self._step.frame.outwards():
+            outputs = frame.outputs | outputs
+        return outputs
+
 
 def view_of(step: Step) -> View:
-    """As it is now, whatever is corrected later."""
-    return View(step.input, step.frame.item, dict(_Outputs(step)))
+    """As it is now, whatever ends or is corrected later."""
+    return View(step.input, step.frame.item, _Outputs(step).copy())
 
 
 def task_for(run: Run, step: Step) -> Task:
@@ -47,7 +59,12 @@ def task_for(run: Run, step: Step) -> Task:
     label, question = None, step.action.reconcile if step.asks else None
     if frame.label is None and step.phase == "main" and not question:
         label = frame.loop.step.node.bundle_label if frame.loop else run.plan.label
-    own_input, item, nodes = (question and step.attempts.view) or (step.input, frame.item, _Outputs(step))
+    if question and step.effect.write:
+        own_input, item, nodes = step.effect.write.view
+    elif step.action.reconcile:
+        own_input, item, nodes = view_of(step)
+    else:
+        own_input, item, nodes = step.input, frame.item, _Outputs(step)
     return Task(
         run.id,
         step.id,

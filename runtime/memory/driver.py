@@ -177,7 +177,7 @@ class MemoryDriver(ABC):
     def start_attempt(self, run: Run, step: Step, prepared: Prepared, *, probe: bool = False) -> None:
         request = prepared.config, prepared.key, prepared.label, prepared.outcome, 0
         target = prepared.far_side, prepared.connection_revision, probe
-        self.decide(run.id, d.StartAttempt(step.id, step.ticket, *request, *target))
+        self.decide(run.id, d.StartAttempt(step.id, step.ticket, *request, *target, prepared.nodes))
 
     @abstractmethod
     def execute(self, stream: str, effect: d.Execute) -> None:

@@ -1,12 +1,13 @@
 """Questions beside corrections, cancels and `retry`. The transcripts have their plain course."""
 
+import json
 from dataclasses import replace
 
 import pytest
 
 from mulligan.core import commands as c
 from mulligan.core import events as e
-from mulligan.core.attempts import Answer, Fail
+from mulligan.core.attempts import Answer, Emit, Fail
 from mulligan.core.clock import after
 from mulligan.core.failure import Failure
 from mulligan.core.run.tasks import task_for
@@ -162,3 +163,73 @@ def test_a_question_that_waited_in_line_for_its_run_is_no_licence_to_send():
     world.order(c.ResumeRun, run=run.id, seen_pass=2, revision=unasked.revision)
     world.wait(100)
     assert [stream for _, stream, _, outcome in world.requests if outcome in (OK, DOWN)] == ["run", "ahead"]
+
+
+def beside_another_branch(story):
+    config = {**CONFIG, "order": "${{ nodes.alias | default('plain') }}"}
+    charge = {**CHARGE, "config": config, "reconcile": {**QUESTION, "config": config}}
+    nodes = {"start": {"nodeSlug": "set", "config": {"value": 1}}, "alias": {}, "charge": charge}
+    return story.start(story.record(definition(nodes, "start > alias, start > charge")))
+
+
+def orders(story):
+    requests = story.bodies(e.AttemptStarted | e.QuestionAsked)
+    return [json.loads(body.config.json)["order"] for body in requests if body.node == "charge"]
+
+
+def test_a_question_is_about_what_was_sent_though_another_branch_has_moved_on():
+    story = Story()
+    beside_another_branch(story)
+    alias, charge = sorted(story.executing)
+    story.end(*charge, DOWN)
+    story.end(*alias, Emit(literal("alias")))
+    story.wait(30)
+    story.end(*charge, NO)
+    story.wait(2)
+    assert orders(story) == ["plain", "plain", "alias"]
+
+
+def test_an_attempt_is_got_ready_anew_if_another_branch_moves_on_before_it_starts():
+    class Slow(Story):
+        def start_attempt(self, run, step, prepared, **how):
+            if step.node.id == "charge" and "alias" not in run.root.outputs:
+                super(Story, self).end(*min(self.executing), Emit(literal("alias")))
+            super().start_attempt(run, step, prepared, **how)
+
+    story = Slow()
+    beside_another_branch(story)
+    story.end(*min(story.executing), DOWN)
+    story.wait(30)
+    assert orders(story) == ["alias", "alias"]
+
+
+@pytest.mark.parametrize("on_error", ["fail", "break"])
+@pytest.mark.parametrize("second", [BAD, DOWN])
+def test_a_no_about_an_edited_write_leaves_the_doubt_about_the_first(on_error, second):
+    world, run, _ = left_in_doubt({**CHARGE, "retry": {"maxAttempts": 1}}, on_error, NO)
+    world.answer = lambda now, step: NO if step.asks else second
+    assert not world.order(c.ResumeRun, run=run.id, seen_pass=1, force=True, input=literal("new"))
+    world.wait(100)
+    assert (run.finished, len(world.bodies(e.QuestionAnswered))) == (True, second is DOWN)
+    for keys in ({}, {"input": NULL}):
+        assert world.order(c.ResumeRun, run=run.id, seen_pass=2, **keys).code == "needs-force"
+
+
+def test_a_no_about_a_write_that_was_forced_unchanged_takes_all_doubt_away():
+    world, run, _ = left_in_doubt({**CHARGE, "retry": {"maxAttempts": 1}}, "fail", NO)
+    world.answer = lambda now, step: NO if step.asks else DOWN
+    world.order(c.ResumeRun, run=run.id, seen_pass=1, force=True)
+    world.wait(100)
+    assert (run.status, run.error.effect) == ("failed", "none")
+
+
+def test_after_a_rollback_the_refusal_says_why_nothing_is_asked():
+    world = World(lambda now, step: BAD if step.asks else DOWN if step.node.id == "charge" else OK)
+    nodes = {
+        "reserve": {"config": CONFIG, "undo": {"nodeSlug": "test:work", "config": CONFIG}},
+        "charge": CHARGE,
+    }
+    run = world.start(world.record(definition(nodes, "reserve > charge")))
+    world.wait(100)
+    refusal = world.order(c.ResumeRun, run=run.id, seen_pass=1)
+    assert "start over, so its `reconcile` cannot settle that" in refusal.message

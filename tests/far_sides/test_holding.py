@@ -88,6 +88,18 @@ def test_a_connections_probe_is_sent_in_place_of_the_steps(api, warehouse):
     assert delivered(api, run, warehouse) == sorted(ROWS)
 
 
+def test_a_probe_that_is_refused_is_an_answer_and_is_logged(isolated, serve, warehouse):
+    api = serve(isolated)
+    warehouse.route("/misspelt", Reply(404))
+    deploy(api, connection("shop", warehouse, probe="/misspelt"))
+    run = start(api, feed("feed", write(warehouse, connection="shop", **QUICKLY), ROWS))
+    warehouse.wait_for("/misspelt")
+    warehouse.comes_back()
+    assert delivered(api, run, warehouse) == sorted(ROWS)
+    api.process.send(signal.SIGTERM)
+    assert "a probe has failed" in api.process.finish().err
+
+
 def test_a_cancelled_run_drops_its_held_steps_and_another_goes_on(api, warehouse):
     rows = "${{ trigger.payload }}"
     deploy(api, feed(api.name, write(warehouse, **QUICKLY), rows))

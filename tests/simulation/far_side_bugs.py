@@ -143,16 +143,21 @@ def asking_before_a_late_write_can_show():
     ask_later = failures.ask_later
 
     def at_once(decider, step):
-        landed_at, step.attempts.landed_at = step.attempts.landed_at, 0
+        write = step.effect.write
+        landed_at, write.landed_at = write.landed_at, 0
         ask_later(decider, step)
-        step.attempts.landed_at = landed_at
+        write.landed_at = landed_at
 
     return patch.object(failures, "ask_later", at_once)
 
 
 def not_asking_about_a_lost_attempt():
     can_ask = failures.can_ask
-    return patch.object(failures, "can_ask", lambda step: can_ask(step) and step.error.kind != "lost")
+
+    def unless_lost(step, plan=None):
+        return can_ask(step, plan) and (plan is not None or step.error.kind != "lost")
+
+    return patch.object(failures, "can_ask", unless_lost)
 
 
 def not_undoing_a_write_that_was_found():

@@ -7,7 +7,8 @@ from ...clock import after
 from ...values import Value
 from .. import tree
 from ..state import Child, Run, Step
-from ..tasks import plan_of
+from ..step_state import Write
+from ..tasks import plan_of, view_of
 from .phases import settled
 from .registry import step_event
 
@@ -23,11 +24,20 @@ def _attempt_started(run: Run, step: Step, body: e.AttemptStarted, event: e.Even
     attempts.tries += 1
     attempts.began_at, attempts.config = event.at, body.config
     attempts.far_side, attempts.probe = body.far_side, body.probe
-    attempts.deadline, attempts.view = after(event.at, body.timeout_seconds), None
+    attempts.deadline = after(event.at, body.timeout_seconds)
+    step.effect.write = None if step.action.repeatable else _write_of(step)
     if body.idempotency_key not in (None, step.effect.key):
         step.effect.key, step.effect.key_revision = body.idempotency_key, run.plan.revision
     if body.label is not None:
         step.frame.label = body.label
+
+
+def _write_of(step: Step) -> Write:
+    """Also of a step with no `reconcile`, since a later revision may bring one."""
+    effect, view = step.effect, view_of(step)
+    if effect.write is not None and effect.write.view == view:
+        return effect.write
+    return Write(view, effect.unknown, effect.spent)
 
 
 @step_event(e.AttemptSucceeded)
@@ -36,7 +46,7 @@ def _attempt_succeeded(run: Run, step: Step, body: e.AttemptSucceeded, event: e.
 
 
 def succeeded(run: Run, step: Step, port: str | None, output: Value | None) -> None:
-    step.error = None
+    step.error = step.effect.write = None
     if step.phase != "main":
         settled(run, step)
         return
@@ -56,14 +66,18 @@ def succeeded(run: Run, step: Step, port: str | None, output: Value | None) -> N
 def _attempt_failed(run: Run, step: Step, body: _Unsuccessful, event: e.Event) -> None:
     step.error = body.error
     step.attempts.losses += isinstance(body, e.AttemptLost)
-    unanswered = body.error.kind in _UNANSWERED
-    step.attempts.landed_at = max(event.at, step.attempts.deadline) if unanswered else event.at
+    write = step.effect.write
     if body.error.effect == "unknown":
         step.effect.unknown = True
+        if write is not None:
+            at_work_until = step.attempts.deadline if body.error.kind in _UNANSWERED else 0
+            write.in_doubt, write.landed_at = True, max(write.landed_at, event.at, at_work_until)
         if not step.action.repeatable:
             tree.set_spent(run, step, True)
         if step.phase == "main" and step.node.undo and not step.node.staged:
             run.effects.doubtful[step.id] = e.Inconsistency(step.id, *step.place, "effect-unknown")
+    elif write is not None and not write.in_doubt:
+        step.effect.write = None
 
 
 @step_event(e.RetryScheduled)

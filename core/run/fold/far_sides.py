@@ -43,10 +43,13 @@ def _question_failed(run: Run, step: Step, body: e.QuestionFailed, event: e.Even
 
 @step_event(e.QuestionAnswered)
 def _question_answered(run: Run, step: Step, body: e.QuestionAnswered, event: e.Event) -> None:
-    step.question, step.effect.unknown = None, False
-    run.effects.doubtful.pop(step.id, None)
+    write = step.effect.write
+    assert write is not None
+    step.question, step.effect.write, step.effect.unknown = None, None, write.was_unknown
+    if not write.was_unknown:
+        run.effects.doubtful.pop(step.id, None)
     if body.found:
         succeeded(run, step, body.port, body.output)
     else:
         step.error = step.error and replace(step.error, effect="none")
-        tree.set_spent(run, step, False)
+        tree.set_spent(run, step, write.was_spent)

@@ -5,13 +5,13 @@ Force overcomes only the last.
 
 from collections.abc import Mapping
 
-from ...decision import Overruled
+from ...decision import Moment, Overruled
 from ...errors import RefusedError, Remedy
 from ...graph import follows, ports_of
 from ...plan import ERROR, Plan
 from .. import relatives
 from ..decider import Decider
-from ..failures import asks_if_resumed, needs_force
+from ..failures import can_ask, needs_force
 from ..state import Loop, Run, Step
 from ..step_state import IGNORED, SUCCEEDED, WAITING
 from ..tasks import unused_key
@@ -67,9 +67,9 @@ def reason_for_force(
 ) -> str | None:
     """The first effect that resuming a run could repeat: its own, one under a new key, or a relative's."""
     run = decider.run
-    if reason := _repeats(run, scope, plan, decider.moment.overruled, skipped):
+    if reason := _repeats(run, scope, plan, decider.moment, skipped):
         return reason
-    if edited and (reason := repeat(edited, plan, afresh=True)):
+    if edited and (reason := repeat(edited, plan, decider.moment, afresh=True)):
         return reason
     for step in (*scope.roots, *scope.taken_back()):
         new_data = edited is not None and step.frame is edited.frame
@@ -79,12 +79,29 @@ def reason_for_force(
     return relatives.repeat_from(decider, plan, scope.emitting_again(), [skipped] if skipped else (), afresh)
 
 
-def repeat(step: Step, plan: Plan, *, afresh: bool = False) -> str | None:
-    if not needs_force(step, afresh=afresh) or (not afresh and asks_if_resumed(step, plan)):
+def repeat(step: Step, plan: Plan, moment: Moment, *, afresh: bool = False) -> str | None:
+    if not needs_force(step, afresh=afresh):
+        return None
+    if not afresh and (can_ask(step, plan) or _child_has_succeeded_since(step, moment)):
         return None
     if step.child is not None:
-        return f"the child run of {step} has a step that runs once and would run again"
-    return f"{step} runs once, and {'its effect is unknown' if step.effect.unknown else 'it has already run'}"
+        return f"child run {step.child.run} of {step} has a step that runs once and would run again"
+    if not step.effect.unknown:
+        return f"{step} runs once, and it has already run"
+    in_doubt = f"{step} runs once, and its effect is unknown"
+    if can_ask(step, plan):
+        return f"{in_doubt}; it would start over, so its `reconcile` cannot settle that"
+    if step.phase != "main" and getattr(plan.nodes[step.node.id], step.phase) != step.action:
+        return f"{in_doubt}; it comes from the revision that did the work, not from the new one"
+    return in_doubt
+
+
+def _child_has_succeeded_since(step: Step, moment: Moment) -> bool:
+    """Then calling it again only fetches its result."""
+    if step.child is None or not step.action.repeatable:
+        return False
+    taken_up = filter(None, moment.relatives.taken_up.values())
+    return any(each.id == step.child.run and each.status in ("succeeded", "warning") for each in taken_up)
 
 
 def _ran_unmarked(step: Step, overruled: Overruled) -> bool:
@@ -98,17 +115,17 @@ def _spent_in_freed_bundles(loop: Loop, overruled: Overruled) -> set[str]:
     return loop.freed.spent | {node for node, under in tried if (node, "main") in overruled.get(under, ())}
 
 
-def _repeats(run: Run, scope: Scope, plan: Plan, overruled: Overruled, skipped: Step | None) -> str | None:
+def _repeats(run: Run, scope: Scope, plan: Plan, moment: Moment, skipped: Step | None) -> str | None:
     """The first once-only work that reopening these steps would repeat.
 
     Steps on the error route of a reopened step run again only for a new failure, so they count only if
     they were left in doubt.
     """
-    emitting = {step.node.id for step in scope.emitting_again()}
+    emitting, overruled = {step.node.id for step in scope.emitting_again()}, moment.overruled
     following = follows(run.plan, ports_of(run.plan, emitting), never_by=ERROR)
     followers = (step for step in scope.taken_back() if step.node.id in following or not step.closed)
     for step, afresh in (scope.roots | dict.fromkeys(followers, True)).items():
-        if step is not skipped and (reason := repeat(step, plan, afresh=afresh)):
+        if step is not skipped and (reason := repeat(step, plan, moment, afresh=afresh)):
             return reason
         if step is not skipped and afresh and _ran_unmarked(step, overruled):
             return f"{step} is now known to run once, and may have had its effect"

@@ -9,7 +9,6 @@ from ..fold.phases import settled
 from ..fold.registry import run_event, step_event
 from ..state import Deferred, Frame, GivenUp, Run, Step
 from ..step_state import DISCARDED, DROPPED, IGNORED, READY, WAITING, Ready
-from ..tasks import view_of
 from .scope import Scope
 
 # Reopening a step
@@ -49,7 +48,6 @@ def _step_reopened(run: Run, step: Step, body: e.StepReopened, event: e.Event) -
         _before_correction(run, step.frame)
         _replace_item(step, body.item, event.seq)
     if body.input is not None:
-        _keep_view(step)
         step.input = body.input
     if body.restart and step.loop is not None:
         _detach_loop(run, step)
@@ -160,16 +158,9 @@ def _forget_result(run: Run, step: Step) -> None:
 
 def _before_correction(run: Run, frame: Frame) -> None:
     """A step that an engine has got ready with the old data is got ready anew."""
-    for step in [step for each in frame.inwards() for step in each.steps.values()]:
-        _keep_view(step)
+    for step in [step for each in frame.inwards() for step in each.open.values()]:
         if type(step.state) is Ready:
             tree.move(run, step, step.state)
-
-
-def _keep_view(step: Step) -> None:
-    """A question is about what was sent."""
-    if step.attempts.view is None and (step.awaits or step.effect.unknown):
-        step.attempts.view = view_of(step)
 
 
 def _replace_item(step: Step, item: Value, seq: int) -> None:
@@ -192,6 +183,7 @@ def _edit_deferred(run: Run, step: Step, body: e.EditDeferred, event: e.Event) -
 
 @step_event(e.OutputSupplied)
 def _output_supplied(run: Run, step: Step, body: e.OutputSupplied, event: e.Event) -> None:
+    step.effect.write = None
     run.effects.doubtful.pop(step.id, None)
     if step.phase == "main":
         tree.emit(run, step, body.port, body.output)

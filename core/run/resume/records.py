@@ -86,9 +86,8 @@ def resume(decider: Decider, order: Resume, seen: Sequence[Seen]) -> None:
             return
         items.require_fit(order, plan, step)
         edited = corrections.changes_data(order)
-        own = guards.repeat(step, plan, afresh=edited) or guards.key_change(
-            run, step, plan, edited, order.keys
-        )
+        own = guards.repeat(step, plan, decider.moment, afresh=edited)
+        own = own or guards.key_change(run, step, plan, edited, order.keys)
         if own and order.output is None:
             raise guards.force_needed(own)
         if step.phase == "undo":

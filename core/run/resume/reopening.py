@@ -68,7 +68,7 @@ def reopen(
     keeps_key = guards.keeps_key(step, run.plan, edited) or (automatic and step.effect.unknown)
     own_record = step.record.id if step.record else None
     edits = new_input, new_item
-    asks = not (run.forced or restart or edited or skipped) and failures.asks_if_resumed(step, run.plan)
+    asks = not (run.forced or restart or edited or skipped) and failures.can_ask(step, run.plan)
     decider.record(e.StepReopened(*step.where, restart, automatic, *edits, keeps_key, own_record, -handled))
     if asks:
         failures.ask_later(decider, step)
