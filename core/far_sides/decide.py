@@ -10,7 +10,7 @@ from ..errors import RefusedError
 from ..ids import FAR_SIDES, NO_WORKFLOW, derived_id
 from ..seen import require_unchanged
 from .pace import newer, per_second_at
-from .state import CALM_SECONDS, FarSides, apply, ends_at
+from .state import CALM_SECONDS, SILENCE_SECONDS, FarSides, apply, ends_at
 
 MAX_CONNECTIONS = 1000
 
@@ -97,8 +97,12 @@ class _Decider:
         if known is not None and known.changed_at >= standing.changed_at:
             return
         if caller.far_side not in self.state.outages:
-            outage = derived_id("outage", caller.far_side, self.state.seq)
             began_at = max(standing.since, standing.opened_at)  # a holding may go on after its outage
+            if now >= after(began_at, SILENCE_SECONDS):  # that has ended for want of traffic
+                if not standing.held:
+                    return
+                began_at = standing.changed_at
+            outage = derived_id("outage", caller.far_side, self.state.seq)
             self.record(e.OutageBegan(outage, caller.far_side, began_at, caller))
         self._judge(standing)
 

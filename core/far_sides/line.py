@@ -50,7 +50,8 @@ class Lane:
         limit = visit.ready.per_second if visit.caller else None
         seconds = 1 / limit if limit else 0.0
         if self.ramp_since is not None and self.ramps(now):
-            seconds = max(seconds, 2 ** ((self.ramp_since - now) / SECOND) / _RAMP_FROM_PER_SECOND)
+            doublings = max(0, now - self.ramp_since) / SECOND  # a clock may be set back
+            seconds = max(seconds, 0.5**doublings / _RAMP_FROM_PER_SECOND)
         return seconds
 
 

@@ -4,6 +4,7 @@ import random
 from collections import Counter
 from functools import partial
 from itertools import pairwise
+from types import SimpleNamespace
 
 import pytest
 
@@ -13,6 +14,7 @@ from mulligan.core.attempts import Answer, Emit, Fail
 from mulligan.core.clock import SECOND, after
 from mulligan.core.connection import Connection
 from mulligan.core.failure import Failure
+from mulligan.core.far_sides.line import Lane
 from mulligan.core.far_sides.sharing import PLACES_LAPSE_SECONDS, Book, Claim
 from mulligan.core.ids import FAR_SIDES
 from mulligan.core.origins import origin_of
@@ -165,6 +167,22 @@ def test_an_outage_with_no_traffic_ends_after_an_hour_and_holds_nothing_more():
     assert [body.why for body in world.bodies(e.OutageEnded)] == ["no-traffic"]
     world.start(run.plan, run="later")
     assert not world.bodies(e.StepHeld, "later")
+
+
+@pytest.mark.parametrize("still_down", [False, True])
+def test_a_probe_that_ends_after_its_outage_begins_another_only_if_it_fails(still_down):
+    world = Story()
+    caller = e.Caller("https://shop", None, "flow", "send", "main", False)
+    world.give(c.ReportNode(standing=e.Standing(caller, True, START, START, START)))
+    world.wait(3601)
+    world.give(c.ReportNode(standing=e.Standing(caller, still_down, world.now, START, START)))
+    began = [body.began_at for body in world.bodies(e.OutageBegan)]
+    assert began == ([START, world.now] if still_down else [START])
+
+
+def test_a_clock_that_is_set_back_while_work_drains_leaves_it_its_first_pace():
+    visit = SimpleNamespace(caller=None)
+    assert Lane(ramp_since=START).gap_seconds(visit, after(START, -3600)) == 0.25
 
 
 @pytest.mark.parametrize("hold_seconds", [3000, 8000])

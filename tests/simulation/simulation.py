@@ -76,7 +76,7 @@ _SMALL_LIMITS = [
 # In half of the seeds an outage has its whole life within the storm. These go together.
 _BRISK = [
     *((module, "CALM_SECONDS", 5) for module in (far_sides, far_sides_decide, watch)),
-    *((module, "SILENCE_SECONDS", 25) for module in (far_sides, outages)),
+    *((module, "SILENCE_SECONDS", 25) for module in (far_sides, far_sides_decide, outages)),
     (watch, "_LONGEST_INTERVAL_SECONDS", 4),
     (traffic, "_SWEEP_SECONDS", 3),
 ]

@@ -46,11 +46,12 @@ def _is_busy(simulation, call, last_try):
 
 
 def harmless_probes_use_no_attempt(simulation):
-    """Unless its node was released while the probe waited or was at work."""
+    """Unless its node was released while the probe waited or was at work, or its run is stopping."""
     replay = simulation.replay
     for call in calls_in(replay):
         failed = call.start.body.probe and call.was_let_go and call.error and call.error.unavailable
-        if failed and call.then and _is_harmless(replay, call) and not call.excuse:
+        counted = call.then and not call.excuse and getattr(call.then.body, "why", None) != "stopping"
+        if failed and counted and _is_harmless(replay, call):
             holds = replay.of(e.StepHeld, call.step[0])
             since = min(entry.decided for entry in holds if entry.body.step == call.step[1])
             clears = all_clears(simulation, call.ending.process, call.caller)

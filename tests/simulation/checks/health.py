@@ -2,6 +2,8 @@
 
 import traceback
 
+_REFUSALS = ("it broke", "try later")  # the far side's own words
+
 
 def no_part_has_failed(simulation):
     yield from simulation.cluster.deaths
@@ -9,7 +11,7 @@ def no_part_has_failed(simulation):
     for line in simulation.logged:
         cause = line.get("error") or line.get("cause") or "simulated"
         error = line.get("exc_info")
-        if str(error) == "simulated":
+        if str(error) == "simulated" or (line["event"] == "a probe has failed" and cause in _REFUSALS):
             continue
         if error:
             *_, place = traceback.extract_tb(error.__traceback__)
