@@ -1,6 +1,7 @@
 """Asks the projections what an engine must know of far sides, once they have caught up far enough."""
 
 from contextlib import aclosing
+from functools import partial
 
 from ...core.clock import Instant
 from ...core.events import Event, FarSidesSummarized, Standing
@@ -17,10 +18,14 @@ class FarSidesIndex:
 
     async def events(self, after: int, *, to_the_end: bool) -> list[Event]:
         """Those of the far sides' stream that are projected. With none known, from its last summary."""
+        if not to_the_end:
+            return await self._events(after)
+        read = partial(self._events, after, from_summary=not after)
+        return await self._projector.ask(read, await self._end_of(NO_WORKFLOW))
+
+    async def _events(self, after: int, *, from_summary: bool = False) -> list[Event]:
         events = self._projections.events
-        if to_the_end:
-            await self._catch_up_with(NO_WORKFLOW)
-        if to_the_end and not after:
+        if from_summary:
             after = max(0, await events.last_seq(FAR_SIDES, FarSidesSummarized.__name__) - 1)
         async with aclosing(events.stored(FAR_SIDES, after=after)) as pages:
             return [decode_event(data) async for page in pages for data in page]
@@ -34,11 +39,12 @@ class FarSidesIndex:
     async def parked_by(self, standing: Standing) -> list[tuple[str, int, int]]:
         """The run, the step and the `seq` of each record that the node's outage has parked."""
         caller = standing.caller
-        await self._catch_up_with(caller.workflow)
         where = {"workflow": caller.workflow, "node": caller.node, "phase": caller.phase}
         query = statement("parked_by_outage", far_side=caller.far_side, since=standing.opened_at, **where)
-        return [(run, step, seq) for run, step, seq in await self._projections.database.fetch(query)]
+        fetch = partial(self._projections.database.fetch, query)
+        rows = await self._projector.ask(fetch, await self._end_of(caller.workflow))
+        return [(run, step, seq) for run, step, seq in rows]
 
-    async def _catch_up_with(self, workflow: str) -> None:
+    async def _end_of(self, workflow: str) -> dict[int, int]:
         partition = self._projector.log.partition_of(workflow)
-        await self._projector.catch_up({partition: (await self._projector.log.ends())[partition]})
+        return {partition: (await self._projector.log.ends())[partition]}

@@ -2,8 +2,9 @@
 
 import asyncio
 from collections import defaultdict
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
 from contextlib import AsyncExitStack, aclosing
+from typing import TypeVar
 
 from ...core.errors import CorruptLogError, RefusedError, UnreachableError
 from ...core.events import Event
@@ -17,6 +18,8 @@ from ...projections.store import Projections
 from ...runtime.logger import logger
 from ..triggers.alerts import Alerts
 from .recent import RecentEvents
+
+_T = TypeVar("_T")
 
 _IDLE_SECONDS = 1.0
 _RETRY_SECONDS = (0.1, 2.0)
@@ -90,6 +93,15 @@ class Projector:
                 return
             while behind := await self._behind(until):
                 await self._project(behind, until)
+
+    async def ask(self, question: Callable[[], Awaitable[_T]], until: Mapping[int, int] | None = None) -> _T:
+        """The answer of tables that have caught up, and that no rebuild has set back meanwhile."""
+        until = await self.log.ends() if until is None else until
+        while True:
+            await self.catch_up(until)
+            answer = await question()
+            if not await self._behind(until):
+                return answer
 
     async def position(self, partition: int) -> int:
         return (await read_checkpoints(self.projections.database))[partition].next_offset

@@ -1,6 +1,7 @@
 """Asks the projections for relatives, once they have caught up as far as the question needs."""
 
 from collections.abc import Collection, Mapping, Sequence
+from functools import partial
 
 from ...core.commands import CallChild
 from ...projections.relatives import RelativeIds, find_relatives, find_twins
@@ -15,9 +16,8 @@ class RelativesIndex:
     async def of_runs(self, runs: Collection[str], *, nested: bool) -> Mapping[str, RelativeIds]:
         """Newer retries are in the histories that they repeat. What parents and children do is not."""
         self._ends = self._ends or await self._projector.log.ends()
-        await self._projector.catch_up(None if nested else self._ends)
-        return await find_relatives(self._projector.projections, runs)
+        search = partial(find_relatives, self._projector.projections, runs)
+        return await self._projector.ask(search, None if nested else self._ends)
 
     async def of_calls(self, calls: Sequence[CallChild]) -> dict[str, list[str]]:
-        await self._projector.catch_up()
-        return await find_twins(self._projector.projections, calls)
+        return await self._projector.ask(partial(find_twins, self._projector.projections, calls))

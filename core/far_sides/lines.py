@@ -90,7 +90,8 @@ class Lines:
         """Starts that one slow commit has made durable together are not to leave together."""
         if (line := self.of(caller)).limit is None:
             return 0.0
-        departs_at = max(now, line.departs_at)
+        # Only those at work can be ahead of it, whatever a clock that has been set back says.
+        departs_at = max(now, min(line.departs_at, after(now, line.at_work / line.limit)))
         line.departs_at = after(departs_at, SHARE_OF_LIMIT / line.limit)
         return (departs_at - now) / SECOND
 

@@ -185,6 +185,16 @@ def test_a_clock_that_is_set_back_while_work_drains_leaves_it_its_first_pace():
     assert Lane(ramp_since=START).gap_seconds(visit, after(START, -3600)) == 0.25
 
 
+def test_a_clock_that_is_set_back_keeps_no_started_attempt_from_leaving():
+    world = World(down_for(0))
+    world.connect(per_second=10)
+    lines, caller = world.traffic.rules.lines, e.Caller("https://shop", "shop", "flow", "send", "main", False)
+    lines.of(caller).at_work = 2
+    assert lines.seconds_to_departure(caller, START) == 0
+    assert 0 < lines.seconds_to_departure(caller, START) <= 0.1
+    assert lines.seconds_to_departure(caller, after(START, -3600)) < 0.3
+
+
 @pytest.mark.parametrize("hold_seconds", [3000, 8000])
 def test_the_time_of_an_operators_hold_does_not_count_toward_giving_up(hold_seconds):
     world = World(down_for(hold_seconds + 1000))

@@ -54,6 +54,7 @@ class Visit:
     shows_at: float = 0
     until: float = math.inf  # when it was answered or given up
     returned: float = math.inf  # when its node returned, which a stopped process puts off
+    overslept: bool = False  # its process was stopped when the answer came, so it may have timed out
 
     @property
     def unavailable(self):
@@ -135,10 +136,12 @@ class FarSide:
         attempt = f"{visit.run[:8]} step {visit.step} #{visit.attempt}"
         world.tell(f"far side: {visit.kind} of {attempt} at {visit.site} is {visit.fate}, {visit.receipt}")
         seconds = 100 if visit.fate == "silent" else chance.choice([0.01, 0.1, 0.3, 0.9])
+        due = world.loop.now + seconds + 0.001
         try:
             await asyncio.sleep(seconds)
-            visit.until = visit.time + seconds
+            visit.until, visit.overslept = visit.time + seconds, world.loop.now > due
         except asyncio.CancelledError:
+            visit.overslept = world.loop.now > due
             visit.until = min(world.loop.now, visit.time + seconds)
             if not visit.process.alive or not world.strikes("late result"):
                 raise

@@ -74,6 +74,22 @@ async def test_a_running_projector_refills_dropped_tables_with_no_new_event(benc
 
 
 @on_both_back_ends
+async def test_a_question_is_asked_again_if_the_tables_were_set_back_under_it(bench):
+    bench.add("r", started())
+    await bench.commit()
+    answers = []
+
+    async def question():
+        if not answers:
+            await bench.place.drop()
+        answers.append(await bench.read.runs.get("r"))
+        return answers[-1]
+
+    assert (await bench.projector.ask(question)).id == "r"
+    assert answers[0] is None
+
+
+@on_both_back_ends
 async def test_an_undecodable_event_stops_the_projector_just_before_it(bench):
     bench.add("before", started())
     bench.add("bad", started())

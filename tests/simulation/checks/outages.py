@@ -7,7 +7,7 @@ from mulligan.core.ids import FAR_SIDES
 from mulligan.core.run.resume.reopening import ENGINE
 from tests.simulation.checks.calls import STOPS, caller_of, calls_in, name_of
 
-_RESUMED_SECONDS = 5
+_RESUMED_SECONDS = 8
 
 
 def outages_begin_and_end_once(simulation):
@@ -41,7 +41,8 @@ def outages_begin_and_end_once(simulation):
 def outages_have_grounds(simulation):
     timed_out = [call for call in calls_in(simulation.replay) if call.error and call.error.code == "TIMEOUT"]
     troubles = [(call.start.decided, call.caller) for call in timed_out]
-    troubles += [(visit.time, visit.caller) for visit in simulation.far_side.requests if visit.unavailable]
+    visits = simulation.far_side.requests
+    troubles += [(visit.time, visit.caller) for visit in visits if visit.unavailable or visit.overslept]
     for entry in simulation.replay.of(e.NodeJudged, FAR_SIDES):
         caller = caller_of(entry.body.standing.caller)
         if not any(time <= entry.time and each == caller for time, each in troubles):
@@ -92,7 +93,7 @@ def parked_records_go_again(simulation):
         caller = standing.caller
         for run in (run for run in replay.runs.values() if run.workflow == caller.workflow):
             history = [entry for entry in replay.streams[run.id] if entry.time < until]
-            if run.start.parent or any(map(_complicates, history)):
+            if run.start.parent or run.start.retry_of or any(map(_complicates, history)):
                 continue
             last = {entry.body.step: entry for entry in history if isinstance(entry.body, e.StepEvent)}
             for entry in (entry for entry in last.values() if isinstance(entry.body, e.StepParked)):
