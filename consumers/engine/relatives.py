@@ -36,9 +36,11 @@ class RelativesLoader:
         for run in runs:
             if claim and run.start.retry_of:
                 await self._claim_first(run, claim)
-        if claim and any(run.start.parent for run in runs):
+        # A retry has no parent of its own, and may stand for a run that has.
+        called = any(run.start.parent or run.start.retry_of for run in runs)
+        if claim and called:
             await self._owner.journal.flushed()  # or a child that has just started in its place is not found
-        nested = any(run.start.parent or _calls(run) for run in runs)
+        nested = called or any(run.retries or _calls(run) for run in runs)
         self._found |= await self._owner.shared.relatives.of_runs([run.id for run in runs], nested=nested)
         for run in runs:
             found = self._found[run.id]

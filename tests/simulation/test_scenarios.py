@@ -6,6 +6,7 @@ from itertools import count
 import pytest
 
 from mulligan.compiler.workflow import compile_source
+from mulligan.consumers.projector.projector import Projector
 from mulligan.core import commands as c
 from mulligan.core import events as e
 from mulligan.core.values import literal
@@ -152,6 +153,25 @@ def test_a_child_is_not_resumed_once_a_new_one_has_started_though_that_is_not_du
             await give(call, seconds=0.3)
         await give(*([call, resume] if batches == 1 else [resume]), seconds=30)
 
+    replay = play(scene).replay
+    assert [entry.body.code for entry in replay.of(e.CommandRejected)] == ["needs-force"]
+    assert sum(entry.body.node == "pay" for entry in replay.of(e.AttemptStarted)) == 1
+
+
+def test_a_retry_of_a_child_is_not_resumed_beside_a_new_child_that_the_tables_do_not_show_yet(monkeypatch):
+    project = Projector._project
+
+    async def only_on_demand(projector, starts, until):
+        await (project(projector, starts, until) if until else asyncio.Event().wait())
+
+    async def scene(simulation):
+        give, resume, call = await a_second_call(simulation, monkeypatch)
+        await give(c.RetryRun(id="retry", workflow="leaf", run=resume.run, retry="retry"))
+        await give(c.CancelRun(id="stop", workflow="leaf", run="retry"))
+        await give(call, seconds=5)
+        await give(c.ResumeRun(id="resume", workflow="leaf", run="retry"), seconds=30)
+
+    monkeypatch.setattr(Projector, "_project", only_on_demand)
     replay = play(scene).replay
     assert [entry.body.code for entry in replay.of(e.CommandRejected)] == ["needs-force"]
     assert sum(entry.body.node == "pay" for entry in replay.of(e.AttemptStarted)) == 1
