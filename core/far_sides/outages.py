@@ -164,6 +164,16 @@ class Outages:
         elif was_held and not standing.held:
             self._drain(watch, standing, now)
 
+    def hear_of_release(self, standing: Standing, now: Instant) -> None:
+        """It ends its holding, whatever this engine has seen since. That may have been frozen meanwhile."""
+        watch = self.watches.get(standing.caller)
+        if watch is None or watch.standing is None or not watch.is_held:
+            return
+        is_last_word = self._known.standing(standing.caller) in (None, standing)
+        if is_last_word and watch.standing.opened_at == standing.opened_at:
+            watch.adopt(standing, now)
+            self._drain(watch, standing, now)
+
     # With time
 
     def tend(self, watch: Watch, now: Instant) -> None:

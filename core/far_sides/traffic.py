@@ -112,6 +112,9 @@ class Traffic:
         for event in events:
             apply(self.known, event)
             bodies.append(event.body)
+        for body in bodies:
+            if isinstance(body, e.NodeJudged) and not body.standing.held:
+                self._outages.hear_of_release(body.standing, now)
         if any(isinstance(body, _ABOUT_ANYTHING) for body in bodies):
             self._hear_all(now)
             return

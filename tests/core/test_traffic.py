@@ -2,6 +2,7 @@
 
 import random
 from collections import Counter
+from dataclasses import replace
 from functools import partial
 from itertools import pairwise
 from types import SimpleNamespace
@@ -16,6 +17,7 @@ from mulligan.core.connection import Connection
 from mulligan.core.failure import Failure
 from mulligan.core.far_sides.line import Lane
 from mulligan.core.far_sides.sharing import PLACES_LAPSE_SECONDS, Book, Claim
+from mulligan.core.far_sides.visits import Reopen
 from mulligan.core.ids import FAR_SIDES
 from mulligan.core.origins import origin_of
 from mulligan.core.plan import Action
@@ -178,6 +180,21 @@ def test_a_probe_that_ends_after_its_outage_begins_another_only_if_it_fails(stil
     world.give(c.ReportNode(standing=e.Standing(caller, still_down, world.now, START, START)))
     began = [body.began_at for body in world.bodies(e.OutageBegan)]
     assert began == ([START, world.now] if still_down else [START])
+
+
+def test_an_engine_that_wakes_after_the_release_gives_up_what_it_has_seen_since():
+    world = World(down_for(400))
+    world.feed(20)
+    world.wait(200)
+    first, *_, last = world.bodies(e.NodeJudged)
+    rules, released_at = world.traffic.rules, last.standing.changed_at - SECOND
+    bodies = (
+        replace(first, standing=replace(first.standing, held=False, changed_at=released_at)),
+        e.OutageEnded(first.outage, "https://shop", START, world.now, "recovered"),
+    )
+    numbered = enumerate(bodies, rules.known.seq + 1)
+    rules.hear((e.Event(FAR_SIDES, seq, world.now, "", None, 0, body) for seq, body in numbered), world.now)
+    assert [type(request) for request in rules.advance(world.now)] == [Reopen]
 
 
 def test_a_clock_that_is_set_back_while_work_drains_leaves_it_its_first_pace():
