@@ -16,15 +16,18 @@ def _by_revision(simulation):
         if visit.kind != "connect":
             visits[visit.revision].append(visit)
     for entry in simulation.replay.of(e.ConnectionDeployed, FAR_SIDES):
-        yield entry.body.definition, visits[entry.body.definition.revision]
+        yield entry, visits[entry.body.definition.revision]
 
 
 def rates_hold(simulation):
     """A request that a fault delays may arrive together with later ones."""
     world = simulation.world
     uneven_seconds = _CONNECTING_SECONDS + 8 * world.latency_seconds
-    for connection, visits in _by_revision(simulation):
+    for deployed, visits in _by_revision(simulation):
+        connection = deployed.body.definition
         for first, one in enumerate(visits if connection.per_second else ()):
+            if one.time < (heard_at(one.process, deployed.event.seq) or 0) + uneven_seconds:
+                continue  # it may have had its turn under the revision before
             for count, other in enumerate(visits[first:]):
                 seconds = other.time - one.time
                 if not world.is_untroubled(one.time, other.time):
@@ -36,7 +39,8 @@ def rates_hold(simulation):
 
 def concurrency_holds(simulation):
     """Under all faults but those by which an engine is taken for dead, or the book is lost."""
-    for connection, visits in _by_revision(simulation):
+    for deployed, visits in _by_revision(simulation):
+        connection = deployed.body.definition
         for visit in visits if connection.concurrency else ():
             at_work = sum(each.time <= visit.time < each.until for each in visits)
             if at_work > connection.concurrency and not simulation.world.has_had(

@@ -50,8 +50,11 @@ def harmless_probes_use_no_attempt(simulation):
     replay = simulation.replay
     for call in calls_in(replay):
         failed = call.start.body.probe and call.was_let_go and call.error and call.error.unavailable
-        counted = call.then and not call.excuse and getattr(call.then.body, "why", None) != "stopping"
-        if failed and counted and _is_harmless(replay, call):
+        why = call.then and getattr(call.then.body, "why", None)
+        counted = call.then and not call.excuse and why != "stopping"
+        # An undo or a confirm may be that of an earlier revision, in which it ran once.
+        is_older = call.start.body.phase != "main" and why == "runs-once"
+        if failed and counted and _is_harmless(replay, call) and not is_older:
             holds = replay.of(e.StepHeld, call.step[0])
             since = min(entry.decided for entry in holds if entry.body.step == call.step[1])
             clears = all_clears(simulation, call.ending.process, call.caller)

@@ -2,7 +2,7 @@
 
 import traceback
 
-_REFUSALS = ("it broke", "try later")  # the far side's own words
+_REFUSALS = ("it broke", "try later", "ValueError: a bug in the node")  # what the simulator makes it say
 
 
 def no_part_has_failed(simulation):

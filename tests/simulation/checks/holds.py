@@ -133,6 +133,7 @@ def held_nodes_send_only_probes(simulation):
                 each.step
                 for each in calls
                 if each.waits_out and each.start.decided > since and _found_it_down(each, before=now)
+                if not each.start.body.probe  # which was chosen before the release
             ]
             if any(since < time < now for time in held_at[process, caller]):
                 yield f"{name_of(call.start)} is no probe, though its node is held"
