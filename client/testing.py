@@ -13,6 +13,7 @@ from typing import Any
 from ..compiler.connections import CompiledConnections
 from ..compiler.definition import compile_definition, compile_definition_file
 from ..compiler.workflow import compile_file, compile_source
+from ..core import exact_json
 from ..core.attempts import Task
 from ..core.clock import SECOND, Instant, to_instant
 from ..core.commands import Deploy, DeployConnections, StartRun
@@ -33,8 +34,9 @@ from ..operations.wording.narration import narrate
 from ..runtime.memory.live import LiveDriver
 from ..runtime.secrets.sources import PREFIX, Secrets
 from ..service.orders import new_id
+from .surroundings import Signal, Surroundings
 
-__all__ = ["TIMEOUT", "Result", "in_turn", "run_workflow"]
+__all__ = ["TIMEOUT", "Result", "Signal", "in_turn", "run_workflow"]
 
 Source = str | PathLike[str]
 """The text of a file, or its path."""
@@ -45,7 +47,10 @@ TIMEOUT = object()
 
 @dataclass(frozen=True, slots=True)
 class Result:
-    """How the run ended. `elapsed_seconds` is by the virtual clock."""
+    """How the run ended. `elapsed_seconds` is by the virtual clock.
+
+    `state` and `seen` are as the run has left them, for the next. `refused` has each refusal of a signal.
+    """
 
     status: RunStatus
     outputs: dict[str, Any]
@@ -54,6 +59,9 @@ class Result:
     incomplete: int
     elapsed_seconds: float
     events: list[Event]
+    state: dict[str, Any]
+    seen: dict[str, list[str]]
+    refused: list[str]
 
     def attempts(self, node: str) -> list[Event]:
         """The `AttemptStarted` events of a node, each with its `input`, `config` and `idempotencyKey`."""
@@ -82,6 +90,9 @@ async def run_workflow(
     children: Iterable[Source] = (),
     connections: Source | None = None,
     started_at: datetime | None = None,
+    signals: Iterable[Signal] = (),
+    state: Mapping[str, Any] | None = None,
+    seen: Mapping[str, Iterable[str | int]] | None = None,
 ) -> Result:
     """Run to the end, automatic completions included. Nodes without a stub have their real effects.
 
@@ -90,6 +101,8 @@ async def run_workflow(
     `TIMEOUT`, or a function of the config and the context that gives one of those.
 
     A connection that a stubbed step uses never sends its probe. With no stub for that, held steps probe.
+
+    `state` is the workflow's as the run begins. `seen` has the keys that earlier runs claimed, by node id.
     """
     nodes = list(nodes)
     catalog = Catalog(nodes)
@@ -97,26 +110,39 @@ async def run_workflow(
     named = _connections(connections, catalog, [plan, *called])
     run, began_at = new_id(), to_instant(started_at.astimezone()) if started_at else wall_clock()
     overrides = inputs.variables(plan, vars or {})
-    start = StartRun(id=run, workflow=plan.workflow, run=run, revision=plan.revision, vars=overrides)
+    # As if it were deployed with these variables, so that it changes state and claims.
+    plan = replace(plan, vars=exact_json.dumps(exact_json.loads(plan.vars) | exact_json.loads(overrides)))
+    start = StartRun(
+        id=run, workflow=plan.workflow, run=run, revision=plan.revision, vars=overrides, deployed=True
+    )
     given = Secrets(environment={PREFIX + name: secret for name, secret in (secrets or {}).items()})
     driver = _StubbedDriver(plan, named, nodes, stubs or {}, given, began_at)
+    surroundings = Surroundings(driver, plan, run)
     async with aclosing(driver):
         driver.plans.update({each.revision: each for each in (*called, plan)})
         for child in called:
             driver.deliver(Deploy(id=new_id(), workflow=child.workflow, revision=child.revision))
         payload = await inputs.stored(inputs.taken(input, "the input"), run, driver.payloads)
+        await surroundings.set_state(state or {})
+        for node, keys in (seen or {}).items():
+            surroundings.claim(node, keys)
+        for signal in signals:
+            await surroundings.plan_signal(signal)
         driver.deliver(replace(start, payload=payload))
-        await driver.settle(run)
-    state, values = driver.run(run), Values(driver.payloads, WHOLE_BYTES)
+        await surroundings.settle()
+    ended, values = driver.run(run), Values(driver.payloads, WHOLE_BYTES)
     events = [event for event in driver.events if event.stream == run]
     return Result(
-        state.status,
-        shown_outputs(state.outputs, values),
-        optional_failure(state.error, values),
-        state.handled_errors,
-        len(state.records),
+        ended.status,
+        shown_outputs(ended.outputs, values),
+        optional_failure(ended.error, values),
+        ended.handled_errors,
+        len(ended.records),
         (events[-1].at - began_at) / SECOND,
         [shown_event(event, values) for event in events],
+        surroundings.state(values),
+        surroundings.seen(),
+        surroundings.refused,
     )
 
 

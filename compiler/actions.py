@@ -6,6 +6,7 @@ from typing import Any
 from ..core.plan import Action, AutoComplete, Node, OnError, Retry
 from ..core.spelling import quoted
 from ..expressions.syntax import has_expression
+from ..nodes.builtin.signals import choices_in
 from ..nodes.catalog import Catalog, stops_run
 from ..nodes.interface import Companion, NodeType
 from .problems import Section, suggest
@@ -35,8 +36,12 @@ class Draft:
         return stops_run(self.node.action)
 
     @property
+    def role(self) -> str | None:
+        return self.own.declared.role if self.own.declared else None
+
+    @property
     def is_directive(self) -> bool:
-        return self.own.declared is not None and self.own.declared.role == "directive"
+        return self.role == "directive"
 
 
 class Drafter:
@@ -63,6 +68,8 @@ class Drafter:
             is_merge=role == "merge",
             is_loop=role == "loop",
             is_call=role == "call",
+            signal=str(own.config.get("name")) if role == "signal" else None,
+            choices=choices_in(own.config) if role == "signal" else (),
             bundle_label=_label(shape, own, declared) if declared else None,
         )
         ports = None
@@ -109,6 +116,7 @@ class Drafter:
             timeout_stated=shape.timeout_seconds is not None,
             repeatable=repeatable,
             version=declared.version,
+            only_reads=bool(written.asked(declared.reads)),
         )
         return replace(written, action=action)
 

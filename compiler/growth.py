@@ -42,7 +42,7 @@ def check_growth(plan: Plan, drafts: Mapping[str, Draft], report: Report) -> Non
     if call := _sure_call_of_itself(plan, drafts):
         place = (*drafts[call].own.place, "config", "name")
         message = f"node '{call}' calls this workflow itself"
-        if plan.sequential:  # nothing grows: the first call fails
+        if plan.is_ordered:  # nothing grows: the first call fails
             report.warning(place, f"{message}, which a sequential workflow cannot, so the step will fail")
         else:
             hint = "put a check before it that says when to stop"

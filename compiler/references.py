@@ -7,6 +7,7 @@ from typing import Any
 
 from ..core.plan import ERROR, Node
 from ..core.spelling import did_you_mean, quoted
+from ..expressions.closures import linked_signal
 from ..expressions.errors import ExpressionError
 from ..expressions.syntax import has_expression
 from ..expressions.template import Template, compile_string
@@ -16,7 +17,8 @@ from .problems import Section, suggest
 from .validation import dotted
 from .written import Written, strings
 
-_NAMES = ("input", "item", "index", "nodes", "error", "trigger", "vars", "run", "secrets")
+_NAMES = ("input", "item", "index", "nodes", "error", "trigger", "vars", "run", "state", "secrets")
+_BEFORE_A_RUN = ("trigger", "input", "vars")
 _OF_A_BUNDLE = {"input", "item", "index", "nodes", "error"}
 _VARYING = {"bundle": _OF_A_BUNDLE, "run": _OF_A_BUNDLE | {"run", "trigger", "vars"}}
 _FIELDS = {
@@ -51,9 +53,15 @@ class _Site:
 
 
 class References:
-    def __init__(self, ids: Collection[str], nodes: Mapping[str, Node], variables: Collection[str]) -> None:
+    def __init__(
+        self, drafts: Mapping[str, Draft], nodes: Mapping[str, Node], variables: Collection[str]
+    ) -> None:
         """`nodes` are linked and in order, or empty if the graph is in doubt."""
-        self._ids, self._nodes, self._variables = ids, nodes, variables
+        self._ids, self._nodes, self._variables = drafts, nodes, variables
+        self.uses_state = any(each.role == "state" for each in drafts.values())
+        self.signals: dict[str, tuple[str, ...]] = {}
+        for name, signal in ((name, each.node.signal) for name, each in drafts.items() if each.node.signal):
+            self.signals[signal] = (*self.signals.get(signal, ()), name)
         self._bits = {name: 1 << position for position, name in enumerate(nodes)}
         self._earlier = dict.fromkeys(nodes, 0)
         self._emitted = dict.fromkeys(nodes, 0)  # those of the earlier nodes that may have an output
@@ -68,6 +76,12 @@ class References:
 
     def check_workflow_label(self, label: str, section: Section) -> None:
         self._check(label, section, _Site(has_item=False, has_error=False, recorded_as="a label"))
+
+    def check_order_key(self, key: str, section: Section) -> None:
+        template = self._check_text(key, False, section, _Site(recorded_as="a run's key"))
+        if template and (later := sorted(template.names - {*_BEFORE_A_RUN, "secrets"})):
+            message = f"a run's key is needed before the run begins, so it cannot read `{later[0]}`"
+            section.error(message, "it can read `trigger.payload` and `vars`")
 
     def check_node(self, draft: Draft) -> None:
         own, node = draft.own, self._nodes.get(draft.node.id)
@@ -119,6 +133,7 @@ class References:
             message = f"there is no name {quoted(unknown[0])} in {quoted(text)}"
             section.error(message, self._name_hint(unknown[0], text))
             return None
+        self.uses_state |= "state" in template.names
         for name, *keys in sorted({path[:2] for path in template.paths}, key=str):
             if name not in site.further_names:
                 self._check_name(str(name), str(keys[0]) if keys else None, text, section, site)
@@ -145,6 +160,8 @@ class References:
             return
         elif name == "secrets" and site.recorded_as:
             section.error(f"{site.recorded_as} is recorded, so it cannot use a secret")
+        elif name == "secrets" and (signal := linked_signal(key)) is not None:
+            self._check_link(signal, section, site)
         elif name == "secrets":
             _check_secret(key, section)
         elif name in _FIELDS and key not in _FIELDS[name]:
@@ -156,6 +173,16 @@ class References:
             section.error(f"there is no node {quoted(key)}", suggest(key, self._ids, "nodes"))
         elif name == "nodes" and site.node:
             self._check_order(self._nodes[key], site.node, section, site, guarded)
+
+    def _check_link(self, signal: str, section: Section, site: _Site) -> None:
+        if signal not in self.signals:
+            hint = suggest(signal, self.signals, "signals") if self.signals else "add a wait-for-signal node"
+            section.error(f"no node waits for a signal {quoted(signal)}", hint)
+        elif site.node is not None:
+            waits = [self._nodes[name] for name in self.signals[signal]]
+            if not any(wait.loops == site.node.loops[: len(wait.loops)] for wait in waits):
+                message = f"each bundle of '{waits[0].loops[-1]}' has its own link to {quoted(signal)}"
+                section.error(message, "make the link inside that loop")
 
     def _check_order(self, other: Node, node: Node, section: Section, site: _Site, guarded: bool) -> None:
         report, place = section.report, section.place
@@ -194,7 +221,9 @@ def check_only_secrets(data: Any, section: Section) -> bool:
 
 
 def _check_secret(name: str, section: Section) -> None:
-    if not SECRET_NAME.fullmatch(name):
+    if linked_signal(name) is not None:
+        section.error("a link is for one run, so `signal_url` cannot stand here")
+    elif not SECRET_NAME.fullmatch(name):
         section.error(f"{quoted(name)} cannot be the name of a secret")
 
 

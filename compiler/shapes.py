@@ -96,7 +96,12 @@ class EdgeShape(Shape):
 
 class SettingsShape(Shape):
     store_incomplete: bool = Field(False, description="Makes `break` the default `onError`.")
-    sequential: bool = Field(False, description="One run at a time, in order.")
+    sequential: Condition = Field(
+        False, description="One run at a time, in order: of all runs, or of those with an expression's key."
+    )
+    concurrency: int | None = Field(
+        None, ge=1, le=1_000_000, description="The most runs at work at once. One that only waits is not."
+    )
     max_consecutive_errors: int = Field(
         3, ge=0, le=1_000_000, description="Failed triggered runs in a row that deactivate it; 0 is off."
     )

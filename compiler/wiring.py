@@ -77,7 +77,7 @@ def _joins_ports(edge: EdgeShape, place: Place, drafts: Mapping[str, Draft], rep
         routes = source.node.on_error.directive == "route" or source.own.declared.expected_failures
         if source.handling_known and not routes:
             report.error(place, f"{subject} can never emit on its `error` port", "give it `onError: route`")
-    elif not source.ports and edge.port == source.node.main_port:
+    elif edge.port not in source.ports and edge.port == source.node.main_port:
         # A substitute, or an output that an operator supplies, still leaves here.
         if source.handling_known and source.node.on_error.directive not in ("resume", "route", "break"):
             message = f"{subject} never emits on '{edge.port}', so '{edge.to}' is not run from here"

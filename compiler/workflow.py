@@ -74,6 +74,7 @@ def _plan(data: dict[str, Any], catalog: Catalog, report: Report) -> tuple[Plan 
     route_pasted_errors(drafts, shape.edges or [])
     graph = wire(drafts, shape.edges or [], all_read and edges_read, report) if drafts else None
     references = References(drafts, graph[0] if graph else {}, variables)
+    order_by = _order_by(settings.sequential, references, whole.at("settings", "sequential"))
     if shape.label:
         references.check_workflow_label(shape.label, whole.at("label"))
     for draft in drafts.values():
@@ -87,12 +88,26 @@ def _plan(data: dict[str, Any], catalog: Catalog, report: Report) -> tuple[Plan 
         starts=graph[1],
         vars=as_json(variables),
         label=shape.label,
-        sequential=settings.sequential,
+        sequential=settings.sequential is True,
         max_consecutive_errors=settings.max_consecutive_errors,
         triggers=triggers,
+        order_by=order_by,
+        concurrency=settings.concurrency,
+        uses_state=references.uses_state,
+        signals=references.signals,
     )
     check_growth(plan, drafts, report)
     return plan, uses_of(drafts.values())
+
+
+def _order_by(sequential: Any, references: References, section: Section) -> str | None:
+    if isinstance(sequential, str) and has_expression(sequential):
+        references.check_order_key(sequential, section)
+        return sequential
+    if not isinstance(sequential, bool | None):
+        message = f"`sequential` must be true, false or an expression, not {quoted(sequential)}"
+        section.error(message, "for one run at a time for each key, write ${{ trigger.payload.body.id }}")
+    return None
 
 
 def _salvaged(data: dict[str, Any]) -> WorkflowShape:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from .clock import Instant
 from .connection import Connection
@@ -38,6 +39,17 @@ class Task:
     question: Reconcile | None = None  # if `action` is its step's `reconcile`, which ends in an `Answer`
     result: Value | None = None  # what that action gave
     connection: Connection | None = None  # the one that `action` names, which the driver looks up
+    state: Value | None = None  # the workflow's, as the run began
+    waits: Mapping[str, "Wait"] | None = None  # by signal, those that it can give a link to
+
+
+class Wait(NamedTuple):
+    """The next wait for a signal in one bundle. It is over once its address has changed since `seen`."""
+
+    run: str
+    signal: str
+    bundle: tuple[int, ...]
+    seen: int
 
 
 @dataclass(frozen=True, slots=True)
@@ -86,6 +98,29 @@ class Call:
 
 
 @dataclass(frozen=True, slots=True)
+class AwaitSignal:
+    """Wait for the signal of the step's node, or else pass the input on by `timeout`."""
+
+    until: Instant
+    prompt: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class ClaimKey:
+    """Pass the input on: by `new` if the run gets the key, and otherwise by `seen`."""
+
+    key: str
+    keep_seconds: float
+
+
+@dataclass(frozen=True, slots=True)
+class StageState:
+    """Pass the input on, and have the workflow keep these values if the run succeeds."""
+
+    values: dict[str, Value]
+
+
+@dataclass(frozen=True, slots=True)
 class Direct:
     """Settle the step whose failure began this error route."""
 
@@ -109,7 +144,9 @@ class Answer:
     output: Value | None
 
 
-Outcome = Emit | Fail | FanOut | Sleep | Call | Direct | TimedOut | Answer
+Outcome = (
+    Emit | Fail | FanOut | Sleep | Call | AwaitSignal | ClaimKey | StageState | Direct | TimedOut | Answer
+)
 
 LOST = Failure("lost", "ATTEMPT_LOST", "the engine stopped during the attempt", "unknown")
 TOO_LATE = Fail(

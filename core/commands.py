@@ -9,9 +9,17 @@ from typing import Literal
 
 from .clock import Instant
 from .connection import Connection
-from .events import Gate, Pace, Parent, Provenance, RunMissed, RunStatus, Standing, UndoneKey
+from .events import ClaimState, Gate, Pace, Parent, Provenance, RunMissed, RunStatus, Standing, UndoneKey
 from .failure import Failure
-from .ids import FAR_SIDES, NO_WORKFLOW, derived_id, missed_stream, revision_stream, workflow_stream
+from .ids import (
+    FAR_SIDES,
+    NO_WORKFLOW,
+    claim_stream,
+    derived_id,
+    missed_stream,
+    revision_stream,
+    workflow_stream,
+)
 from .plan import Plan
 from .subclasses import leaves
 from .values import NULL, Value
@@ -109,6 +117,7 @@ class StartRun(RunOrder):
     vars: str = "{}"
     scheduled_at: Instant | None = None
     retry_of: str | None = None
+    original: str | None = None
     undone_keys: tuple[UndoneKey, ...] = ()
     nodes_in_doubt: tuple[str, ...] = ()
     deployed: bool = False
@@ -137,6 +146,7 @@ class Fire(Order):
     late: bool = False
     """Whether it starts even where a firing would be missed."""
     retry_of: str | None = None
+    original: str | None = None
     undone_keys: tuple[UndoneKey, ...] = ()
     nodes_in_doubt: tuple[str, ...] = ()
     parent: Parent | None = None
@@ -215,6 +225,27 @@ class DiscardRecords(RunOrder):
 
     records: tuple[Seen, ...]
     choice: Literal["commit", "rollback"] | None = None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class SendSignal(RunOrder):
+    """Give a step the signal that it waits for, or will."""
+
+    signal: str
+    bundle: tuple[int, ...] | None = None
+    """The bundle whose step is meant; null for the only one that waits."""
+    data: Value = NULL
+    """What the signal carries."""
+    choice: str | None = None
+    """One of the step's choices."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class SetState(Order):
+    """Change a workflow's state. What runs that have begun set for these names is dropped."""
+
+    values: dict[str, Value] = field(default_factory=dict)
+    unset: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -382,6 +413,18 @@ class Enlist(Command):
     run: str
     trigger: str | None
     gate: Gate
+    queued: bool = True
+    key_rule: str | None = None
+    order_key: str | None = None
+    concurrency: int | None = None
+    """The cap of the run's own revision."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class StandAside(Command):
+    """A run that only waits gives up its place, and keeps its turn."""
+
+    run: str
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -389,6 +432,9 @@ class Admit(RunMessage):
     """A queued run may go."""
 
     last_succeeded_at: Instant | None
+    state: Value = NULL
+    """The workflow's state."""
+    as_of: int = 0
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -401,6 +447,52 @@ class ReportRun(Command):
     holds: bool
     clean_start: Instant | None
     """The run's start, if nothing went wrong."""
+    values: dict[str, Value] = field(default_factory=dict)
+    as_of: int = 0
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class AnswerClaim(RunMessage):
+    """A key's answer to a run."""
+
+    node: str
+    claimed_key: str
+    asked_seq: int
+    granted: bool
+    """Whether the run has the key now."""
+    changed: bool
+    """Whether the request changed who has it."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class ChangeClaim(Command):
+    """A run asks for a key or lets it go, and says so again until it is answered."""
+
+    node: str
+    claimed_key: str
+    run: str
+    original: str
+    asked_seq: int
+    to: ClaimState
+    keep_seconds: float
+    """How long the key is to be held."""
+    only_reads: bool = False
+    """Whether the run is only told if it could have the key."""
+
+    @property
+    def stream(self) -> str:
+        return claim_stream(self.workflow, self.node, self.claimed_key)
+
+    def answered(self, *, granted: bool, changed: bool) -> AnswerClaim:
+        return AnswerClaim(
+            workflow=self.workflow,
+            run=self.run,
+            node=self.node,
+            claimed_key=self.claimed_key,
+            asked_seq=self.asked_seq,
+            granted=granted,
+            changed=changed,
+        )
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -9,6 +9,7 @@ from .clock import Instant
 from .commands import Command
 from .errors import Remedy
 from .events import Event, HeldFor, Phase
+from .failure import Failure
 from .plan import Plan
 from .values import Value
 
@@ -16,8 +17,8 @@ if TYPE_CHECKING:
     from .run.children import TakenUp
     from .run.state import Run
 
-WHOLE_STREAM = 0
-"""In place of a step id."""
+WHOLE_STREAM, CLAIMS = 0, -1
+"""In place of a step id: the stream's own timer, and that of a run's unanswered claims."""
 
 
 Overruled = Mapping[str, Collection[tuple[str, Phase]]]
@@ -100,6 +101,15 @@ class Substitute:
 
 
 @dataclass(slots=True)
+class KeyFound:
+    """What `FindKey` came to."""
+
+    template: str
+    key: str | None
+    error: Failure | None = None
+
+
+@dataclass(slots=True)
 class Hold:
     """A ready step waits for its far side. Its `Prepare` stands."""
 
@@ -133,7 +143,7 @@ class Recover:
     alive: Container[int] = ()  # steps
 
 
-Notice = StartAttempt | EndAttempt | Substitute | Hold | Widen | Wake | Recover
+Notice = StartAttempt | EndAttempt | Substitute | KeyFound | Hold | Widen | Wake | Recover
 
 
 # Effects
@@ -178,6 +188,13 @@ class Evaluate:
 
 
 @dataclass(slots=True)
+class FindKey:
+    """Evaluate the key by which the run takes turns, and answer with `KeyFound`."""
+
+    template: str
+
+
+@dataclass(slots=True)
 class Timer:
     """Give `wake` back at that time. It replaces any earlier timer of the same step."""
 
@@ -199,7 +216,7 @@ class Send:
     command: Command
 
 
-Effect = Prepare | Execute | Abort | Evaluate | Timer | Tell | Send
+Effect = Prepare | Execute | Abort | Evaluate | FindKey | Timer | Tell | Send
 
 
 @dataclass(slots=True)

@@ -36,6 +36,7 @@ def missed_id(run: str) -> str:
 FAR_SIDES = "far-sides:all"
 """The one stream that is of no workflow. Its events and commands name the workflow `NO_WORKFLOW`."""
 NO_WORKFLOW = ""
+CLAIM = "claim:"
 
 
 def workflow_stream(workflow: str) -> str:
@@ -48,6 +49,10 @@ def revision_stream(revision: str) -> str:
 
 def missed_stream(missed: str) -> str:
     return f"missed:{missed}"
+
+
+def claim_stream(workflow: str, node: str, key: str) -> str:
+    return CLAIM + derived_id("claim", workflow, node, key)
 
 
 def receipt_stream(command: str) -> str:

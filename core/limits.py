@@ -12,5 +12,8 @@ MAX_LIVE_RECURSIVE_CALLS = 5_000
 MAX_LOST_ATTEMPTS = 10
 """In one set of attempts, so that a step that kills its engine still ends."""
 
+MAX_STATE_NAMES = 100
+"""Of one workflow. Each run is given all of them."""
+
 MAX_RESUMES_AFTER_OUTAGES = 3
 """Of one record. A few that always fail could otherwise open one outage after another."""

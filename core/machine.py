@@ -6,8 +6,10 @@
 from collections.abc import Mapping
 from typing import TypeGuard
 
+from . import claims
 from . import commands as c
 from . import events as e
+from .claims import Key
 from .decision import Decision, Moment, Notice, Recover
 from .errors import CorruptLogError, RefusedError
 from .far_sides import state as far_sides
@@ -24,7 +26,7 @@ from .workflow.decide import decide_workflow
 from .workflow.missed import Missed
 from .workflow.state import Workflow
 
-State = Run | Workflow | Missed | FarSides | Plan | None
+State = Run | Workflow | Missed | FarSides | Key | Plan | None
 """None before a stream's first event. A revision's state is its plan."""
 
 
@@ -39,6 +41,8 @@ def fold(state: State, event: e.Event, plans: Mapping[str, Plan], *, keeps_bundl
         raise CorruptLogError(f"run {event.stream} begins with {type(body).__name__}, not RunStarted")
     elif isinstance(body, e.RevisionRecorded):
         return body.plan
+    elif isinstance(body, e.ClaimRecorded):
+        return claims.apply(event, body)
     elif event.stream == FAR_SIDES:
         return far_sides.apply(state if isinstance(state, FarSides) else FarSides(), event)
     elif isinstance(state, Missed) or isinstance(body, e.RunMissed):
@@ -85,6 +89,8 @@ def _obey(state: State, command: c.Command, moment: Moment, decision: Decision) 
         return decide_far_sides(
             state if isinstance(state, FarSides) else FarSides(), command, moment, decision
         )
+    if isinstance(command, c.ChangeClaim):
+        return claims.decide_claim(state if isinstance(state, Key) else None, command, moment, decision)
     if isinstance(command, c.RecordRevision):
         plan, body = command.plan, e.RevisionRecorded(command.source, command.plan)
         if state is None:

@@ -13,6 +13,7 @@ Strategy = Literal["fixed", "linear", "exponential"]
 Directive = Literal["rollback", "commit", "resume", "ignore", "break"]
 
 OUT, ERROR, ITEM, DONE = "out", "error", "item", "done"
+NEW, SEEN, TIMEOUT = "new", "seen", "timeout"
 
 
 @dataclass(frozen=True, slots=True)
@@ -81,6 +82,8 @@ class Action:
     connection: str | None = None
     reconcile: "Reconcile | None" = None
     """How to find out whether an attempt of unknown effect has had it."""
+    only_reads: bool = False
+    """Whether it changes nothing at any far side."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -122,6 +125,10 @@ class Node:
     """Whether it emits bundles."""
     is_call: bool = False
     """Whether it starts a child run."""
+    signal: str | None = None
+    """The name of the signal that it waits for."""
+    choices: tuple[str, ...] = ()
+    """What that signal must choose from."""
     main_port: str = OUT
     """The port that a substitute or supplied output leaves by."""
     bundle_label: str | None = None
@@ -170,3 +177,15 @@ class Plan:
     """How many failed runs in a row deactivate the workflow; 0 for no limit."""
     triggers: tuple[Trigger, ...] = ()
     """What starts its runs."""
+    order_by: str | None = None
+    """The expression for the key by which runs go one at a time."""
+    concurrency: int | None = None
+    """The most runs at work at once."""
+    uses_state: bool = False
+    """Whether any node reads or sets the workflow's state."""
+    signals: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    """By the name of each signal, the nodes that wait for it."""
+
+    @property
+    def is_ordered(self) -> bool:
+        return self.sequential or self.order_by is not None

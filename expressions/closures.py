@@ -36,6 +36,7 @@ _NAMED_BY_ARGUMENT = {
 }
 _signature = cache(inspect.signature)
 
+_LINK = "link to "
 _VERDICTS = (nodes.Compare, nodes.Test, nodes.Not)
 _DATA = (dict, list, str, int, float)
 
@@ -52,6 +53,11 @@ def static_path(node: nodes.Node) -> Path | None:
             return None
         node = node.node
     return None if node.name == "null" else (node.name, *reversed(keys))
+
+
+def linked_signal(secret: str) -> str | None:
+    """`signal_url('NAME')` is read as a secret, so all that guards those guards it. This gives its NAME."""
+    return secret.removeprefix(_LINK) if secret.startswith(_LINK) else None
 
 
 def constant(value: Any) -> Closure:
@@ -265,6 +271,8 @@ class Builder:
             return self._applied(callee.attr, method, [self.build(callee.node)], node)
         if not isinstance(callee, nodes.Name):
             raise ExpressionError("a value cannot be called")
+        if callee.name == "signal_url":
+            return self._path(("secrets", _LINK + _only_text(node)))
         if callee.name == "range":
             return self._applied("range", lists.whole_numbers, [], node)
         name = {"len": "length", "str": "string"}.get(callee.name, callee.name)
@@ -283,6 +291,13 @@ class Builder:
             *[argument(scope) for argument in arguments],
             **{key: argument(scope) for key, argument in named.items()},
         )
+
+
+def _only_text(call: nodes.Call) -> str:
+    match call.args:
+        case [nodes.Const(value=str(name))] if not (call.kwargs or call.dyn_args or call.dyn_kwargs):
+            return name
+    raise ExpressionError("`signal_url` takes a signal's name, in quotes", "write signal_url('approval')")
 
 
 def _checked_literal(value: Any) -> Any:

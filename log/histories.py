@@ -6,8 +6,8 @@ from contextlib import aclosing
 from dataclasses import dataclass
 
 from ..core.errors import CorruptLogError, RefusedError
-from ..core.events import Event, FarSidesSummarized, RevisionRecorded, WorkflowSummarized
-from ..core.ids import FAR_SIDES, revision_stream, workflow_stream
+from ..core.events import ClaimRecorded, Event, FarSidesSummarized, RevisionRecorded, WorkflowSummarized
+from ..core.ids import CLAIM, FAR_SIDES, revision_stream, workflow_stream
 from ..core.machine import State, fold
 from ..core.plan import Plan
 from ..core.run.resume.scope import BundlesNeededError
@@ -20,6 +20,13 @@ History = Callable[[str, str | None], AsyncGenerator[Sequence[bytes], None]]
 
 Review = Callable[[Plan, str], Awaitable[None]]
 """Sees each stored plan and its source before they are used."""
+
+_SUMMARIES: dict[type, str] = {
+    WorkflowSummarized: workflow_stream(""),
+    FarSidesSummarized: FAR_SIDES,
+    ClaimRecorded: CLAIM,
+}
+"""The events that hold the whole state of their stream, each with how the names of such streams begin."""
 
 
 @dataclass(slots=True)
@@ -93,16 +100,16 @@ class Histories:
         if whole is not None:
             yield whole
             return
-        summary = WorkflowSummarized.__name__ if stream.startswith(workflow_stream("")) else None
-        if stream == FAR_SIDES:
-            summary = FarSidesSummarized.__name__
+        summary = next(
+            (kind.__name__ for kind, start in _SUMMARIES.items() if stream.startswith(start)), None
+        )
         async with aclosing(self._history(stream, summary)) as pages:
             async for page in pages:
                 yield page
 
     async def _apply(self, folded: Folded, stream: str, data: bytes, keeps_bundles: bool) -> Event:
         event, previous = decode_chained(data)
-        if (folded.seq or not isinstance(event.body, (WorkflowSummarized, FarSidesSummarized))) and (
+        if (folded.seq or type(event.body) not in _SUMMARIES) and (
             event.stream != stream or event.seq != folded.seq + 1 or previous != folded.digest
         ):
             raise CorruptLogError(f"the history of {stream} is broken after event {folded.seq}")

@@ -6,15 +6,16 @@ from ..core import commands as c
 from ..schemas.codec import encode_command
 from .interface import Message
 
+_KEEP_BOOKS = (c.Enlist, c.StandAside, c.ReportRun, c.ChangeClaim, c.FarSideCommand)
+
 
 def message_for(
     command: c.Command, recipient: Literal["sender", "anyone", "holder"] | None = None
 ) -> Message:
     """Embedded, a command's process executes only its own runs and their children, but keeps any books."""
     if recipient is None:
-        if isinstance(command, c.Admit | c.ChildEnded):
+        if isinstance(command, c.Admit | c.ChildEnded | c.AnswerClaim):
             recipient = "holder"
         else:
-            keeps_books = isinstance(command, c.Enlist | c.ReportRun | c.FarSideCommand)
-            recipient = "anyone" if keeps_books else "sender"
+            recipient = "anyone" if isinstance(command, _KEEP_BOOKS) else "sender"
     return Message(command.workflow, command.stream, encode_command(command), recipient)

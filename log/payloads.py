@@ -3,18 +3,21 @@
 import os
 import re
 import secrets
+from collections.abc import Callable
+from contextlib import suppress
 from datetime import timedelta
 from hashlib import sha256
 from pathlib import Path
 
 from ..core.errors import CorruptLogError, RefusedError, UnreachableError
 from .disk import make_folder, sync_folder
-from .interface import MissingPayloadError, Payloads
+from .interface import MissingPayloadError
 
 _KEY = re.compile(r"[A-Za-z0-9_-]{1,128}/[0-9a-f]{64}")
+_OWN_KEYS = "keys"
 
 
-def open_payloads(location: str | Path) -> Payloads:
+def open_payloads(location: str | Path) -> "FolderPayloads | S3Payloads":
     """The store in a folder or at `s3://BUCKET/PREFIX`. Nothing is touched until the first call."""
     text = str(location)
     if text.startswith("s3://"):
@@ -67,15 +70,30 @@ class FolderPayloads:
             raise UnreachableError(f"Cannot read the payload store {self}: {error.strerror}.") from error
         return _verified(key, content, self)
 
+    def own_key(self, name: str) -> str:
+        """A random key of the installation's, made by whoever asks first. No event can refer to it."""
+        path = self._folder / _OWN_KEYS / name
+        try:
+            if not path.exists():
+                make_folder(path.parent)
+                with suppress(FileExistsError):
+                    _write_whole(path, secrets.token_hex().encode(), os.link, 0o600)
+            sync_folder(path.parent)
+            return path.read_text()
+        except OSError as error:
+            raise UnreachableError(f"Cannot get the key {path}: {error.strerror}.") from error
 
-def _write_whole(path: Path, content: bytes) -> None:
+
+def _write_whole(
+    path: Path, content: bytes, place: Callable[[Path, Path], None] = os.replace, mode: int = 0o666
+) -> None:
     partial = path.with_name(f".{secrets.token_hex(8)}.partial")
     try:
-        with partial.open("xb") as file:
+        with open(os.open(partial, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "wb") as file:
             file.write(content)
             file.flush()
             os.fsync(file.fileno())
-        partial.replace(path)
+        place(partial, path)
     finally:
         partial.unlink(missing_ok=True)
 
@@ -118,6 +136,17 @@ class S3Payloads:
         except self._errors as error:
             raise UnreachableError(f"Cannot read the payload store {self}: {_summary(error)}") from error
         return _verified(key, content, self)
+
+    def own_key(self, name: str) -> str:
+        from obstore.exceptions import AlreadyExistsError
+
+        path = f"{_OWN_KEYS}/{name}"
+        try:
+            with suppress(AlreadyExistsError):
+                self._store.put(path, secrets.token_hex().encode(), mode="create")
+            return self._store.get(path).bytes().to_bytes().decode()
+        except self._errors as error:
+            raise UnreachableError(f"Cannot get the key {path} in {self}: {_summary(error)}") from error
 
 
 def _summary(error: Exception) -> str:

@@ -16,6 +16,8 @@ from .interface import NodeType
 
 _MODULES = {
     "flow": ("set", "check", "switch", "merge", "wait", "for-each", "run-workflow"),
+    "signals": ("wait-for-signal",),
+    "remembering": ("set-state", "skip-seen"),
     "errors": ("throw", "stop-and-error", "rollback", "commit", "ignore", "resume", "break"),
     "http.single": ("http-request",),
     "http.polling": ("poll",),

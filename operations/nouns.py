@@ -13,6 +13,8 @@ from .missed import MissedRuns
 from .outages import Outages
 from .replay import Replays
 from .runs import Runs
+from .signals import Signals
+from .state import State
 from .system import System
 from .workflows import Workflows
 
@@ -28,6 +30,8 @@ class Operations(Definitions, Events):
         self.incomplete = IncompleteExecutions(target)
         self.missed = MissedRuns(target)
         self.workflows = Workflows(target)
+        self.signals = Signals(target)
+        self.state = State(target)
         self.outages = Outages(target)
         self.connections = Connections(target)
         self.audit = Audits(target)

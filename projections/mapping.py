@@ -13,6 +13,8 @@ from ..core.workflow.alerts import alerts_of
 from .causes import cause_id, deepest_answer
 from .changes import Changes, add, assign
 from .far_side_mapping import project_far_sides
+from .seats import project_seat
+from .state import project_state
 from .statistics import DAY
 from .step_mapping import STATE_AFTER, STATE_BY_CONTENT, StepRule, enter_state, step_rule
 from .steps import bundle_text
@@ -120,6 +122,10 @@ def _run_or_workflow(changes: Changes, logged: Logged, stream: str, workflow: st
             assign(row, handled_errors=body.handled_errors)
         case e.RunAdmitted() as body:
             changes.row("runs", stream).update(status="running", started_at=body.started_at)
+        case e.RunRequeued():
+            changes.row("runs", stream)["status"] = "queued"
+        case e.RunKeyed(error=error) if error is not None:
+            changes.row("runs", stream)["status"] = "running"
         case e.CancelRequested():
             changes.row("runs", stream).update(status="running", finished_at=None, finished_seq=None)
         case e.RunResumed() as body:
@@ -138,6 +144,12 @@ def _run_or_workflow(changes: Changes, logged: Logged, stream: str, workflow: st
             changes.row("workflows", workflow).update(
                 consecutive_errors=body.consecutive_errors, last_succeeded_at=body.last_succeeded_at
             )
+            if isinstance(body, e.RunCounted) and body.in_line:
+                changes.row("seats", storable(body.counted_run))["state"] = "holding" if body.holds else None
+        case e.SeatTaken() as body:
+            project_seat(changes, event, body.seat)
+        case e.StateWritten() as body:
+            project_state(changes, event, body)
         case e.RevisionRecorded() as body:
             changes.row("revisions", storable(body.plan.revision)).update(
                 workflow=workflow, recorded_at=event.at, has_alerts=bool(alerts_of(body.plan))

@@ -14,6 +14,8 @@ from .database import Row, model
 from .events import body_of
 from .paging import Page
 from .queries import Queries, beginning_with
+from .seats import Queued, Seats
+from .signals import AwaitedSignal, Signals
 from .steps import Held, bundle_of
 from .text import containing
 
@@ -50,6 +52,8 @@ class Run:
     inconsistent: tuple[Inconsistency, ...]
     supplied: tuple[str, ...] = ()  # the nodes at which a person typed an output in
     held: tuple[HeldSteps, ...] = ()  # its own, and those of the runs below it
+    signals: tuple[AwaitedSignal, ...] = ()
+    queued_for: Queued | None = None
 
     @property
     def finished(self) -> bool:
@@ -117,7 +121,15 @@ class Runs(Queries):
         if may_wait := [row[0] for row in rows if row[-1]]:
             for run, *columns in await self._rows("held_in_runs", ids=may_wait):
                 held[run].append(HeldSteps(*columns))
-        return [await self._with_supplied(_run(row[:-1], held[row[0]])) for row in rows]
+        runs = [await self._with_supplied(_run(row[:-1], held[row[0]])) for row in rows]
+        signals = await Signals(self._database).of_runs([run.id for run in runs if not run.finished])
+        queued = await Seats(self._database).of_runs([run.id for run in runs if run.status == "queued"])
+        return [
+            run
+            if run.finished
+            else replace(run, signals=tuple(signals[run.id]), queued_for=queued.get(run.id))
+            for run in runs
+        ]
 
     async def _with_supplied(self, run: Run) -> Run:
         if run.passes == 1:
@@ -153,4 +165,4 @@ def _run(row: Row, held: Sequence[HeldSteps]) -> Run:
     *columns, deployed, _, seq, data = row
     ending = body_of(data, RunFinished) if data else None
     rest = (ending.error, ending.outputs, ending.inconsistent) if ending else (None, Inline("{}"), ())
-    return model(Run, *columns, bool(deployed), seq, *rest, (), tuple(held))
+    return model(Run, *columns, bool(deployed), seq, *rest, (), tuple(held), (), None)

@@ -23,9 +23,10 @@ _LEFT_BY: dict[StepState, list[type[e.StepEvent]]] = {
         e.StepReopened,
         e.StepReleased,
         e.QuestionAsked,
+        e.ClaimRequested,
     ],
     "retrying": [e.RetryScheduled],
-    "waiting": [e.WaitStarted, e.ChildRequested],
+    "waiting": [e.WaitStarted, e.ChildRequested, e.SignalAwaited],
     "held": [e.StepHeld],
     "asking": [e.QuestionScheduled],
     "succeeded": [e.AttemptSucceeded, e.LoopFinished, e.QuestionAnswered],
@@ -138,6 +139,11 @@ def _attempt_failed(changes: Changes, event: Event, body: e.AttemptEnded, row: C
 def _sleeping(changes: Changes, event: Event, body: Any, row: Columns) -> None:
     if row["state"] != "held":
         row["due_at"] = body.due_at
+
+
+@_on(e.SignalAwaited)
+def _awaiting(changes: Changes, event: Event, body: e.SignalAwaited, row: Columns) -> None:
+    row.update(due_at=body.due_at, signal=storable(body.signal))
 
 
 @_on(e.QuestionAnswered)

@@ -12,6 +12,8 @@ from .missed import MissedRuns
 from .moments import Moments
 from .outages import Outages
 from .runs import Runs
+from .signals import Signals
+from .state import State
 from .statistics import Statistics
 from .steps import Steps
 from .workflows import Workflows
@@ -28,6 +30,8 @@ class Projections:
         self.incomplete = IncompleteExecutions(database)
         self.missed = MissedRuns(database)
         self.workflows = Workflows(database)
+        self.signals = Signals(database)
+        self.state = State(database)
         self.outages = Outages(database)
         self.connections = Connections(database)
         self.statistics = Statistics(database)

@@ -10,7 +10,19 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Any
 
-from ..core.attempts import Call, Direct, Emit, Fail, FanOut, Outcome, Sleep, Task
+from ..core.attempts import (
+    AwaitSignal,
+    Call,
+    ClaimKey,
+    Direct,
+    Emit,
+    Fail,
+    FanOut,
+    Outcome,
+    Sleep,
+    StageState,
+    Task,
+)
 from ..core.clock import SECOND, Instant, after, to_datetime, to_instant
 from ..core.errors import UnreachableError
 from ..core.failure import Effect
@@ -19,6 +31,7 @@ from ..core.values import INPUT_LIMIT_BYTES, NULL, Inline, Masked, Stored, Value
 from ..expressions.template import Template
 from ..log.interface import Payloads
 from ..nodes.interface import INPUT, Bundles, Child, ConfigPath, NodeError, OnPort, Pause, Resource, Settle
+from ..nodes.interface.answers import ForKey, ForSignal, Remember
 from .configs import NodeConfig, truth
 from .connecting import Connecting
 from .deadlines import TooLateError
@@ -33,7 +46,7 @@ from .values.reader import Cache, Reader, WouldBlock
 from .values.rowsets import RowSetWriter
 
 _UNREAD = object()
-_ORDERS = (Bundles, Pause, Child, Settle, OnPort)
+_ORDERS = (Bundles, Pause, Child, ForSignal, ForKey, Remember, Settle, OnPort)
 
 _logger = logging.getLogger(__name__)
 
@@ -231,6 +244,12 @@ class Attempt:
                 return Sleep(to_instant(until), self._memo(memo))
             case Child(workflow, data):
                 return Call(workflow, self._run_input(data))
+            case ForSignal(until, prompt):
+                return AwaitSignal(to_instant(until), prompt)
+            case ForKey(key, keep_seconds):
+                return ClaimKey(key, keep_seconds)
+            case Remember(values):
+                return StageState({name: self.packed(value) for name, value in values.items()})
             case Settle(directive, output, auto_complete):
                 substitute = self.packed(output) if directive == "resume" else None
                 return Direct(directive, substitute, auto_complete)

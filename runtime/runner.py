@@ -1,7 +1,6 @@
 """The engine's one door to nodes: prepare an attempt without any side effect, and then execute it."""
 
 import asyncio
-import re
 from collections.abc import Awaitable, Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
@@ -12,6 +11,7 @@ from pydantic import BaseModel
 from ..core.attempts import TOO_LATE, Emit, Fail, Outcome, Task, TimedOut
 from ..core.clock import Instant
 from ..core.connection import Connection
+from ..core.decision import KeyFound
 from ..core.plan import OUT, Action, Plan
 from ..core.values import VALUE_LIMIT_BYTES, Inline, Value
 from ..expressions.errors import LongEvaluationError
@@ -28,9 +28,9 @@ from .deadlines import TooLateError, in_time
 from .failures import clipped
 from .far_sides import far_side_of, on_connection
 from .handover import hand_over, refuse_masked_settings
+from .keys import idempotency_key, order_key
 from .questions import answer_of
 from .secrets.concealment import Scrubbers
-from .secrets.scrubber import Scrubber
 from .secrets.sources import Secrets
 from .values.data import with_lists
 from .values.reader import WouldBlock
@@ -44,8 +44,6 @@ MAX_WORKERS = 16
 
 _THREADS = 8
 _LABEL_CHARACTERS = 200
-_KEY_CHARACTERS = 1000
-_DIGEST = re.compile("[0-9a-f]{32}")
 _FAULTS = (Exception, SystemExit)
 
 
@@ -102,6 +100,8 @@ class Runner:
     def prepare_now(self, task: Task) -> Prepared | None:
         """Prepare at once, or return None if that would need I/O or long work."""
         if not self._catalog.is_loaded(task.action.slug):
+            return None
+        if task.waits and not self._facilities.secrets.links.is_ready and "signal_url" in task.action.config:
             return None
         try:
             return self._prepare(Attempt(task, self._facilities, quick=True))
@@ -167,12 +167,19 @@ class Runner:
 
     async def substitute(self, task: Task, template: str) -> Emit | Fail:
         """The output that stands in for a failed step's."""
+        return await self._evaluate(self._substitute, task, template)
+
+    async def find_key(self, task: Task, template: str) -> KeyFound:
+        """The key by which a run takes turns."""
+        return await self._evaluate(_key_found, task, template)
+
+    async def _evaluate(self, work: Callable[[Attempt, str], Result], task: Task, template: str) -> Result:
         attempt = Attempt(task, self._facilities, quick=True)
         try:
-            return self._substitute(attempt, template)
+            return work(attempt, template)
         except (WouldBlock, LongEvaluationError):
             attempt.reader.quick = False
-        return await self._on_thread(attempt, self._substitute, attempt, template)
+        return await self._on_thread(attempt, work, attempt, template)
 
     async def aclose(self) -> None:
         self._facilities.closed = True
@@ -201,7 +208,7 @@ class Runner:
                 data, shown = on_connection(attempt, data, shown)
             prepared.config = attempt.recorded(shown)
             if task.action.idempotency_key is not None:
-                prepared.key = _key(attempt, task.action.idempotency_key)
+                prepared.key = idempotency_key(attempt, task.action.idempotency_key)
             ours = is_built_in(declared.slug)
             # All that an inline built-in answers is recorded, so it gets masks, and hands them on.
             attempt.from_history = ours and declared.inline
@@ -284,28 +291,13 @@ def _label(attempt: Attempt, source: str) -> str | None:
     return clipped(shown, attempt.keyring.scrubber, _LABEL_CHARACTERS) or None
 
 
-def _key(attempt: Attempt, source: str) -> str:
-    template = compile_string(source)
-    if template.secrets:
-        message = "idempotencyKey cannot use a secret, because the key is recorded"
-        raise NodeError("config", "BAD_IDEMPOTENCY_KEY", message)
-    key, shown = attempt.scope.evaluate(template)
-    if isinstance(key, bool) or not isinstance(key, str | int | float):
-        kind = "null" if key is None else "true or false" if isinstance(key, bool) else "a list or an object"
-        problem = f"must be text or a number, but it is {kind}"
-    elif shown != key and not _is_digest(str(key), attempt):
-        problem = "is recorded, and would give away a secret that the data holds; pass it through `sha256`"
-    elif not str(key).strip():
-        problem = "is empty"
-    elif len(str(key)) > _KEY_CHARACTERS:
-        problem = f"is longer than {_KEY_CHARACTERS:,} characters"
-    else:
-        return str(key)
-    raise NodeError("data", "BAD_IDEMPOTENCY_KEY", f"idempotencyKey {problem}")
-
-
-def _is_digest(key: str, attempt: Attempt) -> bool:
-    return bool(_DIGEST.search(key)) and Scrubber(named=attempt.keyring.used).prose(key) == key
+def _key_found(attempt: Attempt, template: str) -> KeyFound:
+    try:
+        return KeyFound(template, order_key(attempt, template))
+    except LongEvaluationError:
+        raise
+    except _FAULTS as error:
+        return KeyFound(template, None, attempt.failure(error, "none").error)
 
 
 def _read_ahead(attempt: Attempt) -> None:

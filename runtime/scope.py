@@ -9,9 +9,11 @@ from typing import Any
 from ..core.attempts import Task
 from ..core.clock import optional_rfc3339
 from ..core.values import MASK, Inline, Value
+from ..expressions.closures import linked_signal
 from ..expressions.errors import EvaluationError
 from ..expressions.template import Template
 from ..expressions.withheld import PAYLOAD
+from ..nodes.interface import NodeError
 from ..nodes.jsontext import decode
 from .secrets.derivation import Derivation
 from .secrets.keyring import Keyring
@@ -112,6 +114,8 @@ class _Names:
             names[name] = self._read(name, task.error.as_value())
         elif name == "result" and task.result is not None:
             names[name] = self._read(name, task.result)
+        elif name == "state":
+            names[name] = {} if task.state is None else self._read(name, task.state)
         elif name == "run":
             names[name] = {
                 "id": task.run,
@@ -140,7 +144,7 @@ class Scope:
     ) -> tuple[Any, Any]:
         """The value, and what may be recorded of it. Both may be shared with other attempts."""
         keyring, quick = self.keyring, self.reader.quick
-        secrets = template.secrets and {name: keyring.require(name) for name in template.secrets}
+        secrets = template.secrets and {name: self._secret(name) for name in template.secrets}
         used = keyring.used = {}
         keyring.named = template.paths
         names = self._names.read_by(template, extra)
@@ -160,12 +164,19 @@ class Scope:
         with suppress(EvaluationError):
             decoy = _decoy(template, method, names, quick)
         if secrets:
-            used.update(secrets)
+            used.update(map(keyring.source_of, secrets.items()))
             return value, Derivation(keyring, None).shown(value, decoy)
         # Searching all that was read is worth its time only for a result of many parts.
         searched = template.paths if isinstance(value, dict | list) else ()
         recorded = cache(lambda: _recorded(template, searched, names, decoy))
         return value, Derivation(keyring, lambda leaf: str(leaf) in recorded()).shown(value, decoy)
+
+    def _secret(self, name: str) -> str:
+        if (signal := linked_signal(name)) is None:
+            return self.keyring.require(name)
+        if (wait := (self.task.waits or {}).get(signal)) is None:
+            raise NodeError("config", "NO_SUCH_SIGNAL", f"no node waits for the signal {signal!r} here")
+        return self.keyring.link(wait)
 
     def _shown_names(self, template: Template, extra: Mapping[str, Any] | None) -> dict[str, Any]:
         reader = self.reader

@@ -66,6 +66,14 @@ UPCASTERS["IncompleteDiscarded"] = partial(IncompleteDiscarded, lasting=False)
 UPCASTERS["RollbackStarted"] = partial(RollbackStarted, by_bundle=False)
 
 
+# In version 1 a run's gate said whether it was queued.
+
+
+@_upcasts("Enlist")
+def _enlist(**fields: Any) -> c.Enlist:
+    return c.Enlist(**fields, queued=fields["gate"] != "watched")
+
+
 # Version 1 had a record and an array for each kind of trigger.
 
 

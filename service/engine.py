@@ -20,6 +20,7 @@ from ..log.interface import Archive, Batch, Lease, Limits, Payloads
 from ..nodes.catalog import Catalog
 from ..runtime.runner import Prepared, Runner
 from ..runtime.secrets.sources import Secrets
+from .secrets import secrets_of
 from .settings import Settings
 from .store import Store
 from .tasks import stop
@@ -62,7 +63,7 @@ class RunningEngine:
         webhook_secrets: Container[str] | None = None,
     ) -> None:
         kind = Runner if serving else _PausedRunner
-        self._runner = kind(catalog, store.payloads, Secrets(settings.secrets_folder), clock=clock)
+        self._runner = kind(catalog, store.payloads, secrets_of(settings), clock=clock)
         self._handover: Handover | None = None
         if settings.database:
             from ..consumers.engine import handover

@@ -10,6 +10,7 @@ from typing import Literal
 from ..core.errors import RefusedError
 
 _NAMESPACE = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_-]{0,47}")
+_PUBLIC_URL = re.compile(r"https?://[^\s/?#@]+(/[^\s?#]*)?")
 _TOKEN = re.compile(r"[!-~]+")
 _SWITCHES = {"1": True, "true": True, "yes": True, "0": False, "false": False, "no": False}
 
@@ -43,6 +44,7 @@ class Settings:
     kafka_username: str | None = None
     kafka_password: str | None = field(default=None, repr=False)
     secrets_folder: Path | None = None
+    public_url: str | None = None
     nodes: str = ""
     tokens: tuple[Token, ...] = ()
 
@@ -69,6 +71,8 @@ class Settings:
             raise _bad("MULLIGAN_NAMESPACE takes at most 48 letters, digits, '_' and '-'.")
         if self.secrets_folder and not self.secrets_folder.is_dir():
             raise _bad(f"MULLIGAN_SECRETS_FOLDER names {self.secrets_folder}, which is not a folder.")
+        if self.public_url and not _PUBLIC_URL.fullmatch(self.public_url):
+            raise _bad("MULLIGAN_PUBLIC_URL must be a URL with no query, as in https://mulligan.example.")
         if len({token.secret for token in self.tokens}) < len(self.tokens):
             raise _bad("MULLIGAN_TOKEN and MULLIGAN_TOKENS hold the same token twice.")
 
@@ -103,6 +107,7 @@ class Settings:
             kafka_username=text("KAFKA_USERNAME"),
             kafka_password=environment.get("MULLIGAN_KAFKA_PASSWORD") or None,
             secrets_folder=Path(os.path.expanduser(secrets)).absolute() if secrets else None,
+            public_url=(text("PUBLIC_URL") or "").rstrip("/") or None,
             nodes=text("NODES") or "",
             tokens=_tokens(text("TOKEN"), text("TOKENS") or ""),
         )

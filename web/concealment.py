@@ -3,13 +3,13 @@
 from collections.abc import Mapping
 
 from ..runtime.secrets.scrubber import UNIVERSAL_FROM, Scrubber
-from ..runtime.secrets.sources import Secrets
+from ..service.secrets import secrets_of
 from ..service.settings import Settings
 
 
 class Concealment:
     def __init__(self, settings: Settings) -> None:
-        self._secrets = Secrets(settings.secrets_folder)
+        self._secrets = secrets_of(settings)
         self._survey: Mapping[str, str] | None = None
         self._scrubbers: dict[tuple[str | None, tuple[str, ...]], Scrubber] = {}
 
@@ -23,5 +23,6 @@ class Concealment:
         if (scrubber := self._scrubbers.get((name, also))) is None:
             named = {each: secret for each, secret in survey.items() if len(secret) >= UNIVERSAL_FROM}
             named |= {name: also[0]} if name else {}
-            scrubber = self._scrubbers[name, also] = Scrubber(also, named).answering([name] if name else [])
+            scrubber = Scrubber(also, named, self._secrets.links).answering([name] if name else [])
+            self._scrubbers[name, also] = scrubber
         return scrubber

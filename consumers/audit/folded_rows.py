@@ -24,6 +24,10 @@ def add_folded_rows(changes: Changes, state: State) -> None:
             consecutive_errors=state.consecutive_errors,
             last_succeeded_at=state.last_succeeded_at,
         )
+        for name, entry in state.remembered.items():
+            changes.row("state", storable(state.name), storable(name))["written_seq"] = entry.written_seq
+        for seat in state.seats:
+            changes.row("seats", storable(seat.run))["state"] = seat.state
     elif isinstance(state, Missed):
         row = changes.row("missed", storable(state.firings.missed))
         row["status"] = "discarded" if state.discarded else "missed" if state.remaining else "started"
@@ -71,6 +75,8 @@ def _state(step: Step) -> str | None:
     match step.state:
         case InFlight("node"):
             return "running"
+        case InFlight("signal"):
+            return "waiting"
         case Ready() if step.held:
             return "held"
         case Parked():

@@ -4,11 +4,11 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 
 from ...core.attempts import TOO_LATE, Task
-from ...core.decision import EndAttempt, Evaluate, Notice, Prepare, StartAttempt, Substitute
+from ...core.decision import EndAttempt, Evaluate, FindKey, Notice, Prepare, StartAttempt, Substitute
 from ...core.far_sides.visits import Visit
 from ...core.run.state import Run, Step
 from ...core.run.step_state import RUNNING
-from ...core.run.tasks import task_for
+from ...core.run.tasks import task_before_steps, task_for
 from .admission import Admission
 from .background import Background
 from .backlog import Backlog, Ready, Startable
@@ -271,7 +271,7 @@ class Dispatcher:
         attempt.task = None
         self._journal.open().attempts.append(attempt)
 
-    # Substitutes
+    # Expressions outside an attempt
 
     def evaluate(self, stream: Stream, order: Evaluate) -> None:
         assert isinstance(stream.state, Run)
@@ -282,6 +282,13 @@ class Dispatcher:
     async def _substitute(self, stream: Stream, order: Evaluate, task: Task) -> None:
         outcome = await self._runner.substitute(task, order.template)
         self._notify_each([(stream, Substitute(order.step, order.ticket, outcome))])
+
+    def find_key(self, stream: Stream, order: FindKey) -> None:
+        assert isinstance(stream.state, Run)
+        self._background.spawn(self._find_key(stream, order, task_before_steps(stream.state)))
+
+    async def _find_key(self, stream: Stream, order: FindKey, task: Task) -> None:
+        self._notify_each([(stream, await self._runner.find_key(task, order.template))])
 
 
 def _start_of(attempt: Attempt, writer: int) -> StartAttempt:

@@ -84,7 +84,7 @@ class Intake:
         workflow = stream.state if stream is not None else None
         if not isinstance(workflow, Workflow) or workflow.plan is None or len(self._offers) >= _MAX_OFFERS:
             return False
-        if workflow.plan.sequential or not self._owner.shared.serving or self._owner.backlog.stopping:
+        if workflow.plan.is_ordered or not self._owner.shared.serving or self._owner.backlog.stopping:
             # An offer could overtake the commands that are in the log.
             return False
         if self._owner.backlog.crowded(command.workflow):

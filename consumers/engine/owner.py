@@ -37,7 +37,7 @@ _EVENTS_PER_TURN = 600
 """After deciding this many, the event loop gets a turn."""
 _TIMERS_PER_TURN = 100
 _FEW_NOTICES = 4
-_AT_ONCE = frozenset({d.Tell, d.Evaluate})
+_AT_ONCE = frozenset({d.Tell, d.Evaluate, d.FindKey})
 """Effects that read or change state, and so cannot wait while more is decided."""
 
 
@@ -150,7 +150,7 @@ class Owner:
         if own is not None and isinstance(own.state, Workflow):
             moment.deployed = own.state.plan
             if shared.serving:  # any other engine gives the workflow up between commits
-                moment.admitted = own.state.admitted
+                moment.admitted = own.state.seats.at_work
         return moment
 
     def _enact(
@@ -213,6 +213,8 @@ class Owner:
             self.dispatcher.abort(stream, effect.step, pending)
         elif isinstance(effect, d.Evaluate):
             self.dispatcher.evaluate(stream, effect)
+        elif isinstance(effect, d.FindKey):
+            self.dispatcher.find_key(stream, effect)
         elif isinstance(effect, d.Send):
             pending.then.append(partial(self.outbox.add, effect.command))
         else:

@@ -19,7 +19,7 @@ from ...core.run.holds import FAR_SIDE_DOWN, waits_out_outages
 from ...core.run.state import Run, Step
 from ...core.run.step_state import RUNNING
 from ...core.run.tasks import unused_key
-from ...core.values import NULL
+from ...core.values import NULL, Fields
 from ...expressions.template import compile_template
 from ...nodes.catalog import Catalog
 from ...runtime.memory.clock import LAST, Time
@@ -36,6 +36,7 @@ from .verdict import Unanswered, Verdict
 
 _BEHIND_A_MASK = "it has changed, and depends on data that is masked for a secret"
 _CANCELLED = "the recorded attempt was cancelled before it had one"
+_NEVER_CLAIMED = "the recorded run never asked for this key, so nobody knows whether it had been seen"
 _NOT_KEPT = "the recorded `found` or `output` failed, and what the far side had answered was not kept"
 
 
@@ -76,7 +77,19 @@ class RecordedDriver(MemoryDriver):
             self.decide(was.id, command)
         elif isinstance(command, c.Enlist):
             last = self.run(was.id).last_succeeded_at
-            super().send(c.Admit(workflow=command.workflow, run=was.id, last_succeeded_at=last))
+            state = was.remembered or Fields({})
+            super().send(c.Admit(workflow=command.workflow, run=was.id, last_succeeded_at=last, state=state))
+        elif isinstance(command, c.ChangeClaim):
+            self._answer_claim(command)
+
+    def _answer_claim(self, request: c.ChangeClaim) -> None:
+        claim, told = self._run.claims.unanswered[request.asked_seq], self._recording.claims.to(request)
+        if told is None and claim.is_awaited and not self._assuming:
+            self._stop_at(claim.step, None, _NEVER_CLAIMED)
+            return
+        self.verdict.assumed += told is None and claim.is_awaited
+        answer = request.answered(granted=told.granted if told else request.to != "released", changed=False)
+        self.clock.at(told.time if told else (self.clock.now, 0), partial(self.deliver, answer))
 
     def connection(self, step: Step, name: str) -> Connection | None:
         following = self._answers.next_at(next_place(step))

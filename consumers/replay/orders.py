@@ -23,6 +23,8 @@ def start_for(recording: Recording, plan: Plan) -> c.StartRun:
         revision=plan.revision,
         payload=was.start.payload,
         vars=was.start.vars,
+        deployed=was.start.deployed,
+        provenance=was.provenance,
         scheduled_at=was.start.scheduled_at,
         undone_keys=recording.undone_keys,
         last_succeeded_at=was.last_succeeded_at,
@@ -35,6 +37,8 @@ def start_for(recording: Recording, plan: Plan) -> c.StartRun:
 def verb_of(intervention: Intervention) -> str:
     if isinstance(intervention.event.body, e.CancelRequested):
         return "cancel"
+    if isinstance(intervention.event.body, e.SignalReceived):
+        return "signal"
     discards = any(isinstance(each, e.IncompleteDiscarded) for each in intervention.steps)
     return "discard" if discards else "resume"
 
@@ -43,6 +47,15 @@ def command_for(intervention: Intervention, run: Run) -> c.Command | None:
     """None if it was about incomplete executions, and the replay has none of them."""
     body: Any = intervention.event.body
     about: dict[str, Any] = {"workflow": run.workflow, "run": run.id}
+    if isinstance(body, e.SignalReceived):
+        sent: dict[str, Any] = {
+            "data": body.data,
+            "choice": body.choice,
+            "actor": body.actor,
+            "reason": body.reason,
+        }
+        order = f"replayed-{intervention.event.seq}"
+        return c.SendSignal(id=order, **about, signal=body.signal, bundle=body.bundle, **sent)
     if body.actor == ENGINE and run.start.parent is not None and not intervention.follows_outage:
         if isinstance(body, e.CancelRequested):
             wish: dict[str, Any] = {"cancel": True, "rollback": body.rollback, "gentle": body.gentle}

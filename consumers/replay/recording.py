@@ -22,6 +22,7 @@ from ...log.histories import Histories
 from ...nodes.catalog import uses_input
 from ...runtime.memory.clock import Time
 from ...runtime.secrets.concealment import without_passwords
+from .claims import ClaimAnswers
 from .comparison import Ending, Endings, Place, Request, next_place, place_of
 from .connections import Connections
 from .holds import Holds
@@ -89,7 +90,7 @@ class Answer:
 
 @dataclass(slots=True)
 class Intervention:
-    """What an operator, the run's parent or an outage's end asked for: an event, and what it was about."""
+    """What an operator, a link, a parent or an outage's end asked for: an event, and what it was about."""
 
     event: e.Event
     after_end: bool
@@ -111,6 +112,7 @@ class Recording:
     def __init__(self, connections: Connections) -> None:
         self.connections = connections
         self.holds = Holds()
+        self.claims = ClaimAnswers()
         self.undone_keys: tuple[e.UndoneKey, ...] = ()
         self.answers: defaultdict[Place, list[Answer]] = defaultdict(list)
         self.endings: defaultdict[Place, deque[Ending]] = defaultdict(deque)
@@ -147,6 +149,8 @@ class Recording:
             self._collecting.undone_keys += body.keys
         elif isinstance(body, e.UndoneKeysInherited):
             self.undone_keys += body.keys
+        elif isinstance(body, e.ClaimAnswered):
+            self.claims.note(event, body)
         elif isinstance(body, e.RunFinished):
             self.statuses.append(body.status)
         if run.stop is not None and not self._was_stopping:
@@ -244,7 +248,7 @@ class Recording:
         match body:
             case e.RunResumed() if _is_automatic(body):
                 self._automatic = Intervention(event, self._was_finished)
-            case e.RunResumed():
+            case e.RunResumed() | e.SignalReceived():
                 self._begin(event)
             # An automatic completion comes of the definition, but the end of an outage comes from outside.
             case e.StepReopened(automatic=False) if self._automatic and body.record:

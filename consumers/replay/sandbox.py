@@ -3,6 +3,7 @@
 from hashlib import sha256
 
 from ...log.interface import Payloads
+from ...runtime.secrets.links import KEY_NAME, Links
 from ...runtime.secrets.seals import Key, Seal
 from ...runtime.secrets.sources import Secrets
 
@@ -25,7 +26,7 @@ class StandIns(Secrets):
     """A config is recorded with its secrets masked, so any value gives the same record."""
 
     def __init__(self) -> None:
-        super().__init__(environment={})
+        super().__init__(environment={}, links=Links("https://mulligan.invalid", lambda: self.get(KEY_NAME)))
 
     def get(self, name: str) -> str:
         return sha256(name.encode()).hexdigest()[:24]

@@ -45,7 +45,7 @@ class SeenStep:
                 return "ready"
             case Ready() if isinstance(self.last, e.RetryScheduled):
                 return "retrying"
-            case InFlight("node"):
+            case InFlight("node" | "key"):
                 return "running"
             case Waiting() if step.loop:
                 return "running"

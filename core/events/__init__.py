@@ -5,6 +5,7 @@ handled errors, and `record` names the incomplete execution that the event is ab
 """
 
 from ..subclasses import leaves
+from .claims import *  # noqa: F403
 from .envelope import Body as Body
 from .envelope import Event as Event
 from .errors import *  # noqa: F403
@@ -14,6 +15,8 @@ from .questions import *  # noqa: F403
 from .receipts import *  # noqa: F403
 from .resumes import *  # noqa: F403
 from .runs import *  # noqa: F403
+from .signals import *  # noqa: F403
+from .state import *  # noqa: F403
 from .steps import *  # noqa: F403
 from .workflows import *  # noqa: F403
 

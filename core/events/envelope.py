@@ -24,7 +24,7 @@ class Event:
     """One fact in one stream. `revision` is null, and `pass_` 0, where no run or revision is concerned."""
 
     stream: str
-    """A run's id, or an id after `workflow:`, `revision:`, `missed:` or `command:`, or `far-sides:all`."""
+    """A run's id, `far-sides:all`, or an id after a prefix such as `workflow:` or `command:`."""
     seq: int
     """The event's position in its stream, from 1, with no gaps."""
     at: Instant

@@ -75,6 +75,7 @@ class RunStarted(Body):
     masks_noted: bool = True
     """Whether each mask in the run's data has a note. In format version 1 none has."""
     awaited: bool = False
+    original: str | None = None
 
 
 @immutable
@@ -92,6 +93,27 @@ class RunAdmitted(Body):
     started_at: Instant
     """The run's start."""
     last_succeeded_at: Instant | None
+    state: Value | None = None
+    """The workflow's state, given once to a run that uses it."""
+    as_of: int = 0
+
+
+@immutable
+class RunKeyed(Body):
+    """A queued run knows the key by which it takes turns, or fails for want of one."""
+
+    order_key: str | None
+    error: Failure | None
+
+
+@immutable
+class RunRested(Body):
+    """The run only waits, so it gives up its place among its workflow's runs at work."""
+
+
+@immutable
+class RunRequeued(Body):
+    """A run that has rested has work again, and is queued until it has a place."""
 
 
 @immutable

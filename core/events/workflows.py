@@ -1,5 +1,6 @@
 """The events of a workflow, its revisions and its missed runs."""
 
+from dataclasses import field
 from typing import Literal
 
 from ..clock import Instant
@@ -7,6 +8,7 @@ from ..plan import Plan
 from ..values import Value
 from .envelope import Body, immutable
 from .runs import Gate, Provenance
+from .state import StateEntry
 
 MissedReason = Literal["downtime", "overlap", "inactive"]
 
@@ -18,8 +20,14 @@ class Seat:
     run: str
     trigger: str | None
     gate: Gate
-    state: Literal["waiting", "admitted", "holding"]
-    """Where the run stands in the line."""
+    state: Literal["waiting", "admitted", "resting", "returning", "holding"]
+    """It has not begun; is at work; only waits; needs a place again; or has ended with open records."""
+    key_rule: str | None = None
+    order_key: str | None = None
+    concurrency: int | None = None
+    """The cap of the run's own revision."""
+    since_seq: int = 0
+    """The `seq` of the event by which it joined the line."""
 
 
 @immutable
@@ -68,7 +76,7 @@ class ScheduleAdvanced(Body):
 
 @immutable
 class SeatTaken(Body):
-    """A run joins the workflow's line, or is admitted from it."""
+    """A run joins the workflow's line, or stands differently in it."""
 
     seat: Seat
     """The run's place."""
@@ -83,6 +91,8 @@ class RunCounted(Body):
     holds: bool
     consecutive_errors: int
     last_succeeded_at: Instant | None
+    in_line: bool = True
+    """False if the run had no seat in the workflow's line."""
 
 
 @immutable
@@ -98,6 +108,8 @@ class WorkflowSummarized(Body):
     """The runs in line."""
     changed_seq: int = 0
     """The `seq` of the last deployment, activation or deactivation."""
+    state: dict[str, StateEntry] = field(default_factory=dict)
+    """The workflow's state, by name."""
 
 
 @immutable

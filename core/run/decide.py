@@ -3,14 +3,27 @@
 from .. import commands as c
 from .. import decision as d
 from .. import events as e
-from ..attempts import Emit
 from ..errors import RefusedError
 from ..failure import Failure
 from ..ids import receipt_stream
+from ..plan import NEW, SEEN, TIMEOUT
 from ..provenance import provenance_of
-from . import ending, failures, fold, holds, orders, progress, questions, relatives, steps
+from . import (
+    claims,
+    ending,
+    failures,
+    fold,
+    holds,
+    orders,
+    progress,
+    questions,
+    relatives,
+    signals,
+    steps,
+    turns,
+)
 from .decider import Decider
-from .resume import automatic, records, reopening, runs
+from .resume import automatic, given_up, records, reopening, runs
 from .state import Run
 from .step_state import RUNNING
 from .tasks import may_start
@@ -30,6 +43,8 @@ def decide_run(
     else:
         _hear(decider, request)
     progress.advance(decider)
+    if run.plan.concurrency is not None:
+        turns.rest_if_idle(decider)
     if run.completions and not run.finished and run.stop is None and not run.reopening:
         needs_timer = len(run.completions) != scheduled or isinstance(request, (c.Command, d.Recover))
         if needs_timer and (completion := run.next_completion()):
@@ -64,7 +79,7 @@ def _start(order: c.StartRun, moment: d.Moment, decision: d.Decision) -> Run:
         order.scheduled_at,
         order.last_succeeded_at,
         gate,
-        gate in ("trigger", "workflow"),
+        turns.must_queue(plan, gate),
         order.retry_of,
         order.parent,
         order.alerting,
@@ -73,6 +88,7 @@ def _start(order: c.StartRun, moment: d.Moment, decision: d.Decision) -> Run:
         provenance=provenance_of(order.provenance, plan, order.trigger, order.vars),
         nodes_in_doubt=order.nodes_in_doubt,
         awaited=order.awaited,
+        original=order.original,
     )
     event = e.Event(order.run, 1, moment.now, plan.workflow, plan.revision, 1, start)
     decision.events.append(event)
@@ -83,7 +99,7 @@ def _start(order: c.StartRun, moment: d.Moment, decision: d.Decision) -> Run:
     if order.cancelled:
         decider.record(e.CancelRequested(False, False, reopening.ENGINE, "its parent has stopped"))
     else:
-        reopening.enlist(decider)
+        turns.enlist(decider)
     progress.advance(decider)
     return decider.run
 
@@ -93,14 +109,13 @@ def _obey(decider: Decider, command: c.Command) -> None:
     if command.workflow != run.workflow:
         raise RefusedError(f"run {run.id} is of workflow '{run.workflow}', not '{command.workflow}'")
     match command:
-        case c.Admit() if run.status == "queued":
-            admitted = decider.moment.admitted
-            if admitted is not None and run.id not in admitted:
-                return  # a late message, about the turn of an earlier pass
-            if run.passes > 1:
-                decider.record(e.RunAdmitted(run.started_at, run.last_succeeded_at))
-            else:
-                decider.record(e.RunAdmitted(decider.moment.now, command.last_succeeded_at))
+        case c.Admit():
+            turns.admit(decider, command)
+        case c.AnswerClaim():
+            _hear_of_claim(decider, command)
+        case c.SendSignal():
+            if step := signals.receive(decider, command):
+                steps.take_signal(decider, step)
         case c.ChildEnded():
             steps.child_ended(decider, command)
         case c.CallChild():
@@ -117,6 +132,19 @@ def _obey(decider: Decider, command: c.Command) -> None:
             orders.retry(decider, command)
 
 
+def _hear_of_claim(decider: Decider, answer: c.AnswerClaim) -> None:
+    run = decider.run
+    if (claim := run.claims.unanswered.get(answer.asked_seq)) is None:
+        claims.give_back(decider, answer)
+        return
+    is_awaited, is_lost = claim.is_awaited, claim in run.claims.to_regain and not answer.granted
+    decider.record(e.ClaimAnswered(claim.node, claim.key, claim.to, answer.granted))
+    if is_awaited:
+        steps.pass_on(decider, claim.step, NEW if answer.granted else SEEN)
+    elif is_lost and run.stop is None and claim.stands and not given_up.is_beside_lost_work(claim.step):
+        reopening.reopen(decider, claim.step, restart=True)  # it asks again, and so leaves by `seen`
+
+
 def _hear_of_attempt(decider: Decider, notice: d.StartAttempt | d.EndAttempt) -> None:
     step = decider.run.steps.get(notice.step)
     if step is None or step.ticket != notice.ticket:
@@ -125,21 +153,33 @@ def _hear_of_attempt(decider: Decider, notice: d.StartAttempt | d.EndAttempt) ->
         holds.review(decider, step, notice)
     if isinstance(notice, d.EndAttempt):
         (questions.end if step.question else steps.end_attempt)(decider, step, notice.outcome)
-    elif may_start(decider.run, step):
+    elif not may_start(decider.run, step):
+        return
+    elif not (decider.run.has_place or step.held or notice.outcome):
+        turns.queue_again(decider)  # its far side is back, which only a probe finds out without a place
+    else:
         (questions.ask if step.question else steps.start_attempt)(decider, step, notice)
 
 
-def _hear(decider: Decider, notice: d.Recover | d.Wake | d.Substitute | d.Hold | d.Widen) -> None:
+def _hear(
+    decider: Decider, notice: d.Recover | d.Wake | d.Substitute | d.KeyFound | d.Hold | d.Widen
+) -> None:
     run = decider.run
+    if isinstance(notice, d.KeyFound):
+        turns.key_found(decider, notice)
+        return
     if isinstance(notice, d.Recover):
         running = [step for step in run.open.values() if step.state is RUNNING]
         for lost in (step for step in running if step.id not in notice.alive):
             (questions.lose if lost.question else steps.lose_attempt)(decider, lost)
-        if run.status == "queued":
-            reopening.enlist(decider)
+        turns.recover(decider)
+        claims.ask_again(decider)
         automatic.withhold_completions(decider)
         reopening.attend_to_all(decider)
         automatic.complete_due(decider)
+        return
+    if notice.step == d.CLAIMS:
+        claims.ask_again(decider)
         return
     if notice.step == d.WHOLE_STREAM:
         if run.stop is not None:
@@ -151,8 +191,8 @@ def _hear(decider: Decider, notice: d.Recover | d.Wake | d.Substitute | d.Hold |
     if step is None:
         return
     if isinstance(notice, d.Wake):
-        if step.awaits == "timer" and step.ticket == notice.ticket:
-            steps.end_attempt(decider, step, Emit(decider.fitted(step.input), step.node.main_port))
+        if step.awaits in ("timer", "signal") and step.ticket == notice.ticket:
+            steps.pass_on(decider, step, TIMEOUT if step.awaits == "signal" else step.node.main_port)
         elif step.ticket == notice.ticket or step.loop is not None:
             decider.agenda.append(step)
     elif step.ticket != notice.ticket:

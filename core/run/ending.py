@@ -7,8 +7,8 @@ from .. import events as e
 from ..commands import ChildEnded, ReportRun
 from ..decision import Send, Tell
 from ..failure import Failure
-from ..values import Fields
-from . import ledger, relatives
+from ..values import Fields, Value
+from . import claims, ledger, relatives
 from .decider import Decider
 from .resume import guards
 from .resume.scope import Scope
@@ -31,6 +31,8 @@ def conclude(decider: Decider) -> bool:
         else:
             decider.record(e.UndoRequested(run.last_step + 1, *target.place, "undo", target.id))
     elif not _begin_phase(decider):
+        if run.claims.open and not claims.settled(decider):
+            return False
         _finish(decider)
     return True
 
@@ -60,7 +62,7 @@ def _finish(decider: Decider) -> None:
     counts = run.handled_errors, len(run.records)
     causes = run.start.alerting, run.provenance
     decider.record(e.RunFinished(status, error, outputs, *counts, inconsistent, *causes))
-    report(decider, _standing(run))
+    report(decider, _standing(run), _state_to_keep(run) if run.staged else None)
     if run.start.parent is not None:
         answer_parent(decider, run.parent_attempt)
     if run.owing and (completion := run.next_completion()):
@@ -88,7 +90,7 @@ def _inconsistencies(run: Run) -> tuple[e.Inconsistency, ...]:
 
 def _standing(run: Run) -> Literal["success", "error", "neutral"]:
     """What the pass does to the count of errors in a row. Outages and bad data are not the workflow's."""
-    if not run.start.deployed or run.provenance == "other-vars":
+    if not run.speaks_for_workflow:
         return "neutral"
     if run.status == "succeeded":
         return "success"
@@ -99,16 +101,30 @@ def _standing(run: Run) -> Literal["success", "error", "neutral"]:
     return "neutral" if excused else "error"
 
 
-def report(decider: Decider, verdict: Literal["success", "error", "neutral"]) -> None:
+def _state_to_keep(run: Run) -> dict[str, Value]:
+    """Nothing, unless all of the run's work is done or given up for good."""
+    if run.status != "succeeded" or run.records or run.cut_short or not run.speaks_for_workflow:
+        return {}
+    return {name: value for each in run.staged.values() if each.stands for name, value in each.values.items()}
+
+
+def report(
+    decider: Decider, verdict: Literal["success", "error", "neutral"], values: dict[str, Value] | None = None
+) -> None:
     run = decider.run
-    if run.start.deployed or run.gate != "open":
+    if run.start.deployed or run.is_in_line:
         clean = verdict == "success" and not run.handled_errors and not run.records
-        holds = run.gate == "workflow" and bool(run.records)
         clean_start = run.started_at if clean else None
         if run.provenance == "unproven":
             verdict = "neutral"  # its work is real, but no stranger moves the count, up or down
         message = ReportRun(
-            workflow=run.workflow, run=run.id, verdict=verdict, holds=holds, clean_start=clean_start
+            workflow=run.workflow,
+            run=run.id,
+            verdict=verdict,
+            holds=bool(run.records),
+            clean_start=clean_start,
+            values=values or {},
+            as_of=run.remembered_as_of,
         )
         decider.decision.effects.append(Tell(message))
 

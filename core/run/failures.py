@@ -175,7 +175,7 @@ def _park(decider: Decider, step: Step, error: Failure, how: Direct) -> None:
         input=decider.fitted(step.input),
         item=item,
         config=step.attempts.config,
-        labels=tuple(frame.label for frame in step.frame.outwards() if frame.label is not None)[::-1],
+        labels=step.frame.labels,
         needs_force=guarded,
         next_attempt_at=due_at,
         waits_for=_waits_for(step, error, guarded),

@@ -47,6 +47,7 @@ def retry(decider: Decider, order: RetryRun) -> None:
         "payload": start.payload if start.masks_noted else unnoted(start.payload, of_alert),
         "vars": start.vars,
         "retry_of": run.id,
+        "original": run.original,
         "undone_keys": relatives.in_order(relatives.undone_keys(family)),
         "nodes_in_doubt": relatives.nodes_in_doubt(family),
         "provenance": run.provenance,

@@ -3,7 +3,7 @@
 from .. import events as e
 from ..graph import merges_after_success
 from ..values import Elements, Fields, literal
-from . import ending, failures, holds, questions, steps
+from . import claims, ending, failures, holds, questions, steps
 from .decider import Decider
 from .resume import corrections, given_up, reopening
 from .state import Frame, Loop, Run, Step
@@ -16,6 +16,9 @@ def advance(decider: Decider) -> None:
     if run.reopening and not reopening.reopen_some(decider):
         return
     while run.status == "running":
+        if run.claims.to_regain and run.stop is None:
+            claims.regain(decider)
+            return
         while agenda:
             subject = agenda.popleft()
             if isinstance(subject, Frame):
@@ -47,7 +50,7 @@ def _attend(decider: Decider, step: Step) -> None:
         elif may_start(run, step) and not (step.frame.deferred and corrections.apply_deferred(decider, step)):
             steps.prepare(decider, step)
     elif type(state) is InFlight:
-        if state.awaits == "timer":
+        if state.awaits in ("timer", "signal"):
             decider.wake(step, state.due_at or 0)
         elif state.awaits == "child":
             steps.call_child(decider, step)
@@ -105,7 +108,7 @@ def _turn(decider: Decider, loop: Loop) -> None:
 
 def _examine(decider: Decider, frame: Frame) -> None:
     """Close the frame's settled records, release its merges, and end it if nothing in it is active."""
-    if frame.state != "running" or (frame.loop is not None and not _alive(frame.loop)):
+    if frame.state != "running" or (frame.loop is not None and not frame.loop.alive):
         return
     for step in frame.recorded:
         if step.closed and not _routing(step):
@@ -115,10 +118,6 @@ def _examine(decider: Decider, frame: Frame) -> None:
     if frame.loop is not None and frame.idle:
         status = _bundle_status(frame)
         decider.record(e.BundleFinished(*frame.loop.step.where, frame.bundle[-1], status, frame.status))
-
-
-def _alive(loop: Loop) -> bool:
-    return loop.step.loop is loop and loop.step.state is not DROPPED
 
 
 def _routing(step: Step) -> bool:

@@ -16,12 +16,16 @@ from ..failure import Failure
 from ..plan import Action, Node, Plan
 from ..provenance import provenance_of
 from ..values import NULL, Value
+from .memory import Aftermath, Claim, Claims, Signals, Staged
 from .step_state import (
+    DROPPED,
     FAILED,
     READY,
     ROUTED,
+    SUCCEEDED,
     WAITING,
     Attempts,
+    Awaited,
     Closed,
     Effect,
     Held,
@@ -62,10 +66,11 @@ class Step:
     children: list["Step"] = field(default_factory=list)
     route: "Origin | None" = None  # the error route that its failure began
     entry: "Entry | None" = None  # its own place in the ledger, or the one that it undoes or confirms
-    # What a merge, a loop or a call keeps:
+    # What a merge, a loop, a call or a claim keeps:
     arrivals: dict["Step", Value] | None = None
     loop: "Loop | None" = None
     child: "Child | None" = None
+    claim: Claim | None = None
 
     @property
     def action(self) -> Action:
@@ -106,7 +111,7 @@ class Step:
         return self.cause is not None and self.cause.frame is not self.frame
 
     @property
-    def awaits(self) -> Literal["node", "timer", "child"] | None:
+    def awaits(self) -> Awaited | None:
         """What its open attempt waits for."""
         return self.state.awaits if type(self.state) is InFlight else None
 
@@ -117,6 +122,11 @@ class Step:
     @property
     def closed(self) -> bool:
         return type(self.state) is Closed
+
+    @property
+    def stands(self) -> bool:
+        """Whether it has succeeded, and no resume has taken that back. Its frame may have been freed."""
+        return self.state is SUCCEEDED and (self.frame.loop is None or self.frame.loop.stands)
 
     @property
     def due_at(self) -> Instant | None:
@@ -207,6 +217,16 @@ class Loop:
     tally: Counter[e.BundleStatus] = field(default_factory=Counter)
     results: dict[int, Value] = field(default_factory=dict)
     freed: Freed = field(default_factory=Freed)
+    aftermath: Aftermath = field(default_factory=Aftermath)  # of its `done`, in a run that has claims
+
+    @property
+    def alive(self) -> bool:
+        return self.step.loop is self and self.step.state is not DROPPED
+
+    @property
+    def stands(self) -> bool:
+        """Whether no resume has taken back this loop, or one around it."""
+        return self.alive and all(frame.loop.alive for frame in self.step.frame.outwards() if frame.loop)
 
     @property
     def busy(self) -> bool:
@@ -245,6 +265,7 @@ class Frame:
     recorded: tuple[Step, ...] = ()  # its own steps that have an open record
     records: int = 0  # open records, with those of the frames within, like `pins`
     pins: int = 0  # ledger entries and undone steps
+    claims: int = 0  # those that may yet be released, with those of the frames within
     given_up: GivenUp | None = None
     deferred: "dict[str, Deferred] | None" = None  # by node
 
@@ -254,6 +275,11 @@ class Frame:
             if step.active:
                 return False
         return not (self.loops and any(loop.busy for loop in self.loops))
+
+    @property
+    def labels(self) -> tuple[str, ...]:
+        """Those of the run and the bundles down to this one."""
+        return tuple(frame.label for frame in self.outwards() if frame.label is not None)[::-1]
 
     def outwards(self) -> Iterator["Frame"]:
         """This frame and those that enclose it."""
@@ -359,6 +385,16 @@ class Run:
     pass_seq: int = 1  # of the event that began this pass
     retries: dict[str, int] = field(default_factory=dict)  # each with the `seq` of the event that names it
     has_ended_before: bool = False
+    was_queued: bool = False
+    was_admitted: bool = False
+    has_place: bool = True  # among the runs at work, where they have a cap
+    order_key: str | None = None
+    remembered: Value | None = None  # the workflow's state, as it was given
+    remembered_as_of: int = 0
+    staged: dict[str, Staged] = field(default_factory=dict)  # by node, in the order in which they were set
+    cut_short: bool = False  # `commit` has dropped some of its steps
+    signals: Signals = field(default_factory=Signals)
+    claims: Claims = field(default_factory=Claims)
     parent_attempt: int = 0
     forced: bool = False  # this pass was begun with force
     root: Frame = field(default_factory=Frame)
@@ -388,6 +424,20 @@ class Run:
     def provenance(self) -> e.Provenance:
         """Worked out anew, since version 1 of `RunStarted` names none."""
         return provenance_of(self.start.provenance, self.plan, self.start.trigger, self.start.vars)
+
+    @property
+    def speaks_for_workflow(self) -> bool:
+        """If not, it may have worked on another system, and changes nothing that the workflow keeps."""
+        return self.start.deployed and self.provenance != "other-vars"
+
+    @property
+    def original(self) -> str:
+        return self.start.original or self.start.retry_of or self.id
+
+    @property
+    def is_in_line(self) -> bool:
+        """Whether its workflow hears of each pass, as it begins and ends."""
+        return self.was_queued or self.gate != "open"
 
     @property
     def awaited(self) -> bool:

@@ -17,6 +17,8 @@ from ..clock import Instant
 from ..failure import Failure
 from ..values import Value
 
+Awaited = Literal["node", "timer", "child", "signal", "key"]
+
 
 @dataclass(frozen=True, slots=True)
 class Ready:
@@ -27,9 +29,9 @@ class Ready:
 
 @dataclass(frozen=True, slots=True)
 class InFlight:
-    """Its attempt is open. A timer is due, or a child run overdue, at `due_at`."""
+    """Its attempt is open. A timer is due, or a child run or a signal overdue, at `due_at`."""
 
-    awaits: Literal["node", "timer", "child"]
+    awaits: Awaited
     due_at: Instant | None = None
 
 
@@ -79,6 +81,8 @@ MOVES: dict[type[e.StepEvent], StepState | Callable[[Any], StepState]] = {
     e.QuestionAsked: RUNNING,
     # From InFlight. A loop, or a node that polls, goes on from its attempt's success.
     e.ChildRequested: lambda body: InFlight("child", body.due_at),
+    e.SignalAwaited: lambda body: InFlight("signal", body.due_at),
+    e.ClaimRequested: InFlight("key"),
     e.WaitStarted: lambda body: InFlight("timer", body.due_at) if body.memo is None else Ready(body.due_at),
     e.AttemptSucceeded: SUCCEEDED,
     e.LoopStarted: WAITING,
@@ -185,7 +189,12 @@ class Effect:
     unknown: bool = False  # some attempt may have had an effect that nobody saw
     spent: bool = False  # it did, or may have done, something that must not be repeated
     undone: bool = False  # by a rollback of the run, so a resume does it again
+    stands: bool = False  # it has succeeded at some time, and that has not been undone
     write: Write | None = None  # while it is under way or in doubt
+
+    @property
+    def may_stand(self) -> bool:
+        return self.stands or self.unknown or self.spent
 
 
 @dataclass(slots=True)

@@ -3,14 +3,29 @@
 from dataclasses import replace
 
 from .. import events as e
-from ..attempts import LOST, Call, Direct, Emit, Fail, FanOut, Outcome, Sleep, TimedOut, timed_out
+from ..attempts import (
+    LOST,
+    AwaitSignal,
+    Call,
+    ClaimKey,
+    Direct,
+    Emit,
+    Fail,
+    FanOut,
+    Outcome,
+    Sleep,
+    StageState,
+    TimedOut,
+    timed_out,
+)
 from ..clock import SECOND, after
 from ..commands import CallChild, ChildEnded
 from ..decision import Abort, Execute, Prepare, Send, StartAttempt
 from ..failure import Failure
 from ..ids import child_id
+from ..plan import SEEN
 from ..values import Inline, Value, length, unnoted
-from . import failures, growth, holds
+from . import claims, failures, growth, holds, signals, turns
 from .decider import Decider
 from .state import Step
 from .step_state import RUNNING
@@ -34,6 +49,9 @@ _MAY_HAVE_ACTED = Fail(
 
 def prepare(decider: Decider, step: Step) -> None:
     """Ask for the step's next attempt."""
+    if not decider.run.has_place and step.held is None:
+        turns.queue_again(decider)
+        return
     if step.question:
         decider.decision.effects.append(Prepare(step.id, step.ticket))
         return
@@ -129,9 +147,28 @@ def end_attempt(decider: Decider, step: Step, outcome: Outcome) -> None:
             else:
                 child = child_id(decider.run.id, step.id, step.attempts.count)
             decider.record(e.ChildRequested(*step.where, child, outcome.workflow, outcome.input, due_at))
+        case AwaitSignal():
+            asked = step.node.signal or "", step.node.choices, outcome.prompt, step.frame.labels
+            decider.record(e.SignalAwaited(*step.where, *asked, outcome.until))
+            take_signal(decider, step)
+        case ClaimKey():
+            if not claims.request(decider, step, outcome):
+                pass_on(decider, step, SEEN)
+        case StageState():
+            decider.record(e.StateStaged(*step.where, outcome.values))
+            pass_on(decider, step, step.node.main_port)
         case Direct():
             decider.record(e.AttemptSucceeded(*_ending(decider, step), None, None, outcome.directive))
             failures.direct(decider, step, outcome)
+
+
+def pass_on(decider: Decider, step: Step, port: str) -> None:
+    end_attempt(decider, step, Emit(decider.fitted(step.input), port))
+
+
+def take_signal(decider: Decider, step: Step) -> None:
+    if answer := signals.answer_for(decider, step):
+        end_attempt(decider, step, answer)
 
 
 def resolve(decider: Decider, step: Step) -> None:
@@ -151,7 +188,7 @@ def finishes_first(decider: Decider, step: Step) -> bool:
     node, stop = step.node, decider.run.stop
     runs_once = step.attempts.overruled or not node.action.repeatable
     precious = runs_once or node.undo is not None or node.confirm is not None
-    return stop is not None and stop.gentle and precious and step.awaits != "timer"
+    return stop is not None and stop.gentle and precious and step.awaits in ("node", "child")
 
 
 def cancel(decider: Decider, step: Step) -> None:

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator, Mapping
 
-from ..attempts import Task
+from ..attempts import Task, Wait
 from ..events import UndoneKey
-from ..plan import Plan
+from ..plan import Action, Plan
 from ..values import Value
 from .state import Run, Step
 from .step_state import FAILING, View
@@ -87,6 +87,44 @@ def task_for(run: Run, step: Step) -> Task:
         not question and _in_doubt(run, step),
         start.masks_noted,
         question,
+        state=run.remembered,
+        waits=_waits_around(run, step) if run.plan.signals else None,
+    )
+
+
+def _waits_around(run: Run, step: Step) -> dict[str, Wait]:
+    """For each signal, its wait in the step's own bundle or else in the nearest one around that."""
+    waits, loops = {}, step.node.loops
+    for name, nodes in run.plan.signals.items():
+        around = [own for node in nodes if (own := run.plan.nodes[node].loops) == loops[: len(own)]]
+        if around:
+            bundle = step.frame.bundle[: max(map(len, around))]
+            waits[name] = Wait(run.id, name, bundle, run.signals.changed_seq(name, bundle))
+    return waits
+
+
+def task_before_steps(run: Run) -> Task:
+    """What an expression about the run as a whole sees."""
+    start = run.start
+    return Task(
+        run=run.id,
+        step=0,
+        node="",
+        attempt=0,
+        plan=run.plan,
+        action=Action(""),
+        input=start.payload,
+        item=None,
+        index=None,
+        outputs={},
+        error=None,
+        payload=start.payload,
+        vars=start.vars,
+        started_at=run.started_at,
+        scheduled_at=start.scheduled_at,
+        last_succeeded_at=run.last_succeeded_at,
+        memo=None,
+        label=None,
     )
 
 
@@ -110,7 +148,7 @@ def may_start(run: Run, step: Step) -> bool:
     if step.phase == "main":
         # A run that is stopping starts no bundle, and yet waits for every question.
         goes_on = step.frame.state == "running" if run.stop is None else step.asks
-        return goes_on and not run.ledger.in_phase
+        return goes_on and not run.ledger.in_phase and not (run.claims.to_regain and run.stop is None)
     return step is run.ledger.settling_now
 
 

@@ -13,6 +13,8 @@ def move(run: Run, step: Step, state: StepState) -> None:
     if type(was) is InFlight:
         run.in_flight -= 1
         run.calling -= was.awaits == "child" and is_main
+        if was.awaits == "signal":
+            run.signals.end((step.node.signal or "", step.frame.bundle), run.seq)
     if type(state) is InFlight:
         run.in_flight += 1
         run.calling += state.awaits == "child" and is_main
@@ -134,6 +136,13 @@ def pin(run: Run, frame: Frame, change: int) -> None:
             free_if_done(run, enclosing)
 
 
+def pin_for_claim(run: Run, frame: Frame, change: int) -> None:
+    for enclosing in frame.outwards():
+        enclosing.claims += change
+        if change < 0:
+            free_if_done(run, enclosing)
+
+
 def release(run: Run, entry: Entry) -> None:
     """The entry has been settled, or needs no settling."""
     del run.ledger.entries[entry]
@@ -147,7 +156,7 @@ def free_if_done(run: Run, frame: Frame) -> None:
     loop = frame.loop
     if loop is None or frame.state != "ended" or frame.pins or frame.records or run.keeps_bundles:
         return
-    if loop.frames.get(frame.bundle[-1]) is not frame:
+    if frame.claims or loop.frames.get(frame.bundle[-1]) is not frame:
         return
     del loop.frames[frame.bundle[-1]]
     freed = loop.freed
@@ -159,6 +168,8 @@ def free_if_done(run: Run, frame: Frame) -> None:
                 freed.spent.add(step.node.id)
             elif step.attempts.count and not step.attempts.overruled and step.node.action.repeatable:
                 freed.repeatable.add((step.node.id, step.attempts.revision))
+            if step.claim:
+                run.claims.retire(step.claim, inner.loop or loop)
             if step.loop:
                 freed.handled += step.loop.freed.handled
                 freed.spent |= step.loop.freed.spent

@@ -3,7 +3,7 @@
 from .. import commands as c
 from .. import events as e
 from ..decision import Decision, Moment, Notice, Recover, Wake
-from . import deploying, firing, line, scheduler
+from . import deploying, firing, line, remembering, scheduler
 from .decider import Decider
 from .state import Workflow
 
@@ -22,6 +22,10 @@ def decide_workflow(
             deploying.count_run(decider, request)
         case c.Enlist():
             line.enlist(decider, request)
+        case c.StandAside():
+            line.stand_aside(decider, request)
+        case c.SetState():
+            remembering.set_by_hand(decider, request)
         case c.Deploy():
             deploying.deploy(decider, request)
         case c.SetActive():
@@ -31,7 +35,7 @@ def decide_workflow(
         case Wake() | Recover():
             scheduler.tick(decider)
     due = workflow.seq - workflow.summarized_seq >= _EVENTS_PER_SUMMARY
-    if decision.events and due and len(workflow.admitted) + len(workflow.waiting) <= _MAX_SUMMARIZED_RUNS:
+    if decision.events and due and len(workflow.seats) <= _MAX_SUMMARIZED_RUNS:
         standing = workflow.active, workflow.consecutive_errors, workflow.last_succeeded_at
-        cursors, turns = dict(workflow.cursors), tuple(workflow.line())
-        decider.record(e.WorkflowSummarized(*standing, cursors, turns, workflow.changed_seq))
+        cursors, seats, state = dict(workflow.cursors), tuple(workflow.seats), dict(workflow.remembered)
+        decider.record(e.WorkflowSummarized(*standing, cursors, seats, workflow.changed_seq, state))

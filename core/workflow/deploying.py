@@ -7,7 +7,8 @@ from .. import events as e
 from ..decision import Moment
 from ..errors import RefusedError
 from .decider import Decider
-from .line import admit_next
+from .line import admit_next, holds
+from .remembering import take_from_run
 from .schedule import schedules_of
 from .scheduler import clear_backlog, tick
 from .state import ticks_alike
@@ -28,6 +29,7 @@ def deploy(decider: Decider, order: c.Deploy) -> None:
             clear_backlog(decider, replace(schedule, catch_up="none"), decider.moment.now)
     active = workflow.plan is None or workflow.active
     decider.record(e.WorkflowDeployed(active, order.actor, order.reason), plan)
+    admit_next(decider)
     tick(decider)
 
 
@@ -52,9 +54,11 @@ def count_run(decider: Decider, report: c.ReportRun) -> None:
     errors = {"success": 0, "error": errors + 1, "neutral": errors}[report.verdict]
     if report.clean_start is not None:
         last = max(last or 0, report.clean_start)
-    in_line = report.run in workflow.admitted or report.run in workflow.waiting
+    if report.values:
+        take_from_run(decider, report)
+    in_line = workflow.seats.get(report.run) is not None
     if in_line or (errors, last) != (workflow.consecutive_errors, workflow.last_succeeded_at):
-        decider.record(e.RunCounted(report.run, report.holds, errors, last))
+        decider.record(e.RunCounted(report.run, holds(decider, report), errors, last, in_line))
     limit = workflow.plan.max_consecutive_errors if workflow.plan else 0
     if report.verdict == "error" and workflow.active and 0 < limit <= errors:
         reason = f"{errors} triggered runs in a row have failed"

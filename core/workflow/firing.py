@@ -37,7 +37,7 @@ def answer(decider: Decider, fire: c.Fire) -> None:
 def _reason_not_to_call(workflow: Workflow, parent: e.Parent) -> tuple[str, str] | None:
     if workflow.plan is None:
         return "NOT_DEPLOYED", f"no workflow '{workflow.name}' is deployed"
-    if workflow.plan.sequential and workflow.name in parent.ancestors:
+    if workflow.plan.is_ordered and workflow.name in parent.ancestors:
         return "SEQUENTIAL_ANCESTOR", f"'{workflow.name}' is sequential, and would wait for its own run"
     if len(parent.ancestors) >= MAX_CALL_DEPTH:
         return "CALL_DEPTH", f"child runs nest at most {MAX_CALL_DEPTH} deep"

@@ -1,50 +1,67 @@
-"""The line of runs that must not overlap. Each waits its turn, in the order in which they came."""
+"""The one gate before a workflow's runs. A run needs its turn in its lanes, and a place under the cap."""
 
 from dataclasses import replace
 
 from .. import commands as c
 from .. import events as e
 from .decider import Decider
-from .state import Workflow
+from .remembering import as_value
+from .seats import is_ordered
 
 
 def enlist(decider: Decider, request: c.Enlist) -> None:
-    workflow = decider.workflow
-    if request.run in workflow.waiting:
-        return
-    turn = e.Seat(request.run, request.trigger, request.gate, "waiting")
-    if request.gate == "watched" or request.run in workflow.admitted or not _blocked(workflow, turn):
-        _admit(decider, turn)
+    """A run asks to go: for the first time, now that it knows its key, or after a rest or a resume."""
+    workflow, seats = decider.workflow, decider.workflow.seats
+    order = request.key_rule, request.order_key, request.concurrency
+    asked = e.Seat(request.run, request.trigger, request.gate, "waiting", *order, workflow.seq + 1)
+    if (had := seats.get(request.run)) is None:
+        goes = not request.queued or (seats.would_be_free(asked) and _has_room(decider, asked))
+    elif had.state == "waiting":
+        asked, goes = replace(had, order_key=had.order_key or request.order_key), False
     else:
-        decider.record(e.SeatTaken(turn))
+        asked = replace(had, state="returning")
+        goes = had.state == "admitted" or not request.queued or _has_room(decider, asked)
+    if goes:
+        _admit(decider, asked, tell=request.queued)
+    elif asked != had:
+        decider.record(e.SeatTaken(asked))
+        admit_next(decider)
 
 
-def _blocked(workflow: Workflow, turn: e.Seat) -> bool:
-    """Whether any run that is ahead of this one keeps it waiting."""
-    for part in (workflow.admitted, workflow.waiting):
-        for other in part.values():
-            if other.run == turn.run:
-                break
-            if turn.gate == "workflow" or (other.trigger == turn.trigger and other.state != "holding"):
-                return True
-    return False
+def stand_aside(decider: Decider, request: c.StandAside) -> None:
+    seat = decider.workflow.seats.get(request.run)
+    if seat is not None and seat.state == "admitted":
+        decider.record(e.SeatTaken(replace(seat, state="resting")))
+        admit_next(decider)
 
 
-def _admit(decider: Decider, turn: e.Seat) -> None:
-    workflow = decider.workflow
-    decider.record(e.SeatTaken(replace(turn, state="admitted")))
-    if turn.gate != "watched":
-        admit = c.Admit(workflow=workflow.name, run=turn.run, last_succeeded_at=workflow.last_succeeded_at)
-        decider.tell(admit)
+def holds(decider: Decider, report: c.ReportRun) -> bool:
+    """Whether the run keeps those behind it waiting, although it has ended."""
+    seat = decider.workflow.seats.begun.get(report.run)
+    return report.holds and seat is not None and is_ordered(seat)
 
 
 def admit_next(decider: Decider) -> None:
+    while (seat := decider.workflow.seats.next_to_go()) and _has_room(decider, seat):
+        _admit(decider, seat)
+
+
+def _has_room(decider: Decider, seat: e.Seat) -> bool:
+    """The cap of the deployed revision holds for all, so that raising it frees the runs that wait."""
+    plan = decider.workflow.plan
+    cap = plan.concurrency if plan is not None and plan.concurrency else seat.concurrency
+    return cap is None or len(decider.workflow.seats.at_work) < cap
+
+
+def _admit(decider: Decider, seat: e.Seat, *, tell: bool = True) -> None:
     workflow = decider.workflow
-    firsts: dict[str | None, e.Seat] = {}
-    for turn in workflow.waiting.values():
-        firsts.setdefault(turn.trigger, turn)
-        if turn.gate == "workflow":
-            break
-    for turn in firsts.values():
-        if not _blocked(workflow, turn):
-            _admit(decider, turn)
+    decider.record(e.SeatTaken(replace(seat, state="admitted")))
+    if tell:
+        admit = c.Admit(
+            workflow=workflow.name,
+            run=seat.run,
+            last_succeeded_at=workflow.last_succeeded_at,
+            state=as_value(workflow),
+            as_of=workflow.seq,
+        )
+        decider.tell(admit)

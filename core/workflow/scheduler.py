@@ -8,7 +8,6 @@ from ..ids import firing_id
 from .decider import Decider
 from .firing import miss, start
 from .schedule import Schedule, count_firings, last_firings, next_firing, schedules_of
-from .state import Workflow
 
 GRACE_SECONDS = 5
 """A firing that was due while no engine ran still starts if it is no later than this."""
@@ -29,7 +28,7 @@ def tick(decider: Decider) -> None:
         while (due := next_firing(schedule, workflow.cursors[schedule.id])) is not None and due <= now:
             if not workflow.active:
                 _miss_firings(decider, schedule, (due, due, 1), "inactive")
-            elif schedule.overlap == "skip" and (started or _is_running(workflow, schedule)):
+            elif schedule.overlap == "skip" and (started or workflow.seats.has_run_of(schedule.id)):
                 _miss_firings(decider, schedule, (due, due, 1), "overlap")
             else:
                 started = True
@@ -39,10 +38,6 @@ def tick(decider: Decider) -> None:
             upcoming.append(due)
     if upcoming:
         decider.decision.effects.append(Timer(min(upcoming), Wake()))
-
-
-def _is_running(workflow: Workflow, schedule: Schedule) -> bool:
-    return any(turn.trigger == schedule.id and turn.state != "holding" for turn in workflow.line())
 
 
 def clear_backlog(decider: Decider, schedule: Schedule, through: Instant) -> bool:

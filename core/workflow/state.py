@@ -1,14 +1,13 @@
-"""A workflow's own stream: what is deployed, how far its schedules have got, and its line of runs."""
+"""A workflow's own stream: what is deployed, how far its schedules have got, its line and its state."""
 
-from collections import OrderedDict
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from itertools import chain
 
 from .. import events as e
 from ..clock import Instant
 from ..plan import Plan
 from .schedule import Schedule, schedules_of
+from .seats import Seats
 
 
 @dataclass(slots=True)
@@ -23,22 +22,12 @@ class Workflow:
     last_succeeded_at: Instant | None = None
     # A removed trigger keeps its cursor, so no firing comes twice if it returns and the clock is set back.
     cursors: dict[str, Instant] = field(default_factory=dict)
-    admitted: dict[str, e.Seat] = field(default_factory=dict)  # at work, or holding the line with records
-    waiting: OrderedDict[str, e.Seat] = field(default_factory=OrderedDict)
+    seats: Seats = field(default_factory=Seats)
+    remembered: dict[str, e.StateEntry] = field(default_factory=dict)
 
     @property
     def owing(self) -> bool:
         return bool(schedules_of(self.plan))
-
-    def line(self) -> Iterator[e.Seat]:
-        return chain(self.admitted.values(), self.waiting.values())
-
-    def line_up(self, turn: e.Seat) -> None:
-        if turn.state == "waiting":
-            self.waiting[turn.run] = turn
-        else:
-            self.waiting.pop(turn.run, None)
-            self.admitted[turn.run] = turn
 
 
 def ticks_alike(schedule: Schedule, plan: Plan | None) -> bool:
@@ -55,14 +44,17 @@ def apply(workflow: Workflow, event: e.Event, plans: Mapping[str, Plan]) -> None
         case e.RunCounted():
             workflow.consecutive_errors = body.consecutive_errors
             workflow.last_succeeded_at = body.last_succeeded_at
-            workflow.waiting.pop(body.counted_run, None)
-            turn = workflow.admitted.pop(body.counted_run, None)
-            if turn is not None and body.holds:
-                workflow.line_up(replace(turn, state="holding"))
+            if body.holds and (seat := workflow.seats.begun.get(body.counted_run)):
+                workflow.seats.hold(replace(seat, state="holding"))
+            else:
+                workflow.seats.remove(body.counted_run)
+        case e.StateWritten():
+            for name, value in {**body.values, **dict.fromkeys(body.unset)}.items():
+                workflow.remembered[name] = e.StateEntry(value, body.as_of, event.seq)
         case e.ScheduleAdvanced():
             workflow.cursors[body.trigger] = body.through
         case e.SeatTaken():
-            workflow.line_up(body.seat)
+            workflow.seats.put(body.seat)
         case e.WorkflowDeployed():
             plan = plans[event.revision or ""]
             for schedule in schedules_of(plan):
@@ -79,5 +71,6 @@ def apply(workflow: Workflow, event: e.Event, plans: Mapping[str, Plan]) -> None
             workflow.plan = plans[event.revision] if event.revision else None
             workflow.active, workflow.consecutive_errors = body.active, body.consecutive_errors
             workflow.last_succeeded_at, workflow.cursors = body.last_succeeded_at, dict(body.cursors)
-            for turn in body.seats:
-                workflow.line_up(turn)
+            workflow.remembered = dict(body.state)
+            for seat in body.seats:
+                workflow.seats.put(seat)

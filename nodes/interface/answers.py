@@ -1,6 +1,6 @@
 """A node returns its output (JSON-like data, pydantic models, row sets) or one of these."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from enum import Enum
@@ -51,6 +51,29 @@ class Child:
 
     workflow: str
     input: Any = INPUT
+
+
+@dataclass(frozen=True, slots=True)
+class ForSignal:
+    """Wait for the node's signal, or until that time."""
+
+    until: datetime
+    prompt: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class ForKey:
+    """Claim a key, and pass the input on by `new` or `seen`."""
+
+    key: str
+    keep_seconds: float
+
+
+@dataclass(frozen=True, slots=True)
+class Remember:
+    """Pass the input on, and set the workflow's state if the run succeeds."""
+
+    values: Mapping[str, Any]
 
 
 @dataclass(frozen=True, slots=True)

@@ -14,6 +14,8 @@ from ...core.plan import OUT
 from .config import ConfigPath, Mark, RawConfig, marks_in
 from .context import Context
 
+Role = Literal["loop", "merge", "directive", "call", "signal", "claim", "state"]
+
 
 @dataclass(frozen=True, slots=True)
 class Finding:
@@ -58,12 +60,13 @@ class NodeType:
     passes_key: bool
     connects_first: bool
     inline: bool
-    role: Literal["loop", "merge", "directive", "call"] | None
+    role: Role | None
     expected_failures: bool
     transaction: Callable[[RawConfig], Transaction | None] | None
     check: Callable[[RawConfig], Iterable[Finding]] | None
     far_side: str | Callable[..., str | None] | None = None
     on_connection: Callable[[RawConfig, RawConfig], RawConfig] | None = None
+    only_reads: bool | Callable[[RawConfig], bool] = False
 
     def __call__(self, config: Any, context: Context) -> Any:
         return self.function(config, context)
@@ -96,6 +99,9 @@ class NodeType:
     def repeats(self, config: RawConfig) -> bool:
         return self.repeatable(config) if callable(self.repeatable) else self.repeatable
 
+    def reads(self, config: RawConfig) -> bool:
+        return self.only_reads(config) if callable(self.only_reads) else self.only_reads
+
     def far_side_for(self, config: BaseModel, context: Context) -> str | None:
         if not callable(self.far_side):
             return self.far_side
@@ -123,10 +129,11 @@ def node(
     main_port: str | None = None,
     timeout_seconds: float = 600,
     repeatable: bool | Callable[[RawConfig], bool] = False,
+    only_reads: bool | Callable[[RawConfig], bool] = False,
     passes_key: bool | None = None,
     connects_first: bool = False,
     inline: bool = False,
-    role: Literal["loop", "merge", "directive", "call"] | None = None,
+    role: Role | None = None,
     expected_failures: bool = False,
     transaction: Callable[[RawConfig], Transaction | None] | None = None,
     check: Callable[[RawConfig], Iterable[Finding]] | None = None,
@@ -143,6 +150,7 @@ def node(
     main_port: where plain outputs and substitutes leave. By default `out`, or else the first port.
     timeout_seconds: for a step that states none.
     repeatable: whether a second attempt is harmless, or a function of the raw config that says so.
+    only_reads: whether it changes nothing anywhere, or such a function. Its work keeps no key claimed.
     passes_key: whether it gives `context.idempotency_key` to the far side. If not, a key is refused.
         By default, whether the function itself mentions `idempotency_key`.
     connects_first: for an `async def` that has no effect until it has awaited `context.sending()`. A step
@@ -196,6 +204,7 @@ def node(
             check=check,
             far_side=far_side,
             on_connection=on_connection,
+            only_reads=role != "call" if inline else only_reads,
         )
 
     return declare

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
 from ...core import events as e
-from ...core.attempts import Emit, Fail, Sleep, Task
+from ...core.attempts import ClaimKey, Emit, Fail, Sleep, StageState, Task
 from ...core.commands import Resume
 from ...core.machine import fold
 from ...core.plan import OUT, Action
@@ -21,14 +21,14 @@ from ...expressions.template import compile_string, compile_template
 from ...log.interface import Payloads
 from ...nodes.catalog import Catalog, uses_input
 from ...runtime.runner import Runner
-from ...runtime.secrets.sources import Secrets
 from ...runtime.values.data import load
+from ...service.secrets import secrets_of
 from ...service.session import Session
 from .rehearsal import Rehearsal
 
 _Resume = TypeVar("_Resume", bound=Resume)
 
-_PASSES_INPUT_ON = ("check", "switch", "merge", "wait")
+_PASSES_INPUT_ON = ("check", "switch", "merge", "wait", "skip-seen", "set-state")
 
 
 async def with_new_item(
@@ -36,7 +36,7 @@ async def with_new_item(
 ) -> _Resume:
     """For `core.run.resume.items`. The rehearsal has decided on the order, so it has the new item."""
     run, catalog, payloads = rehearsal.run, session.catalog(), (await session.open()).payloads
-    async with aclosing(Runner(catalog, payloads, Secrets(session.settings.secrets_folder))) as runner:
+    async with aclosing(Runner(catalog, payloads, secrets_of(session.settings))) as runner:
         bundles = _Bundles(rehearsal, runner, catalog, payloads)
         for frame, old_item in old_items.items():
             await bundles.do_over(frame, old_item)
@@ -78,10 +78,17 @@ class _Bundles:
         name, declared = step.node.id, self._catalog.get(step.action.slug)
         if not (items.can_be_done_over(step) and declared and declared.inline):
             return ""
+        staged = self._rehearsal.run.staged.get(name)
         match (await self._runner.prepare(task)).outcome:
             case Emit(output, port) if port == self._rehearsal.ports.get(step.id, OUT):
                 return output
             case Sleep():
+                return task.input
+            case ClaimKey(key) if step.claim is not None and step.claim.key == key:
+                return task.input
+            case ClaimKey():
+                return f"with it '{name}' would claim another key"
+            case StageState(values) if staged is not None and staged.values == values:
                 return task.input
             case Emit(_, port):
                 return f"with it '{name}' would leave by '{port}'"
@@ -132,7 +139,7 @@ def _paths(action: Action) -> set[Path]:
 
 async def new_keys(session: Session, run: Run, steps: Iterable[Step], *, edited: bool) -> dict[str, str]:
     """The keys that the steps would send, for `Resume.keys`. `run` is as the order leaves it."""
-    secrets = Secrets(session.settings.secrets_folder)  # a key may be a digest of masked data
+    secrets = secrets_of(session.settings)  # a key may be a digest of masked data
     keys = {}
     async with aclosing(Runner(Catalog(), (await session.open()).payloads, secrets)) as runner:
         for step in steps:

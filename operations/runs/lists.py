@@ -16,6 +16,7 @@ from ...projections.incomplete import IncompleteFilter
 from ...projections.paging import PAGE_LIMIT, Page, every
 from ...projections.runs import ALL_RUNS, RunFilter
 from ...projections.runs import Run as RunRow
+from ...projections.seats import QueuedFor
 from ...service.store import Store
 from ..answers.failures import Failure, shown_failure
 from ..answers.rows import Outputs, Time, page, view
@@ -46,6 +47,26 @@ class HeldSteps(Held):
     steps: int
 
 
+class AwaitedSignal(TypedDict):
+    """So many steps wait for this signal, the first of them until `dueAt`."""
+
+    name: str
+    steps: int
+    dueAt: Time
+
+
+class Queued(TypedDict):
+    """What a queued run waits for: a `run` with its `key`, an earlier `run`, or a place under the cap.
+
+    That run is `parked` if it has ended, and holds this one back with an incomplete execution.
+    """
+
+    why: QueuedFor
+    run: str | None
+    key: str | None
+    parked: bool
+
+
 class Run(TypedDict):
     """`outputs` holds the output of each final node outside loops, by node id.
 
@@ -74,6 +95,8 @@ class Run(TypedDict):
     inconsistent: list[Inconsistency]
     supplied: list[str]
     held: list[HeldSteps]
+    signals: list[AwaitedSignal]
+    queuedFor: Queued | None
 
 
 _KEYS = {

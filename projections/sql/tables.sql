@@ -104,6 +104,7 @@ CREATE TABLE steps (
     attempts BIGINT DEFAULT 0,
     target BIGINT,
     child TEXT,
+    signal TEXT,
     started_at BIGINT,
     finished_at BIGINT,
     due_at BIGINT,
@@ -116,6 +117,7 @@ CREATE TABLE steps (
 ) WITHOUT ROWID;
 -- Counts the steps of a large run, now or as of an event, without visiting their rows.
 CREATE INDEX steps_by_node ON steps (run, node, phase, state, port, last_seq, first_seq, step);
+CREATE INDEX steps_awaiting_signals ON steps (due_at, run, step) WHERE state = 'waiting' AND signal IS NOT NULL;
 
 CREATE TABLE loops (
     run TEXT,
@@ -303,6 +305,36 @@ CREATE TABLE workflows (
     deactivated_seq BIGINT,
     PRIMARY KEY (name)
 );
+
+-- The runs in each workflow's line, and with no `state` those that have left it.
+CREATE TABLE seats (
+    run TEXT,
+    workflow TEXT,
+    state TEXT,
+    gate TEXT,
+    trigger_id TEXT,
+    key_rule TEXT,
+    order_key TEXT,
+    since_seq BIGINT,
+    PRIMARY KEY (run)
+) WITHOUT ROWID;
+CREATE INDEX seats_in_order ON seats (workflow, since_seq) WHERE state IS NOT NULL;
+CREATE INDEX seats_by_key ON seats (workflow, order_key, since_seq) WHERE state IS NOT NULL;
+
+-- Each name of a workflow's state, with the event that last set or unset it.
+CREATE TABLE state (
+    workflow TEXT,
+    name TEXT,
+    written_seq BIGINT,
+    PRIMARY KEY (workflow, name)
+) WITHOUT ROWID;
+
+CREATE TABLE state_changes (
+    workflow TEXT,
+    seq BIGINT,
+    at BIGINT,
+    PRIMARY KEY (workflow, seq)
+) WITHOUT ROWID;
 
 CREATE TABLE revisions (
     id TEXT,

@@ -20,7 +20,7 @@ from ...core.ids import FAR_SIDES, workflow_stream
 from ...core.plan import Plan
 from ...core.run.growth import CallCounts
 from ...core.run.state import Run, Step
-from ...core.run.tasks import may_start, task_for
+from ...core.run.tasks import may_start, task_before_steps, task_for
 from ...core.workflow.state import Workflow
 from ...log.interface import Payloads
 from ...nodes.catalog import Catalog
@@ -75,7 +75,7 @@ class MemoryDriver(ABC):
         moment.all_calls = self._calls.total
         workflow = self.states.get(workflow_stream(state.workflow)) if isinstance(state, Run) else None
         if isinstance(workflow, Workflow):
-            moment.deployed, moment.admitted = workflow.plan, workflow.admitted
+            moment.deployed, moment.admitted = workflow.plan, workflow.seats.at_work
         return moment
 
     def _carry_out(self, stream: str, effect: d.Effect) -> None:
@@ -90,6 +90,8 @@ class MemoryDriver(ABC):
                 self.traffic.leave(stream, effect.step)
             case d.Evaluate():
                 self.clock.ready.append(partial(self._evaluate, stream, effect))
+            case d.FindKey():
+                self.clock.ready.append(partial(self._find_key, stream, effect))
             case d.Timer():
                 self._set_timer(stream, effect)
             case d.Tell():
@@ -190,6 +192,9 @@ class MemoryDriver(ABC):
     async def probe(self, visit: Visit, connection: Connection | None) -> None:
         """Send the connection's own probe, and tell the traffic how that ends."""
         self.traffic.probed(visit, await probe(self.runner, visit.run.plan, connection))
+
+    async def _find_key(self, stream: str, effect: d.FindKey) -> None:
+        self.decide(stream, await self.runner.find_key(task_before_steps(self.run(stream)), effect.template))
 
     async def _evaluate(self, stream: str, effect: d.Evaluate) -> None:
         if step := self.step(stream, effect):

@@ -79,7 +79,7 @@ class Scrubbers:
             for name, secret in survey.items()
             if len(secret) >= UNIVERSAL_FROM or name.upper() in named
         }
-        scrubber = Scrubber(remembered, chosen)
+        scrubber = Scrubber(remembered, chosen, self._secrets.links)
         if len(self._known) >= _REVISIONS:
             self._known.clear()
         self._known[plan.revision] = survey, remembered, configs, scrubber

@@ -3,9 +3,12 @@
 from collections.abc import Collection
 from typing import Any
 
+from ...core.attempts import Wait
 from ...core.values import MASK
+from ...expressions.closures import linked_signal
 from ...nodes.interface import NodeError
 from ...nodes.jsontext import decode
+from .links import KEY_NAME
 from .masks import Paths, leaves
 from .scrubber import Scrubber
 from .seals import Key, Seal
@@ -32,6 +35,16 @@ class Keyring:
         secret = self.used[name] = self.secrets.require(name)
         self.add(secret, ((name, secret),))
         return secret
+
+    def link(self, wait: Wait) -> str:
+        url, key = self.secrets.links.url(wait), ((KEY_NAME, self.secrets.links.key),)
+        self.add(url, key)
+        self.add(url.rpartition("/")[2], key)
+        return url
+
+    def source_of(self, secret: tuple[str, str]) -> tuple[str, str]:
+        """The name and the text of the secret that it comes from: itself, unless it is a link."""
+        return secret if linked_signal(secret[0]) is None else (KEY_NAME, self.secrets.links.key)
 
     def add(self, secret: str, key: Key = ()) -> None:
         self.scrubber = self.scrubber.including(secret, key)

@@ -15,6 +15,7 @@ from urllib.parse import quote, quote_plus, unquote
 
 from ...core.values import MASK, Inline, Masked
 from ...nodes.jsontext import decode, to_text
+from .links import KEY_NAME, TOKEN_START, Links
 from .masks import Mask, as_members, masked, noted, with_masks
 from .seals import NOT_KEPT, Key, Seal, seal
 
@@ -107,6 +108,18 @@ class _Secret:
                 yield len(text) - end, len(text) - start
 
 
+class _AnyLink(_Secret):
+    """A far side may give a link back to another step than the one that sent it, and to another run."""
+
+    def __init__(self) -> None:
+        self.text, self.needles = TOKEN_START, (TOKEN_START,)
+
+    @cached_property
+    def pattern(self) -> re.Pattern[str]:
+        return re.compile(TOKEN_START + "[a-z2-7]{20,}")
+
+
+_ANY_LINK = _AnyLink()
 _secret = lru_cache(maxsize=1024)(_Secret)
 
 
@@ -123,10 +136,13 @@ def _with_parts(secret: str) -> list[str]:
 class Scrubber:
     """An unchanging set of secrets. What it masks can be restored if it comes from those that are `named`."""
 
-    def __init__(self, secrets: Iterable[str] = (), named: Mapping[str, str] | None = None) -> None:
+    def __init__(
+        self, secrets: Iterable[str] = (), named: Mapping[str, str] | None = None, links: Links | None = None
+    ) -> None:
+        self._links = links
         self._keys: dict[str, Key] = {}
         self._seals: dict[str, Seal] = {}  # of texts that came out of one
-        self._ordered: list[_Secret] = []
+        self._ordered: list[_Secret] = [_ANY_LINK] if links else []
         self._sent: Collection[str] = ()
         for name, secret in sorted((named or {}).items()):
             self._add(secret, ((name, secret),))
@@ -229,11 +245,16 @@ class Scrubber:
         is_echo = is_echo and any(name in self._sent and len(text) >= UNIVERSAL_FROM for name, text in key)
         return seal(to_text(piece), key)._replace(origin="echo" if is_echo else "")
 
+    def _key_of(self, secret: _Secret) -> Key:
+        return (
+            ((KEY_NAME, self._links.key),) if self._links and secret is _ANY_LINK else self._keys[secret.text]
+        )
+
     def _found(self, text: str, suspects: list[_Secret], prose: bool = False) -> list[tuple[int, int, Key]]:
         """The parts to hide, in order. Those that overlap are one, which takes all their secrets to open."""
-        places = [(*place, self._keys[each.text]) for each in suspects for place in each.places(text)]
+        places = [(*place, self._key_of(each)) for each in suspects for place in each.places(text)]
         if prose:
-            places += [(*at, self._keys[each.text]) for each in suspects for at in each.quotations(text)]
+            places += [(*at, self._key_of(each)) for each in suspects for at in each.quotations(text)]
             places += [(*found.span(2), ()) for found in URL_PASSWORD.finditer(text) if found[2] != MASK]
         apart: list[tuple[int, int, Key]] = []
         for start, end, key in sorted(places):

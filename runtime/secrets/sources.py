@@ -5,8 +5,10 @@ import time
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
+from secrets import token_hex
 
 from ...nodes.interface import NodeError
+from .links import KEY_NAME, Links
 from .scrubber import SHORTEST_SECRET
 from .seals import UNNOTED, Key, Seal, opened
 
@@ -16,7 +18,14 @@ _FILE_LIMIT_BYTES = 64 * 1024
 
 
 class Secrets:
-    def __init__(self, folder: Path | str | None = None, environment: Mapping[str, str] = os.environ) -> None:
+    def __init__(
+        self,
+        folder: Path | str | None = None,
+        environment: Mapping[str, str] = os.environ,
+        links: Links | None = None,
+    ) -> None:
+        """With no `links`, they lead nowhere and last as long as this object."""
+        self.links = links or Links("https://mulligan.invalid", token_hex)
         self._folder = Path(folder) if folder else None
         self._environment = environment
         self._surveyed_at = -_SURVEY_SECONDS
@@ -24,6 +33,8 @@ class Secrets:
 
     def get(self, name: str) -> str | None:
         """The secret as it is now, if there is one. The name may also be stored in capitals."""
+        if name == KEY_NAME:
+            return self.links.key
         for spelling in dict.fromkeys((name, name.upper())):
             secret = self._environment.get(PREFIX + spelling)
             if secret is None and self._folder:

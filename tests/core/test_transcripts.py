@@ -2,7 +2,7 @@
 
 A scenario is a title after `===`, a workflow in shorthand, and commands after `>`, each with the events that
 it causes. A step is named `node`, or `node[1]` in a bundle. A retry is given a name, and `--of=NAME`
-makes an order about it. A child goes by the name of its workflow.
+makes an order about it, as it does for a run that `fire` has named. A child goes by the name of its workflow.
 """
 
 import json
@@ -73,8 +73,15 @@ class Player:
     def deploy(self, corrected=False):
         self.deployed = self.story.deploy(definition(**(self.corrected if corrected else self.settings)))
 
-    def fire(self):
-        self.story.order(c.Fire, run="run")
+    def fire(self, name="run", payload="null", vars="{}"):
+        self.story.order(c.Fire, run=name, payload=Inline(payload), vars=vars)
+
+    def signal(self, name, data="null", choice=None, bundle=None, **flags):
+        positions = None if bundle is None else tuple(map(int, bundle.split(".")))
+        self._order(c.SendSignal, signal=name, data=Inline(data), choice=choice, bundle=positions, **flags)
+
+    def set_state(self, name, value):
+        self.story.order(c.SetState, values={name: Inline(value)}, actor="ops")
 
     def connect(self, name, at="https://shop", **keys):
         connection = Connection(name, f"{name} at {at}", at, json.dumps({"url": at}), **keys)
@@ -87,8 +94,10 @@ class Player:
         self.story.order(c.SetHeld, workflow="", name=name, held=False)
 
     def _end(self, name, outcome):
+        """`NAME:node` is the step of that run."""
+        whose, _, name = name.rpartition(":")
         for run, step in self.story.executing:
-            if name_of(*self.story.states[run].steps[step].where[1:3]) == name:
+            if whose in ("", run) and name_of(*self.story.states[run].steps[step].where[1:3]) == name:
                 return self.story.end(run, step, outcome)
         raise AssertionError(f"no attempt of {name} is in flight")
 
@@ -187,6 +196,9 @@ class Player:
             )
         if event.stream == FAR_SIDES:
             return self.describe_far_side(body)
+        if isinstance(body, e.StateWritten):
+            written = (f"{name}={value.json}" for name, value in body.values.items())
+            return " ".join(["StateWritten", *written, *(f"(dropped {name})" for name in body.dropped)])
         if ":" in event.stream:
             return ""
         whose = event.stream if event.workflow == "flow" else event.workflow
@@ -243,6 +255,20 @@ class Player:
                 return [body.probe and "(probe)"]
             case e.QuestionAnswered():
                 return [data(body.output) if body.found else "not found"]
+            case e.RunStarted():
+                return [self.plan.order_by and body.queued and "queued"]
+            case e.RunAdmitted():
+                return [body.state and f"state={data(body.state)}"]
+            case e.RunKeyed():
+                return [body.order_key or body.error.message]
+            case e.SignalReceived():
+                return name_of(body.signal, body.bundle), body.choice
+            case e.ClaimRequested():
+                return [body.claimed_key]
+            case e.ClaimChanging():
+                return body.claimed_key, body.to
+            case e.ClaimAnswered():
+                return body.claimed_key, body.to if body.granted or body.to == "released" else "refused"
             case e.RetryDeclined():
                 return [f"- {body.message}"]
             case e.BundleStarted() | e.BundleFinished():

@@ -7,6 +7,7 @@ import dataclasses
 import json
 from hashlib import sha256
 
+from mulligan.core.claims import Key
 from mulligan.core.far_sides.state import FarSides
 from mulligan.core.machine import fold
 from mulligan.core.plan import Plan
@@ -36,14 +37,17 @@ def meaning(state, timers):
         case Run():
             return _run(state, timers)
         case Workflow():
-            return {
+            remembered = {name: [_value(each.value), each.as_of] for name, each in state.remembered.items()}
+            return ({"state": remembered} if remembered else {}) | {
                 "revision": state.plan and state.plan.revision,
                 "active": state.active,
                 "consecutiveErrors": state.consecutive_errors,
                 "lastSucceededAt": state.last_succeeded_at,
                 "cursors": state.cursors,
-                "seats": [[turn.run, turn.state] for turn in state.line()],
+                "seats": [[turn.run, turn.state] for turn in state.seats],
             }
+        case Key():
+            return {"holders": [[each.run, each.original, each.to, each.until] for each in state.holders]}
         case Missed():
             return {"remaining": state.remaining, "nextAt": state.next_at, "discarded": state.discarded}
         case Plan():
@@ -84,8 +88,20 @@ def _standing(standing):
     return [*node, standing.held, standing.since, standing.opened_at]
 
 
+def _memory(run):
+    facts = {
+        "orderKey": run.order_key,
+        "resting": not run.has_place,
+        "state": _value(run.remembered),
+        "staged": {node: sorted(each.values) for node, each in run.staged.items() if each.stands},
+        "signals": sorted(run.signals.kept),
+        "claims": [[each.node, each.key, each.to, each.has_effect] for each in run.claims.open],
+    }
+    return {name: fact for name, fact in facts.items() if fact}
+
+
 def _run(run, timers):
-    return {
+    return _memory(run) | {
         "status": run.status,
         "revision": run.plan.revision,
         "passes": run.passes,
@@ -110,7 +126,7 @@ def status_of(step):
         case Ready(due_at):
             return "ready" if due_at is None else "waiting"
         case InFlight(awaits):
-            return {"node": "running", "timer": "sleeping", "child": "calling"}[awaits]
+            return {"node": "running", "timer": "sleeping", "child": "calling"}.get(awaits, awaits)
         case Waiting():
             return "looping" if step.loop else "gathering"
         case Stopped(how) | Closed(how):

@@ -1,7 +1,7 @@
 """The in-memory driver by hand: no event loop, and a clock that moves only when told to.
 
-Workflows go through the real compiler and inline nodes really run. An attempt of `test:work` (repeatable)
-or `test:once` stays in flight until the test ends it. Its far side is the `at` of its config, if it has one.
+Workflows go through the real compiler and inline nodes really run. An attempt of `test:work` (repeatable),
+`test:read` or `test:once` stays in flight until the test ends it. Its far side is any `at` of its config.
 """
 
 import asyncio
@@ -56,7 +56,12 @@ async def once(config: Anything, context: Context):
     raise AssertionError("the story ends this attempt")
 
 
-CATALOG = Catalog([work, once])
+@node("test:read", repeatable=True, only_reads=True, **CALLS_OUT)
+async def read(config: Anything, context: Context):
+    raise AssertionError("the story ends this attempt")
+
+
+CATALOG = Catalog([work, once, read])
 
 
 def definition(nodes, edges="", name="flow", **rest):
@@ -78,6 +83,9 @@ class BlockingRunner(Runner):
 
     async def substitute(self, task, template):
         return asyncio.run(super().substitute(task, template))
+
+    async def find_key(self, task, template):
+        return asyncio.run(super().find_key(task, template))
 
 
 class Story(MemoryDriver):

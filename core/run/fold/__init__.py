@@ -9,14 +9,14 @@ from .. import tree
 from ..resume import moves  # noqa: F401  (it fills the registry)
 from ..state import Run
 from ..step_state import MOVES
-from . import attempts, errors, far_sides, loops, passes, phases  # noqa: F401  (they fill the registry)
+from . import attempts, errors, far_sides, loops, memory, passes, phases  # noqa: F401  (they fill the registry)
 from .registry import ON_RUN, ON_STEP
 
 
 def begin(event: e.Event, start: e.RunStarted, plan: Plan, keeps_bundles: bool = False) -> Run:
     status: e.RunStatus = "queued" if start.queued else "running"
     run = Run(event.stream, plan, start, event.at, start.last_succeeded_at, status, start.gate, keeps_bundles)
-    run.seq = event.seq
+    run.seq, run.was_queued, run.has_place = event.seq, start.queued, plan.concurrency is None
     if start.parent is not None:
         run.parent_attempt, run.above = start.parent.attempt, start.parent.above
     for name in plan.starts:
@@ -44,6 +44,8 @@ def apply(run: Run, event: e.Event, plans: Mapping[str, Plan]) -> None:
 
 
 def _change_plan(run: Run, plan: Plan) -> None:
+    if plan.order_by != run.plan.order_by:
+        run.order_key = None
     run.plan = plan
     for step in run.steps.values():
         if step.phase == "main":

@@ -9,6 +9,7 @@ from .. import tree
 from ..state import Child, Run, Step
 from ..step_state import Write
 from ..tasks import plan_of, view_of
+from .memory import note_effect
 from .phases import settled
 from .registry import step_event
 
@@ -56,6 +57,9 @@ def succeeded(run: Run, step: Step, port: str | None, output: Value | None) -> N
         run.effects.dropped_in_doubt.discard(step.place)
     if not step.action.repeatable:
         tree.set_spent(run, step, True)
+    step.effect.stands = True
+    if run.claims.open:
+        note_effect(run, step)
     if port is None or output is None:
         run.touched.append(step.frame)
     else:
@@ -74,6 +78,8 @@ def _attempt_failed(run: Run, step: Step, body: _Unsuccessful, event: e.Event) -
             write.in_doubt, write.landed_at = True, max(write.landed_at, event.at, at_work_until)
         if not step.action.repeatable:
             tree.set_spent(run, step, True)
+        if run.claims.open:
+            note_effect(run, step)
         if step.phase == "main" and step.node.undo and not step.node.staged:
             run.effects.doubtful[step.id] = e.Inconsistency(step.id, *step.place, "effect-unknown")
     elif write is not None and not write.in_doubt:
@@ -108,3 +114,5 @@ def _child_returned(run: Run, step: Step, body: e.ChildReturned, event: e.Event)
     assert step.child is not None
     step.child.needs_force, step.child.forced = body.needs_force, False
     tree.set_spent(run, step, body.spent)
+    if run.claims.open and body.spent:
+        note_effect(run, step)

@@ -12,9 +12,30 @@ def _keys_inherited(run: Run, body: e.UndoneKeysInherited, event: e.Event) -> No
 
 @run_event(e.RunAdmitted)
 def _admitted(run: Run, body: e.RunAdmitted, event: e.Event) -> None:
-    run.status = "running"
+    run.status, run.was_admitted, run.has_place = "running", True, True
     run.started_at, run.last_succeeded_at = body.started_at, body.last_succeeded_at
+    if body.state is not None:
+        run.remembered, run.remembered_as_of = body.state, body.as_of
     run.touched += run.everything_open()
+
+
+@run_event(e.RunKeyed)
+def _keyed(run: Run, body: e.RunKeyed, event: e.Event) -> None:
+    run.order_key = body.order_key
+    if body.error is not None:
+        run.status, run.has_place = "running", True
+        run.stop = run.stop or Stop("failed", None, body.error)
+        run.touched += run.open.values()
+
+
+@run_event(e.RunRested)
+def _rested(run: Run, body: e.RunRested, event: e.Event) -> None:
+    run.has_place = False
+
+
+@run_event(e.RunRequeued)
+def _requeued(run: Run, body: e.RunRequeued, event: e.Event) -> None:
+    run.status = "queued"
 
 
 @run_event(e.CancelRequested)
@@ -43,3 +64,4 @@ def _finished(run: Run, body: e.RunFinished, event: e.Event) -> None:
     run.status, run.error, run.outputs = body.status, body.error, body.outputs
     run.has_ended_before, run.ledger.to_settle = True, None
     run.ledger.rolling_back.clear()
+    run.claims.to_regain.clear()

@@ -37,7 +37,7 @@ def _commit_started(run: Run, body: e.CommitStarted, event: e.Event) -> None:
 
 def _drop_the_rest(run: Run) -> None:
     """After `commit`, only parked steps are left to do, and the merges that wait for them."""
-    run.stop = None
+    run.stop, run.cut_short = None, True
     for step in list(run.open.values()):
         if step.state is WAITING and any(step.node.id in s.node.merges for s in step.frame.recorded):
             continue
@@ -86,7 +86,7 @@ def _undone(run: Run, undo: Step, entry: Entry) -> None:
     run.effects.undone_keys.update(e.UndoneKey(node, phase, key) for phase, key in keys.items() if key)
     if target.entry is entry or target.state is DROPPED:
         tree.set_spent(run, target, False)
-        target.effect.unknown, target.effect.key = False, None
+        target.effect.unknown, target.effect.stands, target.effect.key = False, False, None
     if target.entry is entry and entry.taken_by != "discarded":
         target.effect.undone = True
         tree.pin(run, target.frame, 1)

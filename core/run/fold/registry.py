@@ -11,7 +11,7 @@ _RunApplier = Callable[[Run, _Body, e.Event], None]
 _StepApplier = Callable[[Run, Step, _Body, e.Event], None]
 ON_RUN: dict[type[e.Body], _RunApplier[Any]] = {}
 # These need no function: they only move their step, or explain the event that follows.
-_PLAIN = (e.StepCancelled, e.RetryDeclined)
+_PLAIN = (e.StepCancelled, e.RetryDeclined, e.SignalAwaited)
 ON_STEP: dict[type[e.Body], _StepApplier[Any]] = dict.fromkeys(_PLAIN, lambda *_: None)
 
 

@@ -5,6 +5,7 @@ import heapq
 from ... import events as e
 from ...values import Value
 from .. import tree
+from ..fold import memory
 from ..fold.phases import settled
 from ..fold.registry import run_event, step_event
 from ..state import Deferred, Frame, GivenUp, Run, Step
@@ -23,9 +24,13 @@ def _resumed(run: Run, body: e.RunResumed, event: e.Event) -> None:
         run.status = "queued" if body.queued else "running"
         run.error = None
         run.above = run.start.parent.above if run.start.parent and body.parent_attempt else ()
+        run.was_queued, run.has_place = run.was_queued or body.queued, run.plan.concurrency is None
         if run.plan.sequential:
             run.gate = "workflow"
+        elif run.plan.order_by is not None and run.gate == "workflow":
+            run.gate = "open"
     if body.scope == "run":
+        memory.note_resume(run, body)
         run.stop = None
         roots = Scope.of_run(run, body.from_node).roots
         run.reopening = {step.id: afresh for step, afresh in roots.items()}
@@ -38,6 +43,8 @@ def _step_reopened(run: Run, step: Step, body: e.StepReopened, event: e.Event) -
     run.handled_errors += body.handled
     if step.phase == "main":
         _take_back(run, step, Scope.of_step(step, body.restart))
+        if body.restart and run.plan.signals:
+            memory.lapse_signals_after(run, step)
         if not step.attempts.count and step.frame.deferred and step.node.id in step.frame.deferred:
             deferred = step.frame.deferred.pop(step.node.id)
             step.effect.unknown = deferred.unknown
@@ -139,7 +146,7 @@ def _forget_result(run: Run, step: Step) -> None:
             run.ledger.superseded.setdefault(step.place, []).append(entry)
         else:
             tree.release(run, entry)
-    step.entry = step.route = None
+    step.entry = step.route = step.claim = None
     step.handled = 0
     if step.effect.undone:
         step.effect.undone = False
@@ -186,6 +193,9 @@ def _output_supplied(run: Run, step: Step, body: e.OutputSupplied, event: e.Even
     step.effect.write = None
     run.effects.doubtful.pop(step.id, None)
     if step.phase == "main":
+        step.effect.stands = True  # the operator may have done by hand what the step could not
+        if run.claims.open:
+            memory.note_effect(run, step)
         tree.emit(run, step, body.port, body.output)
     else:
         settled(run, step)
@@ -240,6 +250,8 @@ def _discarded(run: Run, step: Step, body: e.IncompleteDiscarded, event: e.Event
     frame = step.frame
     _take_up(run, frame)
     run.effects.doubtful.pop(step.id, None)
+    if run.claims.open:
+        memory.note_discard(run, step)
     given_up = frame.given_up = frame.given_up or GivenUp()
     given_up.merges.update(step.node.merges)
     for merge in frame.merges:

@@ -8,7 +8,7 @@ from ...errors import RefusedError, Remedy
 from ...ids import record_id
 from ...seen import require_count, require_unchanged
 from ...values import weight
-from .. import ending, ledger, relatives
+from .. import claims, ending, ledger, relatives
 from ..decider import Decider
 from ..lineage import Lineage
 from ..state import Loop, Run, Step
@@ -137,12 +137,15 @@ def discard(decider: Decider, order: DiscardRecords) -> None:
     chosen = _select(decider, order, order.records, check)
     # What waited for the records goes on now, and a relative may have done that.
     repeated = relatives.repeat_from(decider, run.plan) if run.finished and not stopped else None
-    # A stopped run stays as it is, unless it can now cease to be inconsistent.
-    if run.finished and (not stopped or any(step.phase != "main" for step in chosen) or undoes):
+    # A stopped run stays as it is, unless it can now cease to be inconsistent, or let go of a key.
+    claimed, was_going = claims.before(run, chosen), run.status == "running"
+    if run.finished and (not stopped or any(step.phase != "main" for step in chosen) or undoes or claimed):
         reopening.begin_pass(decider, "records", order)
     for step in chosen:
         closing = record_id(run.id, step.id), order.choice, 1 - step.handled
         decider.record(e.IncompleteDiscarded(*step.where, *closing, order.actor, order.reason))
+    if claimed and was_going:
+        claims.release_given_up(decider, claimed)
     if repeated:
         decider.record(e.CancelRequested(False, True, reopening.ENGINE, repeated))
     if run.finished and not run.records:

@@ -3,11 +3,10 @@
 from typing import Literal
 
 from ... import events as e
-from ...commands import Enlist, Order
-from ...decision import Tell
+from ...commands import Order
 from ...plan import Plan
 from ...values import Value
-from .. import failures, relatives
+from .. import failures, relatives, turns
 from ..decider import Decider
 from ..state import Step
 from . import guards
@@ -28,21 +27,13 @@ def begin_pass(
 ) -> None:
     """`order` is an operator's, or the engine's own reason."""
     run, was_finished = decider.run, decider.run.finished
-    gated = (plan or run.plan).sequential or run.gate in ("trigger", "workflow")
-    queued = gated if was_finished else run.status == "queued"
+    queued = turns.must_queue(plan or run.plan, run.gate) if was_finished else run.status == "queued"
     actor, reason = (ENGINE, order) if isinstance(order, str) else (order.actor, order.reason)
     resumed = e.RunResumed(scope, run.plan.revision, from_node, force, queued, parent_attempt, actor, reason)
     decider.record(resumed, plan)
     relatives.inherit(decider, relatives.undone_keys(decider.moment.relatives.runs))
     if was_finished:
-        enlist(decider)
-
-
-def enlist(decider: Decider) -> None:
-    run = decider.run
-    if run.gate != "open":
-        request = Enlist(workflow=run.workflow, run=run.id, trigger=run.start.trigger, gate=run.gate)
-        decider.decision.effects.append(Tell(request))
+        turns.enlist(decider)
 
 
 def reopen(

@@ -3,8 +3,8 @@
 Sentences quote users' data. Whoever shows them must show them as text.
 """
 
-from . import attempts, far_sides, runs, steps, workflows
-from .sentence import Event, Sentence
+from . import attempts, far_sides, memory, runs, steps, workflows
+from .sentence import Event, Sentence, Teller
 from .words import EDIT_TITLES, counted, describe_failure, duration, far_side_name, step_name
 
 __all__ = [
@@ -18,7 +18,11 @@ __all__ = [
     "step_name",
 ]
 
-_SENTENCES = runs.SENTENCES | attempts.SENTENCES | steps.SENTENCES | far_sides.SENTENCES | workflows.SENTENCES
+_SENTENCES: dict[str, Teller] = {
+    name: teller
+    for module in (runs, attempts, steps, far_sides, memory, workflows)
+    for name, teller in module.SENTENCES.items()
+}
 
 
 def narrate(event: Event) -> Sentence:

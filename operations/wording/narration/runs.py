@@ -1,5 +1,6 @@
 """The sentences for the events of a run as a whole."""
 
+from ....core.spelling import quoted
 from .sentence import Event, Sentence, Teller, by_whom, detail, told
 from .words import counted, describe_failure, utc
 
@@ -22,7 +23,8 @@ def _run_finished(event: Event) -> Sentence:
     verbs = {"warning": "ended with a warning", "cancelled": "was cancelled"}
     text = f"Run {verbs.get(status, status)}"
     if event["error"] and status == "failed":
-        text += f" at {event['error']['node']}: {describe_failure(event['error'])}"
+        place = f" at {event['error']['node']}" if event["error"]["node"] else ""
+        text += f"{place}: {describe_failure(event['error'])}"
     if event["handledErrors"]:
         text += f"; {counted(event['handledErrors'], 'handled error')}"
     if event["incomplete"]:
@@ -42,6 +44,12 @@ def _run_resumed(event: Event) -> Sentence:
     return Sentence(f"{text}{' with force' if event['force'] else ''}{by_whom(event)}")
 
 
+def _run_keyed(event: Event) -> Sentence:
+    if event["error"]:
+        return Sentence(f"The run has no key: {describe_failure(event['error'])}", "bad")
+    return Sentence(f"The run takes its turn by the key {quoted(event['orderKey'])}")
+
+
 def _rollback_started(event: Event) -> Sentence:
     whose = {"run": "", "staged": " of staged work", "discarded": " of discarded work"}[event["scope"]]
     return Sentence(f"Rollback{whose} began, with {counted(event['steps'], 'step')} to undo", "warn")
@@ -54,6 +62,9 @@ SENTENCES: dict[str, Teller] = {
     ),
     "ParentCalled": detail("Attempt {parentAttempt} of its parent's step takes the run as it is"),
     "RunAdmitted": told("The run has its turn"),
+    "RunKeyed": _run_keyed,
+    "RunRested": detail("The run only waits, and gives up its place"),
+    "RunRequeued": detail("The run has work again, and waits for a place"),
     "CancelRequested": lambda e: Sentence(
         f"Cancel{' with rollback' if e['rollback'] else ''} requested{by_whom(e)}", "warn"
     ),

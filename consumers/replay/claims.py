@@ -1,0 +1,28 @@
+"""What a recorded run was told of its keys. Other runs are not replayed, so a trial is told the same."""
+
+from collections import defaultdict, deque
+from typing import NamedTuple
+
+from ...core import commands as c
+from ...core import events as e
+from ...runtime.memory.clock import Time
+
+
+class Told(NamedTuple):
+    granted: bool
+    time: Time
+
+
+class ClaimAnswers:
+    def __init__(self) -> None:
+        self._answers = defaultdict[tuple[str, str, e.ClaimState], deque[Told]](deque)
+
+    def note(self, event: e.Event, body: e.ClaimAnswered) -> None:
+        self._answers[body.node, body.claimed_key, body.to].append(Told(body.granted, (event.at, event.seq)))
+
+    def to(self, request: c.ChangeClaim) -> Told | None:
+        """The last answer stands for any further request. None if the run never asked this."""
+        answers = self._answers.get((request.node, request.claimed_key, request.to))
+        if not answers:
+            return None
+        return answers.popleft() if len(answers) > 1 else answers[0]

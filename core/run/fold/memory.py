@@ -1,0 +1,127 @@
+"""Events of signals, claims and staged state, and what other events mean for them."""
+
+from ... import events as e
+from ...graph import follows, ports_of
+from .. import tree
+from ..lineage import Lineage
+from ..memory import Aftermath, Claim, Staged
+from ..state import Run, Step
+from .registry import run_event, step_event
+
+# Signals
+
+
+@run_event(e.SignalReceived)
+def _signal_received(run: Run, body: e.SignalReceived, event: e.Event) -> None:
+    run.signals.kept[body.signal, body.bundle] = body
+
+
+def lapse_signals_after(run: Run, step: Step) -> None:
+    """The step runs again, so no answer to what it did before may count."""
+    ahead, kept = follows(run.plan, ports_of(run.plan, [step.node.id])), run.signals.kept
+    for node in (run.plan.nodes[name] for name in sorted(ahead)):
+        if node.signal is not None:
+            shared = sum(one == other for one, other in zip(node.loops, step.node.loops, strict=False))
+            name, bundle = node.signal, step.frame.bundle[:shared]
+            for address in [each for each in kept if (each[0], each[1][:shared]) == (name, bundle)]:
+                del kept[address]
+            run.signals.end((name, bundle), run.seq)
+
+
+# State
+
+
+@step_event(e.StateStaged)
+def _state_staged(run: Run, step: Step, body: e.StateStaged, event: e.Event) -> None:
+    """It comes just before the step succeeds. Bundles end in any order, and the last in the list counts."""
+    earlier = run.staged.get(step.node.id)
+    if earlier is None or not earlier.stands or earlier.step.frame.bundle <= step.frame.bundle:
+        run.staged.pop(step.node.id, None)
+        run.staged[step.node.id] = Staged(step, step.ticket + 1, body.values)
+
+
+# Claims
+
+
+def _ask(run: Run, claim: Claim, to: e.ClaimState) -> None:
+    run.claims.unanswered.pop(claim.asked_seq, None)
+    claim.to, claim.asked_seq = to, run.seq
+    run.claims.unanswered[run.seq] = claim
+
+
+def _pin(run: Run, claim: Claim, pins: bool) -> None:
+    if claim.pins != pins:
+        claim.pins = pins
+        tree.pin_for_claim(run, claim.step.frame, 1 if pins else -1)
+
+
+@step_event(e.ClaimRequested)
+def _claim_requested(run: Run, step: Step, body: e.ClaimRequested, event: e.Event) -> None:
+    claim = earlier = run.claims.by_key.get((body.node, body.claimed_key))
+    if isinstance(claim, Claim):
+        claim.aftermath.lasting |= claim.has_effect and not claim.aftermath.stands  # by way of its loop
+        claim.step.claim = None if claim.step.claim is claim else claim.step.claim
+        _pin(run, claim, False)
+        claim.step, claim.keep_seconds, claim.given_up = step, body.keep_seconds, False
+    else:
+        lasting = earlier is not None or not run.speaks_for_workflow
+        claim = Claim(body.node, body.claimed_key, step, body.keep_seconds, aftermath=Aftermath(lasting))
+    step.claim = run.claims.by_key[body.node, body.claimed_key] = claim
+    run.claims.open[claim] = None
+    _pin(run, claim, not claim.aftermath.lasting)
+    _ask(run, claim, "held")
+
+
+def _claim_of(run: Run, body: e.ClaimChanging | e.ClaimAnswered) -> Claim:
+    claim = run.claims.by_key[body.node, body.claimed_key]
+    assert isinstance(claim, Claim)
+    return claim
+
+
+@run_event(e.ClaimChanging)
+def _claim_changing(run: Run, body: e.ClaimChanging, event: e.Event) -> None:
+    _ask(run, _claim_of(run, body), body.to)
+
+
+@run_event(e.ClaimAnswered)
+def _claim_answered(run: Run, body: e.ClaimAnswered, event: e.Event) -> None:
+    claims, claim = run.claims, _claim_of(run, body)
+    del claims.unanswered[claim.asked_seq]
+    if claim in claims.to_regain:
+        del claims.to_regain[claim]
+        claim.to = "held" if body.granted else "released"
+        if not claims.to_regain:
+            run.touched += run.everything_open()
+    elif not body.granted and body.to != "released":
+        del claims.open[claim], claims.by_key[claim.node, claim.key]
+        claim.step.claim = None if claim.step.claim is claim else claim.step.claim
+        _pin(run, claim, False)
+
+
+def note_resume(run: Run, body: e.RunResumed) -> None:
+    """Only a resume from a node of the operator's choice can go on from work that was given up."""
+    released = (claim for claim in run.claims.open if claim.to == "released" and claim.stands)
+    run.claims.to_regain = {claim: None for claim in released if body.from_node or not claim.given_up}
+
+
+def note_effect(run: Run, step: Step) -> None:
+    """The step has had an effect at its far side, or may have."""
+    if step.phase != "main" or step.node.action.only_reads:
+        return
+    lineage, lasting = Lineage([step]), step.effect.stands and step.node.undo is None
+    claims = [cause.claim for cause in lineage.steps if cause.claim is not None]
+    for aftermath in [each.aftermath for each in claims] + [each.aftermath for each in lineage.loops]:
+        aftermath.lasting |= lasting
+        if aftermath.lasting:
+            aftermath.steps.clear()
+        else:
+            aftermath.steps[step] = None
+    for claim in claims if lasting else ():
+        _pin(run, claim, False)
+
+
+def note_discard(run: Run, step: Step) -> None:
+    lineage = Lineage([step])
+    claims = run.claims.open if lineage.loops else filter(None, (cause.claim for cause in lineage.steps))
+    for claim in claims:
+        claim.given_up |= claim.step in lineage

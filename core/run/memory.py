@@ -1,0 +1,103 @@
+"""What a run keeps track of for the world around it: its signals, its claims, and the state that it sets."""
+
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+from .. import events as e
+from ..values import Value
+from .step_state import SUCCEEDED
+
+if TYPE_CHECKING:
+    from .state import Loop, Step
+
+Address = tuple[str, tuple[int, ...]]
+"""A signal's name and a bundle."""
+
+
+@dataclass(slots=True)
+class Signals:
+    kept: dict[Address, e.SignalReceived] = field(default_factory=dict)
+    # When a wait last ended, or a resume took back what led to it. That holds for the bundles within, too.
+    changes: dict[Address, int] = field(default_factory=dict)
+
+    def changed_seq(self, name: str, bundle: tuple[int, ...]) -> int:
+        return max(self.changes.get((name, bundle[:depth]), 0) for depth in range(len(bundle) + 1))
+
+    def end(self, address: Address, seq: int) -> None:
+        self.changes[address] = seq
+        self.kept.pop(address, None)
+
+
+@dataclass(slots=True)
+class Aftermath:
+    """What the steps after a claim, or after a loop, have done at far sides."""
+
+    lasting: bool = False  # something that cannot be undone
+    steps: dict["Step", None] = field(default_factory=dict)  # those whose effect may yet turn out to be none
+
+    @property
+    def stands(self) -> bool:
+        return self.lasting or any(step.effect.may_stand for step in self.steps)
+
+
+@dataclass(slots=True, eq=False)
+class Claim:
+    """One key of one node, as far as this run has asked for it."""
+
+    node: str
+    key: str
+    step: "Step"  # the last to ask for it
+    keep_seconds: float
+    to: e.ClaimState = "held"
+    asked_seq: int = 0
+    aftermath: Aftermath = field(default_factory=Aftermath)
+    given_up: bool = False  # a record after it has been discarded
+    pins: bool = False  # its frame stays, since a resume may have to take its step back
+
+    @property
+    def is_awaited(self) -> bool:
+        return self.step.claim is self and self.step.awaits == "key"
+
+    @property
+    def stands(self) -> bool:
+        """Whether its step has left by `new`, and no resume has taken that back."""
+        return self.step.claim is self and self.step.stands
+
+    @property
+    def has_effect(self) -> bool:
+        """What follows a loop counts for its bundles, but not for one that was given up with no result."""
+        if self.aftermath.stands:
+            return True
+        for frame in self.step.frame.outwards():
+            if frame.loop is None or (self.given_up and frame.bundle[-1] not in frame.loop.results):
+                break
+            if frame.loop.aftermath.stands:
+                return True
+        return False
+
+
+@dataclass(slots=True)
+class Claims:
+    # By node and key. Of a claim whose frame has been freed, only its loop is left.
+    by_key: dict[tuple[str, str], "Claim | Loop"] = field(default_factory=dict)
+    open: dict[Claim, None] = field(default_factory=dict)
+    unanswered: dict[int, Claim] = field(default_factory=dict)  # by `asked_seq`
+    to_regain: dict[Claim, None] = field(default_factory=dict)  # released, in a run that has been resumed
+
+    def retire(self, claim: Claim, loop: "Loop") -> None:
+        if claim.to == "held" and claim.asked_seq not in self.unanswered and claim.step.state is SUCCEEDED:
+            del self.open[claim]
+            self.by_key[claim.node, claim.key] = loop
+
+
+@dataclass(slots=True)
+class Staged:
+    """The values that a node has set, in the last of its bundles."""
+
+    step: "Step"
+    ticket: int
+    values: dict[str, Value]
+
+    @property
+    def stands(self) -> bool:
+        return self.step.ticket == self.ticket and self.step.stands

@@ -1,0 +1,17 @@
+-- name: first_in_line
+a.workflow = s.workflow AND a.state IS NOT NULL
+
+-- name: runs_ahead
+-- For each queued run, the first of those with its key, of those in any order, and of those of its schedule.
+SELECT s.run, s.state, s.key_rule, s.order_key,
+    (SELECT a.run FROM seats a WHERE {first_in_line} AND a.key_rule = s.key_rule AND a.order_key = s.order_key
+        ORDER BY a.since_seq LIMIT 1),
+    (SELECT CASE WHEN a.key_rule <> s.key_rule THEN a.run END FROM seats a
+        WHERE {first_in_line} AND a.key_rule IS NOT NULL ORDER BY a.since_seq LIMIT 1),
+    CASE WHEN s.gate IN ('trigger', 'workflow') THEN (
+        SELECT a.run FROM seats a WHERE {first_in_line} AND a.trigger_id = s.trigger_id AND a.state <> 'holding'
+        ORDER BY a.since_seq LIMIT 1) END
+FROM seats s WHERE s.run IN :ids AND s.state IN ('waiting', 'returning')
+
+-- name: runs_holding
+SELECT run FROM seats WHERE run IN :ids AND state = 'holding'
