@@ -80,7 +80,7 @@ async def test_a_token_in_next_is_named_instead_of_being_sent_masked(server):
     assert (results[-1].error.code, len(server.requests("/a"))) == ("SECRET_IN_NEXT", 1)
 
 
-@pytest.mark.parametrize(("circle", "requests"), [(1, 1), (3, 3), (40, 40)])
+@pytest.mark.parametrize(("circle", "requests"), [(1, 2), (3, 3), (40, 40)])
 async def test_a_next_that_leads_back_fails(server, circle, requests):
     url = server.route("/a", lambda each: Reply(body={"next": f"?p={(int(each.query['p']) + 1) % circle}"}))
     results = await pages({"url": url + "?p=0"})

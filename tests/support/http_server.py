@@ -10,6 +10,7 @@ with HttpServer() as server:
 
 import contextlib
 import hashlib
+import io
 import json
 import select
 import socket
@@ -21,6 +22,8 @@ from email.message import Message
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any
 from urllib.parse import parse_qsl, urlsplit
+
+from multipart import MultipartParser
 
 from scripts.servers.machine import free_ports
 
@@ -132,6 +135,14 @@ class HttpServer:
             reply = script.pop(0) if len(script) > 1 else script[0]
             self._changed.notify_all()
         return reply(request) if callable(reply) else reply
+
+
+def form_parts(request):
+    """Of a multipart form: each part's field, file name, type and bytes."""
+    parts = MultipartParser(
+        io.BytesIO(request.body), request.headers.get_boundary(), spool_limit=2**30, memory_limit=2**30
+    )
+    return [(part.name, part.filename, part.headers.get("Content-Type"), part.raw) for part in parts]
 
 
 def closed_port():

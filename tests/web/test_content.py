@@ -1,7 +1,10 @@
+from base64 import b64encode
+
 import pytest
 
 from mulligan.web.answers import ProblemError
 from mulligan.web.webhooks.content import MAX_FIELDS, body_of
+from mulligan.web.webhooks.payload import payload_of
 
 FORM = "application/x-www-form-urlencoded"
 JSON = "application/json"
@@ -46,6 +49,50 @@ def test_a_body_arrives_as_it_was_meant(sent, expected):
     assert body_of(*sent) == expected
 
 
+def as_file(name, kind, content):
+    return {"filename": name, "contentType": kind, "base64": b64encode(content).decode()}
+
+
+@pytest.mark.parametrize(
+    ("content", "kind", "name"),
+    [
+        (b"%PDF-1.4\r\n", "application/pdf", "body.pdf"),
+        (b"\x89PNG", "Image/PNG; charset=binary", "body.png"),
+        (b"\xef\xbb\xbfa", "application/octet-stream", "body.bin"),
+        (b"Subject: a\n\nb", "message/rfc822", "body.eml"),
+        (b"\xff", "application/x-scale; v=2", "body"),
+        (b"\xff", "", "body"),
+    ],
+)
+def test_a_binary_body_is_a_file(content, kind, name):
+    assert body_of(content, kind) == as_file(name, kind or "application/octet-stream", content)
+
+
+@pytest.mark.parametrize("kind", ["", "text/csv", "image/svg+xml", "application/x-ndjson", "application/jwt"])
+def test_a_body_of_text_stays_text(kind):
+    assert body_of("é".encode(), kind) == "é"
+
+
+def test_a_binary_body_takes_the_safe_name_that_its_request_states():
+    headers = [(b"content-type", b"image/png"), (b"content-disposition", b'attachment; filename="../a.png"')]
+    payload = payload_of({"query_string": b"", "headers": headers, "method": "POST"}, b"\x89", ())
+    assert payload["body"] == as_file("a.png", "image/png", b"\x89")
+
+
+@pytest.mark.parametrize(
+    ("content", "kind", "name"),
+    [
+        (b"Subject: \xe9\n\nb\r\n", "message/rfc822", "a.eml"),
+        (b"Subject: a\r\n\r\nb", "message/rfc822", "a.eml"),
+        (b"--Y\r\n\r\n\xff\r\n--Y--", "multipart/mixed; boundary=Y", "a"),
+        (b"\xff", "", "a.bin"),
+    ],
+)
+def test_a_part_that_is_no_text_is_a_file_although_it_has_no_name(content, kind, name):
+    sent = part("name=a", content, kind and f"Content-Type: {kind}")
+    assert body_of(*sent) == {"a": as_file(name, kind or "application/octet-stream", content)}
+
+
 @pytest.mark.parametrize(
     ("sent", "status", "cause"),
     [
@@ -62,7 +109,8 @@ def test_a_body_arrives_as_it_was_meant(sent, expected):
         (part('filename="a"'), 400, "in quotes"),
         (part("name=a; filename*=utf-8''%FF"), 400, "filename"),
         (part("name=a", head="no header"), 400, "header"),
-        (part("name=a", b"\xff"), 400, "field 'a' is not utf-8"),
+        ((b"\xff", "text/csv"), 400, "Name its charset"),
+        ((b"\xff", FORM), 400, "send a file as application/octet-stream"),
         (part("name=a", b"!!a", "Content-Transfer-Encoding: base64"), 400, "not base64"),
         (part("name=a", head="Content-Transfer-Encoding: uuencode"), 415, "transfer encoding"),
         (part("name=a", times=MAX_FIELDS + 1), 413, "10,000"),

@@ -2,9 +2,11 @@
 
 import codecs
 import json
+import mimetypes
 import re
-from base64 import b64decode, b64encode
+from base64 import b64decode
 from collections.abc import Iterable
+from contextlib import suppress
 from email.message import Message
 from functools import lru_cache
 from quopri import decodestring
@@ -15,6 +17,8 @@ from multipart import MultipartError, MultipartSegment, PushMultipartParser
 
 from ...core.exact_json import read_fraction
 from ...core.nesting import MAX_DEPTH, is_too_deep
+from ...nodes.builtin.files.data import BYTES, as_data
+from ...nodes.builtin.files.names import disposition_name, safe_name
 from ..answers import ProblemError
 
 MAX_FIELDS = 10_000
@@ -25,6 +29,11 @@ _TOKEN = r"[\w!#$%&'*+.^`|~-]+"
 _MEDIA_TYPE = re.compile(rf"{_TOKEN}/{_TOKEN}")
 _QUOTED = re.compile(r'"(?:\\"(?!;|$)|[^"])*+"')
 _OPTION = re.compile(rf'\s*({_TOKEN})\s*=\s*({_TOKEN}|"")\s*')
+# These are files even if their bytes happen to be text, so that a workflow always gets the same shape.
+_BINARY = re.compile(
+    r"(?!.*\+(xml|json)$)((image|audio|video|font|model|message)/|application/"
+    r"(octet-stream|pdf|msword|(x-)?(g?zip|tar|protobuf)|vnd\.(ms-|openxmlformats-|oasis\.opendocument\.)))"
+)
 # Python's own codecs, of which the first two take minutes for a large body.
 _NO_CHARSETS = ("punycode", "idna", "unicode-escape", "raw-unicode-escape")
 _MARKS = {
@@ -33,11 +42,16 @@ _MARKS = {
 }
 
 
-def body_of(content: bytes, content_type: str) -> Any:
+def body_of(content: bytes, content_type: str, disposition: str = "") -> Any:
     kind, charset, boundary = _media_type(content_type)
     if kind == "multipart/form-data":
         return _gathered(_field(part, data, charset) for part, data in _parts(content, boundary, charset))
-    text = _text(content, charset, "body")
+    if kind == _FORM or kind.startswith("text/") or kind.endswith(("/json", "+json", "/xml", "+xml")):
+        text = _text(content, charset, "body")
+    elif (readable := _text_unless_file(content, kind, charset)) is None:
+        return as_data(disposition_name(disposition) or _name("body", kind), content_type or BYTES, content)
+    else:
+        text = readable
     if kind.endswith(("/json", "+json")):
         try:
             return _json(text)
@@ -91,8 +105,20 @@ def _text(content: bytes, charset: str, what: str) -> str:
     try:
         return content.decode(codec).removeprefix("\ufeff")
     except ValueError:
-        hint = "" if what == "query" else " Name its charset in Content-Type."
+        hint = "" if what == "query" else f" Name its charset in Content-Type, or send a file as {BYTES}."
         raise _malformed(f"The {what} is not {charset} text.{hint}") from None
+
+
+def _text_unless_file(content: bytes, kind: str, charset: str) -> str | None:
+    if not _BINARY.match(kind):
+        with suppress(ProblemError):
+            return _text(content, charset, "body")
+    return None
+
+
+def _name(stem: str, kind: str) -> str:
+    """For a file that came without one."""
+    return safe_name(stem + (mimetypes.guess_extension(kind) or ""))
 
 
 def _gathered(fields: Iterable[tuple[str, Any]]) -> dict[str, Any]:
@@ -160,10 +186,14 @@ def _field(part: MultipartSegment, sent: bytes, charset: str) -> tuple[str, Any]
     data = _transferred(sent, part.header("Content-Transfer-Encoding", "binary").strip().lower(), what)
     if "filename*" in options:
         filename = _extended(options["filename*"], what)
+    kind = part.content_type or ("text/plain" if filename is not None else BYTES)
     if filename is None:
-        return name, _text(data, part.charset or charset, what)
-    kind = part.header("Content-Type", "text/plain") if part.charset else part.content_type or "text/plain"
-    return name, {"filename": filename, "contentType": kind, "base64": b64encode(data).decode()}
+        if (text := _text_unless_file(data, part.content_type or "", part.charset or charset)) is not None:
+            return name, text
+        filename = _name(name, kind)
+    # Without its charset or its boundary, the file could not be read.
+    whole = part.charset or kind.startswith("multipart/")
+    return name, as_data(filename, part["Content-Type"] if whole else kind, data)
 
 
 def _bare_options(disposition: str) -> dict[str, str]:

@@ -19,8 +19,9 @@ def payload_of(scope: Scope, content: bytes, keep: Collection[str]) -> dict[str,
     headers = _headers(scope["headers"])
     if "referer" in headers and "referer" not in keep:
         headers["referer"] = headers["referer"].partition("?")[0]
+    content_type, disposition = headers.get("content-type", ""), headers.get("content-disposition", "")
     payload = {
-        "body": body_of(content, headers.get("content-type", "")) if content else None,
+        "body": body_of(content, content_type, disposition) if content else None,
         "query": query,
         "headers": headers,
         "method": scope["method"],

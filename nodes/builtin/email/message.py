@@ -1,6 +1,7 @@
 """A mail, from its config to its bytes."""
 
 import asyncio
+import re
 from dataclasses import dataclass
 from datetime import datetime
 from email import policy
@@ -9,7 +10,7 @@ from email.header import Header
 from email.headerregistry import Address
 from email.message import EmailMessage
 from email.utils import make_msgid
-from typing import Annotated
+from typing import Annotated, NamedTuple, TypeVar
 
 import idna
 from pydantic import AfterValidator, Field
@@ -18,12 +19,14 @@ from ....core.values import VALUE_LIMIT_BYTES
 from ...interface import FilePath, NodeError, Url, too_large
 from ...storage.access import Access
 from ...storage.storage import read_file
+from ..files.data import BYTES, DataFile, paths_only
 from ..network import media_type_of
 
 # Seven-bit bodies pass through any server.
 _POLICY = policy.SMTP.clone(cte_type="7bit", refold_source="none")
 # The library decodes what follows this in a header, and then writes out any line break that it held.
 _ENCODED_WORD = "=?"
+_CHARSET = re.compile(r';\s*charset="?([\w.:-]{1,40})', re.IGNORECASE)
 
 
 def _one_line(text: str) -> str:
@@ -35,6 +38,7 @@ def _one_line(text: str) -> str:
 
 _Line = Annotated[str, AfterValidator(_one_line)]
 _Addresses = _Line | list[_Line]
+_Each = TypeVar("_Each")
 
 
 class EmailConfig(Access):
@@ -56,8 +60,12 @@ class EmailConfig(Access):
     """The body as plain text."""
     html: str | None = None
     """The body as HTML."""
-    attachments: FilePath | list[FilePath] = Field(default_factory=list)
-    """Paths of files, 64 MB in all."""
+    attachments: Annotated[FilePath | list[FilePath], paths_only("`attachData`")] = Field(
+        default_factory=list
+    )
+    """Paths of files. All that is attached may have 64 MB."""
+    attach_data: DataFile | list[DataFile | None] | None = None
+    """A webhook's file, or a list of them, to attach. Null is left out."""
     skip_refused: bool = False
     """Send to the others when a recipient is refused for good. By default nobody then gets the mail."""
 
@@ -71,22 +79,38 @@ class Mail:
     international: bool  # an address needs the SMTPUTF8 extension
 
 
+class _Attachment(NamedTuple):
+    name: str
+    media_type: str
+    content: bytes
+
+
 async def compose(config: EmailConfig, now: datetime) -> Mail:
-    files: list[tuple[str, bytes]] = []
+    files: list[_Attachment] = []
     size = 0
     for path in _listed(config.attachments):
         async with read_file(path, config) as source:
-            size += source.size
-            if size > VALUE_LIMIT_BYTES:
-                raise too_large(f"the mail, with its attachment {source.name},")
-            files.append((source.name, b"".join([chunk async for chunk in source.chunks])))
+            _refuse_size(size := size + source.size, source.name)
+            content = b"".join([chunk async for chunk in source.chunks])
+            files.append(_Attachment(source.name, media_type_of(source.name), content))
+    for file in _listed(config.attach_data):
+        # A browser sends a file field that was left empty as a file with no name.
+        if file and (file.filename or file.base64):
+            content = await asyncio.to_thread(file.content)
+            _refuse_size(size := size + len(content), file.name)
+            files.append(_Attachment(file.name, file.media_type, content))
     try:
         return await asyncio.to_thread(_composed, config, files, now)
     except ValueError as error:
         raise NodeError("data", "BAD_MAIL", f"the mail cannot be written: {error}", effect="none") from error
 
 
-def _composed(config: EmailConfig, files: list[tuple[str, bytes]], now: datetime) -> Mail:
+def _refuse_size(size_bytes: int, name: str) -> None:
+    if size_bytes > VALUE_LIMIT_BYTES:
+        raise too_large(f"the mail, with its attachment {name},")
+
+
+def _composed(config: EmailConfig, files: list[_Attachment], now: datetime) -> Mail:
     senders, to = _addresses("from", config.sender), _addresses("to", config.to)
     cc, bcc = _addresses("cc", config.cc), _addresses("bcc", config.bcc)
     reply_to = _addresses("replyTo", config.reply_to)
@@ -112,11 +136,19 @@ def _composed(config: EmailConfig, files: list[tuple[str, bytes]], now: datetime
         message.set_content(config.text or "")
         if config.html is not None:
             message.add_alternative(config.html, subtype="html")
-    for name, content in files:
-        main, _, sub = media_type_of(name).replace("message/", "application/").partition("/")
-        filename = " ".join(name.splitlines()).replace(_ENCODED_WORD, "=_")
-        message.add_attachment(content, maintype=main, subtype=sub, filename=filename)
+    for file in files:
+        _attach(message, file)
     return Mail(identifier, senders[0].addr_spec, recipients, message.as_bytes(), international)
+
+
+def _attach(message: EmailMessage, file: _Attachment) -> None:
+    kind = file.media_type.partition(";")[0].strip().lower()
+    # Only base64 keeps every byte, and MIME allows it for no type that has parts of its own.
+    main, _, sub = (BYTES if kind.startswith(("message/", "multipart/")) else kind).partition("/")
+    charset = _CHARSET.search(file.media_type)
+    options = {"charset": charset[1]} if charset else None
+    filename = " ".join(file.name.splitlines()).replace(_ENCODED_WORD, "=_")
+    message.add_attachment(file.content, maintype=main, subtype=sub, filename=filename, params=options)
 
 
 def _addresses(key: str, stated: str | list[str]) -> list[Address]:
@@ -141,8 +173,8 @@ def _addresses(key: str, stated: str | list[str]) -> list[Address]:
     return found
 
 
-def _listed(stated: str | list[str]) -> list[str]:
-    return [stated] if isinstance(stated, str) else stated
+def _listed(stated: _Each | list[_Each]) -> list[_Each]:
+    return stated if isinstance(stated, list) else [stated]
 
 
 def _bad_address(message: str) -> NodeError:

@@ -15,6 +15,7 @@ from ...storage.access import Access
 from ...storage.failures import MissingError
 from ...storage.place import CHUNK_BYTES, HIDDEN_PREFIX
 from ...storage.storage import Written
+from .data import DataFile
 from .declarations import Switch, deferred_delete, file_node, move_repeats, reversible_move, writing_node
 from .encodings import Encoding, contradiction, refuse_lookalikes
 from .steps import Placing, output, put, reach, recorded, storage_for
@@ -96,9 +97,9 @@ async def read_file(config: ReadConfig, context: Context) -> dict[str, Any]:
 
 class WriteConfig(Placing):
     path: FilePath
-    """The file. Missing folders are made."""
+    """The file, or a folder for a webhook's file, which keeps its name. Missing folders are made."""
     content: Any
-    """Text, or any other value, which is written as JSON."""
+    """Text, a webhook's file, or any other value, which is written as JSON."""
     encoding: Encoding = "utf-8"
     """How the text is stored."""
     append: bool = False
@@ -110,15 +111,8 @@ async def write_file(config: WriteConfig, context: Context) -> dict[str, Any]:
     """Write a file, whole or not at all."""
     if config.append and (config.overwrite or config.transactional):
         raise NodeError("config", "BAD_CONFIG", "`append` cannot be used with `overwrite` or `transactional`")
-    text = config.content
-    if not isinstance(text, str):
-        text = (await asyncio.to_thread(encode, text)).decode()
-    try:
-        content = text.encode(config.encoding)
-        refuse_lookalikes(text, config.encoding)
-    except UnicodeEncodeError as error:
-        message = f"the content holds {text[error.start]!r}, which {config.encoding} cannot store"
-        raise NodeError("data", "BAD_ENCODING", message, effect="none") from None
+    file = DataFile.of(config.content)
+    content = await (asyncio.to_thread(file.content) if file else _as_text(config.content, config.encoding))
 
     async def chunks() -> AsyncIterator[bytes]:
         for start in range(0, len(content), CHUNK_BYTES):
@@ -127,12 +121,23 @@ async def write_file(config: WriteConfig, context: Context) -> dict[str, Any]:
     async with storage_for(config, context) as storage:
         [location] = await reach(storage, context, config.path)
         if not config.append:
-            target = await storage.target(location, None, config.overwrite)
+            target = await storage.target(location, file.name if file else None, config.overwrite)
             return await put(storage, target, chunks(), config)
-        byte_order_mark = "".encode(config.encoding)
+        byte_order_mark = b"" if file else "".encode(config.encoding)
         if byte_order_mark and (existing := await storage.file(location)) and existing.size:
             content = content.removeprefix(byte_order_mark)
         return output(await storage.append(location, content))
+
+
+async def _as_text(data: Any, encoding: str) -> bytes:
+    text = data if isinstance(data, str) else (await asyncio.to_thread(encode, data)).decode()
+    try:
+        content = text.encode(encoding)
+        refuse_lookalikes(text, encoding)
+    except UnicodeEncodeError as error:
+        message = f"the content holds {text[error.start]!r}, which {encoding} cannot store"
+        raise NodeError("data", "BAD_ENCODING", message, effect="none") from None
+    return content
 
 
 class TransferConfig(Placing):

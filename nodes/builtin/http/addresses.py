@@ -39,9 +39,10 @@ def shown(url: httpx.URL) -> str:
     return f"{url.scheme}://{url.netloc.decode()}{url.raw_path.decode().partition('?')[0]}"
 
 
-def pairs(fields: Mapping[str, Any]) -> list[tuple[str, str]]:
+def members(fields: Mapping[str, Any]) -> list[tuple[str, Any]]:
+    """Of a query or a form, where a list repeats its name and null is left out."""
     return [
-        (name, as_text(each))
+        (name, each)
         for name, value in fields.items()
         for each in (value if isinstance(value, list) else [value])
         if each is not None
@@ -50,7 +51,7 @@ def pairs(fields: Mapping[str, Any]) -> list[tuple[str, str]]:
 
 def with_query(url: httpx.URL, query: Mapping[str, Any]) -> httpx.URL:
     """The URL's other parameters stay byte for byte, since a signature may cover them."""
-    added = pairs(query)
+    added = [(name, as_text(value)) for name, value in members(query)]
     if not added:
         return url
     replaced = {name for name, _ in added}

@@ -10,6 +10,8 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from ....core.exact_json import number_text
 from ...interface import Config, FilePath, Finding, RawConfig, Url, node
+from ..files.data import DataFile
+from ..files.encodings import Encoding
 from .confinement import on_connection
 
 Method = Literal["GET", "HEAD", "OPTIONS", "PUT", "DELETE", "POST", "PATCH"]
@@ -118,15 +120,17 @@ class RequestConfig(Config):
     query: dict[str, Scalar | list[Scalar]] = Field(default_factory=dict)
     """Added to the URL's own query. A list repeats its name, and null is left out."""
     body: Any = None
-    """Text is sent as it is, and anything else as JSON, or as the `Content-Type` in `headers` says."""
-    form: dict[str, Scalar | list[Scalar]] | None = None
-    """Form fields, sent URL-encoded unless files go with them."""
+    """Text, or a webhook's file, is sent as it is; anything else as JSON, or as `Content-Type` says."""
+    form: dict[str, Scalar | DataFile | list[Scalar | DataFile]] | None = None
+    """Form fields, which may be a webhook's files. They are URL-encoded unless files go with them."""
     multipart: bool = False
     """Send the form as multipart although no file goes with it."""
     auth: Auth | None = None
     """One of `bearer`, `basic` and `oauth2`."""
     accept_status: Annotated[list[_Status], BeforeValidator(_listed)] = Field(default_factory=list)
     """Statuses that count as a success, besides 200 to 299."""
+    encoding: Encoding | None = None
+    """How the response's text is read, whatever charset it names. By default that charset, or UTF-8."""
 
 
 def _repeats(config: RawConfig) -> bool:
@@ -134,7 +138,7 @@ def _repeats(config: RawConfig) -> bool:
     return not uploads and str(config.get("method", "GET")).upper() in _IDEMPOTENT
 
 
-def _check(config: RawConfig) -> Iterator[Finding]:
+def check_request(config: RawConfig) -> Iterator[Finding]:
     given = [key for key in ("body", "form", "file", "files") if config.get(key) is not None]
     if "body" in given and len(given) > 1:
         yield Finding((given[1],), f"a request has one body: give `body` or `{given[1]}`, not both")
@@ -153,7 +157,7 @@ request_node = partial(
     timeout_seconds=60,
     repeatable=_repeats,
     connects_first=True,
-    check=_check,
+    check=check_request,
     far_side=lambda config: config.url,
     on_connection=on_connection,
 )

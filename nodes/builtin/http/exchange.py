@@ -15,6 +15,7 @@ from .config import CONTROL_CHARACTER, RequestConfig
 from .confinement import keep_below
 from .connections import connections
 from .content import Content, content_of
+from .cookies import RedirectCookies
 from .failures import BROKEN, status_failure, transport_failure
 from .responses import public_headers, read_body, read_excerpt
 from .tokens import USER_AGENT, access_token, basic_header
@@ -49,6 +50,7 @@ class Exchange:
         self.url = stated.copy_with(userinfo=b"") if stated.userinfo else stated
         self._headers = self._own_headers(stated)
         self._token: str | None = None
+        self._cookies = RedirectCookies()
         self._base = parse_url(context.connection_url) if context.connection_url else None
 
     async def send(
@@ -100,6 +102,7 @@ class Exchange:
         self, url: httpx.URL, content: Content, read: Reader, refused: str | None = None
     ) -> Answer | Redirect:
         headers = await self._headers_for(url, refused)
+        self._cookies.add(url, headers)
         if content.media_type and ("content-type" not in headers or "boundary=" in content.media_type):
             headers["content-type"] = content.media_type
         pool = await connections(self._context)
@@ -115,11 +118,14 @@ class Exchange:
             try:
                 async with pool.send(request, self._context) as response:
                     status = response.status_code
+                    if self._config.encoding:
+                        response.encoding = self._config.encoding
                     if response.is_success or self._accepts(status):
                         head = {"status": status, "headers": public_headers(response)}
                         return Answer(url, head | await read(response))
                     # To follow a write could repeat it, or pass a login page off as its success.
                     if response.has_redirect_location and request.method in ("GET", "HEAD"):
+                        self._cookies.keep(response)
                         await read_excerpt(response)
                         return parse_url(response.headers["location"], url), status != 303
                     repeated_key = "idempotency-key" in headers and self._context.in_doubt

@@ -1,6 +1,7 @@
 """Reading a response within bounds, and turning it into data."""
 
 import asyncio
+import codecs
 import zlib
 from collections.abc import AsyncIterator, Callable
 from contextlib import suppress
@@ -12,6 +13,7 @@ from ....core.nesting import is_too_deep
 from ....core.values import VALUE_LIMIT_BYTES
 from ...interface import NodeError, too_large
 from ...jsontext import decode, not_json, to_text
+from ..files.encodings import contradiction
 from .addresses import shown
 
 _PIECE_BYTES = 256 * 1024
@@ -112,11 +114,14 @@ def _recordable(response: httpx.Response, content: bytearray) -> Any:
 
 def _text(response: httpx.Response, content: bytearray) -> str:
     try:
-        return content.decode(response.encoding or "utf-8").removeprefix("\ufeff")
+        encoding = codecs.lookup(response.encoding or "utf-8").name
+        if reason := contradiction(bytes(content[:4]), encoding):
+            raise _unreadable(response, "NOT_TEXT", f"cannot be read: {reason}")
+        return content.decode(encoding).removeprefix("\ufeff")
     except (UnicodeError, LookupError) as error:
         problem = (
             f"({_media_type(response) or 'no Content-Type'}, {len(content)} bytes) "
-            f"is not {response.encoding} text; keep it as a file with `saveTo`"
+            f"is not {response.encoding} text; set `encoding`, or keep it as a file with `saveTo`"
         )
         raise _unreadable(response, "NOT_TEXT", problem) from error
 

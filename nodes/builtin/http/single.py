@@ -1,6 +1,6 @@
 """The `http-request` node."""
 
-from typing import Any
+from typing import Annotated, Any
 
 import httpx
 from pydantic import Field
@@ -8,6 +8,8 @@ from pydantic import Field
 from ...interface import Context, FilePath
 from ...storage.access import Access
 from ...storage.storage import Writer, write_file
+from ..files.data import paths_only
+from ..files.names import disposition_name, safe_name
 from ..network import media_type_of
 from .config import RequestConfig, Upload, request_node
 from .content import Content, content_of
@@ -18,10 +20,10 @@ _READS = ("GET", "HEAD", "OPTIONS")
 
 
 class HttpRequestConfig(Access, RequestConfig):
-    file: FilePath | None = None
+    file: Annotated[FilePath | None, paths_only("`body` or `form`")] = None
     """A file to upload: the whole body or, beside `form`, its field `file`."""
     # Apart from `form`, so that data which fills a form can never name a file to send.
-    files: dict[str, FilePath | Upload] = Field(default_factory=dict)
+    files: Annotated[dict[str, FilePath | Upload], paths_only("`form`")] = Field(default_factory=dict)
     """Files for a multipart form, by field: a path, or `{path, filename, contentType}`."""
     save_to: FilePath | None = None
     """A file, or a folder ending in `/`, to stream a 2xx response into. `body` is then `{path, size}`."""
@@ -39,9 +41,7 @@ async def http_request(config: HttpRequestConfig, context: Context) -> dict[str,
             return await read_receipt(response)
         if config.save_to is None:
             return await (in_memory if config.method in _READS else read_receipt)(response)
-        name = None
-        if config.save_to.endswith("/"):
-            name = response.request.url.path.replace("\\", "/").rpartition("/")[2].strip(". ") or "download"
+        name = _name(response) if config.save_to.endswith("/") else None
         overwrite = config.overwrite and name is None
         written = await write_file(
             config.save_to, chunks_of(response), config, overwrite, name, Writer.of(context)
@@ -55,3 +55,8 @@ async def http_request(config: HttpRequestConfig, context: Context) -> dict[str,
         uploads = {name: Upload(path=each) if isinstance(each, str) else each for name, each in files.items()}
         content = await content_of(config, uploads, config)
     return (await Exchange(config, context).send(content=content, read=read)).output
+
+
+def _name(download: httpx.Response) -> str:
+    stated = disposition_name(download.headers.get("content-disposition", ""))
+    return stated or safe_name(download.request.url.path) or "download"

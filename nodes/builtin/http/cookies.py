@@ -1,0 +1,32 @@
+"""The cookies that redirects set, which last until their request has its answer."""
+
+from http.cookiejar import CookieJar, DefaultCookiePolicy
+
+import httpx
+
+# As in a browser, a cookie that names no domain is for its own host alone.
+_POLICY = DefaultCookiePolicy(strict_domain=True, strict_ns_domain=DefaultCookiePolicy.DomainStrictNonDomain)
+
+
+class RedirectCookies:
+    def __init__(self) -> None:
+        # Cookies know no ports, but another port is another party. HTTP's and HTTPS's own are both None.
+        self._by_port: dict[int | None, httpx.Cookies] = {}
+
+    def keep(self, response: httpx.Response) -> None:
+        jar = self._by_port.setdefault(response.request.url.port, httpx.Cookies(CookieJar(_POLICY)))
+        jar.extract_cookies(response)
+
+    def add(self, url: httpx.URL, headers: dict[str, str]) -> None:
+        """They join the step's own cookies, and replace those of the same name."""
+        if not (jar := self._by_port.get(url.port)):
+            return
+        jar.set_cookie_header(request := httpx.Request("GET", url))
+        if fresh := request.headers.get("cookie"):
+            names = set(map(_name, fresh.split(";")))
+            own = [each.strip() for each in headers.get("cookie", "").split(";") if _name(each) not in names]
+            headers["cookie"] = "; ".join(filter(None, [*own, fresh]))
+
+
+def _name(cookie: str) -> str:
+    return cookie.partition("=")[0].strip()
