@@ -116,7 +116,7 @@ class Drafter:
             timeout_stated=shape.timeout_seconds is not None,
             repeatable=repeatable,
             version=declared.version,
-            only_reads=bool(written.asked(declared.reads)),
+            only_reads=repeatable and bool(written.asked(declared.reads)),
         )
         return replace(written, action=action)
 

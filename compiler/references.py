@@ -32,7 +32,7 @@ _NAME_HINTS = {
     "payload": "use `trigger.payload`",
     "steps": "use `nodes.ID`",
     "result": "only `found` and `output` of `reconcile` see it; the last node's output is `input`",
-    "response": "only `until` of poll and `next` of paginate see it; the last node's output is `input`",
+    "response": "only poll's `until` and paginate's `next` and `cursor` see it; the last output is `input`",
 }
 _PARAMETERS_HINT = "write $1, $2 and so on, and give the values in `params`"
 _HYPHENATED = re.compile(r"\b(\w+)\.([A-Za-z_]\w*(?:-[A-Za-z_]\w*)+)")

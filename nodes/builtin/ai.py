@@ -118,6 +118,7 @@ def _check(config: RawConfig) -> Iterator[Finding]:
     "ai-prompt",
     timeout_seconds=1800,
     repeatable=True,
+    only_reads=True,
     passes_key=True,
     check=_check,
     far_side=lambda config: config.base_url,

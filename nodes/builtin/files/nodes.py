@@ -36,7 +36,7 @@ class ListConfig(Access):
         return pattern
 
 
-@file_node("list-files", timeout_seconds=60, repeatable=True)
+@file_node("list-files", timeout_seconds=60, repeatable=True, only_reads=True)
 async def list_files(config: ListConfig, context: Context) -> dict[str, Any]:
     """List the files in a folder, sorted by name."""
 
@@ -71,7 +71,7 @@ class ReadConfig(Access):
     """How its text is stored."""
 
 
-@file_node("read-file", repeatable=True)
+@file_node("read-file", repeatable=True, only_reads=True)
 async def read_file(config: ReadConfig, context: Context) -> dict[str, Any]:
     """Read a text file."""
     content = bytearray()

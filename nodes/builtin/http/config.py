@@ -138,6 +138,10 @@ def _repeats(config: RawConfig) -> bool:
     return not uploads and str(config.get("method", "GET")).upper() in _IDEMPOTENT
 
 
+def _only_reads(config: RawConfig) -> bool:
+    return "saveTo" not in config and str(config.get("method", "GET")).upper() in ("GET", "HEAD", "OPTIONS")
+
+
 def check_request(config: RawConfig) -> Iterator[Finding]:
     given = [key for key in ("body", "form", "file", "files") if config.get(key) is not None]
     if "body" in given and len(given) > 1:
@@ -156,6 +160,7 @@ request_node = partial(
     node,
     timeout_seconds=60,
     repeatable=_repeats,
+    only_reads=_only_reads,
     connects_first=True,
     check=check_request,
     far_side=lambda config: config.url,

@@ -76,6 +76,7 @@ def _far_side(config: SqlConfig) -> str | None:
     "sql",
     timeout_seconds=60,
     repeatable=repeats_safely,
+    only_reads=repeats_safely,
     connects_first=True,
     check=_check,
     far_side=_far_side,
