@@ -1,23 +1,23 @@
-# Pages through a shop's new orders, and posts each to an ERP system.
+# Pages through a shop's new orders, and posts each to an ERP system that would book a repeat.
 #
-# None is skipped: the window opens at the start of the last run in which nothing went wrong. None is booked twice:
-# where windows overlap, or a request is repeated, the ERP system sees the same idempotency key.
+# None is skipped: the cursor is the shop's own time of the last order, and moves only when a run has succeeded.
+# None is booked twice: each run reads some orders again, and `skip-seen` lets each number through once.
 #
 #   export MULLIGAN_SECRET_SHOP_CLIENT=…
 #   mulligan deploy examples/order-sync.yaml
+#   mulligan state order-sync
 name: order-sync
 vars:
   shop: https://shop.example
   erp: https://erp.example
 triggers:
   - {id: often, type: schedule, cron: "*/15 * * * *"}
-settings: {sequential: true}
 nodes:
-  - id: pages
+  - id: pages  # oldest first, from `since` on
     nodeSlug: paginate
     config:
       url: ${{ vars.shop }}/orders
-      query: {since: "${{ run.lastSucceededAt }}"}  # null at first, and then left out
+      query: {since: "${{ state.since | default(none) }}"}  # null at first, and then left out
       next: ${{ response.body.next | default(none) }}
       auth:
         oauth2:
@@ -31,13 +31,18 @@ nodes:
     nodeSlug: for-each
     label: ${{ item.number }}
     config: {items: "${{ input.body.orders }}", concurrency: 4}
+  - id: cursor  # in a loop, the last bundle's value counts
+    nodeSlug: set-state
+    config: {values: {since: "${{ item.at }}"}}
+  - id: once
+    nodeSlug: skip-seen
+    config: {key: "${{ item.number }}", keepDays: 90}
   - id: book
     nodeSlug: http-request
     config: {method: POST, url: "${{ vars.erp }}/bookings", body: "${{ item }}"}
-    idempotencyKey: order-${{ item.number }}
-    retry: {maxAttempts: 4, backoffSeconds: 0.25}
-    # After a longer outage the order is tried again every quarter of an hour. Later runs wait for it.
-    onError: {directive: break, autoComplete: {attempts: 8}}
+    onError: break  # the order is parked and keeps its key; the others go on
 edges:
   - {from: pages, port: item, to: orders}
-  - {from: orders, port: item, to: book}
+  - {from: orders, port: item, to: cursor}
+  - {from: cursor, to: once}
+  - {from: once, port: new, to: book}
