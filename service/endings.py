@@ -1,4 +1,4 @@
-"""Waiting for the ends of runs, as sync webhooks do: told by this process's engine, or else looked up."""
+"""Waiting for a run's response or else its end: told by this process's engine, or looked up."""
 
 import asyncio
 import time
@@ -31,8 +31,9 @@ class Ending(NamedTuple):
 
 @dataclass(slots=True)
 class Wait:
-    ending: asyncio.Future[Ending]
+    ending: asyncio.Future[Ending | e.Responded]
     polled_from: float
+    heard_seq: int = 0  # this process's engine has told of all the run's events up to here
 
 
 class Endings:
@@ -67,17 +68,29 @@ class Endings:
         """Take note of what this process's engine has committed."""
         for event in events:
             body = event.body
-            if type(body) is e.RunFinished:
-                self._end(event.stream, Ending(body.status, body.outputs, body.error))
-            elif type(body) is e.RunMissed:
+            if type(body) is e.RunMissed:
                 self._end(body.firing, Ending("missed"))
+            elif event.stream in self._waits:
+                for wait in self._waits[event.stream]:
+                    self._hear(wait, event)
+
+    def _hear(self, wait: Wait, event: e.Event) -> None:
+        body = event.body
+        if wait.heard_seq + 1 == event.seq:
+            wait.heard_seq = event.seq
+        if type(body) is e.Responded:
+            _settle(wait, body)
+        elif type(body) is e.RunFinished and wait.heard_seq == event.seq:
+            _settle(wait, Ending(body.status, body.outputs, body.error))
+        elif type(body) is e.RunFinished:
+            self.look_up(wait)  # it may have responded before this caller came
 
     def give_up(self) -> None:
         """Answer every call that waits as if its time had run out."""
         for run in self._waits:
             self._end(run, Ending("running"))
 
-    def _end(self, run: str, ending: Ending) -> None:
+    def _end(self, run: str, ending: Ending | e.Responded) -> None:
         for wait in self._waits.get(run, ()):
             _settle(wait, ending)
 
@@ -111,15 +124,19 @@ class Endings:
         projections = self._projections
         for some in chunks(runs):
             statuses = await projections.runs.statuses(some)
+            endings: dict[str, Ending | e.Responded] = {}
             if over := tuple(run for run, status in statuses.items() if status in ENDED):
                 found = await projections.runs.page(RunFilter(ids=over, statuses=ENDED), limit=len(over))
-                for row in found["items"]:
-                    self._end(row.id, Ending(row.status, row.outputs, row.reason))
+                endings = {row.id: Ending(row.status, row.outputs, row.reason) for row in found["items"]}
+            # In this order, so that no end is seen without the response that came before it.
+            endings |= await projections.webhooks.responses(some)
+            for run, ending in endings.items():
+                self._end(run, ending)
             if absent := {missed_stream(missed_id(run)): run for run in some if run not in statuses}:
                 for stream in await projections.events.firsts(absent):
                     self._end(absent[stream], Ending("missed"))
 
 
-def _settle(wait: Wait, ending: Ending) -> None:
+def _settle(wait: Wait, ending: Ending | e.Responded) -> None:
     if not wait.ending.done():
         wait.ending.set_result(ending)

@@ -3,16 +3,18 @@
 import asyncio
 import time
 from collections.abc import Iterable, Sequence
-from contextlib import aclosing
+from contextlib import aclosing, suppress
 
 from ..core.clock import Instant
 from ..core.errors import MulliganError, RefusedError, UnreachableError
 from ..core.events import Event, WorkflowDeployed
 from ..nodes.interface import NodeError
+from ..projections.webhooks import NO_TRIGGER, Cause
 from ..runtime.logger import logger
 from ..runtime.secrets.sources import Secrets
 from ..triggers import triggers_of
 from ..triggers.webhook import WebhookShape
+from .refusals import Refusals
 from .session import Session
 
 _REFRESH_SECONDS = 0.2
@@ -22,6 +24,7 @@ _QUERY_SECONDS = 4.0
 class Webhooks:
     def __init__(self, session: Session) -> None:
         self.database_down = False
+        self.refusals = Refusals()
         self._session = session
         self._secrets = Secrets(session.settings.secrets_folder)
         self._deployed: dict[str, tuple[str, dict[str, WebhookShape]]] = {}  # by name: revision, and by id
@@ -47,12 +50,19 @@ class Webhooks:
             raise RefusedError("No such webhook is deployed.", "not-found")
         return webhook
 
-    def secret_of(self, webhook: WebhookShape) -> str | None:
-        """None if it is public, and also if its secret is not set here, in which case nobody may fire it."""
-        try:
-            return self._secrets.get(webhook.secret) or None if webhook.secret else None
-        except NodeError:
-            return None
+    def secrets_of(self, webhook: WebhookShape) -> dict[str, str]:
+        """By name, those of its secrets that are set here."""
+        found = {}
+        for name in webhook.secrets:
+            with suppress(NodeError):
+                if secret := self._secrets.get(name):
+                    found[name] = secret
+        return found
+
+    def count_refusal(self, workflow: str, trigger: str, cause: Cause) -> None:
+        """Only deployed names are counted under, so no stranger can add to the rows."""
+        if workflow in self._deployed:
+            self.refusals.add(workflow, trigger if self._known(workflow, trigger) else NO_TRIGGER, cause)
 
     def _known(self, workflow: str, trigger: str) -> WebhookShape | None:
         entry = self._deployed.get(workflow)
@@ -100,9 +110,12 @@ class Webhooks:
         """It was deployed while no server could be asked, or this process has started without the secret."""
         secrets = self._session.webhook_secrets
         for webhook in webhooks:
-            if webhook.secret and secrets is not None and webhook.secret not in secrets:
-                facts = {"workflow": workflow, "trigger": webhook.id, "secret": webhook.secret}
-                logger().warning("a webhook will answer 503, as its secret is not set", **facts)
+            lacking = [name for name in webhook.secrets if secrets is not None and name not in secrets]
+            what = "will answer 503, as its secret is not set"
+            if lacking != webhook.secrets:
+                what = "goes without one of its secrets, which is not set"
+            for name in lacking:
+                logger().warning(f"a webhook {what}", workflow=workflow, trigger=webhook.id, secret=name)
 
     async def keep_fresh(self) -> None:
         """Until cancelled. While the database is down, the webhooks stay as they were."""

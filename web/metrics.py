@@ -101,7 +101,13 @@ class Metrics:
             records[cause["workflow"]] += cause["count"]
         for group in await self._client.missed.groups():
             missed[group["workflow"]] += group["firings"]
+        labels = ["workflow", "trigger", "cause"]
+        refused = CounterMetricFamily("mulligan_webhook_refusals", "Refused requests.", labels=labels)
+        for name, state in states.items():
+            for each in state["refusals"] if state else ():
+                refused.add_metric([name, each["trigger"] or "", each["cause"]], each["requests"])
         return [
+            refused,
             _gauge("incomplete_executions", "Open incomplete executions.", "workflow", records),
             _gauge("missed_runs", "Missed firings that wait for a decision.", "workflow", missed),
             _gauge("workflow_active", "1 if the workflow's triggers start runs.", "workflow", active),

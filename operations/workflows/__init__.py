@@ -11,7 +11,6 @@ from ...core import exact_json
 from ...core.clock import optional_rfc3339
 from ...core.commands import Deploy, SetActive
 from ...core.errors import MulliganError
-from ...core.plan import Plan
 from ...projections.workflows import Workflow as WorkflowRow
 from ...service.orders import new_id
 from ...service.store import Store
@@ -26,6 +25,7 @@ from ..declaration.parameters import Key
 from ..definitions import Definition
 from .batch import compile_all
 from .connections import deploy_connections
+from .refusals import Refusal, refusals_of
 from .webhook_secrets import check_secrets
 
 _Definitions = Annotated[
@@ -76,6 +76,7 @@ class WorkflowState(TypedDict):
     lastSucceededAt: Time | None
     seq: int
     deactivation: Deactivation | None
+    refusals: list[Refusal]
 
 
 class Workflow(WorkflowState):
@@ -177,7 +178,7 @@ class Workflows(Noun):
         revision = await store.revision(row.revision)
         deployments = await store.projections.workflows.deployments(row.name)
         return {
-            **_view(row, revision.plan),
+            **await _shown(store, row),
             "source": revision.source,
             "vars": exact_json.loads(revision.plan.vars),
             "revisions": [view(Deployment, each) for each in deployments],
@@ -195,30 +196,33 @@ class Workflows(Noun):
     @operation("show_workflow_states", "GET /workflow-states", "viewer")
     async def states(self) -> dict[str, WorkflowState | None]:
         """By name, every workflow that is deployed, or else has a run. It is quick however many there are."""
-        workflows = (await self._store()).projections.workflows
+        store = await self._store()
+        workflows, refusals = store.projections.workflows, await refusals_of(store)
         names = dict.fromkeys(await workflows.names())
-        return names | {row.name: _state(row) for row in await workflows.deployed()}
+        return names | {row.name: _state(row, refusals[row.name]) for row in await workflows.deployed()}
 
     @operation("list_workflows", "GET /workflows", "viewer")
     async def list(self) -> list[Workflow]:
         """The deployed workflows, by name."""
         store = await self._store()
-        return [await _shown(store, row) for row in await store.projections.workflows.deployed()]
+        rows, refusals = await store.projections.workflows.deployed(), await refusals_of(store)
+        return [await _view(store, row, refusals[row.name]) for row in rows]
 
 
 async def _shown(store: Store, row: WorkflowRow, unchecked_secrets: list[str] | None = None) -> Workflow:
-    workflow = _view(row, (await store.revision(row.revision)).plan)
+    workflow = await _view(store, row, (await refusals_of(store, row.name))[row.name])
     if unchecked_secrets:
         workflow["uncheckedSecrets"] = unchecked_secrets
     return workflow
 
 
-def _view(row: WorkflowRow, plan: Plan) -> Workflow:
+async def _view(store: Store, row: WorkflowRow, refusals: list[Refusal]) -> Workflow:
     from ...triggers import described
 
-    return cast(Workflow, {**_state(row), "triggers": described(plan)})
+    plan = (await store.revision(row.revision)).plan
+    return cast(Workflow, {**_state(row, refusals), "triggers": described(plan)})
 
 
-def _state(row: WorkflowRow) -> WorkflowState:
+def _state(row: WorkflowRow, refusals: list[Refusal]) -> WorkflowState:
     stop = row.deactivation and view(Deactivation, row.deactivation, at=optional_rfc3339(row.deactivated_at))
-    return view(WorkflowState, row, deactivation=stop)
+    return view(WorkflowState, row, deactivation=stop, refusals=refusals)

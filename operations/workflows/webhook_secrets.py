@@ -19,7 +19,7 @@ async def check_secrets(session: Session, plans: Collection[Plan]) -> dict[str, 
     from ...triggers.webhook import WebhookShape
 
     webhooks = [(plan.workflow, each) for plan in plans for each in triggers_of(plan, WebhookShape)]
-    guarded = [(workflow, each.secret, each.id) for workflow, each in webhooks if each.secret]
+    guarded = [(workflow, secret, each.id) for workflow, each in webhooks for secret in each.secrets]
     is_set = await _ask(session, list(dict.fromkeys((workflow, secret) for workflow, secret, _ in guarded)))
     faults = [
         f"The webhook {workflow}/{trigger} needs the secret {secret}, which the server lacks. "

@@ -6,10 +6,11 @@ from typing import Any, Literal, NotRequired
 from typing_extensions import TypedDict
 
 from ...core.commands import Fire
-from ...core.events import RunStatus
+from ...core.events import Responded, RunStatus
 from ...core.failure import Failure
 from ...core.ids import firing_id
 from ...core.values import VALUE_LIMIT_BYTES
+from ...nodes.builtin.respond import Response
 from ...operations.answers.rows import shown_outputs
 from ...operations.answers.values import shown
 from ...operations.arguments import inputs
@@ -62,15 +63,18 @@ async def call(
     timeout_seconds: float = SYNC_SECONDS,
     *,
     proven: bool = False,
-) -> WebhookAnswer:
-    """Fire, and wait for the run's end. If time runs out, the run goes on."""
+) -> WebhookAnswer | Response:
+    """Fire, and wait for the run's response or else its end. If time runs out, the run goes on."""
     firing = replace(await _firing(service, workflow, trigger, payload, key, proven), awaited=True)
     payloads = service.store.payloads
     with service.endings.awaited(firing.run, timeout_seconds) as wait:
         taken_here = await service.deliver(firing)
         if key or not taken_here:  # the run of a repeated key may have ended long ago
             service.endings.look_up(wait)
-        status, outputs, error = await wait.ending
+        ending = await wait.ending
+    if isinstance(ending, Responded):
+        return Response(**await shown(payloads, lambda values: values.data(ending.response), whole=True))
+    status, outputs, error = ending
     data = await shown(payloads, lambda values: shown_outputs(outputs, values), whole=True)
     answer = WebhookAnswer(id=firing.run, status=status, outputs=data, reason=_for_outsiders(error))
     if places := await masked_places(outputs, payloads):

@@ -11,6 +11,7 @@ from ....operations.arguments.filters import instant_of
 from ....operations.nouns import Operations
 from ....operations.runs.lists import Run
 from ....operations.wording.phrases import percentage
+from ....operations.workflows.refusals import Refusal
 from ..chart import chart_of
 from ..graph import Graph, NodeLook, drawing_of
 from ..inspector import settings_of
@@ -18,6 +19,7 @@ from ..requests import PageRequest, page
 from .runs import deployed, event_of, reasons_of
 
 _RATE_DAYS = 7
+_LATELY = timedelta(minutes=15)
 _GLANCED_RUNS = 20
 _WORKFLOWS = 50
 
@@ -67,6 +69,7 @@ async def show(request: PageRequest) -> Response:
         settings=settings_of(nodes.get(node or "")),
         rates=sorted(rates.items(), key=lambda each: -each[1]),
         rates_since=rates_since,
+        refused_lately=_refused_lately(workflow["refusals"]) if workflow else None,
         endings=endings,
         deployments=workflow["revisions"] if workflow else [],
         runs=runs,
@@ -77,6 +80,11 @@ async def show(request: PageRequest) -> Response:
 
 async def _latest(client: Operations, workflow: str, limit: int) -> list[Run]:
     return (await client.runs.list(RunFilter(workflow=workflow), limit=limit, brief=True))["items"]
+
+
+def _refused_lately(refusals: list[Refusal]) -> Refusal | None:
+    since = datetime.now(UTC) - _LATELY
+    return next((each for each in refusals if datetime.fromisoformat(each["lastAt"]) > since), None)
 
 
 def _node_look(failure_rate: float | None) -> NodeLook:
