@@ -68,6 +68,11 @@ class Result:
         return [event for event in self.events if (event["type"], event["node"]) == ("AttemptStarted", node)]
 
     @property
+    def response(self) -> dict[str, Any] | None:
+        """What `respond` has given the caller: `{status, headers, body}`."""
+        return next((event["response"] for event in self.events if event["type"] == "Responded"), None)
+
+    @property
     def story(self) -> str:
         """The history in sentences, for the message of a failing assertion."""
         return "\n".join(sentence.text for sentence in map(narrate, self.events) if not sentence.routine)

@@ -13,6 +13,7 @@ from .document import NODE_LIMIT, too_many_nodes
 from .growth import check_growth
 from .problems import DefinitionError, Place, Problem, Report, Section
 from .references import References
+from .responses import check_responses
 from .revision import revision_of
 from .shapes import NodeShape, SettingsShape, WorkflowShape
 from .source import are_connections, defines_connections, read_mapping, read_source
@@ -97,6 +98,7 @@ def _plan(data: dict[str, Any], catalog: Catalog, report: Report) -> tuple[Plan 
         signals=references.signals,
     )
     check_growth(plan, drafts, report)
+    check_responses(plan, drafts.values())
     return plan, uses_of(drafts.values())
 
 

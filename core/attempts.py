@@ -130,6 +130,13 @@ class Direct:
 
 
 @dataclass(frozen=True, slots=True)
+class Respond:
+    """Give the run's caller this response, unless it has one, and emit the input."""
+
+    response: Value
+
+
+@dataclass(frozen=True, slots=True)
 class TimedOut:
     """The engine's own answer when the deadline passes first."""
 
@@ -144,9 +151,8 @@ class Answer:
     output: Value | None
 
 
-Outcome = (
-    Emit | Fail | FanOut | Sleep | Call | AwaitSignal | ClaimKey | StageState | Direct | TimedOut | Answer
-)
+_Steering = Sleep | AwaitSignal | ClaimKey | StageState | Respond | Direct
+Outcome = Emit | Fail | FanOut | Call | _Steering | TimedOut | Answer
 
 LOST = Failure("lost", "ATTEMPT_LOST", "the engine stopped during the attempt", "unknown")
 TOO_LATE = Fail(

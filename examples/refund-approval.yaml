@@ -14,7 +14,7 @@ nodes:
   - id: ask
     nodeSlug: send-email
     config:
-      smtp: {url: "${{ vars.smtp }}"}
+      smtp: ${{ vars.smtp }}
       from: refunds@shop.example
       to: approvals@shop.example
       subject: Refund for ${{ input.order }}
@@ -32,7 +32,7 @@ nodes:
   - id: escalate
     nodeSlug: send-email
     config:
-      smtp: {url: "${{ vars.smtp }}"}
+      smtp: ${{ vars.smtp }}
       from: refunds@shop.example
       to: finance@shop.example
       subject: No answer on the refund for ${{ trigger.payload.order }}

@@ -19,6 +19,7 @@ _MODULES = {
     "signals": ("wait-for-signal",),
     "remembering": ("set-state", "skip-seen"),
     "errors": ("throw", "stop-and-error", "rollback", "commit", "ignore", "resume", "break"),
+    "respond": ("respond",),
     "http.single": ("http-request",),
     "http.polling": ("poll",),
     "http.pages": ("paginate",),

@@ -19,6 +19,7 @@ from ..core.attempts import (
     Fail,
     FanOut,
     Outcome,
+    Respond,
     Sleep,
     StageState,
     Task,
@@ -31,7 +32,7 @@ from ..core.values import INPUT_LIMIT_BYTES, NULL, Inline, Masked, Stored, Value
 from ..expressions.template import Template
 from ..log.interface import Payloads
 from ..nodes.interface import INPUT, Bundles, Child, ConfigPath, NodeError, OnPort, Pause, Resource, Settle
-from ..nodes.interface.answers import ForKey, ForSignal, Remember
+from ..nodes.interface.answers import ForKey, ForSignal, Remember, ToCaller
 from .configs import NodeConfig, truth
 from .connecting import Connecting
 from .deadlines import TooLateError
@@ -41,12 +42,12 @@ from .secrets.concealment import Scrubbers, unseal, without_passwords
 from .secrets.keyring import Keyring
 from .secrets.masks import noted
 from .secrets.sources import Secrets
-from .values.data import Clean, read, store, to_items, to_value, with_lists
+from .values.data import Clean, read, store, to_items, to_value, with_lists, with_rows_as_shown
 from .values.reader import Cache, Reader, WouldBlock
 from .values.rowsets import RowSetWriter
 
 _UNREAD = object()
-_ORDERS = (Bundles, Pause, Child, ForSignal, ForKey, Remember, Settle, OnPort)
+_ORDERS = (Bundles, Pause, Child, ForSignal, ForKey, Remember, ToCaller, Settle, OnPort)
 
 _logger = logging.getLogger(__name__)
 
@@ -253,6 +254,8 @@ class Attempt:
             case Settle(directive, output, auto_complete):
                 substitute = self.packed(output) if directive == "resume" else None
                 return Direct(directive, substitute, auto_complete)
+            case ToCaller(response):
+                return Respond(self.packed(with_rows_as_shown(response)))
             case OnPort(port, output):
                 if port not in self.node_config.ports:
                     ports = ", ".join(self.node_config.ports) or "none"

@@ -79,6 +79,7 @@ class Service:
             await self.webhooks.refresh()
             self.session.on_deploy = self.webhooks.refresh_now
             self._spawn(self.webhooks.keep_fresh())
+            self._spawn(self.webhooks.refusals.keep_saved(store.projections))
             self._spawn(self.endings.poll_for_ever())
         if "projector" in self.roles:
             self._spawn(store.projector.follow())

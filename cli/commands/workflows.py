@@ -13,6 +13,7 @@ from ..options import Files, Reason
 from ..tables import Listing, Row, status
 from ..terminal import messages, suggest
 from ..views.fields import moment, short
+from ..views.refusals import refusal_line
 
 Name = Annotated[str, Argument(metavar="NAME", help="A deployed workflow.")]
 
@@ -102,6 +103,8 @@ def _print_workflows(found: list[Workflow]) -> None:
     headers = ("workflow", "revision", "status", "errors", "triggers")
     Listing(headers, _workflow_row, "No workflow is deployed.").print(found)
     for each in found:
+        for refusal in each["refusals"]:
+            messages.line(refusal_line(each["name"], refusal))
         for secret in each.get("uncheckedSecrets", ()):
             messages.line(
                 f"Not checked: no server that takes webhooks could be asked if it has the secret {secret}. "

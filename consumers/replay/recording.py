@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from functools import lru_cache
 
 from ...core import events as e
-from ...core.attempts import LOST, Emit, Fail, FanOut, Outcome, Sleep, TimedOut, timed_out
+from ...core.attempts import LOST, Emit, Fail, FanOut, Outcome, Respond, Sleep, TimedOut, timed_out
 from ...core.attempts import Answer as Finding
 from ...core.clock import Instant
 from ...core.connection import Connection
@@ -204,6 +204,10 @@ class Recording:
             answer.ended = now
             answer.stopping |= run.stop is not None
         match body:
+            case e.Responded():
+                answer.outcome = Respond(body.response)
+            case e.AttemptSucceeded() if isinstance(answer.outcome, Respond):
+                pass
             case e.AttemptSucceeded() if body.port is not None and body.output is not None:
                 answer.outcome = Emit(body.output, body.port)
             case e.AttemptSucceeded() if body.phase != "main":

@@ -13,6 +13,7 @@ from .far_sides import *  # noqa: F403
 from .holds import *  # noqa: F403
 from .questions import *  # noqa: F403
 from .receipts import *  # noqa: F403
+from .responses import *  # noqa: F403
 from .resumes import *  # noqa: F403
 from .runs import *  # noqa: F403
 from .signals import *  # noqa: F403

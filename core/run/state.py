@@ -395,6 +395,7 @@ class Run:
     cut_short: bool = False  # `commit` has dropped some of its steps
     signals: Signals = field(default_factory=Signals)
     claims: Claims = field(default_factory=Claims)
+    responded: bool = False
     parent_attempt: int = 0
     forced: bool = False  # this pass was begun with force
     root: Frame = field(default_factory=Frame)
@@ -441,8 +442,8 @@ class Run:
 
     @property
     def awaited(self) -> bool:
-        """Whether a caller may be waiting on the line. None does for a later pass."""
-        return self.start.awaited and not self.has_ended_before
+        """Whether a caller may be waiting on the line. None does for a later pass, or after a response."""
+        return self.start.awaited and not (self.has_ended_before or self.responded)
 
     @property
     def finished(self) -> bool:

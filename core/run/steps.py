@@ -13,6 +13,7 @@ from ..attempts import (
     Fail,
     FanOut,
     Outcome,
+    Respond,
     Sleep,
     StageState,
     TimedOut,
@@ -25,7 +26,7 @@ from ..failure import Failure
 from ..ids import child_id
 from ..plan import SEEN
 from ..values import Inline, Value, length, unnoted
-from . import claims, failures, growth, holds, signals, turns
+from . import claims, failures, growth, holds, responses, signals, turns
 from .decider import Decider
 from .state import Step
 from .step_state import RUNNING
@@ -157,6 +158,8 @@ def end_attempt(decider: Decider, step: Step, outcome: Outcome) -> None:
         case StageState():
             decider.record(e.StateStaged(*step.where, outcome.values))
             pass_on(decider, step, step.node.main_port)
+        case Respond():
+            end_attempt(decider, step, responses.respond(decider, step, outcome))
         case Direct():
             decider.record(e.AttemptSucceeded(*_ending(decider, step), None, None, outcome.directive))
             failures.direct(decider, step, outcome)

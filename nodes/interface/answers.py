@@ -77,6 +77,13 @@ class Remember:
 
 
 @dataclass(frozen=True, slots=True)
+class ToCaller:
+    """Give the run's caller a response, and emit the input. Only `respond` does."""
+
+    response: Any
+
+
+@dataclass(frozen=True, slots=True)
 class Settle:
     """Apply a directive to the step whose failure began this error route."""
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
 from ...core import events as e
-from ...core.attempts import ClaimKey, Emit, Fail, Sleep, StageState, Task
+from ...core.attempts import ClaimKey, Emit, Fail, Respond, Sleep, StageState, Task
 from ...core.commands import Resume
 from ...core.machine import fold
 from ...core.plan import OUT, Action
@@ -28,7 +28,7 @@ from .rehearsal import Rehearsal
 
 _Resume = TypeVar("_Resume", bound=Resume)
 
-_PASSES_INPUT_ON = ("check", "switch", "merge", "wait", "skip-seen", "set-state")
+_PASSES_INPUT_ON = ("check", "switch", "merge", "wait", "respond", "skip-seen", "set-state")
 
 
 async def with_new_item(
@@ -82,7 +82,7 @@ class _Bundles:
         match (await self._runner.prepare(task)).outcome:
             case Emit(output, port) if port == self._rehearsal.ports.get(step.id, OUT):
                 return output
-            case Sleep():
+            case Sleep() | Respond():
                 return task.input
             case ClaimKey(key) if step.claim is not None and step.claim.key == key:
                 return task.input

@@ -43,6 +43,7 @@ CREATE TABLE events (
 -- Finds a step's events in a long history. A short one is scanned, so that most events cost no second index.
 CREATE INDEX late_events_by_step ON events (stream, step, seq, type)
     WHERE seq > 1000 AND type <> 'BundleStarted' AND type <> 'BundleFinished';
+CREATE INDEX responses ON events (stream, type) WHERE type = 'Responded';
 
 -- `resumed_seq` began the last pass of the whole run. `redone_seq` last took back what a step had led to.
 -- A run is `resumed_alone` once it has had a pass that no parent asked for.
@@ -275,6 +276,18 @@ CREATE TABLE limits (
     name TEXT,
     entry TEXT,
     PRIMARY KEY (name)
+) WITHOUT ROWID;
+
+-- The requests that webhooks have refused. Web processes add to it, so it is not made from the log.
+CREATE TABLE refusals (
+    workflow TEXT,
+    trigger_id TEXT,
+    cause TEXT,
+    requests BIGINT,
+    first_at BIGINT,
+    last_at BIGINT,
+    batch TEXT,
+    PRIMARY KEY (workflow, trigger_id, cause)
 ) WITHOUT ROWID;
 
 CREATE TABLE missed (

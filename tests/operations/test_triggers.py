@@ -65,9 +65,9 @@ async def test_a_redeployed_webhook_is_never_found_as_it_was(service, define, mo
     )
     monkeypatch.delenv("MULLIGAN_SECRET_K")
     hook = await service.webhooks.find("orders", "in")
-    assert (hook.secret, service.webhooks.secret_of(hook)) == ("K", None)
+    assert (hook.secret, service.webhooks.secrets_of(hook)) == ("K", {})
     monkeypatch.setenv("MULLIGAN_SECRET_K", "open sesame")
-    assert service.webhooks.secret_of(hook) == "open sesame"
+    assert service.webhooks.secrets_of(hook) == {"K": "open sesame"}
 
 
 async def test_tables_being_refilled_neither_deny_a_webhook_nor_bring_back_an_old_one(

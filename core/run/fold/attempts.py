@@ -97,6 +97,11 @@ def _wait_started(run: Run, step: Step, body: e.WaitStarted, event: e.Event) -> 
     step.attempts.begin_set()
 
 
+@step_event(e.Responded)
+def _responded(run: Run, step: Step, body: e.Responded, event: e.Event) -> None:
+    run.responded = True
+
+
 @step_event(e.ChildRequested)
 def _child_requested(run: Run, step: Step, body: e.ChildRequested, event: e.Event) -> None:
     forced = step.child is not None and step.child.forced

@@ -61,6 +61,7 @@ SENTENCES: dict[str, Teller] = {
         f"Took over {counted(len(e['keys']), 'undone idempotency key')} from earlier runs", routine=True
     ),
     "ParentCalled": detail("Attempt {parentAttempt} of its parent's step takes the run as it is"),
+    "Responded": told("{step} gave the caller its answer", "good"),
     "RunAdmitted": told("The run has its turn"),
     "RunKeyed": _run_keyed,
     "RunRested": detail("The run only waits, and gives up its place"),

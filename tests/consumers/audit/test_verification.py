@@ -69,7 +69,7 @@ def test_the_projections_of_random_runs_agree_with_the_core():
 
 def test_every_table_is_compared():
     apart = {"events", "endings", "successes"}
-    not_made_from_the_log = {"limits", "partition_checkpoints", LAYOUT_TABLE}
+    not_made_from_the_log = {"limits", "refusals", "partition_checkpoints", LAYOUT_TABLE}
     assert tables().keys() - STREAM_OF.keys() == apart | not_made_from_the_log
 
 
