@@ -24,7 +24,7 @@ from .written import ANY_CONNECTION, as_json, path_fault, with_stand_ins
 _SIZE_LIMIT_BYTES = 8 * 1024
 _PROBE_TIMEOUT_SECONDS = 10.0
 _HTTP = ("https", "http")
-_LOGIN_ONLY = ("postgresql", "smtp", "smtps")
+_LOGIN_ONLY = ("postgresql", "smtp", "smtps", "kafka")
 _EXAMPLE_URL = "https://shop.example/api"
 
 
@@ -117,6 +117,8 @@ def _check_other_scheme(scheme: str, shape: ConnectionShape, catalog: Catalog, s
     """A user's own node may speak any protocol, and make its own use of `auth` and `headers`."""
     if shape.probe is not None:
         section.at("probe").error("a `probe` is a GET, so `url` must begin with http:// or https://")
+    if scheme == "kafka":
+        _check_cluster(shape.url, section.at("url"))
     own_nodes = (catalog.get(slug) for slug in catalog.slugs() if not is_built_in(slug))
     if any(node and node.on_connection for node in own_nodes):
         return
@@ -129,6 +131,15 @@ def _check_other_scheme(scheme: str, shape: ConnectionShape, catalog: Catalog, s
         section.at("headers").error(f"{scheme}:// has no `headers`")
     if isinstance(shape.auth, dict) and shape.auth.keys() & {"bearer", "oauth2"}:
         section.at("auth").error(f"{scheme}:// takes only `auth.basic`, a user name and a password")
+
+
+def _check_cluster(url: str, section: Section) -> None:
+    from ..nodes.builtin.kafka_urls import options_of  # slow to import
+
+    try:
+        options_of(with_stand_ins(url, "x"))
+    except NodeError as error:
+        section.error(error.message)
 
 
 def _probe(name: str, path: str | None, request: NodeType, section: Section) -> Action | None:

@@ -7,6 +7,7 @@ from ..core.spelling import quoted
 from ..triggers import BY_TYPE, in_order
 from ..triggers.kind import TriggerShape
 from .problems import Place, Report, Section, suggest
+from .uses import Use
 from .validation import read_shape
 
 
@@ -33,3 +34,16 @@ def read_triggers(entries: list[Any], report: Report) -> tuple[Trigger, ...]:
         section.add(shape.check(entry))
         shapes.append(shape)
     return tuple(shape.compiled() for shape in in_order(shapes))
+
+
+def connections_named(entries: list[Any], report: Report) -> list[Use]:
+    return [
+        Use(
+            name,
+            report.file,
+            report.line(("triggers", position, "connection")),
+            f"trigger {quoted(entry.get('id'))}",
+        )
+        for position, entry in enumerate(entries)
+        if isinstance(entry, dict) and isinstance(name := entry.get("connection"), str)
+    ]

@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 from functools import partial
-from typing import Annotated, get_args
+from typing import Annotated, Any, get_args
 
 from typing_extensions import TypedDict
 
 from ..core.commands import DiscardMissed, MissedOrder, StartMissed
 from ..core.errors import RefusedError, Remedy
-from ..core.events import CommandRejected, MissedReason, MissedRunStarted
+from ..core.events import CommandRejected, MissedReason, MissedRunStarted, RunMissed
 from ..core.ids import missed_stream
 from ..core.workflow.missed import require_open
 from ..projections.attention import MissedGroup
@@ -43,6 +43,12 @@ class Missed(TypedDict):
     started: int
     decision: Decision | None
     seq: int
+
+
+class MissedDetail(Missed):
+    """A missed run with the payload that its run gets."""
+
+    payload: Any
 
 
 class MissedResult(Missed):
@@ -83,9 +89,15 @@ class MissedRuns(Noun):
     tag = "missed runs"
 
     @operation("show_missed", "GET /missed/{missed}", "viewer")
-    async def show(self, missed: str) -> Missed:
-        [(row, _)] = await _select(await self._store(), [missed], None)
-        return view(Missed, row)
+    async def show(self, missed: str) -> MissedDetail:
+        store = await self._store()
+        [(row, _)] = await _select(store, [missed], None)
+        first = await store.projections.events.first(missed_stream(row.id))
+        assert first is not None
+        body = first.body
+        assert isinstance(body, RunMissed)
+        payload = await shown(store.payloads, lambda values: values.data(body.payload), whole=True)
+        return view(MissedDetail, row, payload=payload)
 
     @operation("group_missed", "GET /missed/groups", "viewer")
     async def groups(self, only: OnlyMissed = STILL_MISSED) -> list[MissedGroup]:
@@ -146,10 +158,11 @@ class MissedRuns(Noun):
     ) -> tuple[MissedReport, list[MissedOrder]]:
         """The report so far, and the orders that were accepted. They go into the log in one write."""
         refusals: dict[str, RefusedError] = {}
+        kind = type(orders[0]) if orders else MissedOrder
         for row, seen in rows:
-            about = MissedOrder(id="", workflow=row.workflow, missed=row.id, seen=seen)
+            about = kind(id="", workflow=row.workflow, missed=row.id, seen=seen)
             try:
-                require_open(about, row.status, row.seq)
+                require_open(about, row.status, row.seq, row.reason)
             except RefusedError as refusal:
                 refusals[row.id] = refusal
         accepted = sent = [order for order in orders if order.missed not in refusals]

@@ -15,6 +15,7 @@ from ..log.messages import message_for
 from ..runtime.secrets.sources import Secrets
 from .endings import Endings
 from .engine import DRAIN_SECONDS, RunningEngine
+from .readers import read_topics
 from .session import Session
 from .settings import Settings
 from .store import Store
@@ -94,6 +95,7 @@ class Service:
             )
             self._exits.push_async_callback(self._drain, self._engine)
             self._tasks.append(self._engine.task)
+            self._spawn(read_topics(self.session, self._engine.engine.has_loaded))
 
     def _spawn(self, work: Coroutine[Any, Any, None]) -> None:
         self._tasks.append(asyncio.create_task(work))

@@ -9,11 +9,19 @@ from typing import Any, TypeVar, get_args, get_type_hints
 
 from ..core.plan import Plan
 from .alert import AlertShape, OutageShape, RunEndedShape
+from .kafka import KafkaShape
 from .kind import TriggerShape
 from .schedule import ScheduleShape
 from .webhook import WebhookShape
 
-KINDS: tuple[type[TriggerShape], ...] = (ScheduleShape, WebhookShape, RunEndedShape, AlertShape, OutageShape)
+KINDS: tuple[type[TriggerShape], ...] = (
+    ScheduleShape,
+    WebhookShape,
+    RunEndedShape,
+    AlertShape,
+    OutageShape,
+    KafkaShape,
+)
 
 BY_TYPE = {name: kind for kind in KINDS for name in get_args(kind.model_fields["type"].annotation)}
 

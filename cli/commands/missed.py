@@ -16,7 +16,7 @@ from ..filters import BECAUSE, OnlyMissed, check_selection, with_statuses
 from ..options import All, IgnoredAll, Limit, Reason, Request, request_of
 from ..signatures import Group, subcommands
 from ..tables import Listing, Row, status
-from ..terminal import messages, out, print_json, progress
+from ..terminal import json_text, messages, out, print_json, progress
 from ..views.fields import by, moment, short
 from ..views.runs import RUNS
 
@@ -51,6 +51,19 @@ async def list_missed(
     await _MISSED.stream(every(client.missed.list, with_statuses(only, statuses), limit=limit))
 
 
+async def show(
+    client: Operations,
+    missed: Annotated[str, Argument(metavar="ID", help="Its id, or a unique prefix of it.")],
+) -> None:
+    """Show one with its payload."""
+    found = await client.missed.show(missed)
+    if out.as_json:
+        print_json(found)
+    else:
+        _MISSED.print([found])
+        out.lines([line] for line in json_text(found["payload"], indent=2).split("\n"))
+
+
 async def start(
     client: Operations, which: Which, order: Annotated[Request, request_of(MissedRuns.start)]
 ) -> Exit | None:
@@ -83,6 +96,7 @@ async def discard(
 group = subcommands(
     "Firings of a trigger that started no run. Each can be started later, or discarded.",
     list=list_missed,
+    show=show,
     start=start,
     discard=discard,
 )

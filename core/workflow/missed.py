@@ -49,7 +49,7 @@ def decide_missed(
         if missed is None:
             raise RefusedError(f"there is no missed run {command.missed}", "not-found")
         status = "missed" if missed.remaining else "discarded" if missed.discarded else "started"
-        require_open(command, status, missed.seq)
+        require_open(command, status, missed.seq, missed.firings.reason)
         seq, revision = missed.seq + 1, missed.revision
         if isinstance(command, c.StartMissed):
             body = _start(missed, command, moment, decision)
@@ -60,10 +60,12 @@ def decide_missed(
     return apply(missed, event)
 
 
-def require_open(order: c.MissedOrder, status: str, seq: int) -> None:
-    """That firings are left, and are those that were seen."""
+def require_open(order: c.MissedOrder, status: str, seq: int, reason: e.MissedReason) -> None:
+    """That firings are left, are those that were seen, and have something to start with."""
     if status != "missed":
         raise RefusedError(f"missed run {order.missed} has already been {status}", "closed")
+    if reason == "gone" and isinstance(order, c.StartMissed):
+        raise RefusedError(f"the records of missed run {order.missed} are gone, so it can only be discarded")
     require_unchanged(order, seq, _partly_started(order.missed))
 
 

@@ -17,7 +17,7 @@ from typing import Any
 
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, TopicPartition, errors
 from aiokafka.admin import AIOKafkaAdminClient
-from aiokafka.conn import collect_hosts, create_conn
+from aiokafka.conn import AIOKafkaConnection, collect_hosts, create_conn
 from aiokafka.producer import sender
 from aiokafka.protocol.metadata import MetadataRequest
 
@@ -31,7 +31,7 @@ CALL_SECONDS = 20.0
 REQUEST_TIMEOUT_MS = 30_000
 BATCH_LIMIT_BYTES = COMMIT_LIMIT_BYTES * 3 // 2  # with room for keys and headers
 _STOP_SECONDS = 2.0
-_MECHANISMS = ("PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512")
+MECHANISMS = ("PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512")
 
 # The sleep between back-to-back transactions while the markers of the first are written. It is 20 ms as it
 # comes, which makes a commit take 27 ms instead of 5.
@@ -71,8 +71,8 @@ def _security(options: KafkaOptions) -> dict[str, Any]:
         settings = {"security_protocol": "SSL", "ssl_context": _tls_context(options)}
     if options.sasl_mechanism or options.username or options.password:
         mechanism = (options.sasl_mechanism or "SCRAM-SHA-512").upper()
-        if mechanism not in _MECHANISMS:
-            raise RefusedError(f"Kafka's SASL mechanism must be one of {', '.join(_MECHANISMS)}.")
+        if mechanism not in MECHANISMS:
+            raise RefusedError(f"Kafka's SASL mechanism must be one of {', '.join(MECHANISMS)}.")
         if not options.username or not options.password:
             raise RefusedError("Signing in to Kafka needs both a username and a password.")
         settings |= {
@@ -100,6 +100,7 @@ def _tls_context(options: KafkaOptions) -> ssl.SSLContext:
 
 class Cluster:
     def __init__(self, options: KafkaOptions) -> None:
+        self.options = options
         self._servers = [server.strip() for server in options.bootstrap.split(",") if server.strip()]
         if not self._servers or not all(
             re.fullmatch(r"([\w.-]+|\[[0-9a-fA-F:]+\])(:\d{1,5})?", server) for server in self._servers
@@ -131,35 +132,46 @@ class Cluster:
             raise UnreachableError(f"Cannot {purpose}: {self._name}: {error}") from error
 
     async def _entrance(self) -> str:
-        """The first server to let us in, or the reason why none does.
+        """aiokafka's bootstrap tries one at a time, waits long on a silent one, and hides why it failed."""
+        connection = await self.enter()
+        connection.close()
+        host = connection.host
+        return f"[{host}]:{connection.port}" if ":" in host else f"{host}:{connection.port}"
 
-        aiokafka's own bootstrap tries one at a time, waits long on a silent one, and hides why it failed.
-        """
-        attempts = {asyncio.create_task(self._greet(server)) for server in self._servers}
+    async def enter(self) -> AIOKafkaConnection:
+        """A connection to the first server to let us in, or the reason why none does."""
+        addresses = (collect_hosts(server)[0][:2] for server in self._servers)
+        attempts = {asyncio.create_task(self.connect(*address)) for address in addresses}
         failures: list[MulliganError] = []
+        first = None
         try:
             for attempt in asyncio.as_completed(attempts):
                 try:
-                    return await attempt
+                    first = await attempt
+                    return first
                 except MulliganError as failure:
                     failures.append(failure)
         finally:
             for task in attempts:
                 task.cancel()
-            await asyncio.gather(*attempts, return_exceptions=True)
+            for other in await asyncio.gather(*attempts, return_exceptions=True):
+                if isinstance(other, AIOKafkaConnection) and other is not first:
+                    other.close()
         raise next((failure for failure in failures if isinstance(failure, RefusedError)), failures[0])
 
-    async def _greet(self, server: str) -> str:
-        [(host, port, _)] = collect_hosts(server)
+    async def connect(self, host: str, port: int) -> AIOKafkaConnection:
+        """A connection to one broker, which has answered on it."""
         try:
             async with asyncio.timeout(CONNECT_SECONDS):
                 connection = await create_conn(host, port, client_id="mulligan", **self._security)
                 try:
                     await connection.send(MetadataRequest([]))
-                finally:
+                except BaseException:
                     connection.close()
+                    raise
         except (errors.SaslAuthenticationFailed, errors.UnsupportedSaslMechanismError) as error:
-            raise RefusedError(f"{self._name} refused the username, password or SASL mechanism.") from error
+            message = f"{self._name} refused the username, password or SASL mechanism."
+            raise RefusedError(message, "login") from error
         except ssl.SSLCertVerificationError as error:
             message = f"The certificate of {self._name} is not trusted: {error.verify_message}."
             raise UnreachableError(message) from error
@@ -170,7 +182,7 @@ class Cluster:
         except (errors.KafkaError, OSError, OverflowError) as error:
             advice = "Check the address, and whether it expects TLS or SASL."
             raise UnreachableError(f"Cannot reach {self._name}: {error}. {advice}") from error
-        return server
+        return connection
 
     async def admin(self) -> AIOKafkaAdminClient:
         admin = AIOKafkaAdminClient(bootstrap_servers=await self._entrance(), **self._common)
@@ -240,9 +252,15 @@ async def stop(consumer: AIOKafkaConsumer) -> None:
             await _close(part)
     # A broker answers the farewell of TLS only after a pending long poll, and a consumer has nothing unsent.
     for connection in consumer._client._conns.values():
-        if connection._writer is not None:
-            connection._writer.transport.abort()
+        cut(connection)
     await _close(consumer._client)
+
+
+def cut(connection: AIOKafkaConnection) -> None:
+    """End it at once. Closing would first send what is still in its buffer."""
+    if connection._writer is not None:
+        connection._writer.transport.abort()
+    connection.close()
 
 
 async def _close(part: Any) -> None:

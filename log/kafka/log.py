@@ -31,6 +31,7 @@ class KafkaLog:
         self, cluster: Cluster, topics: Topics, admin: AIOKafkaAdminClient, namespace: str, partitions: int
     ) -> None:
         self.partitions = partitions
+        self.options = cluster.options
         self._cluster = cluster
         self._topics = topics
         self._admin = admin

@@ -12,6 +12,8 @@ from ...core.errors import RefusedError
 from .cluster import BATCH_LIMIT_BYTES, Cluster, abandon, stop
 
 DEFAULT_PARTITIONS = 8
+SUFFIXES = ("events", "commands", "facts")
+FIRST_FACT = "partitions"
 _KEEP_EVERYTHING = {"cleanup.policy": "delete", "retention.ms": "-1", "retention.bytes": "-1"}
 _RETRY_SECONDS = 0.05
 
@@ -22,10 +24,8 @@ class Topics:
     def __init__(self, cluster: Cluster, namespace: str) -> None:
         if not re.fullmatch(r"[A-Za-z0-9_.-]{1,200}", namespace):
             raise RefusedError("A namespace is up to 200 letters, digits, dots, dashes and underscores.")
-        self.events = f"{namespace}.events"
-        self.commands = f"{namespace}.commands"
-        self.facts = f"{namespace}.facts"
-        self._names = (self.events, self.commands, self.facts)
+        self._names = tuple(f"{namespace}.{suffix}" for suffix in SUFFIXES)
+        self.events, self.commands, self.facts = self._names
         self._cluster = cluster
         self._known: dict[bytes, bytes] = {}
 
@@ -48,7 +48,7 @@ class Topics:
                 f"The topic {self.events} has {counts[self.events]} partitions and {self.commands} has "
                 f"{counts[self.commands]}. They must have the same number, and it must never change."
             )
-        first = int(await self.fact("partitions") or await self.fix("partitions", str(counts[self.events])))
+        first = int(await self.fact(FIRST_FACT) or await self.fix(FIRST_FACT, str(counts[self.events])))
         if counts[self.events] != first:
             raise RefusedError(
                 f"The topic {self.events} began with {first} partitions and now has {counts[self.events]}, "
@@ -70,7 +70,7 @@ class Topics:
         }
 
     async def _refuse_deleted(self, admin: AIOKafkaAdminClient, counts: dict[str, int]) -> None:
-        if self.facts in counts and await self.fact("partitions"):
+        if self.facts in counts and await self.fact(FIRST_FACT):
             # Another process may have finished creating them since the first look.
             missing = set(self._names) - (await self._replicas(admin)).keys()
             if missing:

@@ -10,6 +10,7 @@ from ....client.filters import MissedFilter
 from ....core.errors import RefusedError
 from ....operations.missed import LONGEST_RANGE, MissedReport, MissedRuns
 from ....operations.wording.narration import counted
+from ..payloads import payload
 from ..requests import PageRequest, action, go, page
 
 _SAMPLE = 8
@@ -26,6 +27,12 @@ async def show(request: PageRequest) -> Response:
         firings=sum(group["firings"] for group in await client.missed.groups(only)),
         names=list(await client.workflows.states()),
     )
+
+
+@page("/missed/{subject}")
+async def show_one(request: PageRequest) -> Response:
+    missed = await request.client.missed.show(request.subject)
+    return await request.page("missed_run.html", missed=missed, payload=payload(missed["payload"]))
 
 
 async def _preview(verb: str, request: PageRequest) -> Response:
@@ -84,4 +91,6 @@ def _require_all(report: MissedReport, verb: str) -> None:
         done = f"{counted(firings, 'missed run')} {verb}" if firings else f"Nothing was {verb}"
         more = f", and {len(reasons) - _SAMPLE:,} more" if len(reasons) > _SAMPLE else ""
         why = "; ".join(reasons[:_SAMPLE]) + more
-        raise RefusedError(f"{done}. {len(reasons):,} had been dealt with in the meantime: {why}.", "stale")
+        are_gone = any(each["skipped"] and each["reason"] == "gone" for each in report["missed"])
+        what = "had to be left alone" if are_gone else "had been dealt with in the meantime"
+        raise RefusedError(f"{done}. {len(reasons):,} {what}: {why}.", "stale")
