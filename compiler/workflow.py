@@ -17,7 +17,7 @@ from .responses import check_responses
 from .revision import revision_of
 from .shapes import NodeShape, SettingsShape, WorkflowShape
 from .source import are_connections, defines_connections, read_mapping, read_source
-from .triggers import read_triggers
+from .triggers import connections_named, read_triggers
 from .uses import Use, uses_of
 from .validation import read_shape
 from .wiring import route_pasted_errors, wire
@@ -99,7 +99,7 @@ def _plan(data: dict[str, Any], catalog: Catalog, report: Report) -> tuple[Plan 
     )
     check_growth(plan, drafts, report)
     check_responses(plan, drafts.values())
-    return plan, uses_of(drafts.values())
+    return plan, (*connections_named(shape.triggers or [], report), *uses_of(drafts.values()))
 
 
 def _order_by(sequential: Any, references: References, section: Section) -> str | None:

@@ -9,7 +9,19 @@ from typing import Literal
 
 from .clock import Instant
 from .connection import Connection
-from .events import ClaimState, Gate, Pace, Parent, Provenance, RunMissed, RunStatus, Standing, UndoneKey
+from .events import (
+    Bookmark,
+    ClaimState,
+    Gate,
+    MissedReason,
+    Pace,
+    Parent,
+    Provenance,
+    RunMissed,
+    RunStatus,
+    Standing,
+    UndoneKey,
+)
 from .failure import Failure
 from .ids import (
     FAR_SIDES,
@@ -253,6 +265,8 @@ class Deploy(Order):
     """Make a revision the workflow's own. Only a first deployment activates it."""
 
     revision: str
+    bookmarks: tuple[Bookmark, ...] = ()
+    """Where its triggers would begin to read their topics, as far as the sender could find out."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -281,6 +295,45 @@ class StartMissed(MissedOrder):
 @dataclass(frozen=True, slots=True, kw_only=True)
 class DiscardMissed(MissedOrder):
     """Give up all the firings left of a missed run."""
+
+
+# From those who read topics
+
+
+@dataclass(frozen=True, slots=True)
+class Taken:
+    """A record of a topic, or the first of some that are gone."""
+
+    partition: int
+    """The topic's partition."""
+    offset: int
+    """Its offset there."""
+    payload: Value
+    missed: MissedReason | None = None
+    """Why it is to be a missed run, if it is."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class TakeRecords(Order):
+    """Move a trigger's bookmark, and make a run or a missed run of each record on the way."""
+
+    revision: str
+    before: Bookmark | None
+    """Where the trigger must stand; null if it has never read the topic."""
+    after: Bookmark
+    """Where it stands afterwards."""
+    taken: tuple[Taken, ...] = ()
+    """The records, in the order of each partition."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class ReportTopic(Order):
+    """Note what keeps a trigger from reading on."""
+
+    revision: str
+    trigger: str
+    trouble: str | None
+    """What is in the way; null if nothing is."""
 
 
 # About far sides

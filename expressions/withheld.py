@@ -83,6 +83,6 @@ def refuse_partial(scope: Scope, value: Any, omitted: Collection[str] = ()) -> N
 def _withheld(part: str, name: str, advice: str = "") -> EvaluationError:
     return EvaluationError(
         f"the {PARTS[part]} {name!r} was sent, but withheld since it may hold a credential; "
-        f"to have it in later runs and their history, give the webhook `keep: [{name!r}]`{advice}",
+        f"to have it in later runs and their history, give the trigger `keep: [{name!r}]`{advice}",
         "WITHHELD",
     )

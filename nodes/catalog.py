@@ -27,6 +27,7 @@ _MODULES = {
     "csv": ("read-csv", "write-csv"),
     "email.delivery": ("send-email",),
     "sql.query": ("sql",),
+    "kafka": ("kafka-publish",),
     "ai": ("ai-prompt",),
 }
 BUILT_IN = {slug: module for module, slugs in _MODULES.items() for slug in slugs}

@@ -94,6 +94,10 @@ class Runner:
         """Their secrets are masked in all steps of the workflows that use them."""
         self._facilities.scrubbers.connections = deployed
 
+    def provide(self, key: str, resource: object) -> None:
+        """What a node's `context.shared` gives for that key."""
+        self._facilities.resources[key] = resource
+
     def lacks_connections(self, plan: Plan) -> bool:
         return self._facilities.scrubbers.lacks_connections(plan)
 

@@ -17,6 +17,7 @@ from ..core.events import Event
 from ..log.clock import wall_clock
 from ..log.embedded.log import EmbeddedLog
 from ..log.interface import Archive, Batch, Lease, Limits, Payloads
+from ..log.kafka.names import OWN_CLUSTER
 from ..nodes.catalog import Catalog
 from ..runtime.runner import Prepared, Runner
 from ..runtime.secrets.sources import Secrets
@@ -24,6 +25,7 @@ from .secrets import secrets_of
 from .settings import Settings
 from .store import Store
 from .tasks import stop
+from .topics import own_cluster
 
 if TYPE_CHECKING:
     from ..consumers.engine.handover import Handover
@@ -64,6 +66,7 @@ class RunningEngine:
     ) -> None:
         kind = Runner if serving else _PausedRunner
         self._runner = kind(catalog, store.payloads, secrets_of(settings), clock=clock)
+        self._runner.provide(OWN_CLUSTER, own_cluster(settings, store))
         self._handover: Handover | None = None
         if settings.database:
             from ..consumers.engine import handover

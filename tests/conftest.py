@@ -9,7 +9,9 @@ from tests.support import forks
 from tests.support.selection import WithoutServers, leave_out
 from tests.support.services import shared_services
 
-pytest_plugins = [f"tests.support.{name}" for name in ("benches", "clients", "installations", "servers")]
+pytest_plugins = [
+    f"tests.support.{name}" for name in ("benches", "clients", "installations", "servers", "topics")
+]
 
 
 def pytest_addoption(parser):

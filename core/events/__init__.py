@@ -19,6 +19,7 @@ from .runs import *  # noqa: F403
 from .signals import *  # noqa: F403
 from .state import *  # noqa: F403
 from .steps import *  # noqa: F403
+from .topics import *  # noqa: F403
 from .workflows import *  # noqa: F403
 
 EVENT_TYPES = leaves(Body, globals())

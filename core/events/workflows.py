@@ -9,8 +9,9 @@ from ..values import Value
 from .envelope import Body, immutable
 from .runs import Gate, Provenance
 from .state import StateEntry
+from .topics import Reading
 
-MissedReason = Literal["downtime", "overlap", "inactive"]
+MissedReason = Literal["downtime", "overlap", "inactive", "undecodable", "gone"]
 
 
 @immutable
@@ -110,6 +111,8 @@ class WorkflowSummarized(Body):
     """The `seq` of the last deployment, activation or deactivation."""
     state: dict[str, StateEntry] = field(default_factory=dict)
     """The workflow's state, by name."""
+    reading: Reading = field(default_factory=Reading)
+    """Where its triggers stand in their topics."""
 
 
 @immutable

@@ -3,7 +3,7 @@
 from .. import commands as c
 from .. import events as e
 from ..decision import Decision, Moment, Notice, Recover, Wake
-from . import deploying, firing, line, remembering, scheduler
+from . import deploying, firing, line, remembering, scheduler, topics
 from .decider import Decider
 from .state import Workflow
 
@@ -32,10 +32,13 @@ def decide_workflow(
             deploying.set_active(decider, request)
         case c.CheckSecret():
             deploying.check_secret(request.secret, moment)
+        case c.TakeRecords() | c.ReportTopic():
+            topics.decide(decider, request)
         case Wake() | Recover():
             scheduler.tick(decider)
     due = workflow.seq - workflow.summarized_seq >= _EVENTS_PER_SUMMARY
     if decision.events and due and len(workflow.seats) <= _MAX_SUMMARIZED_RUNS:
         standing = workflow.active, workflow.consecutive_errors, workflow.last_succeeded_at
-        cursors, seats, state = dict(workflow.cursors), tuple(workflow.seats), dict(workflow.remembered)
-        decider.record(e.WorkflowSummarized(*standing, cursors, seats, workflow.changed_seq, state))
+        cursors, seats = dict(workflow.cursors), tuple(workflow.seats)
+        kept = dict(workflow.remembered), workflow.reading
+        decider.record(e.WorkflowSummarized(*standing, cursors, seats, workflow.changed_seq, *kept))

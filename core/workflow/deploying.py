@@ -6,6 +6,7 @@ from .. import commands as c
 from .. import events as e
 from ..decision import Moment
 from ..errors import RefusedError
+from . import topics
 from .decider import Decider
 from .line import admit_next, holds
 from .remembering import take_from_run
@@ -27,9 +28,10 @@ def deploy(decider: Decider, order: c.Deploy) -> None:
         if not ticks_alike(schedule, plan):
             # With no engine serving, what was due under the old times is missed now or never.
             clear_backlog(decider, replace(schedule, catch_up="none"), decider.moment.now)
-    active = workflow.plan is None or workflow.active
+    active, before = workflow.plan is None or workflow.active, workflow.plan
     decider.record(e.WorkflowDeployed(active, order.actor, order.reason), plan)
     admit_next(decider)
+    topics.begin(decider, order, before)
     tick(decider)
 
 

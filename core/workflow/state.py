@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from .. import events as e
 from ..clock import Instant
 from ..plan import Plan
+from . import bookmarks
 from .schedule import Schedule, schedules_of
 from .seats import Seats
 
@@ -20,6 +21,7 @@ class Workflow:
     active: bool = False
     consecutive_errors: int = 0
     last_succeeded_at: Instant | None = None
+    reading: e.Reading = field(default_factory=e.Reading)
     # A removed trigger keeps its cursor, so no firing comes twice if it returns and the clock is set back.
     cursors: dict[str, Instant] = field(default_factory=dict)
     seats: Seats = field(default_factory=Seats)
@@ -27,7 +29,7 @@ class Workflow:
 
     @property
     def owing(self) -> bool:
-        return bool(schedules_of(self.plan))
+        return bool(schedules_of(self.plan) or self.reading.since)
 
 
 def ticks_alike(schedule: Schedule, plan: Plan | None) -> bool:
@@ -51,6 +53,8 @@ def apply(workflow: Workflow, event: e.Event, plans: Mapping[str, Plan]) -> None
         case e.StateWritten():
             for name, value in {**body.values, **dict.fromkeys(body.unset)}.items():
                 workflow.remembered[name] = e.StateEntry(value, body.as_of, event.seq)
+        case e.TopicRead() | e.TopicTroubled():
+            workflow.reading = bookmarks.applied(workflow.reading, body, event.at)
         case e.ScheduleAdvanced():
             workflow.cursors[body.trigger] = body.through
         case e.SeatTaken():
@@ -60,13 +64,14 @@ def apply(workflow: Workflow, event: e.Event, plans: Mapping[str, Plan]) -> None
             for schedule in schedules_of(plan):
                 if not ticks_alike(schedule, workflow.plan):
                     workflow.cursors[schedule.id] = max(workflow.cursors.get(schedule.id, 0), event.at)
+            workflow.reading = bookmarks.redeployed(workflow.reading, workflow.plan, plan, event.at)
             workflow.plan, workflow.active = plan, body.active
         case e.WorkflowActivated():
             workflow.active, workflow.consecutive_errors = True, 0
         case e.WorkflowDeactivated():
             workflow.active = False
         case e.WorkflowSummarized():
-            workflow.summarized_seq = event.seq
+            workflow.summarized_seq, workflow.reading = event.seq, body.reading
             workflow.changed_seq = max(workflow.changed_seq, body.changed_seq)
             workflow.plan = plans[event.revision] if event.revision else None
             workflow.active, workflow.consecutive_errors = body.active, body.consecutive_errors

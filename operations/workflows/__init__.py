@@ -26,6 +26,7 @@ from ..definitions import Definition
 from .batch import compile_all
 from .connections import deploy_connections
 from .refusals import Refusal, refusals_of
+from .topics import TopicState, beginnings, topic_states
 from .webhook_secrets import check_secrets
 
 _Definitions = Annotated[
@@ -102,6 +103,7 @@ class WorkflowDetail(Workflow):
     source: str
     vars: dict[str, Any]
     revisions: list[Deployment]
+    topics: list[TopicState]
 
 
 class Revision(TypedDict):
@@ -135,12 +137,19 @@ class Workflows(Noun):
         await definitions.require_connections(session, by_name.values(), connections)
         store = await session.store(create=bool(by_name or connections))
         unchecked = await check_secrets(session, [each.plan for each in by_name.values()])
+        marks = await beginnings(session, [each.plan for each in by_name.values()], connections)
         seen = {row.name: row.seq for row in await store.projections.workflows.deployed()}
         await deploy_connections(session, connections.values(), self._actor, reason)
         await definitions.record(session, by_name.values(), self._actor)
         deploy = partial(Deploy, actor=self._actor, reason=reason)
         orders = [
-            deploy(id=new_id(), seen=seen.get(name, 0), workflow=name, revision=each.plan.revision)
+            deploy(
+                id=new_id(),
+                seen=seen.get(name, 0),
+                workflow=name,
+                revision=each.plan.revision,
+                bookmarks=marks[name],
+            )
             for name, each in by_name.items()
         ]
         await session.orders.give(*orders)
@@ -182,6 +191,7 @@ class Workflows(Noun):
             "source": revision.source,
             "vars": exact_json.loads(revision.plan.vars),
             "revisions": [view(Deployment, each) for each in deployments],
+            "topics": await topic_states(store, revision.plan),
         }
 
     @operation("show_revision", "GET /revisions/{revision}", "viewer")

@@ -7,6 +7,7 @@ from mulligan.core import events as e
 from mulligan.core.attempts import Emit, Fail, FanOut
 from mulligan.core.failure import Failure
 from mulligan.core.values import Elements, literal
+from tests.core.test_topics import a_topic_is_read
 from tests.core.test_transcripts import SCENARIOS, Player
 from tests.histories.far_side_stories import FAR_SIDE_STORIES
 from tests.support.story import Story, definition
@@ -21,7 +22,13 @@ def stories():
         for command in commands:
             player.play(command.split("\n")[0])
         yield path.stem, title.removeprefix("=== "), player.story
-    for tell in (schedules_and_missed_runs, a_line_of_runs, pages, a_retry_with_large_values):
+    for tell in (
+        schedules_and_missed_runs,
+        a_line_of_runs,
+        pages,
+        a_retry_with_large_values,
+        a_topic_is_read,
+    ):
         yield "service", tell.__doc__.rstrip("."), tell()
     for tell in FAR_SIDE_STORIES:
         yield "far_side_stories", tell.__doc__.rstrip("."), tell()

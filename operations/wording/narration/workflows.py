@@ -9,6 +9,8 @@ def _run_missed(event: Event) -> Sentence:
         "downtime": "no engine was running",
         "overlap": "the run before had not ended",
         "inactive": "the workflow was not active",
+        "undecodable": "the record could not be decoded",
+        "gone": "records were gone from the topic before they were read",
     }[event["reason"]]
     when = f"at {utc(event['scheduledAt'])}"
     if event["count"] > 1:
@@ -26,6 +28,11 @@ SENTENCES: dict[str, Teller] = {
     ),
     "ScheduleAdvanced": lambda e: Sentence(
         f"Trigger {e['trigger']} has been dealt with up to {utc(e['through'])}", routine=True
+    ),
+    "TopicRead": detail("Trigger {bookmark[trigger]} has read on in the topic {bookmark[topic]}"),
+    "TopicTroubled": lambda e: Sentence(
+        f"Trigger {e['trigger']} " + (f"cannot read on: {e['trouble']}" if e["trouble"] else "reads again"),
+        "warn" if e["trouble"] else "good",
     ),
     "SeatTaken": detail("Run {seat[run]:.8} is {seat[state]} in the line of {workflow}"),
     "RunCounted": detail("Run {countedRun:.8} was counted; errors in a row: {consecutiveErrors}"),
