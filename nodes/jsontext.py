@@ -6,6 +6,7 @@ it reads and writes a lone surrogate.
 
 import json
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
 from typing import Any, NoReturn
 
 import orjson
@@ -14,6 +15,7 @@ from pydantic_core import SchemaSerializer, core_schema, to_jsonable_python
 
 from ..core.exact_json import ExactEncoder, ExactFloat, is_plain, read_fraction
 from ..core.failure import Effect
+from ..core.nesting import MAX_DEPTH, is_too_deep
 from ..core.values import VALUE_LIMIT_BYTES
 from .interface import NodeError, StoredRows, too_large
 
@@ -115,6 +117,32 @@ def decode(text: str | bytes) -> Any:
         return _decode(text if isinstance(text, str) else text.decode("utf-8-sig"))
     except RecursionError:
         raise TooDeepError("the JSON is nested too deeply") from None
+
+
+class UnfitJsonError(ValueError):
+    """It is JSON, and cannot be taken. The message is the rest of a sentence about it."""
+
+
+def _object(members: list[tuple[str, Any]]) -> dict[str, Any]:
+    data = dict(members)
+    if len(data) < len(members):
+        for name, value in members:
+            if value is not data[name] and repr(value) != repr(data[name]):
+                raise UnfitJsonError(f"has an object with two different values for {name[:80]!r}")
+    return data
+
+
+_decode_received = json.JSONDecoder(
+    object_pairs_hook=_object, parse_float=read_fraction, parse_constant=_refuse
+).decode
+
+
+def decode_received(text: str) -> Any:
+    """Like `decode`, for what is to become a run's payload."""
+    with suppress(RecursionError):
+        if not is_too_deep(data := _decode_received(text), text):
+            return data
+    raise UnfitJsonError(f"is nested more than {MAX_DEPTH} deep")
 
 
 to_text = encoder()

@@ -157,6 +157,11 @@ class Runs(Queries):
         rows = await self._rows("taken_up", ids=list(callers))
         return [TakenUp._make((*row[:5], bundle_of(row[5]), bool(row[6]))) for row in rows]
 
+    async def unfinished(self, workflow: str, trigger: str) -> tuple[int, int]:
+        """How many runs of the trigger are, and how many of those wait for a timer, a signal or a person."""
+        [(runs, idle)] = await self._rows("unfinished_runs", workflow=workflow, trigger=trigger)
+        return runs, idle
+
     async def counts(self, only: RunFilter = ALL_RUNS) -> list[RunCount]:
         return [RunCount(*row) for row in await self._rows("run_counts", **only.parameters())]
 

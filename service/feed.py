@@ -15,19 +15,20 @@ from ..core.events import Bookmark, Reading
 from ..core.workflow.bookmarks import find
 from ..expressions.template import compile_template
 from ..log.kafka.brokers import Brokers
-from ..projections.runs import RunFilter
 from ..runtime.logger import logger
 from ..runtime.secrets.scrubber import UNIVERSAL_FROM, Scrubber
-from ..runtime.secrets.sources import Secrets
 from ..triggers import triggers_of
 from ..triggers.kafka import KafkaShape
 from .orders import new_id
+from .secrets import secrets_of
 from .session import Session
 from .store import Store
 from .topics import own_cluster, reading_of
 
-MAX_UNFINISHED = 1000
-"""Runs of one trigger that are queued or running. The rest of a backlog waits in the topic."""
+MAX_BUSY = 1000
+"""Runs of one trigger that have work to do. The rest of a backlog waits in the topic."""
+MAX_UNFINISHED = 25_000
+"""The same with those that wait for a timer, a signal or a parked run, which cost only memory."""
 PATIENCE_SECONDS = 3.0
 """A trouble that passes sooner, as when a leader moves, is not reported."""
 FULL_SECONDS = 60.0
@@ -50,7 +51,7 @@ class Feed:
     _troubled_since: float | None = None
 
     def __post_init__(self) -> None:
-        self._secrets = Secrets(self._session.settings.secrets_folder)
+        self._secrets = secrets_of(self._session.settings)
         self._scrubbers: tuple[object, Scrubber] = None, Scrubber()
 
     async def run(self) -> None:
@@ -99,12 +100,11 @@ class Feed:
         return mark
 
     async def _room(self) -> int:
-        unfinished = RunFilter(workflow=self._workflow, trigger=self._trigger, statuses=("queued", "running"))
         while True:
-            counts = await self._store.projections.runs.counts(unfinished)
-            if (room := MAX_UNFINISHED - sum(each.runs for each in counts)) > 0:
+            unfinished, idle = await self._store.projections.runs.unfinished(self._workflow, self._trigger)
+            if (room := min(MAX_BUSY - (unfinished - idle), MAX_UNFINISHED - unfinished)) > 0:
                 return room
-            trouble = f"{MAX_UNFINISHED:,} of its runs have not ended, so further records wait."
+            trouble = f"{unfinished:,} of its runs have not ended, so further records wait."
             await self._report(trouble, FULL_SECONDS)
             await asyncio.sleep(_LOOK_FOR_ROOM_SECONDS)
 
@@ -145,5 +145,5 @@ class Feed:
             chosen = {
                 n: text for n, text in survey.items() if len(text) >= UNIVERSAL_FROM or n.upper() in own
             }
-            self._scrubbers = survey, Scrubber(named=chosen)
+            self._scrubbers = survey, Scrubber(named=chosen, links=self._secrets.links)
         return self._scrubbers[1]

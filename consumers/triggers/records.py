@@ -1,16 +1,14 @@
 """A Kafka record as a run's payload: `{key, value, headers, topic, partition, offset}`, less credentials."""
 
-import json
 from base64 import b64encode
 from collections import defaultdict
 from typing import Any
 
 from ...core.events import MissedReason
-from ...core.nesting import MAX_DEPTH, is_too_deep
 from ...core.values import INPUT_LIMIT_BYTES, VALUE_LIMIT_BYTES
 from ...expressions.withheld import is_credential
 from ...log.kafka.batches import Entry
-from ...nodes.jsontext import decode
+from ...nodes.jsontext import UnfitJsonError, decode_received
 from ...triggers.kafka import KafkaShape
 
 _KEPT_BYTES = VALUE_LIMIT_BYTES // 2
@@ -53,20 +51,11 @@ def _value(entry: Entry, trigger: KafkaShape) -> Any:
     if trigger.format == "text":
         return text
     try:
-        data = decode(text)
-        json.loads(text, object_pairs_hook=_refuse_twins, parse_float=str)
-    except (ValueError, RecursionError) as error:
+        return decode_received(text)
+    except UnfitJsonError as error:
+        raise ValueError(f"The value {error}.") from None
+    except ValueError as error:
         raise ValueError(f"The value is not JSON: {error}.") from None
-    if is_too_deep(data, text):
-        raise ValueError(f"The value is nested more than {MAX_DEPTH} deep.")
-    return data
-
-
-def _refuse_twins(members: list[tuple[str, Any]]) -> dict[str, Any]:
-    data = dict(members)
-    if len(data) < len(members) and any(repr(value) != repr(data[name]) for name, value in members):
-        raise ValueError("an object has two different values for one name")
-    return data
 
 
 def _text_or_bytes(content: bytes | None) -> Any:

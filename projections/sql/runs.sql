@@ -83,3 +83,17 @@ ORDER BY call.run, call.step, below.id
 SELECT r.workflow, r.status, count(*)
 FROM runs r WHERE TRUE {run_filter}
 GROUP BY r.workflow, r.status ORDER BY r.workflow, r.status
+
+-- name: unfinished_runs
+-- Under `sequential: true` a parked run holds all others, so nothing is gained by reading on.
+SELECT count(*), count(CASE WHEN r.id IN ({runs_behind_parked_keys})
+    OR EXISTS (SELECT 1 FROM steps s WHERE s.run = r.id AND s.state = 'waiting' AND s.child IS NULL) THEN 1 END)
+FROM runs r
+WHERE r.status <> 'succeeded' AND r.status IN ('queued', 'running')
+    AND r.workflow = :workflow AND r.trigger_id = :trigger
+
+-- name: runs_behind_parked_keys
+SELECT behind.run FROM seats parked
+    JOIN seats behind ON behind.workflow = parked.workflow AND behind.order_key = parked.order_key
+WHERE parked.workflow = :workflow AND parked.state IS NOT NULL AND parked.state = 'holding' AND parked.key_rule <> ''
+    AND behind.state IS NOT NULL AND behind.state = 'waiting'

@@ -266,11 +266,28 @@ async def test_reading_waits_for_unfinished_runs(service, topic, deploy, monkeyp
     assert len(await runs(client)) == 6
 
 
+async def test_a_parked_key_and_runs_that_wait_for_a_signal_hold_up_no_other_record(
+    service, topic, deploy, monkeypatch
+):
+    monkeypatch.setattr(feed, "MAX_BUSY", 3)
+    divide = {"id": "a", "nodeSlug": "set", "config": {"value": "${{ 1 / input.value }}"}, "onError": "break"}
+    ask = {"id": "ask", "nodeSlug": "wait-for-signal", "config": {"name": "go", "maxWaitSeconds": 3600}}
+    client, by_value = service.client, {"sequential": "${{ trigger.payload.value }}"}
+    await deploy(client, topic.create(), divide, ask, settings=by_value)
+    topic.send(*[b"0"] * 6, *(b"%d" % number for number in range(1, 7)))
+
+    async def all_others_wait():
+        return len((await client.signals.list())["items"]) == 6
+
+    await eventually(all_others_wait)
+    assert [run["status"] for run in await runs(client)] == ["warning", *["queued"] * 5, *["running"] * 6]
+
+
 @embedded_only
 async def test_errors_in_a_row_leave_the_rest_of_the_backlog_in_the_topic(
     service, topic, deploy, monkeypatch
 ):
-    monkeypatch.setattr(feed, "MAX_UNFINISHED", 5)
+    monkeypatch.setattr(feed, "MAX_BUSY", 5)
     client, broken = service.client, {"id": "no", "nodeSlug": "stop-and-error", "config": {"message": "no"}}
     topic.create().send(*(b"%d" % n for n in range(50)))
     await deploy(client, topic, broken, **{"from": "earliest"})

@@ -1,7 +1,6 @@
 """A webhook's body or query as data. What cannot be read as it was meant is refused, never guessed at."""
 
 import codecs
-import json
 import mimetypes
 import re
 from base64 import b64decode
@@ -15,15 +14,13 @@ from urllib.parse import parse_qsl, unquote
 
 from multipart import MultipartError, MultipartSegment, PushMultipartParser
 
-from ...core.exact_json import read_fraction
-from ...core.nesting import MAX_DEPTH, is_too_deep
 from ...nodes.builtin.files.data import BYTES, as_data
 from ...nodes.builtin.files.names import disposition_name, safe_name
+from ...nodes.jsontext import UnfitJsonError, decode_received
 from ..answers import ProblemError
 
 MAX_FIELDS = 10_000
 
-_TOO_DEEP = f"The body is nested more than {MAX_DEPTH} deep."
 _FORM = "application/x-www-form-urlencoded"
 _TOKEN = r"[\w!#$%&'*+.^`|~-]+"
 _MEDIA_TYPE = re.compile(rf"{_TOKEN}/{_TOKEN}")
@@ -129,35 +126,11 @@ def _gathered(fields: Iterable[tuple[str, Any]]) -> dict[str, Any]:
     return {name: values if len(values) > 1 else values[0] for name, values in lists.items()}
 
 
-# JSON
-
-
-def _object(members: list[tuple[str, Any]]) -> dict[str, Any]:
-    data = dict(members)
-    if len(data) < len(members):
-        for name, value in members:
-            if value is not data[name] and repr(value) != repr(data[name]):
-                raise _malformed(f"An object in the body has two different values for {name[:80]!r}.")
-    return data
-
-
-def _no_constant(constant: str) -> None:
-    raise ValueError(f"{constant} is not JSON")
-
-
-_decode = json.JSONDecoder(
-    object_pairs_hook=_object, parse_float=read_fraction, parse_constant=_no_constant
-).decode
-
-
 def _json(text: str) -> Any:
     try:
-        data = _decode(text)
-    except RecursionError:
-        raise _malformed(_TOO_DEEP) from None
-    if is_too_deep(data, text):
-        raise _malformed(_TOO_DEEP)
-    return data
+        return decode_received(text)
+    except UnfitJsonError as error:
+        raise _malformed(f"The body {error}.") from None
 
 
 # Multipart forms
