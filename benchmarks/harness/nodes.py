@@ -1,6 +1,7 @@
 """The benchmarks' own nodes, written as a user would write them."""
 
 import time
+from typing import Any
 
 from benchmarks.harness.workloads import execute
 from mulligan.nodes import Config, Context, NodeError, node
@@ -22,7 +23,7 @@ async def step(config: StepConfig, context: Context) -> int:
 
 
 class RowsConfig(Config):
-    rows: list[dict[str, str]]
+    rows: list[dict[str, Any]]
 
 
 @node("bench:rows")

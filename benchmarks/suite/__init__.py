@@ -31,6 +31,8 @@ BENCHMARKS = {
     "recursion": Benchmark(runaways.recursion),
     "transfer": Benchmark(streaming.transfer),
     "csv": Benchmark(streaming.rows),
+    "xml": Benchmark(streaming.records),
+    "excel": Benchmark(streaming.sheet),
     "rebuild": Benchmark(history.rebuild),
     "verify": Benchmark(history.verify),
     "export": Benchmark(history.export),

@@ -3,7 +3,10 @@
 import csv
 import hashlib
 import time
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
+from pathlib import Path
+
+import xlsxwriter
 
 from benchmarks.harness.bench import Backend, Bench
 from benchmarks.harness.definitions import Json, sequence
@@ -15,7 +18,10 @@ from mulligan.operations.runs.lists import Run
 
 _FILE_MEGABYTES = 1000
 _ROWS = 1_000_000
+_SHEET_ROWS = 200_000
+_RECORD_BYTES = 1000
 _BATCH_ROWS = 1000
+_COLUMNS = ["number", "sku", "name", "price", "stock"]
 
 
 async def _run(server: Server, name: str, nodes: list[Json]) -> tuple[Run, list[Figure]]:
@@ -52,18 +58,16 @@ async def transfer(bench: Bench, backend: Backend) -> AsyncIterator[Figure]:
         yield figure
 
 
-async def rows(bench: Bench, backend: Backend) -> AsyncIterator[Figure]:
-    """A CSV file of a million rows, through `for-each` in batches."""
-    numbers = bench.tally.reserve(bench.sized(_ROWS))
+async def _load(
+    bench: Bench, backend: Backend, slug: str, count: int, write: Callable[[Path, range], None]
+) -> AsyncIterator[Figure]:
+    numbers = bench.tally.reserve(bench.sized(count))
     async with fresh_server(bench, backend) as server:
-        path = server.installation.folder / "articles.csv"
-        with path.open("w", newline="") as file:
-            writer = csv.writer(file)
-            writer.writerow(["number", "sku", "name", "price", "stock"])
-            writer.writerows([n, f"A-{n:08}", f"Article {n}, boxed", n % 9973 / 100, n % 50] for n in numbers)
+        path = server.installation.folder / "articles"
+        write(path, numbers)
         batches = {"items": "${{ input.rows }}", "batchSize": _BATCH_ROWS, "concurrency": 4}
         nodes: list[Json] = [
-            {"id": "read", "nodeSlug": "read-csv", "config": {"path": str(path)}},
+            {"id": "read", "nodeSlug": slug, "config": {"path": str(path)}},
             {"id": "each", "nodeSlug": "for-each", "config": batches},
             {"id": "load", "nodeSlug": "bench:rows", "config": {"rows": "${{ item }}"}},
         ]
@@ -71,3 +75,49 @@ async def rows(bench: Bench, backend: Backend) -> AsyncIterator[Figure]:
     bench.tally.check(numbers, [1])
     for figure in figures:
         yield figure
+
+
+def _article(n: int) -> list[object]:
+    return [n, f"A-{n:08}", f"Article {n}, boxed", n % 9973 / 100, n % 50]
+
+
+def rows(bench: Bench, backend: Backend) -> AsyncIterator[Figure]:
+    """A CSV file of a million rows, through `for-each` in batches."""
+
+    def write(path: Path, numbers: range) -> None:
+        with path.open("w", newline="") as file:
+            writer = csv.writer(file)
+            writer.writerow(_COLUMNS)
+            writer.writerows(map(_article, numbers))
+
+    return _load(bench, backend, "read-csv", _ROWS, write)
+
+
+def records(bench: Bench, backend: Backend) -> AsyncIterator[Figure]:
+    """An XML file of 1 GB, through `for-each` in batches."""
+
+    def write(path: Path, numbers: range) -> None:
+        with path.open("w") as file:
+            file.write('<articles xmlns="urn:shop">\n')
+            for n in numbers:
+                fields = "".join(
+                    f"<{name}>{cell}</{name}>" for name, cell in zip(_COLUMNS, _article(n), strict=True)
+                )
+                images = "".join(f'<m:image size="{size}">{n}-{size}.jpg</m:image>' for size in range(4))
+                start, end = f'<article xmlns:m="urn:media">{fields}{images}<text>', "</text></article>\n"
+                file.write(start + (f"About {n}. " * 100)[: _RECORD_BYTES - len(start) - len(end)] + end)
+            file.write("</articles>")
+
+    return _load(bench, backend, "read-xml", _FILE_MEGABYTES * 1_000_000 // _RECORD_BYTES, write)
+
+
+def sheet(bench: Bench, backend: Backend) -> AsyncIterator[Figure]:
+    """A workbook of 200,000 rows, through `for-each` in batches."""
+
+    def write(path: Path, numbers: range) -> None:
+        with xlsxwriter.Workbook(path) as book:
+            articles = book.add_worksheet()
+            for row, cells in enumerate([_COLUMNS, *map(_article, numbers)]):
+                articles.write_row(row, 0, cells)
+
+    return _load(bench, backend, "read-excel", _SHEET_ROWS, write)

@@ -7,11 +7,11 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from .lines import CsvError
+from ..tables.errors import TableError
+from ..tables.headers import is_value
 
 _DELIMITERS = {"\t": "tabs", ";": "semicolons", ",": "commas", "|": "pipes"}
 _SEPARATOR_LINE = re.compile(r'"?sep=(.)"?[,;\t|]*[\r\n]*', re.IGNORECASE)
-_VALUE = re.compile(r"[-+]?\d[\d.,:/ -]*")  # a number or a date, which seldom names a column
 _TITLE_ROWS = 6
 
 
@@ -53,7 +53,7 @@ def find_layout(lines: Sequence[str], delimiter: str | None, header_line: int | 
     layouts = [layout for layout in candidates if layout]
     if len(layouts) < len(candidates):
         where = f"has nothing from line {header_line} on" if header_line else "is empty"
-        raise CsvError("EMPTY_FILE", f"the file {where}")
+        raise TableError("EMPTY_FILE", f"the file {where}")
     tables = sorted((layout for layout in layouts if layout.columns > 1), key=_rank)
     if not tables:
         worst = min(layouts, key=lambda layout: layout.fitting)
@@ -62,7 +62,7 @@ def find_layout(lines: Sequence[str], delimiter: str | None, header_line: int | 
                 f"this is one cell, but the rows below hold {_DELIMITERS[worst.delimiter]}; "
                 "set `headerLine` to the line that names the columns, even if there is only one"
             )
-            raise CsvError("BAD_HEADER", message, worst.header_line)
+            raise TableError("BAD_HEADER", message, worst.header_line)
         # One column. A delimiter that does not occur keeps a decimal comma or a name with a comma whole.
         return max(layouts, key=lambda layout: layout.fitting)
     best, *others = tables
@@ -70,7 +70,7 @@ def find_layout(lines: Sequence[str], delimiter: str | None, header_line: int | 
         names = f"{_DELIMITERS[best.delimiter]} or by {_DELIMITERS[others[0].delimiter]}"
         if best.fitting or best.columns == others[0].columns:
             message = f"the columns could be separated by {names}; set `delimiter`"
-            raise CsvError("AMBIGUOUS_DELIMITER", message, best.header_line)
+            raise TableError("AMBIGUOUS_DELIMITER", message, best.header_line)
         return max(best, others[0], key=lambda layout: layout.columns)
     return best
 
@@ -129,7 +129,7 @@ def _heads_table(
     record: _Record, above: list[_Record], below: list[_Record], delimiter: str, set_off: bool
 ) -> bool:
     """Whether this is a header under a title, and not a row of data under a header that is too short."""
-    values = sum(1 for cell in record.cells if _VALUE.fullmatch(cell.strip()))
+    values = sum(1 for cell in record.cells if is_value(cell))
     if values and not (set_off and values < record.filled and above[0].width == 1):
         return False
     own, title = "".join(record.cells), "".join(above[-1].cells)
@@ -142,6 +142,6 @@ def _heads_table(
         return padded or (set_off and len(above) == 1)
     # So may `tags`, then `red|blue`, be. Numbers below the names tell a table from that.
     may_be_column = delimiter == "|" or (delimiter != "\t" and len(above) == 1 and " " not in title.strip())
-    if may_be_column and not any(_VALUE.fullmatch(cell.strip()) for row in below for cell in row.cells):
+    if may_be_column and not any(is_value(cell) for row in below for cell in row.cells):
         return set_off or padded
     return set_off or padded or not prose

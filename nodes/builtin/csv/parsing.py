@@ -4,12 +4,13 @@ import csv
 from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 
+from ..tables.errors import ROW_LIMIT_CHARACTERS, TableError
+from ..tables.headers import column_names
 from .layout import find_layout
-from .lines import ROW_LIMIT_CHARACTERS, CsvError, row_too_large
+from .lines import row_too_large
 
 _SAMPLE_LINES = 200
 _SAMPLE_CHARACTERS = 1024 * 1024
-_HEADER_HINT = "if this is not the header, set `headerLine`"
 
 # The limit is the whole process's, and by default refuses a cell of 128 KB.
 csv.field_size_limit(max(csv.field_size_limit(), 2 * ROW_LIMIT_CHARACTERS))
@@ -34,7 +35,7 @@ def parse_rows(
     rest = bounded(islice(chain(sample, lines), line - 1, None))
     reader = csv.reader(rest, delimiter=layout.delimiter, skipinitialspace=layout.spaced, strict=True)
     try:
-        names = _names(next(reader), line)
+        names = column_names(next(reader), line, "headerLine")
         width, gaps = len(names), "" in names
         line = layout.header_line + reader.line_num
         for cells in reader:
@@ -48,11 +49,11 @@ def parse_rows(
             line, row_characters = layout.header_line + reader.line_num, 0
     except csv.Error as error:
         if "end of data" in str(error):
-            raise CsvError("BAD_QUOTE", "a quote opens in this row and is never closed", line) from None
+            raise TableError("BAD_QUOTE", "a quote opens in this row and is never closed", line) from None
         message = (
             'text follows a closing quote; a quote is left open, or one inside a cell is not doubled ("")'
         )
-        raise CsvError("BAD_QUOTE", message, line) from None
+        raise TableError("BAD_QUOTE", message, line) from None
 
 
 def _sample(lines: Iterator[str], first_line: int) -> list[str]:
@@ -68,18 +69,6 @@ def _sample(lines: Iterator[str], first_line: int) -> list[str]:
     return sample
 
 
-def _names(cells: list[str], line: int) -> list[str]:
-    names = [cell.strip() for cell in cells]
-    while names and not names[-1]:
-        names.pop()
-    positions: dict[str, int] = {}
-    for position, name in enumerate(names, 1):
-        if name and positions.setdefault(name, position) != position:
-            message = f"columns {positions[name]} and {position} are both called {name!r}; {_HEADER_HINT}"
-            raise CsvError("BAD_HEADER", message, line)
-    return names
-
-
 def _uneven_row(names: list[str], cells: list[str], line: int, header_line: int) -> dict[str, str]:
     """A column may lack a name as long as it is empty."""
     if len(cells) < len(names) or any(cell.strip() for cell in cells[len(names) :]):
@@ -87,9 +76,9 @@ def _uneven_row(names: list[str], cells: list[str], line: int, header_line: int)
         message = f"the row has {count}, but the header on line {header_line} names {len(names)}"
         if line < header_line + 10:
             message += "; if that is not the header, set `headerLine`"
-        raise CsvError("BAD_ROW", message, line)
+        raise TableError("BAD_ROW", message, line)
     for position, (name, cell) in enumerate(zip(names, cells, strict=False), 1):
         if not name and cell.strip():
             message = f"column {position} has a value, but no name in the header on line {header_line}"
-            raise CsvError("BAD_HEADER", message, line)
+            raise TableError("BAD_HEADER", message, line)
     return {name: cell for name, cell in zip(names, cells, strict=False) if name}

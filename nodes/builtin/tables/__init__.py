@@ -1,0 +1,1 @@
+"""What the nodes that read a file as rows have in common."""
