@@ -25,6 +25,8 @@ _MODULES = {
     "http.pages": ("paginate",),
     "files.nodes": ("list-files", "read-file", "write-file", "move-file", "copy-file", "delete-file"),
     "csv": ("read-csv", "write-csv"),
+    "excel": ("read-excel",),
+    "xml": ("read-xml",),
     "email.delivery": ("send-email",),
     "sql.query": ("sql",),
     "kafka": ("kafka-publish",),

@@ -39,7 +39,7 @@ class ReadConfig(Reading):
     """The line that names the columns. By default the first, less any title."""
 
 
-@file_node("read-csv", repeatable=True)
+@file_node("read-csv", repeatable=True, only_reads=True)
 async def read_csv(config: ReadConfig, context: Context) -> dict[str, Any]:
     """Read a CSV file as rows: objects keyed by the header, whose cells are text."""
     return await read_streamed(

@@ -22,7 +22,7 @@ class ReadConfig(Reading):
     """The row that names the columns. By default the first, less any title."""
 
 
-@file_node("read-excel", repeatable=True, timeout_seconds=3600)
+@file_node("read-excel", repeatable=True, only_reads=True, timeout_seconds=3600)
 async def read_excel(config: ReadConfig, context: Context) -> dict[str, Any]:
     """Read a sheet of an Excel workbook as rows: objects keyed by the header, whose cells are text."""
     about: dict[str, Any] = {}

@@ -15,7 +15,7 @@ _MARKS = {
 }
 
 
-def _text_encoding(name: str) -> str:
+def text_encoding(name: str) -> str:
     try:
         "a".encode(name)
     except LookupError:
@@ -23,7 +23,11 @@ def _text_encoding(name: str) -> str:
     return codecs.lookup(name).name
 
 
-Encoding = Annotated[str, AfterValidator(_text_encoding)]
+Encoding = Annotated[str, AfterValidator(text_encoding)]
+
+
+def marked_encoding(start: bytes) -> str | None:
+    return next((names[0] for mark, names in _MARKS.items() if start.startswith(mark)), None)
 
 
 def contradiction(start: bytes, encoding: str) -> str | None:

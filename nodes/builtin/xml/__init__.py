@@ -29,7 +29,7 @@ class ReadConfig(Reading):
     """How its text is stored. By default as the file declares."""
 
 
-@file_node("read-xml", repeatable=True, timeout_seconds=3600)
+@file_node("read-xml", repeatable=True, only_reads=True, timeout_seconds=3600)
 async def read_xml(config: ReadConfig, context: Context) -> dict[str, Any]:
     """Read an XML file as rows: an object for each record, keyed by its elements and attributes."""
 
