@@ -43,6 +43,8 @@ ROWS = (
     Row("bundles", "A loop of 100,000 bundles", "bundles"),
     Row("bundles", "Memory during that loop", "peak memory"),
     Row("resume", "Resuming 5,000 parked bundles", "parked"),
+    Row("keys", "`skip-seen` with a million keys", "new keys", beside=""),
+    Row("keys", "A restart with those keys", "restart", beside=""),
     Row("transfer", "Memory for a file of 1 GB, down and up", "peak memory"),
     Row("csv", "Memory for a CSV file of a million rows", "peak memory"),
     Row("xml", "Memory for an XML file of 1 GB", "peak memory"),

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from benchmarks.harness.bench import Backend, Bench
 from benchmarks.harness.figures import Figure
-from benchmarks.suite import bundles, console, history, runaways, service, speed, streaming, timers
+from benchmarks.suite import bundles, console, history, keys, runaways, service, speed, streaming, timers
 
 
 class Benchmark(NamedTuple):
@@ -27,6 +27,7 @@ BENCHMARKS = {
     "waiting": Benchmark(timers.waiting),
     "bundles": Benchmark(bundles.bundles),
     "resume": Benchmark(bundles.resume),
+    "keys": Benchmark(keys.claims),
     "cancel": Benchmark(runaways.cancel),
     "recursion": Benchmark(runaways.recursion),
     "transfer": Benchmark(streaming.transfer),
