@@ -11,7 +11,6 @@ ROOT = Path(__file__).parents[2]
 REVISIONS = {
     "examples/catalog-import.yaml": "ef2e98d07b0ab167e063b908",
     "examples/failed-folder.yaml": "1306e10aecba9e8eb95ff431",
-    "examples/order-sync.yaml": "7909a8233b5dcb9ec8a9756b",
     "examples/retry.yaml": "9c381a0983ff30b06489e37b",
     "examples/saga.yaml": "9bebcc691f56156cd5fd2217",
     "examples/supplier-feed.yaml": "227405721eec2300eb450aa1",
@@ -20,6 +19,7 @@ REVISIONS = {
     "tests/compiler/revisions/every-trigger.yaml": "b428857a60ccd6b882f01176",
     "tests/compiler/revisions/least.yaml": "d6942643ff4dbb1423f4d361",
     "tests/compiler/revisions/one-of-each-trigger.yaml": "23eed3ea159734dcec710c01",
+    "tests/compiler/revisions/paged-sync.yaml": "7909a8233b5dcb9ec8a9756b",
     # 0.1.0 dropped these digits, and had no `keep`.
     "tests/compiler/revisions/exact-numbers.yaml": "87204eae0f0683393970a293",
     "tests/compiler/revisions/kept-names.yaml": "85595a5afde50b46bddae6fe",

@@ -10,7 +10,7 @@ from fastavro import schemaless_reader
 from fastavro.schema import to_parsing_canonical_form
 
 from mulligan.core.errors import RefusedError
-from mulligan.core.events import EVENT_TYPES, Body, Event, RunAdmitted, UndoneKeysInherited
+from mulligan.core.events import EVENT_TYPES, Body, ChildOverdue, Event, UndoneKeysInherited
 from mulligan.schemas import codec, generator, versions
 from mulligan.schemas.avro import NEWEST, VERSIONS, schema
 from mulligan.schemas.codec import HEADER_BYTES, decode_command, decode_event
@@ -29,7 +29,7 @@ SAMPLES = {
     for version in VERSIONS
     for name, data in entries(FILES[f"schemas/{version}/samples.txt"]).items()
 }
-WIDER = make_dataclass("RunAdmitted", [("actor", str)], bases=(RunAdmitted,))
+WIDER = make_dataclass("ChildOverdue", [("actor", str)], bases=(ChildOverdue,))
 
 
 def unnoted(stored):
@@ -63,6 +63,7 @@ def with_one_list_of_triggers(old):
 
 # For each class that has an upcaster: the record that version 1 stored, as it would be stored today.
 UPCAST = {
+    "Enlist": lambda stored: stored | {"queued": stored["gate"] != "watched"},
     "Plan": with_one_list_of_triggers,
     "Fire": unnoted,
     "StartRun": unnoted,
@@ -139,7 +140,7 @@ def test_a_class_with_an_upcaster_in_it_is_no_longer_written_as_version_1(monkey
 
 
 def test_a_class_has_a_new_schema_only_once_it_has_changed():
-    assert (version_of(RunAdmitted), version_of(WIDER)) == ("v1", NEWEST)
+    assert (version_of(ChildOverdue), version_of(WIDER)) == ("v1", NEWEST)
 
 
 def test_no_released_schema_has_been_edited():
@@ -160,25 +161,25 @@ def test_the_reader_in_the_reference_reads_every_event_with_typed_times(monkeypa
 
 
 def test_a_frozen_schema_may_change_its_docs_and_nothing_else():
-    path, samples = "schemas/v1/RunAdmitted.avsc", "schemas/v1/samples.txt"
-    check_released(FILES | {path: FILES[path].replace("The run's start.", "Its beginning.")})
+    path, samples = "schemas/v1/ChildOverdue.avsc", "schemas/v1/samples.txt"
+    check_released(FILES | {path: FILES[path].replace("The node's id.", "Its name.")})
     for edited in (
         {path: FILES[path].replace("timestamp-micros", "timestamp-millis")},
-        {path: FILES[path].replace('"startedAt"', '"begunAt"')},
-        {samples: FILES[samples].replace("RunAdmitted c301", "RunAdmitted c302")},
-        {samples: re.sub("RunAdmitted .*\n", "", FILES[samples])},
+        {path: FILES[path].replace('"bundle"', '"batch"')},
+        {samples: FILES[samples].replace("ChildOverdue c301", "ChildOverdue c302")},
+        {samples: re.sub("ChildOverdue .*\n", "", FILES[samples])},
     ):
-        with pytest.raises(RefusedError, match=r"released.*: RunAdmitted\."):
+        with pytest.raises(RefusedError, match=r"released.*: ChildOverdue\."):
             check_released(FILES | edited)
 
 
 def test_the_generator_writes_nothing_over_a_frozen_schema(tmp_path, monkeypatch):
-    monkeypatch.setitem(KINDS, "RunAdmitted", WIDER)
+    monkeypatch.setitem(KINDS, "ChildOverdue", WIDER)
     generator.write(tmp_path, freeze=True)
     before = committed(tmp_path)
-    widest = make_dataclass("RunAdmitted", [("reason", str)], bases=(WIDER,))
-    monkeypatch.setitem(KINDS, "RunAdmitted", widest)
-    with pytest.raises(RefusedError, match="RunAdmitted"):
+    widest = make_dataclass("ChildOverdue", [("reason", str)], bases=(WIDER,))
+    monkeypatch.setitem(KINDS, "ChildOverdue", widest)
+    with pytest.raises(RefusedError, match="ChildOverdue"):
         generator.write(tmp_path)
     assert committed(tmp_path) == before
 
