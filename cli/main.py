@@ -29,6 +29,11 @@ COMMANDS: dict[str, dict[str, tuple[str, str]]] = {
         "history": ("commands.runs:history", "Tell the story of a run, event by event"),
         "wait": ("commands.execution:wait", "Follow a run to its end"),
     },
+    "Answer and remember": {
+        "signals": ("commands.signals:signals", "List the steps that wait for a signal"),
+        "signal": ("commands.signals:signal", "Send a run a signal, such as an approval"),
+        "state": ("commands.state:state", "Show or change what a workflow keeps between runs"),
+    },
     "Put it right": {
         "resume": ("commands.execution:resume", "Continue a run from its failure"),
         "retry": ("commands.execution:retry", "Start a run again from its original input"),

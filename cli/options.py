@@ -51,7 +51,7 @@ def request_of(operation: "Operation[..., Any]") -> Group:
     return Group(dict, **{name: known[name] for name in operation.signature.parameters if name in known})
 
 
-def json_value(option: str, text: str) -> Any:
+def json_value(option: str, text: str, hint: str = _JSON_HINT) -> Any:
     """The data of JSON text, of the file in `@FILE`, or of standard input for `@-`."""
     from ..operations.arguments.typed_json import read_typed
 
@@ -59,7 +59,7 @@ def json_value(option: str, text: str) -> Any:
     try:
         return read_typed(_file_text(source, text[1:]) if text.startswith("@") else text)
     except ValueError as error:
-        hint = "" if text.startswith("@") else _JSON_HINT
+        hint = "" if text.startswith("@") else hint
         raise RefusedError(f"{source} is not valid JSON: {error}{hint}.") from None
 
 

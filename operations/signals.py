@@ -13,7 +13,7 @@ from ..projections.signals import ALL_WAITS, WaitFilter
 from ..projections.steps import bundle_of
 from .answers.rows import Time, view
 from .arguments import inputs
-from .arguments.keys import Cursor, Limit, Reason
+from .arguments.keys import Cursor, Limit, Number, Reason
 from .arguments.lookup import order_about, run_row, seen_of
 from .declaration.operation import Noun, operation
 from .declaration.parameters import Fields, Key, Unsent
@@ -28,6 +28,7 @@ class Wait(TypedDict):
 
     run: str
     workflow: str
+    step: int
     node: str
     bundle: list[int]
     name: str
@@ -39,7 +40,8 @@ class Wait(TypedDict):
     seq: int
 
 
-OnlyWaits = Annotated[WaitFilter, Fields("WaitConditions", WaitFilter, {"signal": Key("The signal's name.")})]
+_KEYS = {"signal": Key("The signal's name."), "step": Key(kind=Number | None)}
+OnlyWaits = Annotated[WaitFilter, Fields("WaitConditions", WaitFilter, _KEYS)]
 _Bundle = Annotated[
     int | str | list[int] | None,
     Key("Its position from 0; in nested loops a list, or positions joined by dots."),

@@ -17,6 +17,7 @@ from .answers.values import Values, shown
 from .arguments import inputs
 from .arguments.keys import Reason
 from .arguments.lookup import name_and_seen, seen_of, workflow_row
+from .arguments.masks import keep_masks
 from .declaration.operation import Noun, operation
 from .declaration.parameters import Key
 
@@ -73,8 +74,11 @@ class State(Noun):
         store, given = await self._store(), values or {}
         name, order = await _known(store, workflow), new_id()
         _check_names([*given, *unset])
-        taken = {each: inputs.taken(data, f"the value of {each}") for each, data in given.items()}
         seen = seen_of(workflow, await store.projections.events.last_seq(workflow_stream(name)))
+        before, taken = await store.projections.state.values(name), {}
+        for each, data in given.items():
+            edit = inputs.taken(data, f"the value of {each}")
+            taken[each] = await keep_masks(edit, before.get(each), *before.values(), payloads=store.payloads)
         await self._session.waiting.for_engine()
         stored = {each: await inputs.stored(value, order, store.payloads) for each, value in taken.items()}
         about: dict[str, Any] = {"workflow": name, "seen": seen, "actor": self._actor, "reason": reason}

@@ -18,6 +18,7 @@ class Wait:
 
     run: str
     workflow: str
+    step: int
     node: str
     bundle: tuple[int, ...]
     name: str
@@ -41,6 +42,7 @@ class WaitFilter:
     workflow: str | None = None
     run: str | None = None
     signal: str | None = None
+    step: int | None = None
 
 
 ALL_WAITS = WaitFilter()
@@ -54,9 +56,6 @@ class Signals(Queries):
         order = {"last_due_at": (2, int), "last_run": (0, str), "last_step": (1, int)}
         return await self._page("waits", asdict(only), _wait, limit, cursor, **order)
 
-    async def count(self) -> int:
-        return int((await self._column("count_waits"))[0])
-
     async def of_runs(self, runs: Collection[str]) -> dict[str, list[AwaitedSignal]]:
         found = defaultdict[str, list[AwaitedSignal]](list)
         for run, *columns in await self._rows("signals_of_runs", ids=list(runs)) if runs else ():
@@ -65,7 +64,7 @@ class Signals(Queries):
 
 
 def _wait(row: Row) -> Wait:
-    run, _, due_at, workflow, since, data, seq = row
+    run, step, due_at, workflow, since, data, seq = row
     body = body_of(data, SignalAwaited)
     asked = body.signal, body.choices, body.prompt, body.labels
-    return Wait(run, workflow, body.node, body.bundle, *asked, since, due_at, seq)
+    return Wait(run, workflow, step, body.node, body.bundle, *asked, since, due_at, seq)

@@ -1,4 +1,4 @@
-"""The whole web application: webhooks, the API, the console, health and metrics."""
+"""The whole web application: webhooks, links, the API, the console, health and metrics."""
 
 import asyncio
 import time
@@ -19,6 +19,7 @@ from .answers import ProblemError, problem_for
 from .auth import SignOuts
 from .bodies import Memory
 from .console.app import console_app
+from .links.route import LinkRoute, is_link
 from .webhooks.route import WebhookRoute
 
 _LOOK_SECONDS = 0.02
@@ -32,6 +33,7 @@ class Application:
         self._service = service
         self._web = "web" in service.roles
         self._webhooks = WebhookRoute(service, memory)
+        self._links = LinkRoute(service, memory)
         routes = self._routes = FastAPI(openapi_url=None, redirect_slashes=False)
         routes.state.service = service
         routes.state.readiness = health.Readiness(service)
@@ -49,7 +51,9 @@ class Application:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         path = scope["path"]
-        if self._web and path.startswith("/hooks/"):
+        if self._web and is_link(path):
+            await self._links(scope, receive, send)
+        elif self._web and path.startswith("/hooks/"):
             await self._webhooks(scope, receive, send)
         elif path in ("/healthz", "/readyz"):
             await self._routes(scope, receive, send)
@@ -59,13 +63,17 @@ class Application:
     async def _admitted(self, scope: Scope, receive: Receive, send: Send) -> None:
         await (self._routes if is_for_programs(scope) else self._pages)(scope, receive, send)
 
+    @property
+    def _unanswered(self) -> int:
+        return self._webhooks.waiting + self._links.in_flight + self._admission.in_flight
+
     async def wind_down(self, grace_seconds: float) -> None:
         """Say "not ready", and answer all who wait within so much time. Async webhooks are still taken."""
         self._service.session.stopping = True
         self._webhooks.stopping = True
         self._admission.hurry(grace_seconds)
         deadline = time.monotonic() + grace_seconds
-        while self._webhooks.waiting + self._admission.in_flight and time.monotonic() < deadline:
+        while self._unanswered and time.monotonic() < deadline:
             await asyncio.sleep(_LOOK_SECONDS)
         self._service.endings.give_up()
 

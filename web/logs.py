@@ -1,14 +1,20 @@
 """The service's own log, on standard error: for people on a terminal, and otherwise a JSON object a line."""
 
 import logging
+import re
 import sys
 from collections.abc import Callable, Iterable
 
 import structlog
 from structlog.typing import Processor
 
+from ..core.values import MASK
+from ..runtime.secrets.links import TOKEN_START
 from ..service.settings import Settings, Token
 from .concealment import Concealment
+
+# Also one that is cut short or in capitals. The scrubber would need the key, whose store may be down.
+_LINK = re.compile(TOKEN_START + "[a-z2-7]+", re.IGNORECASE)
 
 
 class _Formatter(structlog.stdlib.ProcessorFormatter):
@@ -19,7 +25,7 @@ class _Formatter(structlog.stdlib.ProcessorFormatter):
 
 
 def configure_logs(as_json: bool, settings: Settings, tokens: Iterable[Token]) -> None:
-    """Secrets and tokens are masked in every line, those of libraries and of users' nodes too."""
+    """Secrets, tokens and links are masked in every line, those of libraries and of users' nodes too."""
     concealment = Concealment(settings)
     own = [*(token.secret for token in tokens), settings.kafka_password or ""]
     facts: list[Processor] = [
@@ -37,7 +43,7 @@ def configure_logs(as_json: bool, settings: Settings, tokens: Iterable[Token]) -
         processor=structlog.processors.JSONRenderer() if as_json else for_people,
         foreign_pre_chain=[structlog.stdlib.add_logger_name, *facts],
     )
-    formatter.conceal = lambda line: concealment.scrubber(*own).text(line)
+    formatter.conceal = lambda line: concealment.scrubber(*own).text(_LINK.sub(MASK, line))
     handler = logging.StreamHandler(sys.stderr)
     handler.setFormatter(formatter)
     logging.basicConfig(handlers=[handler], level=logging.WARNING, force=True)

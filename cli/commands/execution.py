@@ -22,6 +22,7 @@ from ..terminal import messages, out, suggest
 from ..views.events import follow
 from ..views.fields import SHORT_ID
 from ..views.runs import print_run, suggest_after
+from ..views.signals import suggest_signals
 
 _RECENT_EVENTS = 20
 
@@ -154,6 +155,7 @@ async def _leave(client: Operations, run: Run) -> Exit:
     if not await client.system.served():
         messages.line("No `mulligan serve` is running, so nothing executes until `serve` or `wait` does.")
     _report(run)
+    await suggest_signals(client, run)
     return Exit.SUCCEEDED
 
 

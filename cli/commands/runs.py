@@ -14,6 +14,7 @@ from ..options import EventTypes, Limit, Node, RunId, Statuses
 from ..terminal import messages, out
 from ..views.events import TELLING_TYPES, history_lines, print_events
 from ..views.runs import RUNS, STEPS, print_run, suggest_after
+from ..views.signals import suggest_signals
 
 _RUNS_ON_A_TERMINAL = 50
 
@@ -33,6 +34,7 @@ async def show(client: Operations, run: RunId) -> None:
     found = await client.runs.show(run)
     print_run(found)
     if not out.as_json:
+        await suggest_signals(client, found)
         suggest_after(found)
 
 

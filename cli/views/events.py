@@ -4,17 +4,19 @@ import asyncio
 from collections.abc import AsyncGenerator, Callable, Collection, Iterable
 from contextlib import aclosing
 
-from ...core.clock import SECOND
+from ...core.clock import SECOND, rfc3339
 from ...core.events import EVENT_TYPES
 from ...operations.answers.events import Event
 from ...operations.nouns import Operations
+from ...operations.runs.lists import Run
 from ...operations.wording.narration import Sentence, duration, narrate
 from ...operations.wording.phrases import instant, lasted
 from ...service.remedies import explained
 from ...service.tasks import stop
 from ..terminal import FLAGS, Part, Progress, json_text, messages, out, print_json, progress
 from .fields import moment, short
-from .waits import Excuses, Holds, Line
+from .signals import signal_awaited, suggest_signal
+from .waits import Excuses, Holds, Line, turn_awaited
 
 TELLING_TYPES = EVENT_TYPES.keys() - {"BundleStarted", "BundleFinished", "MergeReleased"}
 """Less the commonest of the events whose sentences are always routine."""
@@ -109,6 +111,7 @@ class _Follower:
         self._failure: Event | None = None  # until the next event says whether it is excused
         self._has_waited = False
         self._excuses, self._holds = Excuses(), Holds()
+        self._told_waits: set[str] = set()
         self._looking = asyncio.Lock()
 
     @property
@@ -159,12 +162,25 @@ class _Follower:
         if event["type"] == "LoopFinished" and not in_bundle:
             self._bundle_events = self._bundle_lines = 0
 
-    async def _look_at_holds(self, lull_seconds: float) -> None:
+    async def _look_at_holds(self, lull_seconds: float) -> Run:
         """The run is asked, as its events tell neither of its children nor of a hold from before `after`."""
         async with self._looking:
-            held = (await self._client.runs.show(self._run, whole=False))["held"]
-            self._has_waited |= bool(held)
-            _print(self._holds.see(held, instant(None), lull_seconds))
+            run = await self._client.runs.show(self._run, whole=False)
+            self._has_waited |= bool(run["held"])
+            _print(self._holds.see(run["held"], instant(None), lull_seconds))
+        return run
+
+    async def _look_at_waits(self, run: Run) -> list[str]:
+        """Tell of each new wait for a turn or a signal, and give the status of all."""
+        turns = [turn_awaited(run["queuedFor"])] if run["queuedFor"] else []
+        names = [signal["name"] for signal in run["signals"]]
+        before, self._told_waits = self._told_waits, {*turns, *names}
+        for turn in set(turns) - before:
+            _print([(rfc3339(instant(None)), Sentence(f"The run waits for {turn}.", "warn"))])
+        for name in names:
+            if name not in before:
+                await suggest_signal(self._client, run["id"], name)
+        return [f"waiting for {text}" for text in (*turns, *map(signal_awaited, run["signals"]))]
 
     async def tick_for_ever(self) -> None:
         while True:
@@ -175,8 +191,8 @@ class _Follower:
                     trouble = {"failed": tally["failed"], "parked": tally["parked"]}
                     counts = "".join(f", {count:,} {word}" for word, count in trouble.items() if count)
                     texts.append(f"{tally['node']}: {done:,} of {tally['total']:,} bundles{counts}")
-            await self._look_at_holds(_LULL_SECONDS)
-            if waits := self._holds.status() + self._excuses.status(instant(None)):
+            waits = await self._look_at_waits(await self._look_at_holds(_LULL_SECONDS))
+            if waits := waits + self._holds.status() + self._excuses.status(instant(None)):
                 texts += waits
             elif messages.is_terminal and self._latest and self._types is _EVERYTHING:
                 texts.append(_under_way(self._latest))

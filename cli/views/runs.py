@@ -8,7 +8,8 @@ from ...operations.wording.phrases import lasted, with_answer
 from ..tables import Listing, Row, print_fields, status, value_lines
 from ..terminal import Part, json_text, out, print_json, suggest
 from .fields import SHORT_ID, bundle, by, failure_lines, moment, node_and_phase, short
-from .waits import awaited
+from .signals import signal_awaited
+from .waits import awaited, turn_awaited
 
 
 def _took(run: Run) -> str:
@@ -18,7 +19,14 @@ def _took(run: Run) -> str:
 def _why(run: Run) -> Part:
     if reason := run["reason"]:
         return f"{reason['node'] or reason['code']}: {with_answer(reason)}"
-    return (f"waits for {awaited(run['held'][0])}", "yellow") if run["held"] else ""
+    waits = [*map(awaited, run["held"]), *_waits(run)]
+    return (f"waits for {waits[0]}", "yellow") if waits else ""
+
+
+def _waits(run: Run) -> list[str]:
+    """Other than for far sides."""
+    turn = [turn_awaited(run["queuedFor"])] if run["queuedFor"] else []
+    return [*turn, *map(signal_awaited, run["signals"])]
 
 
 def _run_row(run: Run) -> Row:
@@ -56,6 +64,7 @@ def print_run(run: Run) -> None:
             ("Label", run["label"]),
             ("Status", status(run["status"])),
             ("Held", waits),
+            ("Waits for", [(text, "yellow") for text in _waits(run)]),
             ("Reason", failure_lines(run["reason"]) if run["reason"] else None),
             ("Inconsistent", doubts),
             ("Handled errors", f"{run['handledErrors']:,}" if run["handledErrors"] else None),
@@ -77,6 +86,8 @@ def suggest_after(run: Run) -> None:
     name, stopped = run["id"][:SHORT_ID], run["status"] in ("failed", "cancelled")
     if not run["finishedAt"]:
         suggest("Follow it", f"wait {name}")
+        if (queued := run["queuedFor"]) and queued["run"] and queued["parked"]:
+            suggest("What holds it back", f"incomplete list --run {queued['run'][:SHORT_ID]}")
         if any(held["why"] == "outage" for held in run["held"]):
             suggest("What is down", "outages")
         if any(held["why"] == "maintenance" for held in run["held"]):
@@ -84,7 +95,10 @@ def suggest_after(run: Run) -> None:
         return
     if stopped or run["handledErrors"] or run["incomplete"]:
         suggest("What happened", f"history {name}")
-    if stopped:
+    if (reason := run["reason"]) and reason["kind"] == "data" and not reason["node"]:
+        # There is no step to correct, as when the run has no key.
+        suggest("Continue it with a corrected definition", f"resume {name} --workflow FILE")
+    elif stopped:
         suggest("Continue it", f"resume {name}")
     if run["incomplete"]:
         suggest("What is parked", f"incomplete list --run {name}")

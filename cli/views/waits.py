@@ -7,9 +7,11 @@ from ...core.clock import SECOND, Instant, after, rfc3339
 from ...core.far_sides.pace import RECOVERY_SECONDS
 from ...operations.answers.events import Event
 from ...operations.runs.lists import HeldSteps
+from ...operations.runs.queues import Queued, obstacle
 from ...operations.runs.steps import Held
 from ...operations.wording.narration import Sentence, counted, duration, far_side_name
 from ...operations.wording.phrases import instant
+from .fields import short
 
 Line = tuple[str, Sentence]
 """A time and what happened then."""
@@ -22,6 +24,10 @@ def _place(held: Held) -> str:
 def awaited(held: Held) -> str:
     """The far side, and what is the matter with it."""
     return f"{_place(held)}, which is {'unavailable' if held['why'] == 'outage' else 'on hold'}"
+
+
+def turn_awaited(queued: Queued) -> str:
+    return f"run {short(queued['run'])}, {obstacle(queued)}" if queued["run"] else obstacle(queued)
 
 
 class Holds:

@@ -16,7 +16,6 @@ from ...projections.incomplete import IncompleteFilter
 from ...projections.paging import PAGE_LIMIT, Page, every
 from ...projections.runs import ALL_RUNS, RunFilter
 from ...projections.runs import Run as RunRow
-from ...projections.seats import QueuedFor
 from ...service.store import Store
 from ..answers.failures import Failure, shown_failure
 from ..answers.rows import Outputs, Time, page, view
@@ -26,6 +25,7 @@ from ..arguments.keys import Brief, Cursor, Limit, Whole
 from ..arguments.lookup import run_row
 from ..declaration.operation import Noun, operation
 from ..declaration.parameters import Fields, Key
+from .queues import Queued
 from .steps import Held
 
 WAIT_SECONDS = 30.0
@@ -53,18 +53,6 @@ class AwaitedSignal(TypedDict):
     name: str
     steps: int
     dueAt: Time
-
-
-class Queued(TypedDict):
-    """What a queued run waits for: a `run` with its `key`, an earlier `run`, or a place under the cap.
-
-    That run is `parked` if it has ended, and holds this one back with an incomplete execution.
-    """
-
-    why: QueuedFor
-    run: str | None
-    key: str | None
-    parked: bool
 
 
 class Run(TypedDict):

@@ -11,7 +11,14 @@ import pytest
 from pydantic import TypeAdapter
 
 from mulligan.client import Client, Settings
-from mulligan.client.filters import IncompleteFilter, MissedFilter, OutageFilter, RunFilter, StepFilter
+from mulligan.client.filters import (
+    IncompleteFilter,
+    MissedFilter,
+    OutageFilter,
+    RunFilter,
+    StepFilter,
+    WaitFilter,
+)
 from mulligan.client.remote import RemoteClient, Text
 from mulligan.client.remote.connection import Connection
 from mulligan.core import exact_json
@@ -34,6 +41,13 @@ DEFINITION = Text("name: orders\nnodes: [{id: echo, nodeSlug: set, config: {valu
 ON_A_CONNECTION = """
 name: stock
 nodes: [{id: get, nodeSlug: http-request, connection: shop, config: {url: /}, retry: {maxAttempts: 1}}]
+"""
+ASKING = """
+name: asking
+nodes:
+  - {id: each, nodeSlug: for-each, config: {items: [1, 2], concurrency: 2}}
+  - {id: ask, nodeSlug: wait-for-signal, config: {name: approval, maxWaitSeconds: 600, choices: [pay, stop]}}
+edges: [{from: each, port: item, to: ask}]
 """
 EXAMPLES = {
     "definition": DEFINITION,
@@ -110,6 +124,9 @@ async def test_each_answer_is_of_its_declared_type(server, shop):
         assert answer not in ([], {}, {"items": [], "cursor": None}), f"{name} has nothing to validate"
         return answer
 
+    async def waits():
+        return len((await client.signals.list())["items"]) == 2
+
     async def outages():
         return (await client.outages.list())["items"]
 
@@ -146,6 +163,12 @@ async def test_each_answer_is_of_its_declared_type(server, shop):
         await eventually(client.outages.held)
         await ask("release", "https://bank.example")
         await ask("hold", "shop", reason="new disks")
+        asking = (await client.runs.start(Text(ASKING)))["id"]
+        await eventually(waits)
+        await ask("list_waits")
+        await ask("send_signal", asking, "approval", {"note": 1}, choice="pay", bundle=0)
+        await ask("set_state", "numbers", {"cursor": {"page": 2}}, reason="by hand")
+        await ask("show_state", "numbers")
         given = {"run": run, "step": first["step"], "record": first["id"], "missed": missed}
         given |= {"name": "numbers", "revision": revision, "slug": "http-request"}
         given |= {"outage": outage["id"], "connection": "shop"}
@@ -247,6 +270,7 @@ async def test_a_wait_with_a_timeout_gives_the_run_as_it_is_and_a_cancel_waits_f
         ("list_incomplete", IncompleteFilter()),
         ("list_incomplete", IncompleteFilter(statuses=(), since=0, until=1_700_000_000_123_456)),
         ("list_missed", MissedFilter(statuses=("started", "discarded"), reason="overlap")),
+        ("list_waits", WaitFilter(run="a", step=0, signal="approval")),
         ("list_outages", OutageFilter(statuses=("open",), far_side="shop", since=1)),
     ],
 )

@@ -18,6 +18,8 @@ def readable(part):
     """A sample with real JSON in the fields that hold some, and nothing in a payload store."""
     if isinstance(part, Value):
         return Inline('{"sku":7}')
+    if isinstance(part, dict):
+        return {name: readable(each) for name, each in part.items()}
     if not is_dataclass(part):
         return part
     return replace(

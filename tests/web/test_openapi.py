@@ -20,7 +20,7 @@ def test_no_request_gets_a_server_error_or_an_undocumented_answer(isolated, serv
     api.fire()
     record, missed = api.items("incomplete")[0]["id"], eventually(api.missed)[0]["id"]
     existing = {"run": run, "name": api.name, "record": record, "missed": missed, "slug": "set"}
-    existing |= {"step": 1, "revision": api.get(f"runs/{run}")["revision"]}
+    existing |= {"workflow": api.name, "step": 1, "revision": api.get(f"runs/{run}")["revision"]}
     schema = schemathesis.openapi.from_url(f"{api.url}/api/v1/openapi.json", headers=bearer(OPERATOR))
     api.post("workflows", definitions=[f"connections: {{{api.name}: {{url: 'https://shop.example'}}}}"])
     existing |= {"connection": api.name, "outage": "zzz"}

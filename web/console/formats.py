@@ -8,6 +8,7 @@ from markupsafe import Markup
 from ...core.clock import Instant, rfc3339
 from ...operations.incomplete.records import Incomplete
 from ...operations.runs.steps import Step
+from ...operations.signals import Wait
 from ...operations.wording.narration import step_name
 from ...service.remedies import Wording, explained
 
@@ -47,5 +48,5 @@ def sentence(message: object, *, whole: bool = True) -> str:
     return text[:1].upper() + re.sub(r"(?<![.?!])\Z", ".", text[1:]) if whole else text
 
 
-def place(step: Step | Incomplete) -> str:
-    return step_name(step["node"], step["bundle"], step["phase"])
+def place(step: Step | Incomplete | Wait) -> str:
+    return step_name(step["node"], step["bundle"], str(step.get("phase", "main")))

@@ -4,10 +4,11 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
-from ...core.plan import ERROR, ITEM
+from ...core.plan import ERROR, ITEM, OUT, TIMEOUT
 from ...operations.runs.progress import BundleTally, NodeCount
 from ...operations.wording.narration import counted
 from ...operations.workflows import Revision
+from .formats import clipped
 from .layout import Drawing, Wire, lay_out
 from .states import look, urgency
 
@@ -66,6 +67,17 @@ def run_graph(revision: Revision, counts: Iterable[NodeCount], tallies: Iterable
         name: companions.get(name) or _node_look(states[name], bundles.get(name))
         for name in revision["nodes"]
     }
+
+    for name, planned in revision["nodes"].items():
+        # How a question ended is what a reader wants to know of it.
+        if (
+            planned["signal"]
+            and looks[name].caption == "succeeded"
+            and (port := next(iter(ports[name]))) != OUT
+        ):
+            looks[name] = NodeLook(
+                "succeeded", "no answer in time" if port == TIMEOUT else clipped(port or "", 20)
+            )
 
     def taken(wire: Wire) -> bool:
         left_by = ports[wire.source]

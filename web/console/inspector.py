@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from ...client.filters import WaitFilter
 from ...core import exact_json
 from ...operations.answers.failures import split_cause
 from ...operations.nouns import Operations
@@ -30,9 +31,12 @@ async def inspect(client: Operations, run: str, step: int, at: int | None = None
     if found["error"] and (details := split_cause(found["error"])[0]):
         values["details"] = details
     nodes = (await client.workflows.revision(found["revision"]))["nodes"] if found["revision"] else {}
+    unended = "waiting" if found["state"] == "waiting" else "running"
+    waits = (await client.signals.list(WaitFilter(run=run, step=step)))["items"] if at is None else []
     return {
         **found,
-        "attempts": [(each, ENDINGS.get(each["ending"] or "", "running")) for each in found["attempts"]],
+        "wait": next(iter(waits), None),
+        "attempts": [(each, ENDINGS.get(each["ending"] or "", unended)) for each in found["attempts"]],
         "questions": [
             {**question, "attempt": each["attempt"], **_answer_to(question)}
             for each in found["attempts"]
@@ -65,6 +69,11 @@ def settings_of(node: Node | None, phase: str = "main") -> list[tuple[str, str]]
         ("Timeout", duration(action["timeoutSeconds"]) + ("" if action["timeoutStated"] else " (default)")),
         ("Repeating", repeating),
     ]
+    if node["signal"] and phase == "main":
+        choices = f", choosing from {', '.join(node['choices'])}" if node["choices"] else ""
+        # The timeout is not that of the wait, as a reader would take it to be.
+        settings = [each for each in settings if each[0] != "Timeout"]
+        settings.insert(1, ("Signal", node["signal"] + choices))
     if action["reconcile"]:
         settings += _reconcile(action["reconcile"])
     if node["onOutage"]:

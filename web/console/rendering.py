@@ -11,6 +11,7 @@ from starlette.responses import HTMLResponse, Response
 from ...operations.analytics import PERIODS
 from ...operations.answers.failures import first_cause
 from ...operations.incomplete.outcomes import why_skipped
+from ...operations.runs.queues import obstacle
 from ...operations.wording.narration import EDIT_TITLES, counted, duration
 from ...operations.wording.phrases import answer_of, instant, lasted, percentage
 from . import formats, payloads, states
@@ -19,6 +20,7 @@ _FOLDER = Path(__file__).parent
 _MACROS = {
     "ui": "parts.html",
     "form": "forms.html",
+    "waits": "waits.html",
     "tables": "tables.html",
     "holds": "holds.html",
     "draw": "drawings.html",
@@ -77,6 +79,7 @@ def _environment() -> Environment:
         instant=instant,
         deepest_answer=lambda error: answer_of(error) or answer_of(first_cause(error)),
         place=formats.place,
+        obstacle=obstacle,
         lasted=lasted,
         duration=duration,
         percentage=percentage,

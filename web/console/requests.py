@@ -23,7 +23,7 @@ from .sessions import Session
 
 FORM_LIMIT_BYTES = 3 * INPUT_LIMIT_BYTES  # a browser writes most punctuation as three bytes
 _REFRESH_SECONDS = 20
-_EDITORS = ("input", "item", "output")
+_EDITORS = ("input", "item", "output", "data", "value")
 
 
 @dataclass(slots=True)
@@ -165,7 +165,7 @@ class Action:
             except MulliganError as error:
                 request.refusal = error
                 if isinstance(error, RefusedError) and error.code in ("stale", "closed"):
-                    request.set_edits_aside("seen", "from")
+                    request.set_edits_aside("seen", "from", "answer", "unset")
         return await self.form(request)
 
 

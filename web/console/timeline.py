@@ -11,10 +11,10 @@ from ...operations.wording.phrases import instant
 from .states import ENDINGS, look
 
 _OPENINGS = {"AttemptStarted": "running", "RetryScheduled": "backoff", "LoopStarted": "loop"}
-_OPENINGS |= dict.fromkeys(("WaitStarted", "ChildRequested", "QuestionScheduled"), "wait")
-_OPENINGS |= {"StepHeld": "held", "QuestionAsked": "asking"}
+_OPENINGS |= dict.fromkeys(("WaitStarted", "ChildRequested", "QuestionScheduled", "ClaimRequested"), "wait")
+_OPENINGS |= {"StepHeld": "held", "QuestionAsked": "asking", "SignalAwaited": "signal"}
 _WAITS = {"backoff": "Backoff", "wait": "Waiting", "loop": "Running its bundles", "more": "Further attempts"}
-_WAITS |= {"held": "Held"}
+_WAITS |= {"held": "Held", "signal": "Waiting for a signal"}
 _QUESTIONS = ("asking", "found", "not-found", "unanswered")
 _SETBACKS = ENDINGS.keys() - {"AttemptSucceeded"}
 _FOLDED_SHARE = 0.06

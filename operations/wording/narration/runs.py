@@ -46,7 +46,7 @@ def _run_resumed(event: Event) -> Sentence:
 
 def _run_keyed(event: Event) -> Sentence:
     if event["error"]:
-        return Sentence(f"The run has no key: {describe_failure(event['error'])}", "bad")
+        return Sentence("The run has no key to take its turn by", "bad")
     return Sentence(f"The run takes its turn by the key {quoted(event['orderKey'])}")
 
 

@@ -24,6 +24,7 @@ async def show(request: PageRequest) -> Response:
         rows=_ROWS,
         window_days=_WINDOW_DAYS,
         holding=await holding_now(client, await client.connections.list()),
+        awaited=(await client.signals.list(limit=_ROWS))["items"],
         failed=await client.runs.groups(failed),
         causes=await client.incomplete.groups(),
         missed=await client.missed.groups(),

@@ -5,7 +5,7 @@ from typing import Any
 
 from starlette.responses import Response
 
-from ....client.filters import IncompleteFilter, RunFilter, StepFilter
+from ....client.filters import IncompleteFilter, RunFilter, StepFilter, WaitFilter
 from ....operations.answers.events import Event
 from ....operations.answers.failures import first_cause
 from ....operations.arguments.filters import check_words
@@ -17,7 +17,7 @@ from ....operations.wording.narration import narrate
 from ....operations.wording.phrases import instant
 from ..graph import run_graph
 from ..inspector import inspect, settings_of
-from ..payloads import payloads_of
+from ..payloads import Payload, payload, payloads_of
 from ..requests import PageRequest, page
 from ..states import urgency
 from ..timeline import Timeline
@@ -25,6 +25,7 @@ from .runs import event_of
 
 _LANES = 60
 _EVENTS = 200
+_WAITS = 5
 
 
 @page("/runs/{subject}")
@@ -47,7 +48,10 @@ async def show(request: PageRequest) -> Response:
         start=start,
         retries=(await client.runs.list(RunFilter(retry_of=name), limit=3, brief=True))["items"],
         causes=await client.incomplete.groups(IncompleteFilter(run=name)) if run["incomplete"] else [],
-        waits=[(each, await _hold_behind(client, each)) for each in run["held"]],
+        awaited=(await client.signals.list(WaitFilter(run=name), limit=_WAITS))["items"]
+        if run["signals"]
+        else [],
+        held_steps=[(each, await _hold_behind(client, each)) for each in run["held"]],
         graph=run_graph(revision, counts["nodes"], [] if through else await client.runs.bundles(name)),
         through=through,
         event=event,
@@ -60,9 +64,16 @@ async def show(request: PageRequest) -> Response:
         data=payloads_of({"input": start["payload"], "vars": start["vars"], "outputs": run["outputs"]})
         if tab == "data"
         else None,
+        remembered=await _state_read(client, name) if tab == "data" else None,
         history=await _history(request, name, through) if tab == "history" else None,
         **await _timeline(request, run, through),
     )
+
+
+async def _state_read(client: Operations, run: str) -> Payload | None:
+    """The workflow's state as the run began, if it uses any."""
+    admissions = (await client.runs.history(run, types=["RunAdmitted"], limit=1))["items"]
+    return next((payload(each["state"]) for each in admissions if each["state"] is not None), None)
 
 
 async def _hold_behind(client: Operations, held: HeldSteps) -> Hold | None:
