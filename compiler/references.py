@@ -26,6 +26,7 @@ _FIELDS = {
     "trigger": ("payload",),
     "error": ("kind", "code", "message", "status", "effect", "node", "attempts", "input", "details"),
 }
+_RECORDED = {"signal": "a prompt", "claim": "a claimed key"}
 _NAME_HINTS = {
     "env": "use `vars.NAME` or `secrets.NAME`",
     "now": "use `run.startedAt`",
@@ -86,7 +87,7 @@ class References:
     def check_node(self, draft: Draft) -> None:
         own, node = draft.own, self._nodes.get(draft.node.id)
         site = _Site(node, bool(node.loops), node.id in self._after_an_error) if node else _Site()
-        self._check_action(own, site)
+        self._check_action(own, replace(site, recorded_as=_RECORDED.get(draft.role or "")))
         for phase in draft.phases:
             self._check_action(phase, replace(site, has_own_output=True))
         if on_error := draft.shape.on_error:
@@ -159,7 +160,8 @@ class References:
         elif key is None:
             return
         elif name == "secrets" and site.recorded_as:
-            section.error(f"{site.recorded_as} is recorded, so it cannot use a secret")
+            kind = "secret" if linked_signal(key) is None else "link"
+            section.error(f"{site.recorded_as} is recorded, so it cannot use a {kind}")
         elif name == "secrets" and (signal := linked_signal(key)) is not None:
             self._check_link(signal, section, site)
         elif name == "secrets":

@@ -18,12 +18,13 @@ from .runs import RunFilter
 
 
 class Backlog(TypedDict):
-    """Open incomplete executions, undecided missed firings, open outages, and operators' holds."""
+    """Open incomplete executions, undecided missed firings, open outages, holds, and waits for signals."""
 
     records: int
     firings: int
     outages: int
     holds: int
+    waits: int
 
 
 class RunGroup(TypedDict):

@@ -138,7 +138,7 @@ def _attempt_failed(changes: Changes, event: Event, body: e.AttemptEnded, row: C
 @_on(e.RetryScheduled, e.WaitStarted, e.QuestionScheduled)
 def _sleeping(changes: Changes, event: Event, body: Any, row: Columns) -> None:
     if row["state"] != "held":
-        row["due_at"] = body.due_at
+        row.update(due_at=body.due_at, signal=None)  # a new revision may have changed the node's type
 
 
 @_on(e.SignalAwaited)
@@ -177,7 +177,7 @@ def _released(changes: Changes, event: Event, body: e.StepReleased, row: Columns
 
 @_on(e.ChildRequested)
 def _calling(changes: Changes, event: Event, body: e.ChildRequested, row: Columns) -> None:
-    row.update(due_at=body.due_at, child=storable(body.child))
+    row.update(due_at=body.due_at, child=storable(body.child), signal=None)
 
 
 def _loop(changes: Changes, event: Event, body: e.StepEvent) -> Columns:

@@ -37,7 +37,10 @@ def addressee(run: Run, order: SendSignal, now: Instant) -> tuple[Bundle, Step |
     if len(waiting) > 1:
         raise _ambiguous(name, waiting)
     bundle = waiting[0].frame.bundle if waiting else order.bundle or ()
-    require_unchanged(order, run.signals.changed_seq(name, bundle), f"the wait for '{name}' has ended")
+    changed_seq = run.signals.changed_seq(name, bundle)
+    if order.bundle is None:  # its sender may have meant the wait of any bundle
+        changed_seq = max((seq for (each, _), seq in run.signals.changes.items() if each == name), default=0)
+    require_unchanged(order, changed_seq, f"the wait for '{name}' has ended")
     if run.stop is not None or (run.finished and not run.records):
         raise _late(name, f"run {run.id} {f'has ended as {run.status}' if run.finished else 'is stopping'}")
     if waiting and (waiting[0].due_at or 0) <= now:

@@ -116,6 +116,8 @@ class Revision(TypedDict):
     workflow: str
     source: str
     sequential: bool
+    orderBy: str | None
+    concurrency: int | None
     starts: list[str]
     nodes: dict[str, dict[str, Any]]
     triggers: list[dict[str, Any]]

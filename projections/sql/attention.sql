@@ -6,7 +6,8 @@ SELECT
     (SELECT count(*) FROM incomplete WHERE status IN ('unresolved', 'scheduled', 'running')),
     (SELECT CAST(coalesce(sum(firings), 0) AS BIGINT) FROM missed WHERE status = 'missed'),
     (SELECT count(*) FROM outages o WHERE {outage_is_open}),
-    (SELECT count(*) FROM operator_holds WHERE placed_seq IS NOT NULL)
+    (SELECT count(*) FROM operator_holds WHERE placed_seq IS NOT NULL),
+    (SELECT count(*) FROM steps WHERE state = 'waiting' AND signal IS NOT NULL)
 
 -- name: handled_step
 run = r.id AND state IN ('routed', 'committed', 'ignored', 'substituted', 'discarded') AND error_seq IS NOT NULL
