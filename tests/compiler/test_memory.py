@@ -55,8 +55,8 @@ def test_only_a_workflow_that_reads_or_sets_state_is_given_it():
         (post(method="PUT"), False),
         (post(method="${{ input }}", repeatable=True), False),
         (step(slug="http-request", config={"url": "http://shop.example", "saveTo": "a.csv"}), False),
-        (step(slug="sql", config={"url": "postgresql://db.example/x", "query": "SELECT 1"}), True),
-        (step(slug="sql", config={"url": "postgresql://db.example/x", "query": "DELETE FROM t"}), False),
+        (step(slug="sql", config={"database": "postgresql://db.example/x", "query": "SELECT 1"}), True),
+        (step(slug="sql", config={"database": "postgresql://db.example/x", "query": "DELETE FROM t"}), False),
         (step(slug="run-workflow", config={"name": "other"}), False),
     ],
 )
