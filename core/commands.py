@@ -376,6 +376,8 @@ class ChildEnded(RunMessage):
     error: Failure | None = None
     spent: bool = False
     needs_force: bool = False
+    acted: bool = False
+    """Whether any of its work may stand at a far side."""
 
     @classmethod
     def declining(cls, parent: Parent, error: Failure) -> "ChildEnded":
@@ -418,6 +420,7 @@ class Enlist(Command):
     order_key: str | None = None
     concurrency: int | None = None
     """The cap of the run's own revision."""
+    asked_seq: int = 0
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -435,6 +438,7 @@ class Admit(RunMessage):
     state: Value = NULL
     """The workflow's state."""
     as_of: int = 0
+    asked_seq: int = 0
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -56,7 +56,6 @@ class Moment:
     plans: Mapping[str, Plan]  # by revision; holds those that the state and the command name
     deployed: Plan | None = None  # of this workflow, where the engine knows it
     serving_since: Instant | None = None  # None in a process that fires no schedule
-    admitted: Container[str] | None = None  # the runs whose turn it is, where the engine is sure of it
     relatives: Relatives = NO_RELATIVES  # of the run, where `machine.needs_relatives`
     webhook_secrets: Container[str] | None = None  # the names that are set, in a process that takes webhooks
     # The most child runs that each tree has waited for at once, since it last waited for none.

@@ -9,7 +9,7 @@ from typing import assert_type
 from ...compiler.overruled import Place, review
 from ...core import decision as d
 from ...core import machine
-from ...core.commands import Command, RecordMissed, StartRun
+from ...core.commands import Command, Enlist, RecordMissed, ReportRun, StandAside, StartRun
 from ...core.decision import Relatives
 from ...core.errors import RefusedError
 from ...core.ids import workflow_stream
@@ -39,6 +39,8 @@ _TIMERS_PER_TURN = 100
 _FEW_NOTICES = 4
 _AT_ONCE = frozenset({d.Tell, d.Evaluate, d.FindKey})
 """Effects that read or change state, and so cannot wait while more is decided."""
+_OF_TURNS = Enlist, StandAside, ReportRun
+"""These must reach a workflow in the order in which its run sent them."""
 
 
 class Owner:
@@ -131,7 +133,10 @@ class Owner:
             absent = target is None or (target.released and not target.digest)
             if absent and isinstance(command, (StartRun, RecordMissed)):
                 target = self.streams[command.stream] = Stream(command.stream, command.workflow)
-            if target is None or target.released or target.gone:
+            run = self.streams.get(command.run) if isinstance(command, _OF_TURNS) else None
+            if target is None or target.released or target.gone or (run and run.has_posted):
+                if run:
+                    run.has_posted = True
                 pending.commit.messages.append(message := message_for(command))
                 if message.recipient == "anyone" and not self.shared.serving:
                     self.posted.add(message.data)
@@ -149,8 +154,6 @@ class Owner:
         moment.calls, moment.all_calls = self._calls.peaks, self._calls.total
         if own is not None and isinstance(own.state, Workflow):
             moment.deployed = own.state.plan
-            if shared.serving:  # any other engine gives the workflow up between commits
-                moment.admitted = own.state.seats.at_work
         return moment
 
     def _enact(

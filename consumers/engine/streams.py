@@ -97,6 +97,7 @@ class Stream:
     claimed: bool = False  # the log knows that it is ours
     released: bool = False  # a commit in flight gives it up
     gone: bool = False  # evicted, or harmed by an error; nothing more is decided on this copy
+    has_posted: bool = False  # a run's word to its workflow went through the log, so all further ones do
     in_line: bool = False
     starts: int = 0  # attempts started in the commit `starts_in`
     starts_in: int = 0

@@ -55,6 +55,7 @@ class RecordedDriver(MemoryDriver):
         self._open: dict[int, Answer] = {}  # by step: the answer to its latest attempt or question
         self._outcomes: dict[int, Outcome | None] = {}  # and what that is for the step
         self._asked: set[tuple[int, int, bool]] = set()
+        self._turns: dict[int, Time] = {}  # by the `seq` that asks for each
         self._changed: set[Place] = set()
         self.others = d.Relatives()  # the run's relatives, as far as the recording tells of them
         self.plans[plan.revision] = plan
@@ -71,16 +72,31 @@ class RecordedDriver(MemoryDriver):
         return moment
 
     def deliver(self, command: c.Command) -> None:
-        """Other streams are not replayed, so the run has its turn as soon as it asks."""
+        """Other streams are not replayed, so the run is told what the recorded one was, and when."""
         was = self._recording.run
         if command.stream == was.id:
             self.decide(was.id, command)
         elif isinstance(command, c.Enlist):
-            last = self.run(was.id).last_succeeded_at
-            state = was.remembered or Fields({})
-            super().send(c.Admit(workflow=command.workflow, run=was.id, last_succeeded_at=last, state=state))
+            self._give_turn(self.run(was.id), command)
         elif isinstance(command, c.ChangeClaim):
             self._answer_claim(command)
+
+    def _give_turn(self, run: Run, request: c.Enlist) -> None:
+        if request.asked_seq not in self._turns:
+            self._turns[request.asked_seq] = self._recording.delays.turn(run, self.clock.now)
+        admit = c.Admit(
+            workflow=run.workflow,
+            run=run.id,
+            last_succeeded_at=run.last_succeeded_at,
+            state=self._recording.run.remembered or Fields({}),
+            asked_seq=request.asked_seq,
+        )
+        self.clock.at(self._turns[request.asked_seq], partial(self.deliver, admit))
+
+    def time_to_ring(self, state: State, timer: d.Timer) -> Time:
+        step = state.steps.get(timer.wake.step) if isinstance(state, Run) else None
+        late = self._recording.delays.timer(step, timer.due_at) if step and step.awaits else None
+        return late or super().time_to_ring(state, timer)
 
     def _answer_claim(self, request: c.ChangeClaim) -> None:
         claim, told = self._run.claims.unanswered[request.asked_seq], self._recording.claims.to(request)
@@ -117,9 +133,13 @@ class RecordedDriver(MemoryDriver):
         # A step that the recorded run was stopped before gets no chance to start sooner.
         stops = [time for time in self._recording.unstarted.get(place, ()) if time[0] >= self.clock.now]
         if times := [(at, seq + 1) for at, seq in stops[:1]] + ([following.started] if following else []):
-            self.clock.at(min(times), partial(super().prepare, stream, effect))
+            self.clock.at(min(times), partial(self._prepare_for, following, stream, effect))
         else:
             await super().prepare(stream, effect)
+
+    async def _prepare_for(self, answer: Answer | None, stream: str, effect: d.Prepare) -> None:
+        """Another step of the same place may have taken that start meanwhile."""
+        await (self.prepare if answer and answer.used else super().prepare)(stream, effect)
 
     async def _hold(self, stream: str, effect: d.Prepare, hold: Hold) -> None:
         if (step := self.startable(stream, effect)) and not hold.used:
@@ -316,6 +336,7 @@ class RecordedDriver(MemoryDriver):
                 error=outcome.error if isinstance(outcome, Fail) else None,
                 spent=answer.child.spent,
                 needs_force=answer.child.needs_force,
+                acted=answer.child.acted,
             )
         cut_short = answer.stopping and not isinstance(answer.outcome, Emit | Fail)
         if call.cancel and not answer.stopping:

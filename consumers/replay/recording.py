@@ -25,6 +25,7 @@ from ...runtime.secrets.concealment import without_passwords
 from .claims import ClaimAnswers
 from .comparison import Ending, Endings, Place, Request, next_place, place_of
 from .connections import Connections
+from .delays import Delays
 from .holds import Holds
 
 
@@ -113,6 +114,7 @@ class Recording:
         self.connections = connections
         self.holds = Holds()
         self.claims = ClaimAnswers()
+        self.delays = Delays()
         self.undone_keys: tuple[e.UndoneKey, ...] = ()
         self.answers: defaultdict[Place, list[Answer]] = defaultdict(list)
         self.endings: defaultdict[Place, deque[Ending]] = defaultdict(deque)
@@ -139,6 +141,7 @@ class Recording:
         assert isinstance(run, Run)
         body, self.last_at = event.body, event.at
         self._note_intervention(event)
+        self.delays.note(event, run)
         if isinstance(body, e.StepEvent):
             self._note_step(event, body, run)
             if step := run.steps.get(body.step):

@@ -147,6 +147,8 @@ class ChildReturned(StepEvent):
     status: RunStatus
     spent: bool
     needs_force: bool
+    acted: bool = False
+    """Whether any of its work may stand at a far side."""
 
 
 @immutable

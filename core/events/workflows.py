@@ -28,6 +28,7 @@ class Seat:
     """The cap of the run's own revision."""
     since_seq: int = 0
     """The `seq` of the event by which it joined the line."""
+    asked_seq: int = 0
 
 
 @immutable

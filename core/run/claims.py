@@ -62,6 +62,8 @@ def give_back(decider: Decider, answer: c.AnswerClaim) -> None:
     """The repeat of a request that was refused may find the key free, when the run has gone on without it."""
     run, node, key = decider.run, answer.node, answer.claimed_key
     holder = run.claims.by_key.get((node, key))
+    if isinstance(holder, Claim) and holder.asked_seq in run.claims.unanswered:
+        return  # a later word would make the key ignore that request
     is_unwanted = holder is None or (isinstance(holder, Claim) and holder.to == "released")
     if answer.granted and answer.changed and is_unwanted:
         decider.decision.effects.append(Tell(_request(run, node, key, "released", run.seq, 0)))
@@ -82,7 +84,8 @@ def settled(decider: Decider) -> bool:
     """Whether the pass may end. If not, an answer is on its way."""
     run = decider.run
     if not run.claims.unanswered and run.speaks_for_workflow:
-        parked = Lineage(run.records.values())
+        # Unless the run has stopped, what is still open waits for a record.
+        parked = Lineage(run.records.values()) if run.stop else Lineage.of_open_steps(run)
         due = ((claim, _due(run, claim, parked)) for claim in run.claims.open if claim.to != "released")
         _change(decider, ((claim, to) for claim, to in due if to != claim.to))
     return not run.claims.unanswered
@@ -91,7 +94,8 @@ def settled(decider: Decider) -> bool:
 def _due(run: Run, claim: Claim, parked: Lineage) -> e.ClaimState:
     if claim.stands and claim.step in parked:
         return "kept"
-    came_to_nothing = run.stop is not None or run.cut_short or claim.given_up or not claim.stands
+    given_up = claim.given_up and not claim.awaits_done
+    came_to_nothing = run.stop is not None or run.cut_short or given_up or not claim.stands
     return "released" if came_to_nothing and not claim.has_effect else "held"
 
 
@@ -106,5 +110,14 @@ def before(run: Run, steps: Iterable[Step]) -> list[Claim]:
 def release_given_up(decider: Decider, claims: Iterable[Claim]) -> None:
     """For a run that goes on, and may for days. What is left is seen to when the pass ends."""
     in_use = Lineage.of_open_steps(decider.run)
-    free = (claim for claim in claims if claim.step not in in_use and not claim.has_effect)
+    free = (claim for claim in claims if not claim.leads_on(in_use) and not claim.has_effect)
     _change(decider, ((claim, "released") for claim in free))
+
+
+def has_acted(run: Run) -> bool:
+    """Whether any work of the run may stand at a far side, which counts for the claims of its parent."""
+    steps = [step for step in run.steps.values() if step.phase == "main"]
+    nodes = {step.node.id for step in steps if step.effect.may_stand}
+    for freed in (step.loop.freed for step in steps if step.loop):
+        nodes |= freed.acted
+    return any(not run.plan.nodes[name].action.only_reads for name in nodes)

@@ -153,5 +153,6 @@ def answer_parent(decider: Decider, attempt: int) -> None:
         error=error,
         spent=spent,
         needs_force=needs_force,
+        acted=claims.has_acted(run),
     )
     decider.decision.effects.append(Send(answer))

@@ -1,5 +1,6 @@
 """What a run keeps track of for the world around it: its signals, its claims, and the state that it sets."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
@@ -8,6 +9,7 @@ from ..values import Value
 from .step_state import SUCCEEDED
 
 if TYPE_CHECKING:
+    from .lineage import Lineage
     from .state import Loop, Step
 
 Address = tuple[str, tuple[int, ...]]
@@ -64,16 +66,28 @@ class Claim:
         return self.step.claim is self and self.step.stands
 
     @property
-    def has_effect(self) -> bool:
+    def loops(self) -> Iterator["Loop"]:
         """What follows a loop counts for its bundles, but not for one that was given up with no result."""
-        if self.aftermath.stands:
-            return True
         for frame in self.step.frame.outwards():
-            if frame.loop is None or (self.given_up and frame.bundle[-1] not in frame.loop.results):
-                break
-            if frame.loop.aftermath.stands:
-                return True
-        return False
+            if (loop := frame.loop) is None:
+                return
+            has_result = frame.bundle[-1] in loop.results or loop.page.collect in frame.outputs
+            if self.given_up and frame.given_up and not has_result:
+                return
+            yield loop
+
+    @property
+    def awaits_done(self) -> bool:
+        """Whether a loop has yet to go on past its bundle."""
+        return any(not loop.step.closed for loop in self.loops)
+
+    def leads_on(self, work: "Lineage") -> bool:
+        """Whether that work, or what a loop has yet to begin, comes after it."""
+        return self.step in work.steps or self.awaits_done or not work.loops.isdisjoint(self.loops)
+
+    @property
+    def has_effect(self) -> bool:
+        return self.aftermath.stands or any(loop.aftermath.stands for loop in self.loops)
 
 
 @dataclass(slots=True)

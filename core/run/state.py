@@ -197,6 +197,7 @@ class Freed:
 
     spent: set[str] = field(default_factory=set)
     repeatable: set[tuple[str, str]] = field(default_factory=set)  # nodes that ran so, with revisions
+    acted: set[str] = field(default_factory=set)  # nodes whose effect may stand
     handled: int = 0
 
 
@@ -385,7 +386,7 @@ class Run:
     pass_seq: int = 1  # of the event that began this pass
     retries: dict[str, int] = field(default_factory=dict)  # each with the `seq` of the event that names it
     has_ended_before: bool = False
-    was_queued: bool = False
+    queued_seq: int = 0  # of the event by which it was last queued
     was_admitted: bool = False
     has_place: bool = True  # among the runs at work, where they have a cap
     order_key: str | None = None
@@ -437,7 +438,7 @@ class Run:
     @property
     def is_in_line(self) -> bool:
         """Whether its workflow hears of each pass, as it begins and ends."""
-        return self.was_queued or self.gate != "open"
+        return self.queued_seq > 0 or self.gate != "open"
 
     @property
     def awaited(self) -> bool:

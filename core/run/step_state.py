@@ -190,11 +190,17 @@ class Effect:
     spent: bool = False  # it did, or may have done, something that must not be repeated
     undone: bool = False  # by a rollback of the run, so a resume does it again
     stands: bool = False  # it has succeeded at some time, and that has not been undone
+    entries: int = 0  # in the ledger, or settled by a commit
     write: Write | None = None  # while it is under way or in doubt
 
     @property
     def may_stand(self) -> bool:
-        return self.stands or self.unknown or self.spent
+        return self.stands or self.unknown
+
+    def forget_one(self) -> None:
+        """One of its entries has been undone, or a later one has taken its place."""
+        self.entries -= 1
+        self.stands = self.entries > 0
 
 
 @dataclass(slots=True)

@@ -246,7 +246,8 @@ def child_ended(decider: Decider, answer: ChildEnded) -> None:
     if step is None or step.awaits != "child" or step.child is None or step.attempts.count != answer.attempt:
         return
     child = step.child
-    decider.record(e.ChildReturned(*step.where, child.run, answer.status, answer.spent, answer.needs_force))
+    left_behind = answer.spent, answer.needs_force, answer.acted
+    decider.record(e.ChildReturned(*step.where, child.run, answer.status, *left_behind))
     if child.overdue:
         end_attempt(decider, step, TimedOut())
     elif answer.status in ("succeeded", "warning"):

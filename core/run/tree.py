@@ -93,9 +93,11 @@ def _enter(run: Run, step: Step, output: Value) -> None:
     config = step.attempts.config if step.effect.key is None and step.node.action.repeatable else None
     entry = step.entry = Entry(step, run.plan, output, step.effect.key, config)
     run.ledger.entries[entry] = None
+    step.effect.entries += 1
     pin(run, step.frame, 1)
     for earlier in run.ledger.superseded.get(step.place, ()):
         if not earlier.taken_by and earlier.repeated_by(entry):
+            earlier.step.effect.forget_one()
             release(run, earlier)
             return
 
@@ -168,11 +170,14 @@ def free_if_done(run: Run, frame: Frame) -> None:
                 freed.spent.add(step.node.id)
             elif step.attempts.count and not step.attempts.overruled and step.node.action.repeatable:
                 freed.repeatable.add((step.node.id, step.attempts.revision))
+            if step.effect.may_stand:
+                freed.acted.add(step.node.id)
             if step.claim:
                 run.claims.retire(step.claim, inner.loop or loop)
             if step.loop:
                 freed.handled += step.loop.freed.handled
                 freed.spent |= step.loop.freed.spent
+                freed.acted |= step.loop.freed.acted
                 freed.repeatable |= step.loop.freed.repeatable
             step.children.clear()
         inner.steps.clear()

@@ -30,6 +30,7 @@ def enlist(decider: Decider) -> None:
         key_rule=plan.order_by and derived_id("order", plan.order_by),
         order_key=run.order_key,
         concurrency=plan.concurrency,
+        asked_seq=run.queued_seq,
     )
     decider.decision.effects.append(Tell(request))
     if plan.order_by is not None and run.order_key is None:
@@ -45,9 +46,9 @@ def key_found(decider: Decider, found: KeyFound) -> None:
 
 
 def admit(decider: Decider, admit: c.Admit) -> None:
-    run, admitted = decider.run, decider.moment.admitted
+    run = decider.run
     lacks_key = run.plan.order_by is not None and run.order_key is None
-    if run.status != "queued" or lacks_key or (admitted is not None and run.id not in admitted):
+    if run.status != "queued" or lacks_key or admit.asked_seq != run.queued_seq:
         return  # a late message, about an earlier turn
     start = run.started_at, run.last_succeeded_at
     if run.passes == 1 and not run.was_admitted:

@@ -1,6 +1,7 @@
 """The one gate before a workflow's runs. A run needs its turn in its lanes, and a place under the cap."""
 
 from dataclasses import replace
+from functools import partial
 
 from .. import commands as c
 from .. import events as e
@@ -13,14 +14,16 @@ def enlist(decider: Decider, request: c.Enlist) -> None:
     """A run asks to go: for the first time, now that it knows its key, or after a rest or a resume."""
     workflow, seats = decider.workflow, decider.workflow.seats
     order = request.key_rule, request.order_key, request.concurrency
-    asked = e.Seat(request.run, request.trigger, request.gate, "waiting", *order, workflow.seq + 1)
+    seqs = workflow.seq + 1, request.asked_seq
+    asked = e.Seat(request.run, request.trigger, request.gate, "waiting", *order, *seqs)
     if (had := seats.get(request.run)) is None:
-        goes = not request.queued or (seats.would_be_free(asked) and _has_room(decider, asked))
+        goes = not request.queued or (seats.would_be_free(asked) and _has_room(decider, asked.concurrency))
     elif had.state == "waiting":
-        asked, goes = replace(had, order_key=had.order_key or request.order_key), False
+        asked = replace(had, order_key=had.order_key or request.order_key, asked_seq=request.asked_seq)
+        goes = False
     else:
-        asked = replace(had, state="returning")
-        goes = had.state == "admitted" or not request.queued or _has_room(decider, asked)
+        asked = replace(had, state="returning", concurrency=request.concurrency, asked_seq=request.asked_seq)
+        goes = had.state == "admitted" or not request.queued or _has_room(decider, asked.concurrency)
     if goes:
         _admit(decider, asked, tell=request.queued)
     elif asked != had:
@@ -42,15 +45,14 @@ def holds(decider: Decider, report: c.ReportRun) -> bool:
 
 
 def admit_next(decider: Decider) -> None:
-    while (seat := decider.workflow.seats.next_to_go()) and _has_room(decider, seat):
+    while seat := decider.workflow.seats.next_to_go(partial(_has_room, decider)):
         _admit(decider, seat)
 
 
-def _has_room(decider: Decider, seat: e.Seat) -> bool:
-    """The cap of the deployed revision holds for all, so that raising it frees the runs that wait."""
+def _has_room(decider: Decider, own_cap: int | None) -> bool:
+    """The cap of the deployed revision holds for all that have one, so raising it frees those that wait."""
     plan = decider.workflow.plan
-    cap = plan.concurrency if plan is not None and plan.concurrency else seat.concurrency
-    return cap is None or len(decider.workflow.seats.at_work) < cap
+    return own_cap is None or len(decider.workflow.seats.at_work) < ((plan and plan.concurrency) or own_cap)
 
 
 def _admit(decider: Decider, seat: e.Seat, *, tell: bool = True) -> None:
@@ -63,5 +65,6 @@ def _admit(decider: Decider, seat: e.Seat, *, tell: bool = True) -> None:
             last_succeeded_at=workflow.last_succeeded_at,
             state=as_value(workflow),
             as_of=workflow.seq,
+            asked_seq=seat.asked_seq,
         )
         decider.tell(admit)

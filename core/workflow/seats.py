@@ -7,7 +7,7 @@ and runs that are ordered by a new rule wait until those of the old one have gon
 
 import heapq
 from collections import OrderedDict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from itertools import chain
 
@@ -31,6 +31,7 @@ def is_ordered(seat: Seat) -> bool:
 class Seats:
     begun: dict[str, Seat] = field(default_factory=dict)
     waiting: dict[str, Seat] = field(default_factory=dict)
+    # Only a run whose revision has a cap says when it merely waits, so no other takes a place.
     at_work: set[str] = field(default_factory=set)
     # The rest is worked out from those.
     _numbers: dict[str, int] = field(default_factory=dict, compare=False)
@@ -39,8 +40,8 @@ class Seats:
     _unsorted: OrderedDict[str, None] = field(default_factory=OrderedDict, compare=False)
     _sorted: dict[str, _Lane] = field(default_factory=dict, compare=False)
     _key_rule: str | None = field(default=None, compare=False)  # of those that are sorted
-    # A heap of those that may be free to go, with some that are not.
-    _candidates: list[tuple[bool, int, str]] = field(default_factory=list, compare=False)
+    # By their own cap, a heap of those that may be free to go, with some that are not.
+    _candidates: dict[int | None, list[tuple[bool, int, str]]] = field(default_factory=dict, compare=False)
 
     def __iter__(self) -> Iterator[Seat]:
         return chain(self.begun.values(), self.waiting.values())
@@ -64,7 +65,7 @@ class Seats:
         else:
             self.waiting.pop(run, None)
             self.begun[run] = seat
-        (self.at_work.add if seat.state == "admitted" else self.at_work.discard)(run)
+        (self.at_work.add if seat.state == "admitted" and seat.concurrency else self.at_work.discard)(run)
         if seat.trigger is not None:
             (self._leave if seat.state == "holding" else self._enter)(("trigger", seat.trigger), run)
         if is_ordered(seat) and run not in self._sorted:
@@ -87,14 +88,21 @@ class Seats:
             self._leave(lane, run)
         self._sort()
 
-    def next_to_go(self) -> Seat | None:
-        """Of those that lack only a place: the oldest, with those that have begun before all others."""
-        while self._candidates:
-            _, number, run = self._candidates[0]
-            if self._numbers.get(run) == number and (seat := self.get(run)) and self._is_free(seat):
-                return seat
-            heapq.heappop(self._candidates)
-        return None
+    def next_to_go(self, has_room: Callable[[int | None], bool]) -> Seat | None:
+        """Of those whose cap has room: the oldest, with those that have begun before all others."""
+        for cap, heap in self._candidates.items():
+            while heap and not self._is_candidate(cap, *heap[0][1:]):
+                heapq.heappop(heap)
+        firsts = [heap[0] for cap, heap in self._candidates.items() if heap and has_room(cap)]
+        return self.get(min(firsts)[2]) if firsts else None
+
+    def _is_candidate(self, cap: int | None, number: int, run: str) -> bool:
+        seat = self.get(run)
+        return (
+            seat is not None
+            and (self._numbers[run], seat.concurrency) == (number, cap)
+            and self._is_free(seat)
+        )
 
     def would_be_free(self, seat: Seat) -> bool:
         """Whether a run that is not yet in line would be the first in its lanes."""
@@ -138,4 +146,5 @@ class Seats:
 
     def _consider(self, run: str) -> None:
         if (seat := self.get(run)) and self._is_free(seat):
-            heapq.heappush(self._candidates, (seat.state == "waiting", self._numbers[run], run))
+            heap = self._candidates.setdefault(seat.concurrency, [])
+            heapq.heappush(heap, (seat.state == "waiting", self._numbers[run], run))

@@ -27,7 +27,7 @@ from ...nodes.catalog import Catalog
 from ..probes import probe
 from ..runner import Prepared, Runner
 from ..secrets.sources import Secrets
-from .clock import LAST, VirtualClock
+from .clock import LAST, Time, VirtualClock
 from .traffic import MemoryTraffic
 
 
@@ -75,7 +75,7 @@ class MemoryDriver(ABC):
         moment.all_calls = self._calls.total
         workflow = self.states.get(workflow_stream(state.workflow)) if isinstance(state, Run) else None
         if isinstance(workflow, Workflow):
-            moment.deployed, moment.admitted = workflow.plan, workflow.seats.at_work
+            moment.deployed = workflow.plan
         return moment
 
     def _carry_out(self, stream: str, effect: d.Effect) -> None:
@@ -113,7 +113,7 @@ class MemoryDriver(ABC):
     # Timers
 
     def _set_timer(self, stream: str, timer: d.Timer) -> None:
-        key, state = (stream, timer.wake.step), self.states[stream]
+        key = stream, timer.wake.step
 
         def ring() -> None:
             if self.timers.get(key) is timer:
@@ -121,9 +121,11 @@ class MemoryDriver(ABC):
                 self.decide(stream, timer.wake)
 
         self.timers[key] = timer
-        # An automatic completion comes after any order of the same instant.
-        place = LAST if isinstance(state, Run) and state.finished else 0
-        self.clock.at((max(timer.due_at, self.clock.now), place), ring)
+        self.clock.at(self.time_to_ring(self.states[stream], timer), ring)
+
+    def time_to_ring(self, state: machine.State, timer: d.Timer) -> Time:
+        """An automatic completion comes after any order of the same instant."""
+        return max(timer.due_at, self.clock.now), LAST if isinstance(state, Run) and state.finished else 0
 
     # Attempts
 

@@ -1,6 +1,7 @@
 """The messages between streams may be lost, repeated, or overtaken by later ones."""
 
 from dataclasses import replace
+from random import Random
 from unittest.mock import patch
 
 from mulligan.core import commands as c
@@ -9,6 +10,7 @@ from mulligan.core import machine
 from mulligan.core.attempts import Emit, Fail
 from mulligan.core.failure import Failure
 from mulligan.core.values import NULL
+from tests.core.crowd import Posted
 from tests.support.story import Story, definition
 
 
@@ -41,7 +43,7 @@ def test_a_late_admission_lets_no_resumed_run_jump_the_line():
     first, second = story.start(plan, run="first"), story.start(plan, run="second")
     story.order(c.CancelRun, run="first")
     story.order(c.ResumeRun, run="first", seen_pass=1)
-    story.give(c.Admit(workflow="flow", run="first", last_succeeded_at=None))
+    story.give(c.Admit(workflow="flow", run="first", last_succeeded_at=None, asked_seq=1))
     assert (first.status, second.status) == ("queued", "running")
     story.end("second", 1, Emit(NULL))
     assert first.status == "running"
@@ -83,3 +85,46 @@ def test_a_parent_asks_less_often_the_longer_its_child_takes():
 def test_many_parents_of_one_child_each_ask_200_times_a_second_between_them():
     story, _ = parent_and_child({"fetch": {}})
     assert times_asked(story, 1020, all_calls=40_000) * 40_000 == 200 * 1200
+
+
+def sent(story, kind):
+    """Those that are on their way, which now get lost."""
+    found = [each for box in story.post.values() for each in box if isinstance(each, kind)]
+    story.post.clear()
+    return found
+
+
+def arrive(story, *commands):
+    for command in commands:
+        story.post[command.stream].append(command)
+        story.hand_over(Random(0))
+
+
+def test_an_admission_for_an_earlier_turn_gives_no_place_to_a_run_that_has_rested_since():
+    story = Posted()
+    nodes = {"pause": {"nodeSlug": "wait", "config": {"seconds": 1}}, "book": {}}
+    run = story.start(story.record(definition(nodes, "pause > book", settings={"concurrency": 1})))
+    arrive(story, *sent(story, c.Enlist))
+    [admit] = sent(story, c.Admit)
+    arrive(story, admit)
+    story.wait(1)
+    arrive(story, admit)
+    assert (run.status, story.executing) == ("queued", {})
+
+
+def test_a_late_grant_does_not_make_a_key_ignore_the_release_that_its_run_waits_for():
+    story = Posted()
+    nodes = {name: {"nodeSlug": "skip-seen", "config": {"key": "a"}} for name in ("one", "two")}
+    story.deploy(definition(nodes | {"book": {}}, "one.new > two.new > book"))
+    story.order(c.Fire, run="run")
+    grants = []
+    for _ in nodes:
+        arrive(story, *sent(story, c.ChangeClaim))
+        grants += sent(story, c.AnswerClaim)
+        arrive(story, grants[-1])
+    story.order(c.CancelRun, run="run")
+    releases = sent(story, c.ChangeClaim)
+    arrive(story, grants[0])
+    arrive(story, *sent(story, c.ChangeClaim), *releases)
+    arrive(story, *sent(story, c.AnswerClaim))
+    assert story.states["run"].status == "cancelled"

@@ -1,6 +1,7 @@
 """Random runs, each as its pauses: the events since the last one, and what the core's fold then said."""
 
 import json
+from collections import defaultdict
 from functools import cache
 from itertools import product
 from typing import NamedTuple
@@ -13,10 +14,11 @@ from mulligan.core.attempts import Answer, Fail
 from mulligan.core.failure import Failure
 from mulligan.core.ids import NO_WORKFLOW
 from mulligan.core.values import literal
+from tests.core.crowd import Crowd
 from tests.core.graphs import workflows
 from tests.core.test_properties import Operated
 from tests.histories.states import status_of
-from tests.support.properties import run_seeded
+from tests.support.properties import examples, run_seeded
 from tests.support.story import definition
 
 SHOP = "https://shop.example"
@@ -30,6 +32,31 @@ class Folded(NamedTuple):
     undone: bool = False
     held: str | None = None
     asks: bool = False
+
+
+class Pauses(list):
+    def __init__(self):
+        self.told, self.begun = 0, set()
+
+    def note(self, story, name):
+        run, events = story.states[name], story.histories[name][self.told :]
+        if events:
+            self.told += len(events)
+            summary = run.status, run.finished, run.passes, run.handled_errors, len(run.records)
+            steps = {step.id: folded(step) for step in run.steps.values()}
+            self.begun |= {each.body.step for each in events if getattr(each.body, "phase", "") == "main"}
+            standing = story.replay(name, keeps_bundles=True).steps
+            steps |= dict.fromkeys(self.begun - standing.keys(), Folded("dropped", None))
+            self.append((events, summary, set(run.records), steps))
+
+
+def runs_of_a_crowd(seed):
+    """With signals, claims, state, keys and caps."""
+    crowd, runs = Crowd(seed), defaultdict(Pauses)
+    for _ in crowd.walk():
+        for run in crowd.runs:
+            runs[run.id].note(crowd.story, run.id)
+    return runs.values()
 
 
 def calling_the_shop(source):
@@ -54,20 +81,12 @@ def random_runs():
     class Watched(Operated):
         def __init__(self):
             super().__init__()
-            self.pauses, self.told, self.begun = [], 0, set()
+            self.pauses = Pauses()
             runs.append(self.pauses)
 
         @invariant()
         def note(self):
-            run, events = self.run, self.story.histories["run"][self.told :]
-            self.told += len(events)
-            summary = run.status, run.finished, run.passes, run.handled_errors, len(run.records)
-            steps = {step.id: folded(step) for step in run.steps.values()}
-            if events:
-                self.begun |= {each.body.step for each in events if getattr(each.body, "phase", "") == "main"}
-                standing = self.story.replay("run", keeps_bundles=True).steps
-                steps |= dict.fromkeys(self.begun - standing.keys(), Folded("dropped", None))
-                self.pauses.append((events, summary, set(run.records), steps))
+            self.pauses.note(self.story, "run")
 
     class AtAFarSide(Watched):
         @initialize(source=workflows(), opening=st.integers(0, 6))
@@ -107,6 +126,7 @@ def random_runs():
 
     run_seeded(Watched, max_examples=80, stateful_step_count=20)
     run_seeded(AtAFarSide, max_examples=80, stateful_step_count=20)
+    runs += [pauses for seed in range(examples(16)) for pauses in runs_of_a_crowd(seed)]
     # Chance seldom gets as far as a finished rollback and its resume.
     saga = Watched()
     saga.start(

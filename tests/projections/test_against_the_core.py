@@ -7,11 +7,14 @@ from itertools import zip_longest
 
 from mulligan.core.ids import record_id
 from mulligan.projections.incomplete import IncompleteFilter
+from mulligan.projections.signals import WaitFilter
 from tests.projections.random_runs import Folded, random_runs
 
 SHOWN_AS = {
     "running": {"running"},
     "waiting": {"retrying", "waiting"},
+    "signal": {"waiting"},
+    "key": {"running"},
     "succeeded": {"succeeded", "skipped", "undone"},
     "routed": {"routed"},
     "failed": {"failed"},
@@ -47,6 +50,8 @@ async def test_runs_steps_and_records_equal_the_fold(bench):
             still_open = (await bench.read.incomplete.page(IncompleteFilter(run=name), limit=1000))["items"]
             assert {record.step for record in still_open} == records
             assert not (run.finished and any(record.status == "running" for record in still_open))
+            waits = (await bench.read.signals.page(WaitFilter(run=name), limit=1000))["items"]
+            assert len(waits) == sum(step.status == "signal" for step in steps.values())
             held = Counter(step.held for step in steps.values() if step.held)
             assert {each.why: each.steps for each in run.held} == held
             for step in (await bench.read.steps.page(name, limit=1000))["items"]:
@@ -61,6 +66,6 @@ async def test_runs_steps_and_records_equal_the_fold(bench):
                 assert step.state != "superseded", (name, step)
                 if states := states_for(folded):
                     assert step.state in states, (name, step)
-                    compared.update((step.state, folded.held))
+                    compared.update((step.state, folded.held, f"as {folded.status}"))
     assert compared >= {"running", "retrying", "succeeded", "failed", "parked", "cancelled", "undone"}
-    assert compared >= {"superseded", "held", "asking", "outage", "maintenance"}
+    assert compared >= {"superseded", "held", "asking", "outage", "maintenance", "as signal", "as key"}

@@ -146,8 +146,7 @@ class FarSide:
             if not visit.process.alive or not world.strikes("late result"):
                 raise
             await asyncio.sleep(chance.uniform(0, 4))
-        else:
-            visit.returned = world.loop.now
+        visit.returned = world.loop.now
         if visit.fate not in ("fine", "silent"):
             self._fail(visit.fate)
 

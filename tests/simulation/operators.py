@@ -10,6 +10,7 @@ from mulligan.core.run.relatives import spent_nodes
 from mulligan.core.values import literal
 from mulligan.core.workflow.missed import Missed
 from mulligan.log.messages import message_for
+from tests.core import weaving
 from tests.simulation import feeds, workflows
 from tests.simulation.checks.commands import answers
 from tests.simulation.loop import Process
@@ -44,7 +45,8 @@ class Operators:
     async def work(self):
         chance, runs = self._chance, self._replay.runs.values()
         are_feeds = feeds.are_feeds(self._family)  # which soon end, so more of them come later
-        runs_left = chance.randint(1, 4) + 2 * are_feeds
+        remembers = workflows.remembers(self._family)  # their runs must meet
+        runs_left = chance.randint(1, 4) + 2 * are_feeds + 3 * remembers
         hasty = chance.random() < 0.3
         # Or few runs would last through an outage, and few records until its end.
         meddling = chance.choice([0.05, 0.2, 1]) if feeds.name_far_sides(self._family) else 1
@@ -61,6 +63,8 @@ class Operators:
                 self._take_up_a_child: 12 * any(map(_could_yet_spend, runs)),
                 self._resume_records: has_records * 6 * meddling,
                 self._discard: has_records * 2 * meddling,
+                self._signal: 6 * any(run.plan.signals and not run.finished for run in runs),
+                self._set_state: 0.5 * remembers,
                 self._missed: 1,
                 self._deploy: 0.3,
                 self._set_active: 0.3,
@@ -167,6 +171,10 @@ class Operators:
         active = not self._replay.states[f"workflow:{name}"].active or self._chance.random() < 0.5
         self.send(self.order(c.SetActive, name, active=active))
 
+    def _set_state(self):
+        values = {"cursor": literal(f"set by hand {self._count}")}
+        self.send(self.order(c.SetState, self._chance.choice(self._names), values=values))
+
     def _missed(self):
         states = self._replay.states.items()
         found = [(stream, state) for stream, state in states if isinstance(state, Missed) and state.remaining]
@@ -186,16 +194,31 @@ class Operators:
         trigger = self._chance.choice(["hook", "hook", "hook", "door", None, None])
         if self._chance.random() < 0.1:  # someone knows the id before the run exists
             self.send(self.order(c.CancelRun, name, run=run))
-        fields = {"payload": literal("payload"), "awaited": trigger == "door"}
+        fields = {"payload": self._payload(), "awaited": trigger == "door"}
         for _ in range(2 if trigger and self._chance.random() < 0.2 else 1):  # the caller's key repeats
             self.send(self.order(c.Fire, name, run=run, trigger=trigger, **fields))
 
     def _start(self):
         revision = self._revision(self._chance.choice(self._names))
         plan, run = revision.plan, derived_id("run", self._count)
-        self.send(
-            self._record(revision), self.order(c.StartRun, plan.workflow, run=run, revision=plan.revision)
-        )
+        fields = {"run": run, "revision": plan.revision, "payload": self._payload()}
+        self.send(self._record(revision), self.order(c.StartRun, plan.workflow, **fields))
+
+    def _payload(self):
+        return literal(weaving.payload(self._chance) if workflows.remembers(self._family) else "payload")
+
+    def _signal(self):
+        chance, run = self._chance, self._pick(lambda run: run.plan.signals and not run.finished)
+        if run is None or not run.plan.signals:
+            return
+        waiting = [step.node for step in run.open.values() if step.awaits == "signal"]
+        node = chance.choice(waiting * 4 + [each for each in run.plan.nodes.values() if each.signal])
+        bundle = chance.choice([None, tuple(chance.randrange(3) for _ in node.loops)])
+        for _ in range(chance.choice([1, 1, 2])):  # two people may answer, and one by a link
+            fields = {"signal": node.signal, "bundle": bundle, "seen": chance.choice([run.seq, None])}
+            fields["choice"] = chance.choice([*node.choices[:1] * 4, *node.choices, None])
+            fields["data"] = literal(f"answer {self._count}")
+            self.send(self.order(c.SendSignal, run.workflow, run=run.id, **fields))
 
     def _pick(self, wanted):
         runs = list(self._replay.runs.values())

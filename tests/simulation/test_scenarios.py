@@ -187,3 +187,34 @@ def test_a_late_repeat_of_a_call_that_was_declined_starts_no_child(monkeypatch):
     runs = play(scene).replay.runs
     assert runs["run"].error.code == "DONE_ELSEWHERE"
     assert [run.status for run in runs.values() if run.workflow == "leaf"] == ["cancelled"]
+
+
+def test_what_a_run_tells_its_workflow_overtakes_nothing_that_it_has_sent_through_the_log():
+    """Embedded, a process has a workflow only now and then."""
+
+    async def scene(simulation):
+        nodes = {"pause": {"nodeSlug": "wait", "config": {"seconds": 600}}}
+        source = definition(nodes, name="line", settings={"sequential": True})
+        plan = compile_source(source, "flow.json", CATALOG).plan
+        starts = [c.StartRun(id=run, workflow="line", run=run, revision=plan.revision) for run in ("a", "b")]
+        record = c.RecordRevision(id="record", workflow="line", source=source, plan=plan)
+        deploy = c.Deploy(id="deploy", workflow="line", revision=plan.revision)
+        for order in (record, deploy, *starts):
+            await simulation.operators.deliver([order])
+            await asyncio.sleep(1)
+        [host] = simulation.cluster.hosts
+        [owner] = host.owners()
+
+        async def cancel_while_the_workflow_comes_back():
+            workflow, run = owner.streams["workflow:line"], owner.streams["b"]
+            workflow.released = True
+            owner.recover(run, None)
+            workflow.released = False
+            owner.apply(run, c.CancelRun(id="cancel", workflow="line", run="b"), owner.journal.open())
+
+        host.process.spawn(cancel_while_the_workflow_comes_back())
+        await asyncio.sleep(5)
+
+    replay = play(scene, hosts=1).replay
+    assert replay.runs["b"].status == "cancelled"
+    assert [seat.run for seat in replay.states["workflow:line"].seats] == ["a"]

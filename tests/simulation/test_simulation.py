@@ -10,9 +10,10 @@ from itertools import count, islice
 import pytest
 
 from mulligan.core.events import EVENT_TYPES
-from tests.simulation import feeds
+from tests.simulation import feeds, workflows
 from tests.simulation.bugs import BUGS
 from tests.simulation.far_side_bugs import FAR_SIDE_BUGS, THEME_OF
+from tests.simulation.memory_bugs import MEMORY_BUGS
 from tests.simulation.simulation import family_of, simulate
 
 SEEDS = range(150)
@@ -81,3 +82,9 @@ def test_a_planted_bug_is_caught_by_the_judge_of_its_invariant(bug):
 def test_a_planted_bug_about_far_sides_is_caught_by_the_judge_of_its_invariant(bug):
     with bug():
         assert FAR_SIDE_BUGS[bug] in broken_invariants(partial(feeds.are_feeds, theme=THEME_OF.get(bug)))
+
+
+@pytest.mark.parametrize("bug", MEMORY_BUGS, ids=lambda bug: bug.__name__)
+def test_a_planted_bug_about_signals_keys_state_or_turns_is_caught_by_the_judge_of_its_invariant(bug):
+    with bug():
+        assert MEMORY_BUGS[bug] in broken_invariants(workflows.remembers)

@@ -1,11 +1,13 @@
 """Random workflows. Revisions of one mostly share its graph, and differ in policies and triggers."""
 
+import json
 from dataclasses import dataclass
 from functools import lru_cache
 from random import Random
 
 from mulligan.compiler.workflow import compile_source
 from mulligan.core.plan import Plan
+from tests.core import weaving
 from tests.simulation import feeds
 from tests.simulation.nodes import CATALOG
 from tests.simulation.weather import SITES
@@ -183,6 +185,11 @@ def _fragile_call(callees):
     return {"n0": work, "n1": {"nodeSlug": "sim:work"} if callees else {**work}, "n2": {**work, **last}}
 
 
+def remembers(family):
+    """Whether its workflows have signals, claims, state, keys and caps."""
+    return family % 5 in (2, 3)
+
+
 def _compiled(source):
     return Revision(source, compile_source(source, "flow.json", CATALOG).plan)
 
@@ -203,9 +210,13 @@ def revision(name, family, number, callees):
         graph.nodes, graph.edges = feeds.feed(family, Random(f"{name} {family}"), policy, _POLICIES)
     if feeds.name_far_sides(family):
         feeds.aim_all(name, family, graph.nodes, policy)
-    return _compiled(
+    workflow = json.loads(
         definition(graph.nodes, ", ".join(graph.edges), name, triggers=triggers, settings=settings)
     )
+    if remembers(family):
+        weaving.weave(workflow, f"{name} {family}", wait_seconds=4)
+        workflow["settings"] |= weaving.settings(Random(f"{name} {family} {policy.random() < 0.2}"))
+    return _compiled(json.dumps(workflow))
 
 
 @lru_cache

@@ -49,6 +49,8 @@ def _attempt_succeeded(run: Run, step: Step, body: e.AttemptSucceeded, event: e.
 def succeeded(run: Run, step: Step, port: str | None, output: Value | None) -> None:
     step.error = step.effect.write = None
     if step.phase != "main":
+        if run.claims.open:
+            note_effect(run, step)
         settled(run, step)
         return
     if step.effect.unknown:
@@ -114,5 +116,6 @@ def _child_returned(run: Run, step: Step, body: e.ChildReturned, event: e.Event)
     assert step.child is not None
     step.child.needs_force, step.child.forced = body.needs_force, False
     tree.set_spent(run, step, body.spent)
-    if run.claims.open and body.spent:
+    step.effect.stands |= body.spent or body.acted
+    if run.claims.open and step.effect.stands:
         note_effect(run, step)

@@ -1,11 +1,14 @@
 """Events of signals, claims and staged state, and what other events mean for them."""
 
+from collections.abc import Iterable
+
 from ... import events as e
 from ...graph import follows, ports_of
 from .. import tree
 from ..lineage import Lineage
 from ..memory import Aftermath, Claim, Staged
 from ..state import Run, Step
+from ..step_state import WAITING
 from .registry import run_event, step_event
 
 # Signals
@@ -98,17 +101,20 @@ def _claim_answered(run: Run, body: e.ClaimAnswered, event: e.Event) -> None:
         _pin(run, claim, False)
 
 
-def note_resume(run: Run, body: e.RunResumed) -> None:
-    """Only a resume from a node of the operator's choice can go on from work that was given up."""
-    released = (claim for claim in run.claims.open if claim.to == "released" and claim.stands)
-    run.claims.to_regain = {claim: None for claim in released if body.from_node or not claim.given_up}
+def note_resume(run: Run, roots: Iterable[Step]) -> None:
+    """A key that was given up with a record is needed again only if other work goes on from it."""
+    if released := [claim for claim in run.claims.open if claim.to == "released" and claim.stands]:
+        going_on = Lineage((*roots, *run.open.values(), *run.records.values()))
+        needed = (each for each in released if not each.given_up or each.leads_on(going_on))
+        run.claims.to_regain = dict.fromkeys(needed)
 
 
 def note_effect(run: Run, step: Step) -> None:
     """The step has had an effect at its far side, or may have."""
-    if step.phase != "main" or step.node.action.only_reads:
+    if step.phase == "undo" or step.action.only_reads:
         return
-    lineage, lasting = Lineage([step]), step.effect.stands and step.node.undo is None
+    lasting = step.phase == "confirm" or (step.effect.stands and step.node.undo is None)
+    lineage = Lineage([step.entry.step if step.phase == "confirm" and step.entry else step])
     claims = [cause.claim for cause in lineage.steps if cause.claim is not None]
     for aftermath in [each.aftermath for each in claims] + [each.aftermath for each in lineage.loops]:
         aftermath.lasting |= lasting
@@ -121,7 +127,11 @@ def note_effect(run: Run, step: Step) -> None:
 
 
 def note_discard(run: Run, step: Step) -> None:
-    lineage = Lineage([step])
+    """The merges that wait for the step are given up with it."""
+    merges = (
+        each for each in step.frame.merges if each.state is WAITING and each.node.id in step.node.merges
+    )
+    lineage = Lineage([step, *merges])
     claims = run.claims.open if lineage.loops else filter(None, (cause.claim for cause in lineage.steps))
     for claim in claims:
         claim.given_up |= claim.step in lineage

@@ -35,7 +35,7 @@ def _rested(run: Run, body: e.RunRested, event: e.Event) -> None:
 
 @run_event(e.RunRequeued)
 def _requeued(run: Run, body: e.RunRequeued, event: e.Event) -> None:
-    run.status = "queued"
+    run.status, run.queued_seq = "queued", event.seq
 
 
 @run_event(e.CancelRequested)

@@ -86,7 +86,8 @@ def _undone(run: Run, undo: Step, entry: Entry) -> None:
     run.effects.undone_keys.update(e.UndoneKey(node, phase, key) for phase, key in keys.items() if key)
     if target.entry is entry or target.state is DROPPED:
         tree.set_spent(run, target, False)
-        target.effect.unknown, target.effect.stands, target.effect.key = False, False, None
+        target.effect.unknown, target.effect.key = False, None
+    target.effect.forget_one()
     if target.entry is entry and entry.taken_by != "discarded":
         target.effect.undone = True
         tree.pin(run, target.frame, 1)

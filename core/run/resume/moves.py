@@ -24,15 +24,16 @@ def _resumed(run: Run, body: e.RunResumed, event: e.Event) -> None:
         run.status = "queued" if body.queued else "running"
         run.error = None
         run.above = run.start.parent.above if run.start.parent and body.parent_attempt else ()
-        run.was_queued, run.has_place = run.was_queued or body.queued, run.plan.concurrency is None
+        run.queued_seq = event.seq if body.queued else run.queued_seq
+        run.has_place = run.plan.concurrency is None
         if run.plan.sequential:
             run.gate = "workflow"
         elif run.plan.order_by is not None and run.gate == "workflow":
             run.gate = "open"
     if body.scope == "run":
-        memory.note_resume(run, body)
         run.stop = None
         roots = Scope.of_run(run, body.from_node).roots
+        memory.note_resume(run, roots)
         run.reopening = {step.id: afresh for step, afresh in roots.items()}
         for step in run.open.values():
             step.ticket += 1

@@ -1,7 +1,10 @@
 """The judges. Each is a function of the simulation that yields a sentence for each thing that is wrong."""
 
+from functools import partial
 from typing import NamedTuple
 
+from tests.core.judges import keys, state, waits
+from tests.core.judges import turns as gate
 from tests.simulation.checks import (
     alerts,
     attempts,
@@ -14,6 +17,7 @@ from tests.simulation.checks import (
     loops,
     losses,
     masks,
+    memory,
     outages,
     progress,
     questions,
@@ -47,6 +51,14 @@ INVARIANTS = {
     20: "an outage's records go again",
     21: "a step in doubt asks",
     22: "nothing is sent late",
+    23: "a wait ends once",
+    24: "a key has its effects in one run",
+    25: "a run that failed without effect lets its keys go",
+    26: "state is from runs that succeeded",
+    27: "state never goes back",
+    28: "runs of one key go in order",
+    29: "the cap holds",
+    30: "no run is queued for nothing",
 }
 
 
@@ -67,6 +79,9 @@ AT_REST = [
     (10, progress.commands_are_answered),
     (10, progress.projections_have_caught_up),
     (13, alerts.due_alerts_fire),
+    (25, memory.judged_by(keys.failed_runs_let_go)),
+    (26, memory.judged_by(state.no_state_is_lost)),
+    (30, memory.judged_by(partial(gate.queued_for_nothing, at_work=()))),
 ]
 AT_THE_END = [
     (0, health.no_part_has_failed),
@@ -116,6 +131,13 @@ AT_THE_END = [
     (21, questions.steps_in_doubt_ask),
     (21, questions.a_stopping_run_only_asks),
     (22, questions.nothing_is_sent_after_its_deadline),
+    (23, memory.judged_by(waits.waits_end_once)),
+    (24, memory.judged_by(keys.a_key_has_effects_in_one_run)),
+    (24, memory.judged_by(keys.writes_start_only_with_their_keys)),
+    (26, memory.judged_by(state.state_is_from_runs_that_succeeded)),
+    (27, memory.judged_by(state.state_never_goes_back)),
+    (28, memory.judged_by(gate.runs_of_a_key_go_in_order)),
+    (29, memory.judged_by(gate.the_cap_holds)),
 ]
 
 

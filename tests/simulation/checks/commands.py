@@ -7,7 +7,15 @@ from mulligan.core import events as e
 from mulligan.core.ids import missed_id, missed_stream, receipt_stream
 from mulligan.schemas.codec import digest
 
-_ALWAYS_LEAVE_A_MARK = (c.CancelRun, c.RetryRun, c.Resume, c.DiscardRecords, c.MissedOrder)
+_ALWAYS_LEAVE_A_MARK = (
+    c.CancelRun,
+    c.RetryRun,
+    c.Resume,
+    c.DiscardRecords,
+    c.MissedOrder,
+    c.SendSignal,
+    c.SetState,
+)
 
 
 def answers(replay, order):

@@ -36,12 +36,15 @@ def projections_have_caught_up(simulation):
 
 
 def runs_have_ended_or_wait_for_a_person(simulation):
-    """All timers are short, so a run may only wait behind a sequential run that has an open record."""
+    """All timers are short, so a run may only wait behind an ordered run that has an open record.
+
+    Whether that one has its key is for invariant 30 to judge.
+    """
     replay = simulation.replay
     held = {
         run.workflow
         for run in replay.runs.values()
-        if run.gate == "workflow" and run.records and run.finished
+        if (run.gate == "workflow" or _has_had_a_key(replay, run)) and run.records and run.finished
     }
     moving = {run.id: run for run in replay.runs.values() if not run.finished or _is_scheduled(replay, run)}
     waiting = set()
@@ -49,11 +52,15 @@ def runs_have_ended_or_wait_for_a_person(simulation):
         for run in excused:
             del moving[run.id]
             waiting.add(run.id)
-            if run.gate != "open":
+            if run.gate != "open" or _has_had_a_key(replay, run):
                 held.add(run.workflow)
     for run in moving.values():
         steps = [f"{step} is {step.state}" for step in run.open.values()]
         yield f"run {run.id} of {run.workflow} is still {run.status}: {steps}"
+
+
+def _has_had_a_key(replay, run):
+    return any(replay.plans[entry.event.revision].is_ordered for entry in replay.streams[run.id])
 
 
 def _is_scheduled(replay, run):

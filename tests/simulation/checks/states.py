@@ -44,11 +44,16 @@ def projections_equal_the_fold(simulation):
     replay, rows, entries = simulation.replay, simulation.database.rows, _projected(simulation)
     stored = [(each.event.stream, each.event.seq, each.offset, each.data) for each in entries]
     yield from _differences("the events", rows("SELECT stream, seq, log_offset, data FROM events"), stored)
-    runs, records, loops, missed, workflows = [], [], [], [], []
+    runs, records, loops, missed, workflows, seats, waits, values = [], [], [], [], [], [], [], []
     for stream, seq in {entry.event.stream: entry.event.seq for entry in entries}.items():
         history = replay.streams[stream]
-        match state := replay.states[stream] if seq == len(history) else replay.fold(history[:seq]):
+        state = replay.states[stream] if seq == len(history) else replay.fold(history[:seq])
+        if isinstance(state, Workflow):
+            seats += [(seat.run, seat.state) for seat in state.seats]
+            values += [(state.name, name, each.written_seq) for name, each in state.remembered.items()]
+        match state:
             case Run():
+                waits += [(stream, s.id, s.due_at) for s in state.open.values() if s.awaits == "signal"]
                 runs.append((stream, state.status, state.plan.revision, state.passes, state.handled_errors))
                 if _ends_a_decision(history, seq):
                     records += [(record_id(stream, s.id), _record_status(s)) for s in state.records.values()]
@@ -67,12 +72,18 @@ def projections_equal_the_fold(simulation):
     yield from _differences("the open records", rows(_OPEN_RECORDS), records)
     yield from _differences("the missed runs", rows(_MISSED), missed)
     yield from _differences("the workflows", rows(_WORKFLOWS), workflows)
+    yield from _differences("the seats", rows("SELECT run, state FROM seats WHERE state IS NOT NULL"), seats)
+    yield from _differences("the waits", rows(_WAITS), waits)
+    yield from _differences(
+        "the state's names", rows("SELECT workflow, name, written_seq FROM state"), values
+    )
     # The tables also keep the loops that the fold has freed.
     known = {loop[:2] for loop in loops}
     yield from _differences("the loops", [row for row in rows(_LOOPS) if row[:2] in known], loops)
 
 
 _OPEN_RECORDS = "SELECT id, status FROM incomplete WHERE status IN ('unresolved', 'scheduled', 'running')"
+_WAITS = "SELECT run, step, due_at FROM steps WHERE state = 'waiting' AND signal IS NOT NULL"
 _LOOPS = "SELECT run, step, succeeded, failed, parked FROM loops"
 _WORKFLOWS = (
     "SELECT name, revision, active, consecutive_errors, last_succeeded_at FROM workflows "

@@ -1,0 +1,43 @@
+"""Where a recorded run was kept waiting: in its workflow's line, or past a timer. A trial waits as long."""
+
+from collections import defaultdict, deque
+
+from ...core import events as e
+from ...core.clock import Instant
+from ...core.run.state import Run, Step
+from ...runtime.memory.clock import Time
+from .comparison import Place, place_of
+
+
+class Delays:
+    def __init__(self) -> None:
+        self._turns = defaultdict[int, deque[tuple[Instant, Time]]](deque)  # by pass: from when, until when
+        self._queued: e.Event | None = None
+        self._due: dict[int, Instant] = {}  # by step
+        self._overdue = defaultdict[Place, list[tuple[Instant, Time]]](list)
+
+    def note(self, event: e.Event, run: Run) -> None:
+        body, now = event.body, (event.at, event.seq)
+        if run.status == "queued" and self._queued is None:
+            self._queued = event
+        elif run.status != "queued" and self._queued is not None:
+            # A run that was cancelled in line gets no chance to go before that.
+            until = now if isinstance(body, e.RunAdmitted) else (event.at, event.seq + 1)
+            self._turns[self._queued.pass_].append((self._queued.at, until))
+            self._queued = None
+        if isinstance(body, e.SignalAwaited) or (isinstance(body, e.WaitStarted) and body.memo is None):
+            self._due[body.step] = body.due_at
+        elif isinstance(body, e.AttemptEnded) and (due := self._due.pop(body.step, None)) and due <= event.at:
+            self._overdue[place_of(body)].append((due, now))
+
+    def turn(self, run: Run, now: Instant) -> Time:
+        """When a run that asks now is admitted. Each recorded turn is given once."""
+        turns = self._turns[run.passes]
+        while turns and turns[0][1][0] < now:
+            turns.popleft()
+        return turns.popleft()[1] if turns and turns[0][0] <= now else (now, 0)
+
+    def timer(self, step: Step, due_at: Instant) -> Time | None:
+        """When the recorded step's wait ended, if it was still overdue at `due_at`."""
+        spans = self._overdue.get(place_of(step), ())
+        return next((ended for due, ended in spans if due <= due_at <= ended[0]), None)
