@@ -162,6 +162,9 @@ class RecordedDriver(MemoryDriver):
     def admit(self, run: Run, step: Step, effect: d.Prepare, prepared: Prepared) -> None:
         place = next_place(step)
         following = self._answers.next_at(place)
+        if not run.has_place and prepared.outcome is None and not (following and following.held):
+            self.start_attempt(run, step, prepared)  # which only releases the step, and queues its run
+            return
         key = step.effect.key or (prepared.key and unused_key(run, step, prepared.key))
         name = step.next_action.connection
         connection = self.connection(step, name) if name else None

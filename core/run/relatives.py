@@ -68,7 +68,10 @@ def work_ahead(run: Run, plan: Plan, reopened: Iterable[Step], skipped: Collecti
     ahead = {entry.step.node.id for entry in run.ledger.entries if _confirms_once(entry.node)}
     starts: set[tuple[str, str]] = set()
     reopened = set(reopened)
-    for step in (*reopened, *scheduled, *run.open.values()):
+    going = (*reopened, *scheduled, *run.open.values())
+    # A directive at the end of an error route can make the step that began it emit, or go again by itself.
+    routed = (origin.step for step in going for origin in step.origins() if origin.undirected)
+    for step in (*going, *routed):
         loop, name = step.loop, step.node.id
         if step not in skipped:
             ahead.add(name)

@@ -101,6 +101,7 @@ class Crowd:
                 self.discard: 2 * has_records,
             }
             self.chance.choices(list(urges), list(urges.values()))[0]()
+            story.wait(0)  # an engine lets no timer lie that is due
             yield
         for _ in range(5000):
             if self.post:

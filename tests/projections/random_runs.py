@@ -50,8 +50,13 @@ class Pauses(list):
             self.append((events, summary, set(run.records), steps))
 
 
-def runs_of_a_crowd(seed):
+@cache
+def runs_in_crowds():
     """With signals, claims, state, keys and caps."""
+    return [pauses for seed in range(examples(16)) for pauses in _runs_of_a_crowd(seed)]
+
+
+def _runs_of_a_crowd(seed):
     crowd, runs = Crowd(seed), defaultdict(Pauses)
     for _ in crowd.walk():
         for run in crowd.runs:
@@ -126,7 +131,6 @@ def random_runs():
 
     run_seeded(Watched, max_examples=80, stateful_step_count=20)
     run_seeded(AtAFarSide, max_examples=80, stateful_step_count=20)
-    runs += [pauses for seed in range(examples(16)) for pauses in runs_of_a_crowd(seed)]
     # Chance seldom gets as far as a finished rollback and its resume.
     saga = Watched()
     saga.start(

@@ -146,7 +146,10 @@ class FarSide:
             if not visit.process.alive or not world.strikes("late result"):
                 raise
             await asyncio.sleep(chance.uniform(0, 4))
-        visit.returned = world.loop.now
+            if (visit.kind, visit.fate) == ("health", "silent"):  # a probe's late answer counts
+                visit.fate, visit.returned = "fine", world.loop.now
+        else:
+            visit.returned = world.loop.now
         if visit.fate not in ("fine", "silent"):
             self._fail(visit.fate)
 

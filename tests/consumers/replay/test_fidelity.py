@@ -46,8 +46,8 @@ async def test_random_runs_with_outages_rate_limits_and_questions_replay_as_they
 
 
 @pytest.mark.parametrize("seed", range(examples(40)))
-async def test_random_runs_with_signals_links_keys_state_and_caps_replay_as_they_happened(seed):
+def test_random_runs_with_signals_links_keys_state_and_caps_replay_as_they_happened(seed):
     crowd = Crowd(seed)
     for _ in crowd.walk():
         pass
-    await check_replays(crowd.story)
+    asyncio.run(check_replays(crowd.story))
