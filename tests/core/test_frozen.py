@@ -28,7 +28,7 @@ def test_a_command_cannot_be_changed(kind):
 
 
 def test_code_that_changes_an_event_fails_the_type_check(tmp_path):
-    kinds = [Event, *EVENT_TYPES.values()]
+    kinds = [kind for kind in (Event, *EVENT_TYPES.values()) if fields(kind)]
     lines = ["from core import events"] + [
         f"def change_{kind.__name__}(it: events.{kind.__name__}) -> None: it.{field} = it.{field}"
         for kind in kinds
