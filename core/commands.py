@@ -429,6 +429,8 @@ class ChildEnded(RunMessage):
     error: Failure | None = None
     spent: bool = False
     needs_force: bool = False
+    acted: bool = False
+    """Whether any of its work may stand at a far side."""
 
     @classmethod
     def declining(cls, parent: Parent, error: Failure) -> "ChildEnded":
@@ -471,6 +473,7 @@ class Enlist(Command):
     order_key: str | None = None
     concurrency: int | None = None
     """The cap of the run's own revision."""
+    asked_seq: int = 0
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -488,6 +491,7 @@ class Admit(RunMessage):
     state: Value = NULL
     """The workflow's state."""
     as_of: int = 0
+    asked_seq: int = 0
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
