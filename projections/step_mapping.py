@@ -269,7 +269,12 @@ def _companion(
 def _step_reopened(changes: Changes, event: Event, body: e.StepReopened, row: Columns) -> None:
     _count_handled(changes, event, body.handled)
     if body.restart or body.handled < 0:
-        changes.row("runs", storable(event.stream))["redone_seq"] = event.seq
+        run = changes.row("runs", storable(event.stream))
+        run["redone_seq"] = event.seq
+        if body.dropped is None:
+            run["guessed_seq"] = event.seq
+    for step in body.dropped or ():
+        changes.row("steps", storable(event.stream), step)["dropped_seq"] = event.seq
     if body.item is not None:
         changes.row("corrected_items", storable(event.stream), _bundle_order(body))["seq"] = event.seq
     if body.restart:

@@ -15,15 +15,16 @@ CASE WHEN state <> 'running' THEN state ELSE (
 state IN ('failed', 'cancelled', 'running', 'routed', 'committed', 'ignored', 'substituted', 'skipped')
 
 -- name: step_state
--- No event names the steps that a resume drops, so they are known by two traces.
+-- Where no event names the steps that a resume drops, they are known by two traces.
 -- A resume of the whole run reopens each stopped step, unless one before it runs again and replaces it.
 -- One that was only held is not reopened, and simply begins.
 -- And once work has been taken back, a later step of the same node and bundle is the replacement.
 CASE
     WHEN phase <> 'main' OR NOT {may_be_superseded} THEN {last_state}
+    WHEN dropped_seq > last_seq THEN 'superseded'
     WHEN state IN ('failed', 'cancelled') AND attempts > 0 THEN CASE
         WHEN last_seq < (SELECT resumed_seq FROM runs WHERE id = :run) THEN 'superseded' ELSE state END
-    WHEN last_seq > (SELECT redone_seq FROM runs WHERE id = :run) THEN {last_state}
+    WHEN last_seq > (SELECT guessed_seq FROM runs WHERE id = :run) THEN {last_state}
     WHEN state NOT IN ('running', 'skipped') AND (SELECT handled_errors FROM runs WHERE id = :run) = 0
         THEN 'superseded'
     WHEN step IN (
@@ -32,7 +33,7 @@ CASE
             FROM steps WHERE run = :run AND phase = 'main'
         ) twins
         WHERE {may_be_superseded} AND latest_seq > last_seq
-            AND latest_seq > (SELECT redone_seq FROM runs WHERE id = :run)
+            AND latest_seq > (SELECT guessed_seq FROM runs WHERE id = :run)
     ) THEN 'superseded'
     ELSE {last_state}
 END

@@ -45,7 +45,8 @@ CREATE INDEX late_events_by_step ON events (stream, step, seq, type)
     WHERE seq > 1000 AND type <> 'BundleStarted' AND type <> 'BundleFinished';
 CREATE INDEX responses ON events (stream, type) WHERE type = 'Responded';
 
--- `resumed_seq` began the last pass of the whole run. `redone_seq` last took back what a step had led to.
+-- `resumed_seq` began the last pass of the whole run. `redone_seq` last took back what a step had led to,
+-- and `guessed_seq` last did so without naming the steps.
 -- A run is `resumed_alone` once it has had a pass that no parent asked for.
 CREATE TABLE runs (
     id TEXT,
@@ -70,6 +71,7 @@ CREATE TABLE runs (
     inconsistent BOOLEAN,
     resumed_seq BIGINT DEFAULT 0,
     redone_seq BIGINT DEFAULT 0,
+    guessed_seq BIGINT DEFAULT 0,
     resumed_alone BOOLEAN,
     PRIMARY KEY (id)
 ) WITHOUT ROWID;
@@ -114,6 +116,7 @@ CREATE TABLE steps (
     input_seq BIGINT,
     output_seq BIGINT,
     error_seq BIGINT,
+    dropped_seq BIGINT,
     PRIMARY KEY (run, step)
 ) WITHOUT ROWID;
 -- Counts the steps of a large run, now or as of an event, without visiting their rows.

@@ -5,8 +5,6 @@ from collections import Counter
 from dataclasses import replace
 from itertools import zip_longest
 
-import pytest
-
 from mulligan.core.ids import record_id
 from mulligan.projections.incomplete import IncompleteFilter
 from mulligan.projections.signals import WaitFilter
@@ -85,5 +83,4 @@ async def test_runs_steps_and_records_equal_the_fold(bench):
 async def test_runs_with_signals_claims_and_caps_equal_the_fold(bench):
     compared, misjudged = await compare(bench, runs_in_crowds)
     assert compared >= {"as signal", "as key"}
-    if misjudged:
-        pytest.xfail("the tables guess which steps a resume has dropped, from later steps of their nodes")
+    assert misjudged == []

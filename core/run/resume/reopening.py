@@ -9,6 +9,7 @@ from ...values import Value
 from .. import failures, relatives, turns
 from ..decider import Decider
 from ..state import Step
+from ..step_state import SUCCEEDED
 from . import guards
 from .scope import Scope
 
@@ -47,11 +48,13 @@ def reopen(
     skipped: bool = False,
 ) -> None:
     """A step in doubt asks first if it can, unless the order changes or forces it."""
-    run, handled = decider.run, step.handled
-    if restart and step.loop is not None:
-        handled += step.loop.freed.handled
-    for follower in Scope.of_step(step, restart).taken_back():
-        handled += follower.handled + (follower.loop.freed.handled if follower.loop else 0)
+    run, scope = decider.run, Scope.of_step(step, restart)
+    loops = [each.loop for each in (*scope.taken_back(), *[step] * restart) if each.loop]
+    in_freed_bundles = sum(loop.freed.handled for loop in loops)
+    handled = step.handled + in_freed_bundles + sum(each.handled for each in scope.taken_back())
+    troubled = (each.id for each in scope.taken_back() if each.attempts.count and each.state is not SUCCEEDED)
+    dropped = None if in_freed_bundles else tuple(troubled)
+    for follower in scope.taken_back():
         if follower.record:
             record, why = follower.record.id, f"{step}, which led to it, runs again"
             decider.record(e.IncompleteDiscarded(*follower.where, record, "superseded", 0, ENGINE, why))
@@ -60,7 +63,10 @@ def reopen(
     own_record = step.record.id if step.record else None
     edits = new_input, new_item
     asks = not (run.forced or restart or edited or skipped) and failures.can_ask(step, run.plan)
-    decider.record(e.StepReopened(*step.where, restart, automatic, *edits, keeps_key, own_record, -handled))
+    taken_back = -handled, dropped
+    decider.record(
+        e.StepReopened(*step.where, restart, automatic, *edits, keeps_key, own_record, *taken_back)
+    )
     if asks:
         failures.ask_later(decider, step)
 

@@ -110,6 +110,11 @@ def _step_meant(run: Run, from_node: str | None) -> Step:
         steps = [failure_root(run.stop.step)]
     else:
         steps = [step for step in run.open.values() if step.state is CANCELLED]
+    if not steps and run.error is not None and run.error.node is None:
+        message = f"run {run.id} failed before any step, and its payload cannot be edited"
+        raise RefusedError(
+            f"{message}; correct the definition, or start a new run with the corrected payload"
+        )
     if len(steps) != 1:
         raise RefusedError(f"an edit is for one step, and this resume continues from {len(steps)}")
     return steps[0]
