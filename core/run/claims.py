@@ -12,9 +12,9 @@ from .. import events as e
 from ..attempts import ClaimKey
 from ..clock import after
 from ..decision import CLAIMS, Tell, Timer, Wake
+from .claim_state import Claim
 from .decider import Decider
 from .lineage import Lineage
-from .memory import Claim
 from .state import Loop, Run, Step
 
 _ASK_AGAIN_SECONDS = 20

@@ -16,7 +16,8 @@ from ..failure import Failure
 from ..plan import Action, Node, Plan
 from ..provenance import provenance_of
 from ..values import NULL, Value
-from .memory import Aftermath, Claim, Claims, Signals, Staged
+from .claim_state import Aftermath, Claim, Claims
+from .signal_state import Signals
 from .step_state import (
     DROPPED,
     FAILED,
@@ -358,6 +359,19 @@ class Effects:
     dropped_in_doubt: set[Place] = field(default_factory=set)
     undone_keys: set[e.UndoneKey] = field(default_factory=set)
     left_children: bool = False  # it may call a child in the place of an earlier one
+
+
+@dataclass(slots=True)
+class Staged:
+    """The values that a node has set, in the last of its bundles."""
+
+    step: Step
+    ticket: int
+    values: dict[str, Value]
+
+    @property
+    def stands(self) -> bool:
+        return self.step.ticket == self.ticket and self.step.stands
 
 
 @dataclass(slots=True)

@@ -18,7 +18,7 @@ def a_key_that_is_granted_to_all():
 
 
 def a_resume_that_goes_on_without_its_keys():
-    return patch("mulligan.core.run.fold.memory.note_resume", lambda run, roots: None)
+    return patch("mulligan.core.run.fold.claims.note_resume", lambda run, roots: None)
 
 
 def a_failed_run_that_keeps_its_keys():

@@ -9,7 +9,7 @@ from .. import tree
 from ..resume import moves  # noqa: F401  (it fills the registry)
 from ..state import Run
 from ..step_state import MOVES
-from . import attempts, errors, far_sides, loops, memory, passes, phases  # noqa: F401  (they fill the registry)
+from . import attempts, claims, errors, far_sides, loops, passes, phases, signals  # noqa: F401  (they fill the registry)
 from .registry import ON_RUN, ON_STEP
 
 

@@ -6,10 +6,10 @@ from ... import events as e
 from ...clock import after
 from ...values import Value
 from .. import tree
-from ..state import Child, Run, Step
+from ..state import Child, Run, Staged, Step
 from ..step_state import Write
 from ..tasks import plan_of, view_of
-from .memory import note_effect
+from .claims import note_effect
 from .phases import settled
 from .registry import step_event
 
@@ -102,6 +102,15 @@ def _wait_started(run: Run, step: Step, body: e.WaitStarted, event: e.Event) -> 
 @step_event(e.Responded)
 def _responded(run: Run, step: Step, body: e.Responded, event: e.Event) -> None:
     run.responded = True
+
+
+@step_event(e.StateStaged)
+def _state_staged(run: Run, step: Step, body: e.StateStaged, event: e.Event) -> None:
+    """It comes just before the step succeeds. Bundles end in any order, and the last in the list counts."""
+    earlier = run.staged.get(step.node.id)
+    if earlier is None or not earlier.stands or earlier.step.frame.bundle <= step.frame.bundle:
+        run.staged.pop(step.node.id, None)
+        run.staged[step.node.id] = Staged(step, step.ticket + 1, body.values)
 
 
 @step_event(e.ChildRequested)

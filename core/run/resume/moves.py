@@ -5,7 +5,7 @@ import heapq
 from ... import events as e
 from ...values import Value
 from .. import tree
-from ..fold import memory
+from ..fold import claims, signals
 from ..fold.phases import settled
 from ..fold.registry import run_event, step_event
 from ..state import Deferred, Frame, GivenUp, Run, Step
@@ -33,7 +33,7 @@ def _resumed(run: Run, body: e.RunResumed, event: e.Event) -> None:
     if body.scope == "run":
         run.stop = None
         roots = Scope.of_run(run, body.from_node).roots
-        memory.note_resume(run, roots)
+        claims.note_resume(run, roots)
         run.reopening = {step.id: afresh for step, afresh in roots.items()}
         for step in run.open.values():
             step.ticket += 1
@@ -45,7 +45,7 @@ def _step_reopened(run: Run, step: Step, body: e.StepReopened, event: e.Event) -
     if step.phase == "main":
         _take_back(run, step, Scope.of_step(step, body.restart))
         if body.restart and run.plan.signals:
-            memory.lapse_signals_after(run, step)
+            signals.lapse_after(run, step)
         if not step.attempts.count and step.frame.deferred and step.node.id in step.frame.deferred:
             deferred = step.frame.deferred.pop(step.node.id)
             step.effect.unknown = deferred.unknown
@@ -196,7 +196,7 @@ def _output_supplied(run: Run, step: Step, body: e.OutputSupplied, event: e.Even
     if step.phase == "main":
         step.effect.stands = True  # the operator may have done by hand what the step could not
         if run.claims.open:
-            memory.note_effect(run, step)
+            claims.note_effect(run, step)
         tree.emit(run, step, body.port, body.output)
     else:
         settled(run, step)
@@ -252,7 +252,7 @@ def _discarded(run: Run, step: Step, body: e.IncompleteDiscarded, event: e.Event
     _take_up(run, frame)
     run.effects.doubtful.pop(step.id, None)
     if run.claims.open:
-        memory.note_discard(run, step)
+        claims.note_discard(run, step)
     given_up = frame.given_up = frame.given_up or GivenUp()
     given_up.merges.update(step.node.merges)
     for merge in frame.merges:

@@ -1,33 +1,15 @@
-"""What a run keeps track of for the world around it: its signals, its claims, and the state that it sets."""
+"""The keys that a run has asked for, and what has come of each."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from .. import events as e
-from ..values import Value
 from .step_state import SUCCEEDED
 
 if TYPE_CHECKING:
     from .lineage import Lineage
     from .state import Loop, Step
-
-Address = tuple[str, tuple[int, ...]]
-"""A signal's name and a bundle."""
-
-
-@dataclass(slots=True)
-class Signals:
-    kept: dict[Address, e.SignalReceived] = field(default_factory=dict)
-    # When a wait last ended, or a resume took back what led to it. That holds for the bundles within, too.
-    changes: dict[Address, int] = field(default_factory=dict)
-
-    def changed_seq(self, name: str, bundle: tuple[int, ...]) -> int:
-        return max(self.changes.get((name, bundle[:depth]), 0) for depth in range(len(bundle) + 1))
-
-    def end(self, address: Address, seq: int) -> None:
-        self.changes[address] = seq
-        self.kept.pop(address, None)
 
 
 @dataclass(slots=True)
@@ -102,16 +84,3 @@ class Claims:
         if claim.to == "held" and claim.asked_seq not in self.unanswered and claim.step.state is SUCCEEDED:
             del self.open[claim]
             self.by_key[claim.node, claim.key] = loop
-
-
-@dataclass(slots=True)
-class Staged:
-    """The values that a node has set, in the last of its bundles."""
-
-    step: "Step"
-    ticket: int
-    values: dict[str, Value]
-
-    @property
-    def stands(self) -> bool:
-        return self.step.ticket == self.ticket and self.step.stands

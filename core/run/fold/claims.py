@@ -1,49 +1,14 @@
-"""Events of signals, claims and staged state, and what other events mean for them."""
+"""Events of a run's claims, and what its other events mean for them."""
 
 from collections.abc import Iterable
 
 from ... import events as e
-from ...graph import follows, ports_of
 from .. import tree
+from ..claim_state import Aftermath, Claim
 from ..lineage import Lineage
-from ..memory import Aftermath, Claim, Staged
 from ..state import Run, Step
 from ..step_state import WAITING
 from .registry import run_event, step_event
-
-# Signals
-
-
-@run_event(e.SignalReceived)
-def _signal_received(run: Run, body: e.SignalReceived, event: e.Event) -> None:
-    run.signals.kept[body.signal, body.bundle] = body
-
-
-def lapse_signals_after(run: Run, step: Step) -> None:
-    """The step runs again, so no answer to what it did before may count."""
-    ahead, kept = follows(run.plan, ports_of(run.plan, [step.node.id])), run.signals.kept
-    for node in (run.plan.nodes[name] for name in sorted(ahead)):
-        if node.signal is not None:
-            shared = sum(one == other for one, other in zip(node.loops, step.node.loops, strict=False))
-            name, bundle = node.signal, step.frame.bundle[:shared]
-            for address in [each for each in kept if (each[0], each[1][:shared]) == (name, bundle)]:
-                del kept[address]
-            run.signals.end((name, bundle), run.seq)
-
-
-# State
-
-
-@step_event(e.StateStaged)
-def _state_staged(run: Run, step: Step, body: e.StateStaged, event: e.Event) -> None:
-    """It comes just before the step succeeds. Bundles end in any order, and the last in the list counts."""
-    earlier = run.staged.get(step.node.id)
-    if earlier is None or not earlier.stands or earlier.step.frame.bundle <= step.frame.bundle:
-        run.staged.pop(step.node.id, None)
-        run.staged[step.node.id] = Staged(step, step.ticket + 1, body.values)
-
-
-# Claims
 
 
 def _ask(run: Run, claim: Claim, to: e.ClaimState) -> None:

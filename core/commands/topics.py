@@ -1,0 +1,46 @@
+"""Orders from those who read topics."""
+
+from dataclasses import dataclass
+
+from ..events import (
+    Bookmark,
+    MissedReason,
+)
+from ..values import Value
+from .kinds import Order
+
+
+@dataclass(frozen=True, slots=True)
+class Taken:
+    """A record of a topic, or the first of some that are gone."""
+
+    partition: int
+    """The topic's partition."""
+    offset: int
+    """Its offset there."""
+    payload: Value
+    missed: MissedReason | None = None
+    """Why it is to be a missed run, if it is."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class TakeRecords(Order):
+    """Move a trigger's bookmark, and make a run or a missed run of each record on the way."""
+
+    revision: str
+    before: Bookmark | None
+    """Where the trigger must stand; null if it has never read the topic."""
+    after: Bookmark
+    """Where it stands afterwards."""
+    taken: tuple[Taken, ...] = ()
+    """The records, in the order of each partition."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class ReportTopic(Order):
+    """Note what keeps a trigger from reading on."""
+
+    revision: str
+    trigger: str
+    trouble: str | None
+    """What is in the way; null if nothing is."""
