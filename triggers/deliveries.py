@@ -6,8 +6,10 @@ from typing import Any
 
 from ..core.spelling import did_you_mean, quoted
 from ..expressions.errors import EvaluationError, ExpressionError
+from ..expressions.ingredients import ingredients
+from ..expressions.scope import Scope
 from ..expressions.syntax import has_expression, pieces
-from ..expressions.template import Template, compile_string
+from ..expressions.template import compile_string
 from ..expressions.withheld import PARTS, is_credential
 from ..nodes.interface import Finding
 from ..nodes.jsontext import to_text
@@ -21,24 +23,27 @@ def delivery_id(sources: Iterable[str], payload: Any, quick: bool = False) -> st
     """The first id that is whole. One that lacks a part would be shared by all requests that lack it."""
     names = {"trigger": {"payload": payload}}
     for source in sources:
-        texts = [each if isinstance(each, str) else _text(each, names, quick) for each in _pieces(source)]
+        texts = [_text(piece, names, quick) if is_source else piece for piece, is_source in _pieces(source)]
         if None not in texts:
             return "".join(filter(None, texts))
     return None
 
 
 @lru_cache(maxsize=1024)
-def _pieces(source: str) -> list[str | Template]:
-    return [compile_string(f"${{{{ {text} }}}}") if is_source else text for text, is_source in pieces(source)]
+def _pieces(source: str) -> list[tuple[str, bool]]:
+    return list(pieces(source))
 
 
-def _text(expression: Template, names: dict[str, Any], quick: bool) -> str | None:
+def _text(expression: str, names: dict[str, Any], quick: bool) -> str | None:
     try:
-        value = expression.evaluate(names, quick)
+        value = compile_string(f"${{{{ {expression} }}}}").evaluate(names, quick)
+        parts = ingredients(expression, "trigger")(Scope(names, quick))
     except EvaluationError:
         return None
+    if any(each is None or (isinstance(each, str) and not each.strip()) for each in (value, *parts)):
+        return None
     if isinstance(value, str):
-        return value if value.strip() else None
+        return value
     return to_text(value) if isinstance(value, int | float) and not isinstance(value, bool) else None
 
 

@@ -66,3 +66,38 @@ def test_an_id_that_is_missing_or_empty_is_none_also_as_a_part_of_one(body):
 def test_ids_compare_as_text_with_every_digit():
     ids = [delivery_id([ID], {"body": {"id": each}}) for each in (0, 7, "7", 10**30 + 1)]
     assert ids == ["0", "7", "7", str(10**30 + 1)]
+
+
+@pytest.mark.parametrize("empty", [None, ""])
+@pytest.mark.parametrize(
+    "expression",
+    [
+        "'order-' ~ BODY.id",
+        "'order-' ~ BODY.get('id')",
+        "'order-' ~ (BODY.id | default(''))",
+        "BODY.id | string",
+        "BODY.id | sha256",
+        "[BODY.shop, BODY.id] | join('/')",
+        "'%s/%s' | format(BODY.shop, BODY.id)",
+        "BODY.shop ~ BODY.id if BODY.shop else 1",
+    ],
+)
+def test_an_id_that_is_made_from_an_empty_value_is_none(expression, empty):
+    source = "${{ " + expression.replace("BODY", "trigger.payload.body") + " }}"
+    assert delivery_id([source], {"body": {"shop": "tea", "id": "7"}})
+    assert delivery_id([source], {"body": {"shop": "tea", "id": empty}}) is None
+
+
+@pytest.mark.parametrize(
+    "expression",
+    [
+        "BODY.id or BODY.n",
+        "[BODY.id, BODY.n] | select | first | string",
+        "BODY.id | default(BODY.n, true)",
+        "BODY.absent | default(BODY.n) | string",
+        "BODY.id ~ BODY.absent if BODY.id else BODY.n",
+    ],
+)
+def test_an_empty_value_that_has_a_fallback_leaves_the_id_whole(expression):
+    source = "${{ " + expression.replace("BODY", "trigger.payload.body") + " }}"
+    assert delivery_id([source], {"body": {"id": None, "n": 7}}) == "7"

@@ -120,3 +120,16 @@ def test_a_body_that_could_be_misread_is_refused_with_the_cause(sent, status, ca
     with pytest.raises(ProblemError, match=cause) as refusal:
         body_of(*sent)
     assert refusal.value.status == status
+
+
+@pytest.mark.parametrize(
+    ("content", "kind"),
+    [
+        (b"abc", "binary/octet-stream"),
+        (b"\x01", "application/x-msgpack"),
+        (b"\xef\xbb\xbfa\0", "application/x-own"),
+        (b"\0\1", ""),
+    ],
+)
+def test_a_binary_body_that_happens_to_be_utf8_is_a_file(content, kind):
+    assert body_of(content, kind)["base64"] == b64encode(content).decode()

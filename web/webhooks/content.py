@@ -28,8 +28,9 @@ _QUOTED = re.compile(r'"(?:\\"(?!;|$)|[^"])*+"')
 _OPTION = re.compile(rf'\s*({_TOKEN})\s*=\s*({_TOKEN}|"")\s*')
 # These are files even if their bytes happen to be text, so that a workflow always gets the same shape.
 _BINARY = re.compile(
-    r"(?!.*\+(xml|json)$)((image|audio|video|font|model|message)/|application/"
-    r"(octet-stream|pdf|msword|(x-)?(g?zip|tar|protobuf)|vnd\.(ms-|openxmlformats-|oasis\.opendocument\.)))"
+    r"(?!.*\+(xml|json)$)((image|audio|video|font|model|message|binary)/|application/"
+    r"(octet-stream|pdf|msword|cbor|(x-)?(g?zip|tar|protobuf|msgpack)"
+    r"|vnd\.(msgpack|ms-|openxmlformats-|oasis\.opendocument\.)))"
 )
 # Python's own codecs, of which the first two take minutes for a large body.
 _NO_CHARSETS = ("punycode", "idna", "unicode-escape", "raw-unicode-escape")
@@ -109,7 +110,9 @@ def _text(content: bytes, charset: str, what: str) -> str:
 def _text_unless_file(content: bytes, kind: str, charset: str) -> str | None:
     if not _BINARY.match(kind):
         with suppress(ProblemError):
-            return _text(content, charset, "body")
+            text = _text(content, charset, "body")
+            # Much binary data is valid UTF-8, but it is rarely without a zero.
+            return text if "\0" not in text or kind.startswith("text/") else None
     return None
 
 
@@ -161,7 +164,8 @@ def _field(part: MultipartSegment, sent: bytes, charset: str) -> tuple[str, Any]
         filename = _extended(options["filename*"], what)
     kind = part.content_type or ("text/plain" if filename is not None else BYTES)
     if filename is None:
-        if (text := _text_unless_file(data, part.content_type or "", part.charset or charset)) is not None:
+        text = _text_unless_file(data, part.content_type or "text/plain", part.charset or charset)
+        if text is not None:
             return name, text
         filename = _name(name, kind)
     # Without its charset or its boundary, the file could not be read.
