@@ -5,7 +5,7 @@ stands as a word of its own, so that the secret `test` leaves `latest` alone.
 """
 
 import re
-from base64 import b64encode
+from base64 import b64decode, b64encode
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from copy import copy
 from functools import cached_property, lru_cache
@@ -15,7 +15,7 @@ from urllib.parse import quote, quote_plus, unquote
 
 from ...core.values import MASK, Inline, Masked
 from ...nodes.jsontext import decode, to_text
-from .links import KEY_NAME, TOKEN_START, Links
+from .links import KEY_NAME, PATH, TOKEN_START, Links
 from .masks import Mask, as_members, masked, noted, with_masks
 from .seals import NOT_KEPT, Key, Seal, seal
 
@@ -30,6 +30,8 @@ _PLAIN_RUN = re.compile("[A-Za-z0-9]+")
 _WORD_START = r"(?:(?<![A-Za-z0-9])|(?<=%[0-9A-Fa-f]{2})|(?<=\\[nrt]))"
 _WORD_END = "(?![A-Za-z0-9])"
 _BASE64 = r"[\w+/=%-]"
+_SOFT_BREAK = r"(?:=\r?\n)?"
+_TOKEN_PIECE = re.compile(rb"[a-z2-7=\r\n]{24}")
 _OTHER_SPELLINGS = {
     " ": r"\+",
     "'": "&apos;|''",
@@ -65,18 +67,22 @@ def _base64_pattern(text: str) -> str:
     return "".join(f"(?:{_spellings(each)}|{url_safe[each]})" if each in url_safe else each for each in text)
 
 
+def _base64_cores(forms: Iterable[bytes]) -> list[str]:
+    """The characters that each form alone decides, at each of the three places in a base64 group."""
+    return [
+        b64encode(bytes(shift) + form).decode()[(shift * 8 + 5) // 6 : (shift + len(form)) * 8 // 6]
+        for form in dict.fromkeys(forms)
+        for shift in range(3)
+    ]
+
+
 class _Secret:
     def __init__(self, text: str) -> None:
         self.text = text
         content = _bytes(text)
         # A far side may echo a whole form or JSON body in base64, with the secret escaped inside it.
         escaped = quote(content, safe=""), quote_plus(content), to_text(text)[1:-1]
-        # The characters that the secret alone decides, at each of the three places in a base64 group.
-        self._cores = [
-            b64encode(bytes(shift) + form).decode()[(shift * 8 + 5) // 6 : (shift + len(form)) * 8 // 6]
-            for form in dict.fromkeys([content, *map(_bytes, escaped)])
-            for shift in range(3)
-        ]
+        self._cores = _base64_cores([content, *map(_bytes, escaped)])
         hexadecimal = [content.hex(), "%" + content.hex("%")]
         self._hexadecimal = list(dict.fromkeys([*hexadecimal, *map(str.upper, hexadecimal)]))
         # No escape changes letters and digits, so a text with none of these cannot hold the secret.
@@ -109,14 +115,33 @@ class _Secret:
 
 
 class _AnyLink(_Secret):
-    """A far side may give a link back to another step than the one that sent it, and to another run."""
+    """A far side may give a link back to another step than the one that sent it, and to another run.
+
+    A reply to a mail brings it in a file, and cut anywhere by the line breaks of quoted-printable. No token
+    can be completed without its first characters, so in base64 those are enough to hide.
+    """
 
     def __init__(self) -> None:
-        self.text, self.needles = TOKEN_START, (TOKEN_START,)
+        starts = (TOKEN_START, PATH[-8:] + TOKEN_START[0])  # one line break spares one of them
+        self._cores = _base64_cores(map(str.encode, starts))
+        self.text, self.needles = TOKEN_START, (*starts, *self._cores)
 
     @cached_property
     def pattern(self) -> re.Pattern[str]:
-        return re.compile(TOKEN_START + "[a-z2-7]{20,}")
+        plain = _SOFT_BREAK.join([*TOKEN_START, f"(?:[a-z2-7]{_SOFT_BREAK}){{19,}}[a-z2-7]"])
+        cores = "|".join(map(_base64_pattern, self._cores))
+        return re.compile(rf"{plain}|(?:{cores})(?P<encoded>(?:\s{{0,2}}[A-Za-z0-9+/]){{52}})")
+
+    def places(self, text: str) -> Iterator[tuple[int, int]]:
+        if any(map(text.__contains__, self.needles)):
+            for found in self.pattern.finditer(text):
+                if not found["encoded"] or _encodes_token("".join(found["encoded"].split())):
+                    yield found.span()
+
+
+def _encodes_token(text: str) -> bool:
+    """A large file may have a core by chance."""
+    return any(_TOKEN_PIECE.search(b64decode(text[shift : shift + 48])) for shift in range(4))
 
 
 _ANY_LINK = _AnyLink()

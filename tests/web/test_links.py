@@ -1,17 +1,23 @@
 """The address that `signal_url` gives, as a far side, a mail scanner and a person use it."""
 
 import gzip
+import quopri
 import re
+from base64 import b64encode
 from concurrent.futures import ThreadPoolExecutor
 from threading import Event
 
 import pytest
 
+from mulligan.core.attempts import Wait
+from mulligan.runtime.secrets.links import Links
+from mulligan.runtime.secrets.scrubber import Scrubber
 from tests.support.api import HOOK_SECRET, TOKENS, Api, problem
 from tests.support.approvals import APPROVAL, PUBLIC_URL
 from tests.support.command import Mulligan, eventually
 from tests.support.http_server import Reply
 from tests.support.installations import kafka_settings
+from tests.support.workflows import HOOK
 
 MAIL = """
 nodes:
@@ -231,3 +237,33 @@ def test_a_link_outlives_a_kill_and_neither_it_nor_its_key_is_anywhere_to_be_rea
     assert "link refused" in api.process.err
     for secret in (token[5:30], key_file.read_text()):
         assert not [text[:200] for text in seen if secret in text.lower()]
+
+
+def test_a_link_in_a_mail_that_comes_as_a_file_is_masked_and_the_file_is_sent_on_whole(api, shop):
+    mail = f"Subject: Re: refund\r\n\r\n> {PUBLIC_URL}{mailed(api, shop)[1]}\r\n".encode()
+    relay = "{method: PUT, url: '${{ vars.url }}', body: '${{ input.body }}'}"
+    api.deploy(HOOK + f"nodes: [{{id: a, nodeSlug: http-request, config: {relay}}}]", url=shop.route("/a"))
+    run = api.fire(content=mail, headers={"Content-Type": "message/rfc822"})
+    assert api.ended(run)["status"] == "succeeded"
+    history = api.request("GET", f"runs/{run}/history").text
+    assert b64encode(mail).decode()[:40] in history
+    assert b64encode(mail).decode() not in history
+    assert shop.requests("/a")[0].body == mail
+
+
+@pytest.mark.parametrize("line_end", [b"\n", b"\r\n"])
+def test_a_link_is_masked_wherever_a_mail_breaks_its_lines(line_end):
+    links = Links(PUBLIC_URL, lambda: "key")
+    url, scrubber = links.url(Wait("f" * 24, "approval", (), 1)), Scrubber(links=links)
+    for indent in range(80):
+        mail = quopri.encodestring(f"{'>' * indent} {url}\n".encode()).replace(b"\n", line_end)
+        assert re.fullmatch(
+            r">* \S*/signal/\[secret\]",
+            quopri.decodestring(scrubber.text(mail.decode())).decode().strip("\r\n"),
+        )
+        before, _, after = scrubber.text(encoded := b64encode(mail).decode()).partition("[secret]")
+        start = mail.index(b"/signal/" if b"/signal/" in mail else b"mgsl1")
+        assert len(before) * 3 // 4 <= start + 12
+        assert len(encoded) - len(after) >= (start + 40) * 4 // 3
+    by_chance = b64encode(b"mgsl1" + bytes(range(200))).decode()
+    assert scrubber.text(by_chance) == by_chance
