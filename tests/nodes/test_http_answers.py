@@ -31,6 +31,13 @@ async def test_a_cookie_holds_for_its_requests_redirects_and_no_longer(server, o
     assert "s3ss10n" not in repr(result.outcome)
 
 
+async def test_a_cookie_beyond_ascii_is_sent_back(server):
+    cookie = "name=Jörg".encode().decode("latin-1")
+    url = server.route("/a", redirect(server.route("/b"), cookie))
+    assert (await run_node("http-request", {"url": url})).output["status"] == 200
+    assert server.requests("/b")[0].headers["Cookie"] == cookie
+
+
 @pytest.mark.parametrize(
     ("cookie", "url", "sent"),
     [

@@ -45,6 +45,8 @@ def targets(server):
         ('<a>; title="; rel=next"; rel=prev', None),
         ('<a>; rel=next; anchor="/other", <b>; rel=next', "b"),
         ('<next>; rel="next-archive"', None),
+        ('<a>; rel="next"; results="true"; cursor="0:100:0"', "a"),
+        ('<a>; rel="next"; results="false"; cursor="0:200:0"', None),
         ("", None),
     ],
 )
@@ -151,7 +153,17 @@ async def test_a_loop_that_is_resumed_with_a_cursor_goes_on_from_its_stored_url(
 
 
 @pytest.mark.parametrize("end", [None, ""])
-@pytest.mark.parametrize("link", [f"?after={VALUE}", "${{ '?after=' ~ response.body.cursor }}"])
+@pytest.mark.parametrize(
+    "link",
+    [
+        f"?after={VALUE}",
+        "?after=${{ response.body.cursor | string }}",
+        "${{ '?after=' ~ response.body.cursor }}",
+        "${{ '?after=' ~ response.body.cursor if response.body.rows else none }}",
+        "${{ '?after=%s' | format(response.body.cursor) }}",
+        "${{ '?' ~ {'after': response.body.cursor} | urlencode }}",
+    ],
+)
 async def test_a_next_that_is_built_around_no_value_ends_the_loop(server, link, end):
     result, _ = await paged({"url": server.route("/a", page([1], "c"), page([2], end)), "next": link})
     assert (result.status, targets(server)) == ("succeeded", ["/a", "/a?after=c"])

@@ -1,6 +1,7 @@
 """The cookies that redirects set, which last until their request has its answer."""
 
 from http.cookiejar import CookieJar, DefaultCookiePolicy
+from urllib.request import Request
 
 import httpx
 
@@ -21,8 +22,8 @@ class RedirectCookies:
         """They join the step's own cookies, and replace those of the same name."""
         if not (jar := self._by_port.get(url.port)):
             return
-        jar.set_cookie_header(request := httpx.Request("GET", url))
-        if fresh := request.headers.get("cookie"):
+        jar.jar.add_cookie_header(request := Request(str(url)))  # httpx's own way takes only ASCII
+        if fresh := request.get_header("Cookie"):
             names = set(map(_name, fresh.split(";")))
             own = [each.strip() for each in headers.get("cookie", "").split(";") if _name(each) not in names]
             headers["cookie"] = "; ".join(filter(None, [*own, fresh]))

@@ -19,7 +19,8 @@ def next_link(header: str) -> str | None:
         parameters = {name.lower(): value for name, value in reversed(_PARAMETER.findall(link[2]))}
         relations = parameters.get("rel", "").strip("\"' ").lower().split()
         if "next" in relations and "anchor" not in parameters:  # with that, it follows something else
-            return link[1]
+            # Sentry has a next link on every page, and says in this way that it leads to nothing.
+            return None if parameters.get("results") == '"false"' else link[1]
         position = link.end()
     if "next" in header[position:].lower():
         message = 'the `Link` header is not written as <URL>; rel="next"; give the next page in `next`'
