@@ -4,13 +4,12 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cached_property, lru_cache
 from typing import Any, TypeVar
 
-from jinja2.nodes import Concat
-
 from ..core import exact_json
 from . import authorship, quoting
 from .closures import Builder, Closure, Path, constant, static_path
 from .data import elements, is_list, joined, written
 from .errors import EvaluationError, ExpressionError, MissingError
+from .ingredients import ingredients
 from .quoting import Part, Quoting
 from .scope import Scope
 from .syntax import has_expression, parse, pieces, shortened
@@ -83,15 +82,15 @@ class Template:
         There is none if all that it takes from the `response` is null or empty.
         """
         value, only = self.evaluate(names, quick), self._only()
-        if not (value and isinstance(value, str) and (only is None or only.joins_texts)):
+        if not (value and isinstance(value, str)):
             return value
         expressions = [piece for piece in self._pieces or () if not isinstance(piece, str)]
-        taken = [part(Scope(names, quick)) for piece in expressions for part in piece.from_response]
+        taken = [each for piece in expressions for each in piece.taken_from("response", Scope(names, quick))]
         if taken and all(each in (None, "") for each in taken):
             return None
         if None in taken:
             raise EvaluationError("one value in the URL is null and another is not; use `cursor`", "BAD_NEXT")
-        return self.url(names, quick)
+        return self.url(names, quick) if only is None or only.joins_texts else value
 
     def holding(self, kind_at: Callable[[Path], str | None], names: Mapping[str, Any], quick: bool) -> Any:
         """A value with URLs or paths in it, such as a list of attachments. `kind_at` says where they are."""
@@ -233,13 +232,8 @@ class _Expression:
     def joins_texts(self) -> bool:
         return authorship.joins_texts(parse(self._source))
 
-    @cached_property
-    def from_response(self) -> list[Closure]:
-        """Itself or, of texts joined by `~`, each one, if that reads `response`."""
-        tree = parse(self._source)
-        builders = [(Builder(), part) for part in (tree.nodes if isinstance(tree, Concat) else [tree])]
-        built = [(self._guarded(builder.build(part)), builder.paths) for builder, part in builders]
-        return [value for value, paths in built if any(path[0] == "response" for path in paths)]
+    def taken_from(self, root: str, scope: Scope) -> list[Any]:
+        return self._guarded(ingredients(self._source, root))(scope)
 
     @cached_property
     def _disguised(self) -> Closure:
