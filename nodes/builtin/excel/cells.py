@@ -14,7 +14,8 @@ from openpyxl.utils.datetime import MAC_EPOCH, WINDOWS_EPOCH, from_excel, to_exc
 
 _DAY_SECONDS = 86_400
 _LAST_DAY = 2_957_003  # of the year 9999, counted from 1904
-_TOKEN = re.compile(r'"[^"]*"|\[[^\]]*\]|[\\_*].|general|am/pm|a/p|e[-+]|.', re.IGNORECASE | re.DOTALL)
+_TOKEN = re.compile(r'"[^"]*"|\[[^\]]*\]|[\\_*].|general|standard|am/pm|a/p|e[-+]|.', re.IGNORECASE | re.DOTALL)
+_ANY_NUMBER = ("general", "standard")  # some programs write the name that a German Excel shows
 _CONDITION = re.compile(r"\[(<=|>=|<>|<|>|=)(-?\d+(?:\.\d+)?)\]")
 _COMPARISONS = {
     "<=": operator.le,
@@ -90,10 +91,13 @@ def _sections(code: str) -> tuple[_Section, ...]:
 def _section(tokens: list[str]) -> _Section:
     condition = next(filter(None, map(_CONDITION.fullmatch, tokens)), None)
     signs = "".join(token.lower() for token in tokens if len(token) == 1)
-    whole, _, fraction = signs.partition(".")
     is_duration = any(re.fullmatch(r"\[(h+|m+|s+)\]", token, re.IGNORECASE) for token in tokens)
-    # Some programs leave a unit unquoted, as in `0.00 USD`.
-    letters = "" if re.search("[0#]", whole) else signs
+    # Some programs leave a unit unquoted, as in `0.00 USD` or `Rs. 0.00`.
+    is_number = any(token.lower() in _ANY_NUMBER for token in tokens) or bool(
+        "yy" not in signs and re.search("[0#?]", re.sub(r"s[.,]0+", "", signs))
+    )
+    letters = "" if is_number else signs
+    whole, _, fraction = (re.sub(r"[a-z]\.", "", signs) if is_number else signs).partition(".")
     has_time = is_duration or "h" in letters or "s" in letters
     is_scaled = "/" in signs or any(token.lower() in ("e+", "e-") for token in tokens)
     shown = [token for token in tokens if token[0] not in "[_*"]

@@ -1,5 +1,6 @@
 """Finding the header among the first rows of a sheet. What it cannot tell from a table is no title."""
 
+import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from itertools import pairwise
@@ -11,6 +12,7 @@ from ..tables.headers import column_names, is_value
 from .sheets import Merge, Row
 
 _TITLE_ROWS = 30
+_DRESSING = re.compile(r"^[€$£¥]|[€$£¥%]$|T\d\d:.*")  # of an amount, a share or a date
 
 Merges = Mapping[int, Sequence[Merge]]
 """By their top row."""
@@ -44,8 +46,15 @@ def _heads_table(rows: Sequence[Row], position: int, merges: Merges) -> bool:
     # A letterhead is clearly narrower than its table. One line of it need only be narrower.
     if wide and not (set_off and len(row.cells) >= (width + 1 if len(wide) == 1 else width * 2)):
         return False
+    if _holds_table(wide):
+        return False
     # Years or sizes may name columns, but not the first.
-    if _looks_like_data(row) and (wide or not (set_off and below) or is_value(row.cells[min(row.cells)])):
+    if _looks_like_data(row) and (
+        wide
+        or not (set_off and below)
+        or is_value(row.cells[min(row.cells)])
+        or any(each.cells.keys() == row.cells.keys() for each in several)
+    ):
         return False
     if not set_off and not all(map(_may_head, several)) and not any(map(_looks_like_data, below)):
         return False  # those labels may as well be the header
@@ -59,11 +68,22 @@ def _heads_table(rows: Sequence[Row], position: int, merges: Merges) -> bool:
 def _may_head(row: Row) -> bool:
     """Not a lone cell, nor labels with their values, as in `Supplier:`, `ACME`."""
     labels = [text.rstrip().endswith(":") for text in row.cells.values()]
-    return len(labels) > 1 and (all(labels) or not any(labels[:2]))
+    if len(labels) < 2 or (any(labels[:2]) and _looks_like_data(row)):
+        return False
+    return labels != [True, False] * (len(labels) // 2)
+
+
+def _holds_table(rows: Sequence[Row]) -> bool:
+    """Whether names stand over several rows of data, which are no letterhead of a wider table below."""
+    return any(
+        not _looks_like_data(names)
+        and sum(_looks_like_data(row) and row.cells.keys() <= names.cells.keys() for row in rows[below:]) > 1
+        for below, names in enumerate(rows, 1)
+    )
 
 
 def _looks_like_data(row: Row) -> bool:
-    return any(is_value(text) for text in row.cells.values())
+    return any(is_value(_DRESSING.sub("", text)) for text in row.cells.values())
 
 
 def _reaches(upper: Row, number: int, merges: Merges) -> bool:

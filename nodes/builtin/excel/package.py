@@ -27,6 +27,11 @@ def tag(name: str) -> str:
     return f"{{{SHEET_MAIN_NS}}}{split_name(name)[1]}"
 
 
+def _key(part: str) -> str:
+    """Excel finds a part in any case, and with either kind of slash."""
+    return part.replace("\\", "/").lower()
+
+
 class Package(zipfile.ZipFile):
     def __init__(self, file: IO[bytes], size_bytes: int) -> None:
         super().__init__(file)
@@ -36,13 +41,19 @@ class Package(zipfile.ZipFile):
             part.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) for part in self.filelist
         ):
             raise not_excel("a zip archive that Excel cannot open; unpack it")
-        names = set(self.namelist())
-        if "xl/workbook.bin" in names:
+        self.NameToInfo = {_key(part.filename): part for part in self.filelist}
+        if "xl/workbook.bin" in self:
             raise not_excel("a binary workbook (.xlsb); save it as .xlsx")
-        if "content.xml" in names:
+        if "content.xml" in self:
             raise not_excel("an OpenDocument file (.ods); save it as .xlsx")
-        if "[Content_Types].xml" not in names or "word/document.xml" in names:
+        if "[Content_Types].xml" not in self or "word/document.xml" in self:
             raise not_excel("a zip archive, but not a workbook")
+
+    def __contains__(self, part: str) -> bool:
+        return _key(part) in self.NameToInfo
+
+    def getinfo(self, name: str) -> zipfile.ZipInfo:
+        return super().getinfo(_key(name))
 
     def read(self, name: Any, pwd: bytes | None = None) -> bytes:
         """For openpyxl, which parses the workbook's index whole, and expands any entity in it."""
@@ -58,7 +69,12 @@ class Package(zipfile.ZipFile):
         tags, within = set(map(tag, names)), parent and tag(parent)
 
         def wanted(path: list[str]) -> bool:
-            return tag(path[-1]) in tags and (not within or within in map(tag, path))
+            # What is written in two ways counts once: as the fallback that follows the choice.
+            return (
+                tag(path[-1]) in tags
+                and (not within or within in map(tag, path))
+                and tag("Choice") not in map(tag, path)
+            )
 
         try:
             yield from subtrees(self._blocks(part), wanted, tag)

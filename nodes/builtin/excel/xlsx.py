@@ -10,11 +10,10 @@ from functools import partial
 from typing import IO, Any
 from xml.etree.ElementTree import Element
 
-from openpyxl.reader.excel import ExcelReader, _find_workbook_part
+from openpyxl.reader.excel import ExcelReader
 from openpyxl.utils.cell import range_boundaries
 from openpyxl.utils.datetime import MAC_EPOCH
 from openpyxl.worksheet._reader import WorkSheetParser
-from openpyxl.xml.constants import SHARED_STRINGS, STYLES_TYPE
 
 from .cells import cell_text, format_code
 from .package import Package, tag
@@ -31,7 +30,7 @@ def xlsx_sheets(file: IO[bytes], size_bytes: int) -> list[Sheet]:
     reader.archive = package
     reader.read_manifest()
     reader.read_workbook()
-    book = _Workbook(package, reader.package, reader.wb.epoch == MAC_EPOCH)
+    book = _Workbook(package, reader.parser)
     return [
         Sheet(
             sheet.name,
@@ -45,23 +44,23 @@ def xlsx_sheets(file: IO[bytes], size_bytes: int) -> list[Sheet]:
 
 
 class _Workbook:
-    def __init__(self, package: Package, manifest: Any, from_1904: bool) -> None:
+    def __init__(self, package: Package, index: Any) -> None:
         self._package = package
-        self._from_1904 = from_1904
+        self._from_1904 = index.wb.epoch == MAC_EPOCH
 
         def elements(kind: str, name: str, parent: str) -> Iterator[Element]:
-            part = manifest.find(kind)
-            if part and part.PartName[1:] in package.NameToInfo:
-                yield from package.elements(part.PartName[1:], name, parent=parent)
+            part = next((link.target for link in index.rels.values() if link.Type.endswith(f"/{kind}")), None)
+            if part and part in package:
+                yield from package.elements(part, name, parent=parent)
 
-        self._strings = [_string(each) for each in elements(SHARED_STRINGS, "si", "sst")]
+        self._strings = [_string(each) for each in elements("sharedStrings", "si", "sst")]
         codes = {
             int(each.attrib["numFmtId"]): each.get("formatCode", "")
-            for each in elements(STYLES_TYPE, "numFmt", "numFmts")
+            for each in elements("styles", "numFmt", "numFmts")
         }
-        styles = elements(STYLES_TYPE, "xf", "cellXfs")
+        styles = elements("styles", "xf", "cellXfs")
         self._formats = dict(enumerate(format_code(int(each.get("numFmtId", 0)), codes) for each in styles))
-        calculation = package.elements(_find_workbook_part(manifest).PartName[1:], "calcPr")
+        calculation = package.elements(index.workbook_part_name, "calcPr")
         self._asks_to_calculate = any(each.get("fullCalcOnLoad") in ("1", "true") for each in calculation)
 
     def rows(self, part: str) -> Iterator[Row]:

@@ -21,7 +21,9 @@ from .errors import TableError
 Rows = Iterable[dict[str, Any]]
 
 # A parser waits for reads that need the default pool, so parsers that filled that pool would never end.
-_parsers = ThreadPoolExecutor(4, "tables")
+_streaming = ThreadPoolExecutor(4, "streamed-tables")
+# These may take an hour each, while a streamed file keeps its source open and has a short timeout.
+_copying = ThreadPoolExecutor(4, "copied-tables")
 
 
 class Reading(Access):
@@ -69,7 +71,7 @@ async def read_streamed(
         async with storage.read(location) as source:
             feed = _Feed(source.chunks)
             try:
-                return await _stored(lambda: parse(feed), context, location, source.size)
+                return await _stored(_streaming, lambda: parse(feed), context, location, source.size)
             finally:
                 feed.stop()
 
@@ -89,7 +91,7 @@ async def read_copied(
                     await finish(asyncio.to_thread(copy.write, chunk))
         size = copy.tell()
         copy.seek(0)
-        return await _stored(lambda: in_proportion(parse(copy), size), context, location, size)
+        return await _stored(_copying, lambda: in_proportion(parse(copy), size), context, location, size)
 
 
 @contextmanager
@@ -104,7 +106,7 @@ def _room_for_copy() -> Iterator[None]:
 
 
 async def _stored(
-    parse: Callable[[], Rows], context: Context, location: Location, size: int
+    threads: ThreadPoolExecutor, parse: Callable[[], Rows], context: Context, location: Location, size: int
 ) -> dict[str, Any]:
     stopped = threading.Event()
 
@@ -117,7 +119,7 @@ async def _stored(
         return rows.finish()
 
     try:
-        rows = await asyncio.get_running_loop().run_in_executor(_parsers, store)
+        rows = await asyncio.get_running_loop().run_in_executor(threads, store)
     except TableError as error:
         where = "".join(f", {name} {part!r}" for name, part in error.place.items() if part)
         details = {"path": location.direct, **error.place}

@@ -26,6 +26,8 @@ def choose_record(document: Shape, record: str | None) -> Shape | None:
         raise TableError("NO_RECORDS", f"no element is {record!r}; {_candidates(shapes)}")
     shape = root
     while not shape.repeats and len(shape.kinds) == 1 and _like_record(shape.kinds[0]):
+        if shape is not root and shape.data_attributes:
+            break  # no mere wrapper: it may be the only record of the day
         shape = shape.kinds[0]
     # One order with two lines looks just like a header with two orders.
     if shape.repeats or not any(each.repeats or each.children for each in shape.descendants()):

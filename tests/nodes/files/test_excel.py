@@ -52,6 +52,12 @@ CELLS = [
     (1234567890123456, "0", "1234567890123456"),
     (1e21, None, "1000000000000000000000"),
     (0.00000012, None, "0.00000012"),
+    (4.5, "Rs. 0.00", "4.50"),
+    (4.5, "kr. #,##0.00", "4.50"),
+    (4.5, ".00 USD", "4.50"),
+    (12, "General Stk", "12"),
+    (12, "Standard", "12"),
+    (46082, "yyyy-mm-dd 00:00:00", "2026-03-01"),
     (7, "000", "007"),
     (123456, "00000", "123456"),
     (1067, '"D-"00000', "D-01067"),
@@ -158,6 +164,42 @@ async def test_a_workbook_as_programs_save_it_reads_as_the_clean_one(local, form
     assert await rows_of(local, edited(CLEAN, *SAVED[form])) == ROWS
 
 
+DATED = xlsx([["sku", "from"], [(7, "000"), (46082, "d.m.yy")]])
+FIRST_STYLE = '<cellXfs count="3"><xf numFmtId="0" fontId="0" fillId="0" borderId="0" xfId="0"/>'
+TWO_WAYS = (
+    '<cellXfs count="3"><mc:AlternateContent xmlns:mc="urn:mc"><mc:Choice Requires="hs"><xf/></mc:Choice>'
+    "<mc:Fallback><xf/></mc:Fallback></mc:AlternateContent>"
+)
+
+
+def renamed(workbook, rename):
+    with zipfile.ZipFile(io.BytesIO(workbook)) as archive:
+        return zipped({rename(name): archive.read(name) for name in archive.namelist()})
+
+
+PACKED = {
+    "capitals": lambda: renamed(DATED, lambda name: name.replace("xl/s", "xl/S")),
+    "backslashes": lambda: renamed(DATED, lambda name: name.replace("/", "\\")),
+    "styles of no stated type": lambda: edited(DATED, ("spreadsheetml.styles+xml", "xml")),
+    "a style in two ways": lambda: edited(DATED, (FIRST_STYLE, TWO_WAYS)),
+}
+
+
+@pytest.mark.parametrize("form", PACKED)
+async def test_texts_and_formats_are_found_however_a_program_packs_them(local, form):
+    assert await rows_of(local, PACKED[form]()) == [{"sku": "007", "from": "2026-03-01"}]
+
+
+@pytest.mark.parametrize("above", [[], [["Price list"], []]])
+@pytest.mark.parametrize("gap", [[], [[]]])
+@pytest.mark.parametrize("price", ["4.5", "on request"])
+@pytest.mark.parametrize("names", [["No.:", "name", "price"], ["No.:", "name:", "price"]])
+async def test_a_colon_in_a_name_costs_no_row(local, above, gap, price, names):
+    body = [["A-1", "Tee", price], ["A-2", "Mate", "12"]]
+    rows = await rows_of(local, xlsx([*above, names, *gap, *body]))
+    assert rows == [dict(zip(names, row, strict=True)) for row in body]
+
+
 async def test_inline_strings_are_read(local):
     assert await rows_of(local, xlsx(TABLE, constant_memory=True)) == ROWS
 
@@ -177,8 +219,9 @@ async def test_inline_strings_are_read(local):
             [{"SKU:": "x", "name": "y"}, {"SKU:": "v", "name": "w"}],
         ),
         ([["Price\n(EUR)", "b"], [1, 2]], [{"Price (EUR)": "1", "b": "2"}]),
+        ([["SKU:", "n"], [], ["x", 1], ["v", 2]], [{"SKU:": "x", "n": "1"}, {"SKU:": "v", "n": "2"}]),
     ],
-    ids=range(9),
+    ids=range(10),
 )
 async def test_unusual_tables_keep_every_row(local, table, rows):
     assert await rows_of(local, xlsx(table)) == rows
@@ -222,8 +265,10 @@ async def test_a_header_of_two_rows_joins_its_names(local, book, header, tall):
         ([["Prices", (46082, "d.m.yy")], [], ["sku", "price"], ["007", 1]], 1, "may be a title"),
         ([["a", "b"], [], ["x", "y", "note"], ["v", "w"]], 3, "column C has a value"),
         ([["sku"], ["a"], ["b"], [], ["Total", 2]], 5, "column B has a value"),
+        ([["a", "b"], ["x", 1], ["y", 2], [], list("cdef"), [1, 2, 3, 4]], 5, "column C has a value"),
+        ([["a", "b"], [], ["x", "y", "4,50 €"], ["v", "w", "5 €"]], 3, "column C has a value"),
     ],
-    ids=range(9),
+    ids=range(11),
 )
 async def test_a_header_in_doubt_is_refused_with_its_row(local, table, row, words):
     result = await read(local, xlsx(table))

@@ -150,6 +150,7 @@ async def test_a_feed_with_nothing_in_it_has_no_rows(local, content, config):
     [
         (CATALOG, {}, "AMBIGUOUS_RECORD", "shop/items/item (2)"),
         ("<all><order><id>1</id><line/><line/></order></all>", {}, "AMBIGUOUS_RECORD", "all/order (1)"),
+        ('<all><order id="1"><line n="1"/><line n="2"/></order></all>', {}, "AMBIGUOUS_RECORD", "order (1)"),
         (CATALOG, {"record": "Item"}, "NO_RECORDS", "shop/items/item (2)"),
         (CATALOG, {"record": "items/product"}, "NO_RECORDS", "shop/items/item (2)"),
         ("<error><text>Denied</text></error>", {"record": "item"}, "NO_RECORDS", "error/text"),
