@@ -14,7 +14,9 @@ from openpyxl.utils.datetime import MAC_EPOCH, WINDOWS_EPOCH, from_excel, to_exc
 
 _DAY_SECONDS = 86_400
 _LAST_DAY = 2_957_003  # of the year 9999, counted from 1904
-_TOKEN = re.compile(r'"[^"]*"|\[[^\]]*\]|[\\_*].|general|standard|am/pm|a/p|e[-+]|.', re.IGNORECASE | re.DOTALL)
+_TOKEN = re.compile(
+    r'"[^"]*"|\[[^\]]*\]|[\\_*].|general|standard|am/pm|a/p|e[-+]|.', re.IGNORECASE | re.DOTALL
+)
 _ANY_NUMBER = ("general", "standard")  # some programs write the name that a German Excel shows
 _CONDITION = re.compile(r"\[(<=|>=|<>|<|>|=)(-?\d+(?:\.\d+)?)\]")
 _COMPARISONS = {

@@ -25,12 +25,21 @@ def find_header(rows: Sequence[Row], merges: Merges) -> int:
         if _heads_table(rows, position, merges):
             found = position
     header, *below = rows[found:]
-    if below and below[0].number > header.number + 1 and not _reaches(header, header.number + 1, merges):
-        is_column = all(len(row.cells) == 1 for row in rows)
-        if is_column or (_looks_like_data(header) and not _looks_like_data(below[0])):
-            message = "this may be a title, or the names of the columns; set `headerRow`"
-            raise TableError("BAD_HEADER", message, header.number)
+    if below and not _reaches(header, header.number + 1, merges) and _may_be_title(header, below, rows):
+        message = "this may be a title, or the names of the columns; set `headerRow`"
+        raise TableError("BAD_HEADER", message, header.number)
     return found
+
+
+def _may_be_title(header: Row, below: Sequence[Row], rows: Sequence[Row]) -> bool:
+    set_off = below[0].number > header.number + 1
+    if set_off and all(len(row.cells) == 1 for row in rows):
+        return True
+    if _looks_like_data(below[0]):
+        return False
+    labels = _labels(header)
+    is_letterhead = any(labels[:2]) and not all(labels) and (set_off or any(map(_looks_like_data, below)))
+    return is_letterhead or (set_off and _looks_like_data(header))
 
 
 def _heads_table(rows: Sequence[Row], position: int, merges: Merges) -> bool:
@@ -67,10 +76,14 @@ def _heads_table(rows: Sequence[Row], position: int, merges: Merges) -> bool:
 
 def _may_head(row: Row) -> bool:
     """Not a lone cell, nor labels with their values, as in `Supplier:`, `ACME`."""
-    labels = [text.rstrip().endswith(":") for text in row.cells.values()]
+    labels = _labels(row)
     if len(labels) < 2 or (any(labels[:2]) and _looks_like_data(row)):
         return False
     return labels != [True, False] * (len(labels) // 2)
+
+
+def _labels(row: Row) -> list[bool]:
+    return [text.rstrip().endswith(":") for text in row.cells.values()]
 
 
 def _holds_table(rows: Sequence[Row]) -> bool:

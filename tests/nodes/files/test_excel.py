@@ -192,7 +192,7 @@ async def test_texts_and_formats_are_found_however_a_program_packs_them(local, f
 
 @pytest.mark.parametrize("above", [[], [["Price list"], []]])
 @pytest.mark.parametrize("gap", [[], [[]]])
-@pytest.mark.parametrize("price", ["4.5", "on request"])
+@pytest.mark.parametrize("price", ["4.5", "4,50 €"])
 @pytest.mark.parametrize("names", [["No.:", "name", "price"], ["No.:", "name:", "price"]])
 async def test_a_colon_in_a_name_costs_no_row(local, above, gap, price, names):
     body = [["A-1", "Tee", price], ["A-2", "Mate", "12"]]
@@ -267,8 +267,10 @@ async def test_a_header_of_two_rows_joins_its_names(local, book, header, tall):
         ([["sku"], ["a"], ["b"], [], ["Total", 2]], 5, "column B has a value"),
         ([["a", "b"], ["x", 1], ["y", 2], [], list("cdef"), [1, 2, 3, 4]], 5, "column C has a value"),
         ([["a", "b"], [], ["x", "y", "4,50 €"], ["v", "w", "5 €"]], 3, "column C has a value"),
+        ([["No.:", "name", "price"], ["A-1", "Tee", "on request"], MATE], 1, "may be a title"),
+        ([["ACME", "Contact:", "Ann"], [], *TABLE], 1, "may be a title"),
     ],
-    ids=range(11),
+    ids=range(13),
 )
 async def test_a_header_in_doubt_is_refused_with_its_row(local, table, row, words):
     result = await read(local, xlsx(table))

@@ -7,7 +7,9 @@ import threading
 
 import pytest
 
+from mulligan.nodes.builtin import xml
 from mulligan.nodes.builtin.tables import markup
+from mulligan.nodes.builtin.xml.shapes import survey
 from tests.support.nodes import run_node
 
 ITEMS = '<item id="007"><name>Käse €</name></item>\n<item id="010"><name>A &amp; B</name></item>'
@@ -33,6 +35,26 @@ async def test_a_long_file_is_read_from_any_place(place):
     output = (await run_node("read-xml", {**place.access, "path": place.put("a.xml", content)})).output
     assert (output["count"], output["size"]) == (60_000, len(content))
     assert [row["n"] for row in output["rows"]] == [f"{n:06}" for n in range(60_000)]
+
+
+async def test_long_reads_keep_no_csv_file_waiting(local, monkeypatch):
+    begun, may_end = threading.Semaphore(0), threading.Event()
+
+    def slow_survey(*arguments):
+        begun.release()
+        may_end.wait()
+        return survey(*arguments)
+
+    monkeypatch.setattr(xml, "survey", slow_survey)
+    config = {"path": local.put("a.xml", CLEAN.encode())}
+    reads = asyncio.gather(*(run_node("read-xml", config) for _ in range(4)))
+    try:
+        for _ in range(4):
+            assert await asyncio.to_thread(begun.acquire, timeout=60)
+        assert (await run_node("read-csv", {"path": local.put("a.csv", b"a,b\n1,2\n")})).output["count"] == 1
+    finally:
+        may_end.set()
+        await reads
 
 
 XSI = 'xmlns:xsi="http://www.w3.org/2001/XMLSchema-instance"'
