@@ -28,7 +28,7 @@ from .topics import own_cluster, reading_of
 MAX_BUSY = 1000
 """Runs of one trigger that have work to do. The rest of a backlog waits in the topic."""
 MAX_UNFINISHED = 25_000
-"""The same with those that wait for a timer, a signal or a parked run, which cost only memory."""
+"""The same with those that only wait, or are queued behind one that does. They cost only memory."""
 PATIENCE_SECONDS = 3.0
 """A trouble that passes sooner, as when a leader moves, is not reported."""
 FULL_SECONDS = 60.0
@@ -101,12 +101,15 @@ class Feed:
 
     async def _room(self) -> int:
         while True:
+            began = time.monotonic()
             unfinished, idle = await self._store.projections.runs.unfinished(self._workflow, self._trigger)
             if (room := min(MAX_BUSY - (unfinished - idle), MAX_UNFINISHED - unfinished)) > 0:
                 return room
+            # Counting a long line takes a while, and must leave the database to others.
+            pause_seconds = max(_LOOK_FOR_ROOM_SECONDS, 4 * (time.monotonic() - began))
             trouble = f"{unfinished:,} of its runs have not ended, so further records wait."
             await self._report(trouble, FULL_SECONDS)
-            await asyncio.sleep(_LOOK_FOR_ROOM_SECONDS)
+            await asyncio.sleep(min(pause_seconds, _RETRY_SECONDS[1]))
 
     async def _take(self, before: Bookmark | None, after: Bookmark, taken: Sequence[Taken]) -> None:
         await self._session.orders.give(

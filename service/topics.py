@@ -2,9 +2,8 @@
 
 from typing import TYPE_CHECKING, cast
 
-from ..core.events import Reading
-from ..core.ids import workflow_stream
-from ..core.workflow.state import Workflow
+from ..core.events import Reading, TopicRead, TopicTroubled
+from ..core.workflow.bookmarks import applied, redeployed
 from .settings import Settings
 from .store import Store
 
@@ -18,6 +17,12 @@ def own_cluster(settings: Settings, store: Store) -> "KafkaOptions | None":
 
 
 async def reading_of(store: Store, workflow: str) -> Reading:
-    """As far as it has been projected."""
-    state = (await store.histories().fold(workflow_stream(workflow))).state
-    return state.reading if isinstance(state, Workflow) else Reading()
+    """As far as it has been projected. The whole stream is too long to fold while many runs are in line."""
+    reading, plan = Reading(), None
+    for event in await store.projections.topics.news(workflow):
+        if isinstance(event.body, TopicRead | TopicTroubled):
+            reading = applied(reading, event.body, event.at)
+        else:
+            before, plan = plan, (await store.revision(event.revision or "")).plan
+            reading = redeployed(reading, before, plan, event.at)
+    return reading

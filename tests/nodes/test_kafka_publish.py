@@ -150,6 +150,31 @@ async def test_a_broker_that_dies_under_the_request_leaves_doubt_and_the_record_
     assert [each.value() for each in topic.records()] == [b"2"]
 
 
+async def test_an_outage_holds_the_steps_and_each_record_is_written_once_after_it(secured, embedded, define):
+    topic = Topic(secured.bootstrap).create()
+    config = {"topic": topic.name, "value": "${{ input }}", "cluster": topic.url}
+    workflow = define({"id": "out", "nodeSlug": SLUG, "config": config, "onError": "break"})
+    async with Service(embedded) as service:
+        client = service.client
+        await client.workflows.deploy([workflow])
+        secured.kill()
+        try:
+            started = [(await client.runs.start("orders", input=number))["id"] for number in range(20)]
+
+            async def is_held():
+                return any([(await client.runs.show(run))["held"] for run in started])
+
+            await eventually(is_held)
+        finally:
+            await asyncio.to_thread(secured.start)
+
+        async def all_succeeded():
+            return {(await client.runs.show(run))["status"] for run in started} == {"succeeded"}
+
+        await eventually(all_succeeded)
+    assert sorted(int(each.value()) for each in topic.records()) == list(range(20))
+
+
 @pytest.mark.parametrize(
     ("url", "tls"),
     [

@@ -13,6 +13,7 @@ from mulligan.client.filters import MissedFilter, RunFilter
 from mulligan.compiler.problems import DefinitionError
 from mulligan.core.errors import RefusedError
 from mulligan.service import feed
+from mulligan.service.topics import reading_of
 from tests.support.http_server import closed_port
 from tests.support.service import Service
 from tests.support.topics import Topic
@@ -281,6 +282,50 @@ async def test_a_parked_key_and_runs_that_wait_for_a_signal_hold_up_no_other_rec
 
     await eventually(all_others_wait)
     assert [run["status"] for run in await runs(client)] == ["warning", *["queued"] * 5, *["running"] * 6]
+
+
+async def test_runs_queued_behind_one_that_waits_hold_up_no_other_key(service, topic, deploy, monkeypatch):
+    monkeypatch.setattr(feed, "MAX_BUSY", 3)
+    ask = {"id": "ask", "nodeSlug": "wait-for-signal", "config": {"name": "go", "maxWaitSeconds": 3600}}
+    client = service.client
+    await deploy(client, topic.create(), ask, settings={"sequential": "${{ trigger.payload.key }}"})
+    topic.send(*[b"0"] * 8, key=b"A-1")
+    topic.send(b"0", key=b"A-2")
+
+    async def both_keys_wait():
+        return len((await client.signals.list())["items"]) == 2
+
+    await eventually(both_keys_wait)
+    assert [run["status"] for run in await runs(client)] == ["running", *["queued"] * 7, "running"]
+
+
+async def test_text_binary_and_missing_keys_each_keep_their_order(service, topic, deploy):
+    nap = {"id": "nap", "nodeSlug": "wait", "config": {"seconds": 0.01}}
+    settings = {"sequential": "${{ trigger.payload.key | tojson }}", "concurrency": 2}
+    await deploy(service.client, topic.create(), nap, ECHO, settings=settings)
+    producer = topic.producer(enable_idempotence=True)
+    for number, key in enumerate([b"A-1", b"\xff", None] * 5):
+        topic.send(b"%d" % number, key=key, producer=producer)
+    assert await values_through(service.client, 15) == list(range(15))
+    found = await runs(service.client)
+    assert all(one["finishedAt"] <= later["startedAt"] for one, later in zip(found, found[3:], strict=False))
+
+
+async def test_where_a_trigger_stands_is_told_by_a_few_events_as_by_all(service, services, topic, deploy):
+    client, store = service.client, await service.session.open()
+    await deploy(client, topic.create())
+    for number in range(1, 4):
+        topic.send(b"1")
+        await read_through(client, number)
+    await deploy(client, Topic(services.kafka))
+    await trouble(client, "There is no topic")
+    for _ in range(2):
+        assert (
+            await reading_of(store, "orders")
+            == (await store.histories().fold("workflow:orders")).state.reading
+        )
+        await deploy(client, topic)
+    assert len(await store.projections.topics.news("orders")) <= 7
 
 
 @embedded_only
