@@ -19,6 +19,7 @@ from .statistics import DAY
 from .step_mapping import STATE_AFTER, STATE_BY_CONTENT, StepRule, enter_state, step_rule
 from .steps import bundle_text
 from .text import optional, storable
+from .topics import project_topic
 
 _OUTCOMES: dict[type, str] = {
     e.AttemptSucceeded: "succeeded",
@@ -148,6 +149,8 @@ def _run_or_workflow(changes: Changes, logged: Logged, stream: str, workflow: st
                 changes.row("seats", storable(body.counted_run))["state"] = "holding" if body.holds else None
         case e.SeatTaken() as body:
             project_seat(changes, event, body.seat)
+        case e.TopicRead() | e.TopicTroubled() as body:
+            project_topic(changes, event, body)
         case e.StateWritten() as body:
             project_state(changes, event, body)
         case e.RevisionRecorded() as body:

@@ -16,6 +16,7 @@ from .signals import Signals
 from .state import State
 from .statistics import Statistics
 from .steps import Steps
+from .topics import Topics
 from .webhooks import Webhooks
 from .workflows import Workflows
 
@@ -33,6 +34,7 @@ class Projections:
         self.workflows = Workflows(database)
         self.signals = Signals(database)
         self.state = State(database)
+        self.topics = Topics(database)
         self.webhooks = Webhooks(database)
         self.outages = Outages(database)
         self.connections = Connections(database)

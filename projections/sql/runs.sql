@@ -86,14 +86,16 @@ GROUP BY r.workflow, r.status ORDER BY r.workflow, r.status
 
 -- name: unfinished_runs
 -- Under `sequential: true` a parked run holds all others, so nothing is gained by reading on.
-SELECT count(*), count(CASE WHEN r.id IN ({runs_behind_parked_keys})
+SELECT count(*), count(CASE WHEN r.id IN ({runs_behind_idle_keys})
     OR EXISTS (SELECT 1 FROM steps s WHERE s.run = r.id AND s.state = 'waiting' AND s.child IS NULL) THEN 1 END)
 FROM runs r
 WHERE r.status <> 'succeeded' AND r.status IN ('queued', 'running')
     AND r.workflow = :workflow AND r.trigger_id = :trigger
 
--- name: runs_behind_parked_keys
-SELECT behind.run FROM seats parked
-    JOIN seats behind ON behind.workflow = parked.workflow AND behind.order_key = parked.order_key
-WHERE parked.workflow = :workflow AND parked.state IS NOT NULL AND parked.state = 'holding' AND parked.key_rule <> ''
+-- name: runs_behind_idle_keys
+SELECT behind.run FROM seats ahead
+    JOIN seats behind ON behind.workflow = ahead.workflow AND behind.order_key = ahead.order_key
+WHERE ahead.workflow = :workflow AND ahead.state IS NOT NULL AND ahead.state <> 'waiting' AND ahead.key_rule <> ''
+    AND (ahead.state = 'holding'
+        OR EXISTS (SELECT 1 FROM steps s WHERE s.run = ahead.run AND s.state = 'waiting' AND s.child IS NULL))
     AND behind.state IS NOT NULL AND behind.state = 'waiting'

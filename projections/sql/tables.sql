@@ -337,6 +337,16 @@ CREATE TABLE seats (
 CREATE INDEX seats_in_order ON seats (workflow, since_seq) WHERE state IS NOT NULL;
 CREATE INDEX seats_by_key ON seats (workflow, order_key, since_seq) WHERE state IS NOT NULL;
 
+-- The last `TopicRead` of each bookmark and, with no topic, the last `TopicTroubled` of each trigger.
+CREATE TABLE topic_news (
+    workflow TEXT,
+    trigger_id TEXT,
+    topic TEXT,
+    cluster_id TEXT,
+    seq BIGINT,
+    PRIMARY KEY (workflow, trigger_id, topic, cluster_id)
+) WITHOUT ROWID;
+
 -- Each name of a workflow's state, with the event that last set or unset it.
 CREATE TABLE state (
     workflow TEXT,
