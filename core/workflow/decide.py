@@ -8,7 +8,10 @@ from .decider import Decider
 from .state import Workflow
 
 _EVENTS_PER_SUMMARY = 500
-_MAX_SUMMARIZED_RUNS = 1000
+_SEATS_PER_STRETCH = 250
+"""For so many runs in line, a summary is as many events later again, so that it costs no more than they."""
+_SEAT_BYTES = 200
+_MAX_LINE_BYTES = 8 * 1024 * 1024
 
 
 def decide_workflow(
@@ -36,9 +39,17 @@ def decide_workflow(
             topics.decide(decider, request)
         case Wake() | Recover():
             scheduler.tick(decider)
-    due = workflow.seq - workflow.summarized_seq >= _EVENTS_PER_SUMMARY
-    if decision.events and due and len(workflow.seats) <= _MAX_SUMMARIZED_RUNS:
+    if decision.events and _is_summary_due(workflow, len(decision.events)):
         standing = workflow.active, workflow.consecutive_errors, workflow.last_succeeded_at
         cursors, seats = dict(workflow.cursors), tuple(workflow.seats)
         kept = dict(workflow.remembered), workflow.reading
         decider.record(e.WorkflowSummarized(*standing, cursors, seats, workflow.changed_seq, *kept))
+
+
+def _is_summary_due(workflow: Workflow, new_events: int) -> bool:
+    """A line that is too long for one event is looked at again after the next stretch."""
+    stretch = _EVENTS_PER_SUMMARY * (1 + len(workflow.seats) // _SEATS_PER_STRETCH)
+    since = workflow.seq - workflow.summarized_seq
+    if since < stretch or since % stretch >= new_events:
+        return False
+    return sum(_SEAT_BYTES + 4 * len(seat.order_key or "") for seat in workflow.seats) <= _MAX_LINE_BYTES
