@@ -40,7 +40,9 @@ def decide_claim(key: Key | None, request: c.ChangeClaim, moment: Moment, decisi
     others = [each for each in known.holders if each.run != request.run]
     present = [each for each in others if _has_it(each, now)]
     releases = request.to == "released"
-    granted = not releases and all(each.original == request.original for each in present)
+    rivals = (each.run for each in present if each.original != request.original)
+    rival = None if releases else next(rivals, None)
+    granted = not releases and rival is None
     changes = (granted or releases) and request.asked_seq > last_asked and not request.only_reads
     if changes:
         until = after(now, request.keep_seconds)
@@ -49,5 +51,5 @@ def decide_claim(key: Key | None, request: c.ChangeClaim, moment: Moment, decisi
         body = e.ClaimRecorded(request.node, request.claimed_key, (own, *present, *past))
         decision.events.append(e.Event(request.stream, known.seq + 1, now, request.workflow, None, 0, body))
         key = apply(decision.events[-1], body)
-    decision.effects.append(Tell(request.answered(granted=granted, changed=changes)))
+    decision.effects.append(Tell(request.answered(granted=granted, changed=changes, holder=rival)))
     return key

@@ -72,7 +72,7 @@ class Settings:
         if self.secrets_folder and not self.secrets_folder.is_dir():
             raise _bad(f"MULLIGAN_SECRETS_FOLDER names {self.secrets_folder}, which is not a folder.")
         if self.public_url and not _PUBLIC_URL.fullmatch(self.public_url):
-            raise _bad("MULLIGAN_PUBLIC_URL must be a URL with no query, as in https://mulligan.example.")
+            raise _bad("MULLIGAN_PUBLIC_URL must begin with https:// or http://, and have no query.")
         if len({token.secret for token in self.tokens}) < len(self.tokens):
             raise _bad("MULLIGAN_TOKEN and MULLIGAN_TOKENS hold the same token twice.")
 

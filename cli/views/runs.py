@@ -88,6 +88,8 @@ def suggest_after(run: Run) -> None:
         suggest("Follow it", f"wait {name}")
         if (queued := run["queuedFor"]) and queued["run"] and queued["parked"]:
             suggest("What holds it back", f"incomplete list --run {queued['run'][:SHORT_ID]}")
+        elif queued and queued["run"]:
+            suggest("Follow the run ahead", f"wait {queued['run'][:SHORT_ID]}")
         if any(held["why"] == "outage" for held in run["held"]):
             suggest("What is down", "outages")
         if any(held["why"] == "maintenance" for held in run["held"]):

@@ -25,7 +25,7 @@ class Enlist(Command):
     trigger: str | None
     gate: Gate
     queued: bool = True
-    key_rule: str | None = None
+    keyed: bool = False
     order_key: str | None = None
     concurrency: int | None = None
     """The cap of the run's own revision."""
@@ -75,6 +75,7 @@ class AnswerClaim(RunMessage):
     """Whether the run has the key now."""
     changed: bool
     """Whether the request changed who has it."""
+    holder: str | None = None
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -96,7 +97,7 @@ class ChangeClaim(Command):
     def stream(self) -> str:
         return claim_stream(self.workflow, self.node, self.claimed_key)
 
-    def answered(self, *, granted: bool, changed: bool) -> AnswerClaim:
+    def answered(self, *, granted: bool, changed: bool, holder: str | None = None) -> AnswerClaim:
         return AnswerClaim(
             workflow=self.workflow,
             run=self.run,
@@ -105,6 +106,7 @@ class ChangeClaim(Command):
             asked_seq=self.asked_seq,
             granted=granted,
             changed=changed,
+            holder=holder,
         )
 
 

@@ -89,6 +89,8 @@ class Resume(RunOrder):
     """By step id, the idempotency key after the change. One that is missing counts as changed."""
     recomputed: dict[str, Value] = field(default_factory=dict)
     """By step id, the output of a finished step for the new item."""
+    restaged: dict[str, dict[str, Value]] = field(default_factory=dict)
+    """By step id, the state that a finished step sets for the new item."""
     outdated: dict[str, str] = field(default_factory=dict)
     """By step id, the finished steps that read a part of the item that changes and have no such output. Each
     has how it went when it was done over, or an empty text if it cannot be."""

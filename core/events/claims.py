@@ -37,6 +37,7 @@ class ClaimAnswered(Body):
     to: ClaimState
     granted: bool
     """Whether the run has the key now."""
+    holder: str | None = None
 
 
 @immutable

@@ -23,7 +23,7 @@ class Seat:
     gate: Gate
     state: Literal["waiting", "admitted", "resting", "returning", "holding"]
     """It has not begun; is at work; only waits; needs a place again; or has ended with open records."""
-    key_rule: str | None = None
+    keyed: bool = False
     order_key: str | None = None
     concurrency: int | None = None
     """The cap of the run's own revision."""

@@ -138,7 +138,7 @@ def _hear_of_claim(decider: Decider, answer: c.AnswerClaim) -> None:
         claims.give_back(decider, answer)
         return
     is_awaited, is_lost = claim.is_awaited, claim in run.claims.to_regain and not answer.granted
-    decider.record(e.ClaimAnswered(claim.node, claim.key, claim.to, answer.granted))
+    decider.record(e.ClaimAnswered(claim.node, claim.key, claim.to, answer.granted, answer.holder))
     if is_awaited:
         steps.pass_on(decider, claim.step, NEW if answer.granted else SEEN)
     elif is_lost and run.stop is None and claim.stands and not given_up.is_beside_lost_work(claim.step):

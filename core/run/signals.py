@@ -59,7 +59,7 @@ def _yet_to_come(run: Run, name: str, nodes: Sequence[Node], bundle: Bundle) -> 
         raise _late(name, "it has been sent before, and is kept for its step")
     if not (coming := [node for node in fitting if _may_come(run, node, bundle)]):
         where = f" in bundle {list(bundle)}" if bundle else ""
-        raise _late(name, f"nothing waits for it{where}, or will")
+        raise RefusedError(f"nothing waits for the signal '{name}'{where}, or will", "ended")
     return coming
 
 

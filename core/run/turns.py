@@ -3,7 +3,6 @@
 from .. import commands as c
 from .. import events as e
 from ..decision import FindKey, KeyFound, Tell
-from ..ids import derived_id
 from ..plan import Plan
 from .decider import Decider
 from .state import Run, Step
@@ -27,7 +26,7 @@ def enlist(decider: Decider) -> None:
         trigger=run.start.trigger,
         gate=run.gate,
         queued=run.status == "queued",
-        key_rule=plan.order_by and derived_id("order", plan.order_by),
+        keyed=plan.order_by is not None,
         order_key=run.order_key,
         concurrency=plan.concurrency,
         asked_seq=run.queued_seq,

@@ -13,7 +13,7 @@ from .seats import is_ordered
 def enlist(decider: Decider, request: c.Enlist) -> None:
     """A run asks to go: for the first time, now that it knows its key, or after a rest or a resume."""
     workflow, seats = decider.workflow, decider.workflow.seats
-    order = request.key_rule, request.order_key, request.concurrency
+    order = request.keyed, request.order_key, request.concurrency
     seqs = workflow.seq + 1, request.asked_seq
     asked = e.Seat(request.run, request.trigger, request.gate, "waiting", *order, *seqs)
     if (had := seats.get(request.run)) is None:

@@ -2,7 +2,7 @@
 
 A run goes when it is the first in each of its lanes: that of its key, and that of its schedule. Runs enter
 the lanes of their keys in the order in which they came. So all wait behind a run whose key is not yet known,
-and runs that are ordered by a new rule wait until those of the old one have gone.
+and a run with a key never goes beside one under `sequential: true`.
 """
 
 import heapq
@@ -18,13 +18,13 @@ _Lane = tuple[str, str]
 
 def _key_lane(seat: Seat) -> _Lane | None:
     """`sequential: true` gives all runs one key."""
-    if seat.key_rule is None:
+    if not seat.keyed:
         return ("key", "") if seat.gate == "workflow" else None
     return None if seat.order_key is None else ("key", seat.order_key)
 
 
 def is_ordered(seat: Seat) -> bool:
-    return seat.gate == "workflow" or seat.key_rule is not None
+    return seat.gate == "workflow" or seat.keyed
 
 
 @dataclass(slots=True)
@@ -39,7 +39,7 @@ class Seats:
     _lanes: dict[_Lane, OrderedDict[str, None]] = field(default_factory=dict, compare=False)
     _unsorted: OrderedDict[str, None] = field(default_factory=OrderedDict, compare=False)
     _sorted: dict[str, _Lane] = field(default_factory=dict, compare=False)
-    _key_rule: str | None = field(default=None, compare=False)  # of those that are sorted
+    _are_keyed: bool = field(default=False, compare=False)  # those that are sorted
     # By their own cap, a heap of those that may be free to go, with some that are not.
     _candidates: dict[int | None, list[tuple[bool, int, str]]] = field(default_factory=dict, compare=False)
 
@@ -122,14 +122,14 @@ class Seats:
         return all(lane is not None and next(iter(self._lanes[lane])) == seat.run for lane in lanes)
 
     def _fits(self, seat: Seat) -> bool:
-        return not self._sorted or seat.key_rule == self._key_rule
+        return not self._sorted or seat.keyed == self._are_keyed
 
     def _sort(self) -> None:
         while self._unsorted and (seat := self.get(next(iter(self._unsorted)))):
             if (lane := _key_lane(seat)) is None or not self._fits(seat):
                 return
             del self._unsorted[seat.run]
-            self._sorted[seat.run], self._key_rule = lane, seat.key_rule
+            self._sorted[seat.run], self._are_keyed = lane, seat.keyed
             self._enter(lane, seat.run)
             self._consider(seat.run)
 

@@ -1,5 +1,6 @@
 """The nodes by which a workflow remembers from one run to the next."""
 
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -7,10 +8,12 @@ from pydantic import Field
 
 from ...core.limits import MAX_STATE_NAMES
 from ...core.plan import NEW, SEEN
+from ...expressions.syntax import has_expression
 from ..interface import Config, Context, Finding, NodeError, RawConfig, node
 from ..interface.answers import ForKey, Remember
 from ..interface.keys import key_fault, key_text
 
+_A_PATH = re.compile(r"\b(input|item|index|trigger|nodes)\b")
 _DAY_SECONDS = 24 * 3600
 
 
@@ -40,7 +43,13 @@ class SkipSeenConfig(Config):
     """For how long the key counts as seen."""
 
 
-@node("skip-seen", inline=True, timeout_seconds=60, role="claim", ports=(NEW, SEEN))
+def _check_key(config: RawConfig) -> Iterator[Finding]:
+    """With the same key for all, everything but the first would be skipped without a word."""
+    if isinstance(key := config.get("key"), str) and not has_expression(key) and _A_PATH.search(key):
+        yield Finding(("key",), "this key is plain text, and the same for all", f"write ${{{{ {key} }}}}")
+
+
+@node("skip-seen", inline=True, timeout_seconds=60, role="claim", ports=(NEW, SEEN), check=_check_key)
 def skip_seen(config: SkipSeenConfig, context: Context) -> ForKey:
     """Passes its input on: to `new` for the first step of this node to claim the key, and else to `seen`."""
     if fault := key_fault(config.key):

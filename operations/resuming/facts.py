@@ -44,7 +44,9 @@ async def with_new_item(
         name: tuple(sorted({_source(path) for path in _paths(node.action) if path[0] != "item"}))
         for name, node in run.plan.nodes.items()
     }
-    return replace(order, recomputed=bundles.outputs, outdated=bundles.outdated, reads=reads)
+    return replace(
+        order, recomputed=bundles.outputs, restaged=bundles.restaged, outdated=bundles.outdated, reads=reads
+    )
 
 
 @dataclass(slots=True)
@@ -54,6 +56,7 @@ class _Bundles:
     _catalog: Catalog
     _payloads: Payloads
     outputs: dict[str, Value] = field(default_factory=dict)
+    restaged: dict[str, dict[str, Value]] = field(default_factory=dict)
     outdated: dict[str, str] = field(default_factory=dict)
 
     async def do_over(self, frame: Frame, old_item: Value | None) -> None:
@@ -78,7 +81,6 @@ class _Bundles:
         name, declared = step.node.id, self._catalog.get(step.action.slug)
         if not (items.can_be_done_over(step) and declared and declared.inline):
             return ""
-        staged = self._rehearsal.run.staged.get(name)
         match (await self._runner.prepare(task)).outcome:
             case Emit(output, port) if port == self._rehearsal.ports.get(step.id, OUT):
                 return output
@@ -87,8 +89,12 @@ class _Bundles:
             case ClaimKey(key) if step.claim is not None and step.claim.key == key:
                 return task.input
             case ClaimKey():
-                return f"with it '{name}' would claim another key"
-            case StageState(values) if staged is not None and staged.values == values:
+                return (
+                    f"'{name}' has not claimed its key, so a later run would take it for new and do its work "
+                    "again; discard the record instead, and let that run do it"
+                )
+            case StageState(values):
+                self.restaged[str(step.id)] = values
                 return task.input
             case Emit(_, port):
                 return f"with it '{name}' would leave by '{port}'"

@@ -7,7 +7,7 @@ from ...projections.seats import QueuedFor
 
 
 class Queued(TypedDict):
-    """What a queued run waits for: a `run` with its `key`, an earlier `run`, or a place under the cap.
+    """What a queued run waits for: a `run` with its `key`, an earlier `run`, a `run`'s place, or an engine.
 
     That run is `parked` if it has ended, and holds this one back with an incomplete execution.
     """
@@ -20,8 +20,10 @@ class Queued(TypedDict):
 
 def obstacle(queued: Queued) -> str:
     """The words after "waits for", or after the name of the run ahead if there is one."""
+    if queued["why"] == "engine":
+        return "an engine to take it up, now that it has its turn"
     if queued["why"] == "place":
-        return "a place under the workflow's concurrency"
+        return f"{'which has ' if queued['run'] else ''}a place under the workflow's concurrency"
     if queued["run"] is None:
         return "its key to be worked out"
     which = f"has the same key {quoted(queued['key'])}" if queued["key"] else "came before it"

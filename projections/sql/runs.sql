@@ -95,7 +95,7 @@ WHERE r.status <> 'succeeded' AND r.status IN ('queued', 'running')
 -- name: runs_behind_idle_keys
 SELECT behind.run FROM seats ahead
     JOIN seats behind ON behind.workflow = ahead.workflow AND behind.order_key = ahead.order_key
-WHERE ahead.workflow = :workflow AND ahead.state IS NOT NULL AND ahead.state <> 'waiting' AND ahead.key_rule <> ''
+WHERE ahead.workflow = :workflow AND ahead.state IS NOT NULL AND ahead.state <> 'waiting' AND ahead.keyed
     AND (ahead.state = 'holding'
         OR EXISTS (SELECT 1 FROM steps s WHERE s.run = ahead.run AND s.state = 'waiting' AND s.child IS NULL))
     AND behind.state IS NOT NULL AND behind.state = 'waiting'

@@ -329,7 +329,7 @@ CREATE TABLE seats (
     state TEXT,
     gate TEXT,
     trigger_id TEXT,
-    key_rule TEXT,
+    keyed BOOLEAN,
     order_key TEXT,
     since_seq BIGINT,
     PRIMARY KEY (run)

@@ -29,6 +29,7 @@ def wait(name="w", **config):
         (definition(wait(choices=["yes"]), step(), edges="w>a"), "never emits on 'out'"),
         (definition(post() | {"undo": {"nodeSlug": "skip-seen", "config": {"key": 1}}}), "one plain step"),
         (definition(step(slug="skip-seen", config={"key": "${{ secrets.KEY }}"})), "cannot use a secret"),
+        (definition(step(slug="skip-seen", config={"key": "input.number"})), "the same for all"),
         (definition(step(slug="set-state", config={"values": "${{ input }}"})), "write the values out"),
         (definition(settings={"sequential": "body.order"}), "must be true, false or an expression"),
         (definition(settings={"sequential": "${{ state.key }}"}), "so it cannot read `state`"),

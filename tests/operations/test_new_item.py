@@ -2,6 +2,7 @@
 
 import pytest
 
+from mulligan.core.errors import RefusedError
 from tests.support.http_server import Reply
 from tests.support.operating import each, finished, node, post, refused
 
@@ -109,3 +110,33 @@ async def test_the_other_record_of_a_bundle_shows_and_sends_the_corrected_item(
     assert (shown["item"], shown["input"]) == (GOOD, given)
     await client.incomplete.resume([records["other"]])
     assert server.requests("/other")[-1].json() == given
+
+
+CURSOR = node("cursor", "set-state", {"values": {"price": "${{ item.price }}"}})
+
+
+@embedded_only
+async def test_the_state_is_set_from_the_corrected_item_and_its_key_stays_claimed(client, define, server):
+    once = node("once", "skip-seen", {"key": "${{ item.sku }}"})
+    workflow = define(each(), CURSOR, once, send(server))
+    workflow.write_text(workflow.read_text().replace('"from": "once"', '"from": "once", "port": "new"'))
+    await client.workflows.deploy([workflow])
+    record = await parked(client, "orders")
+
+    with pytest.raises(RefusedError, match="'once' has not claimed its key"):
+        await client.incomplete.resume([record["id"]], edit={"item": GOOD | {"sku": "b"}})
+    await client.incomplete.resume([record["id"]], edit={"item": GOOD})
+    await finished(client, "orders", [])
+    assert (sent(server), (await client.state.show("orders"))["values"]) == ([BAD, GOOD], {"price": "10"})
+
+
+@embedded_only
+async def test_an_approval_does_not_pass_to_a_corrected_item_without_force(client, define, server):
+    ask = node("ask", "wait-for-signal", {"name": "go", "maxWaitSeconds": 60})
+    run = await client.runs.start(define(each(), ask, send(server, "${{ item }}")), [BAD])
+    await client.signals.send(run["id"], "go", bundle=0)
+    await client.runs.wait(run["id"])
+
+    with pytest.raises(RefusedError, match="any answer to it was for the old item"):
+        await client.runs.resume(run["id"], edit={"item": GOOD})
+    assert sent(server) == [BAD]

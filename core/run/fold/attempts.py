@@ -106,11 +106,12 @@ def _responded(run: Run, step: Step, body: e.Responded, event: e.Event) -> None:
 
 @step_event(e.StateStaged)
 def _state_staged(run: Run, step: Step, body: e.StateStaged, event: e.Event) -> None:
-    """It comes just before the step succeeds. Bundles end in any order, and the last in the list counts."""
+    """Bundles end in any order, and the last in the list counts."""
     earlier = run.staged.get(step.node.id)
     if earlier is None or not earlier.stands or earlier.step.frame.bundle <= step.frame.bundle:
-        run.staged.pop(step.node.id, None)
-        run.staged[step.node.id] = Staged(step, step.ticket + 1, body.values)
+        if step.awaits:  # or it has succeeded before, and its item is being corrected
+            run.staged.pop(step.node.id, None)
+        run.staged[step.node.id] = Staged(step, step.ticket + bool(step.awaits), body.values)
 
 
 @step_event(e.ChildRequested)

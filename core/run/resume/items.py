@@ -2,7 +2,7 @@
 
 One that has no side effect is done over. Any other stays as it is, so whatever read the old item through it
 would still get the old data, and that takes force. The core can evaluate no step, so the order brings the
-facts: `recomputed`, `outdated` and `reads`.
+facts: `recomputed`, `restaged`, `outdated` and `reads`.
 """
 
 from collections.abc import Container, Iterable, Mapping
@@ -46,6 +46,8 @@ def _obstacle(order: Resume, plan: Plan, step: Step, again: Container[Step]) -> 
             continue
         if objection := order.outdated.get(str(done.id)):
             return objection
+        if done.node.signal is not None:
+            return f"the wait of '{done.node.id}' has ended, and any answer to it was for the old item"
         culprit = _culprit(culprits, done, order.reads.get(done.node.id, ()))
         if culprit or str(done.id) in order.outdated:
             culprits[done] = culprit or done
@@ -73,6 +75,8 @@ def recompute(decider: Decider, frame: Frame, order: Resume) -> list[Step]:
     assert order.item is not None
     done = []
     for step in finished_steps(decider.run.plan, frame):
+        if (values := order.restaged.get(str(step.id))) is not None and can_be_done_over(step):
+            decider.record(e.StateStaged(*step.where, values))
         output = order.recomputed.get(str(step.id))
         if output is not None and can_be_done_over(step) and output != step.output:
             own_input = order.item if step.takes_item else decider.fitted(step.input)

@@ -30,7 +30,7 @@ def _answered(event: Event) -> Sentence:
     if event["to"] == "released":
         return Sentence(f"The run released {_key(event)}", "warn")
     if not event["granted"]:
-        return Sentence(f"Another run has {_key(event)}", routine=True)
+        return Sentence(f"Run {(event['holder'] or '')[:8]} has {_key(event)}", routine=True)
     how = "keeps" if event["to"] == "kept" else "has"
     return Sentence(f"The run {how} {_key(event)}", routine=True)
 
@@ -57,6 +57,8 @@ SENTENCES: dict[str, Teller] = {
     "ClaimChanging": lambda e: Sentence(f"The run asks to have {_key(e)} {e['to']}", routine=True),
     "ClaimAnswered": _answered,
     "ClaimRecorded": _recorded,
-    "StateStaged": lambda e: Sentence(f"{step_of(e)} sets {', '.join(e['values'])}, if the run succeeds"),
+    "StateStaged": lambda e: Sentence(
+        f"{step_of(e)} sets {', '.join(e['values'])}, to be kept if this is a live run and it succeeds"
+    ),
     "StateWritten": _written,
 }
