@@ -7,8 +7,8 @@ from typing import Any
 
 from ..core.plan import ERROR, Node
 from ..core.spelling import did_you_mean, quoted
-from ..expressions.closures import linked_signal
 from ..expressions.errors import ExpressionError
+from ..expressions.links import linked_signal
 from ..expressions.syntax import has_expression
 from ..expressions.template import Template, compile_string
 from ..triggers.keys import SECRET_NAME

@@ -17,6 +17,7 @@ from .data import gathered, is_number, joined, member, number, sliced, text, wri
 from .errors import EvaluationError, ExpressionError, MissingError
 from .filters import dates, encodings, lists, numbers, ordering, patterns, predicates, texts  # noqa: F401 (fill the registers)
 from .filters.registers import FILTERS, METHODS, TESTS, Function, Register
+from .links import secret_for
 from .operators import ARITHMETIC
 from .scope import Scope
 from .withheld import PARTS
@@ -36,7 +37,6 @@ _NAMED_BY_ARGUMENT = {
 }
 _signature = cache(inspect.signature)
 
-_LINK = "link to "
 _VERDICTS = (nodes.Compare, nodes.Test, nodes.Not)
 _DATA = (dict, list, str, int, float)
 
@@ -53,11 +53,6 @@ def static_path(node: nodes.Node) -> Path | None:
             return None
         node = node.node
     return None if node.name == "null" else (node.name, *reversed(keys))
-
-
-def linked_signal(secret: str) -> str | None:
-    """`signal_url('NAME')` is read as a secret, so all that guards those guards it. This gives its NAME."""
-    return secret.removeprefix(_LINK) if secret.startswith(_LINK) else None
 
 
 def constant(value: Any) -> Closure:
@@ -272,7 +267,7 @@ class Builder:
         if not isinstance(callee, nodes.Name):
             raise ExpressionError("a value cannot be called")
         if callee.name == "signal_url":
-            return self._path(("secrets", _LINK + _only_text(node)))
+            return self._path(("secrets", secret_for(_only_text(node))))
         if callee.name == "range":
             return self._applied("range", lists.whole_numbers, [], node)
         name = {"len": "length", "str": "string"}.get(callee.name, callee.name)

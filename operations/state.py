@@ -17,7 +17,6 @@ from .answers.values import Values, shown
 from .arguments import inputs
 from .arguments.keys import Reason
 from .arguments.lookup import name_and_seen, seen_of, workflow_row
-from .arguments.masks import keep_masks
 from .declaration.operation import Noun, operation
 from .declaration.parameters import Key
 
@@ -71,6 +70,8 @@ class State(Noun):
         reason: Reason = None,
     ) -> WorkflowState:
         """Change some values. What runs that have already begun set for these names is dropped."""
+        from .arguments.masks import keep_masks  # slow to import
+
         store, given = await self._store(), values or {}
         name, order = await _known(store, workflow), new_id()
         _check_names([*given, *unset])

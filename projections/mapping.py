@@ -146,7 +146,8 @@ def _run_or_workflow(changes: Changes, logged: Logged, stream: str, workflow: st
                 consecutive_errors=body.consecutive_errors, last_succeeded_at=body.last_succeeded_at
             )
             if isinstance(body, e.RunCounted) and body.in_line:
-                changes.row("seats", storable(body.counted_run))["state"] = "holding" if body.holds else None
+                seat = changes.row("seats", storable(body.counted_run))
+                seat.update(workflow=workflow, state="holding" if body.holds else None)
         case e.SeatTaken() as body:
             project_seat(changes, event, body.seat)
         case e.TopicRead() | e.TopicTroubled() as body:

@@ -271,9 +271,9 @@ def _step_reopened(changes: Changes, event: Event, body: e.StepReopened, row: Co
     if body.restart or body.handled < 0:
         run = changes.row("runs", storable(event.stream))
         run["redone_seq"] = event.seq
-        if body.dropped is None:
+        if body.dropped_steps is None:
             run["guessed_seq"] = event.seq
-    for step in body.dropped or ():
+    for step in body.dropped_steps or ():
         changes.row("steps", storable(event.stream), step)["dropped_seq"] = event.seq
     if body.item is not None:
         changes.row("corrected_items", storable(event.stream), _bundle_order(body))["seq"] = event.seq

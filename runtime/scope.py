@@ -9,8 +9,8 @@ from typing import Any
 from ..core.attempts import Task
 from ..core.clock import optional_rfc3339
 from ..core.values import MASK, Inline, Value
-from ..expressions.closures import linked_signal
 from ..expressions.errors import EvaluationError
+from ..expressions.links import linked_signal
 from ..expressions.template import Template
 from ..expressions.withheld import PAYLOAD
 from ..nodes.interface import NodeError

@@ -24,6 +24,7 @@ _OF_A_RUN = (
     "held_steps",
     "outage_steps",
 )
+_OF_A_WORKFLOW = ("deployments", "seats", "state", "state_changes", "topic_news")
 _OF_FAR_SIDES = ("outages", "outage_nodes", "connections", "connection_revisions", "paces", "operator_holds")
 _TIMES_FROM = "SELECT min(at), max(at) FROM events WHERE log_partition = :partition AND log_offset >= :offset"
 _Row = dict[str, Any]
@@ -35,7 +36,7 @@ STREAM_OF: dict[str, Callable[[_Row], str]] = {
     **dict.fromkeys(_OF_FAR_SIDES, lambda row: FAR_SIDES),
     "missed": lambda row: missed_stream(row["id"]),
     "workflows": lambda row: workflow_stream(row["name"]),
-    "deployments": lambda row: workflow_stream(row["workflow"]),
+    **dict.fromkeys(_OF_A_WORKFLOW, lambda row: workflow_stream(row["workflow"])),
     "revisions": lambda row: revision_stream(row["id"]),
 }
 

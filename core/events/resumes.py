@@ -26,7 +26,7 @@ class StepReopened(StepEvent):
     """Whether the idempotency key stays the same."""
     record: str | None
     handled: int
-    dropped: tuple[int, ...] | None = None
+    dropped_steps: tuple[int, ...] | None = None
     """The steps that are dropped and had not simply succeeded; null if not all of them can be named."""
 
 

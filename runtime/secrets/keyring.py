@@ -5,7 +5,7 @@ from typing import Any
 
 from ...core.attempts import Wait
 from ...core.values import MASK
-from ...expressions.closures import linked_signal
+from ...expressions.links import linked_signal
 from ...nodes.interface import NodeError
 from ...nodes.jsontext import decode
 from .links import KEY_NAME

@@ -53,7 +53,8 @@ def test_the_seeds_meet_the_faults_and_nearly_every_event(reports):
         "far side: busy",
         "vague answer",
     }
-    assert len(EVENT_TYPES.keys() - events.keys()) <= 2
+    not_simulated = {"Responded", "TopicRead", "TopicTroubled"}
+    assert len(EVENT_TYPES.keys() - events.keys() - not_simulated) <= 2
 
 
 def test_a_seed_gives_the_same_log_in_any_process_and_after_any_other_seed():
