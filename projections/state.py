@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from ..core import events as e
 from ..core.clock import Instant
 from ..core.values import Value
-from ..schemas.codec import decode_event
 from .changes import Changes
 from .events import body_of
 from .queries import Queries
@@ -38,10 +37,10 @@ class State(Queries):
 
     async def changes(self, workflow: str, limit: int) -> list[StateChange]:
         """Newest first."""
-        return list(map(_change, await self._column("state_changes", workflow=workflow, limit=limit)))
+        rows = await self._rows("state_changes", workflow=workflow, limit=limit)
+        return [_change(at, data) for at, data in rows]
 
 
-def _change(data: bytes) -> StateChange:
+def _change(at: Instant, data: bytes) -> StateChange:
     body = body_of(data, e.StateWritten)
-    at = decode_event(data).at
     return StateChange(at, body.values, body.unset, body.dropped, body.by_run, body.actor, body.reason)

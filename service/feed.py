@@ -16,7 +16,7 @@ from ..core.workflow.bookmarks import find
 from ..expressions.template import compile_template
 from ..log.kafka.brokers import Brokers
 from ..runtime.logger import logger
-from ..runtime.secrets.scrubber import UNIVERSAL_FROM, Scrubber
+from ..runtime.secrets.scrubber import Scrubber, worth_seeking
 from ..triggers import triggers_of
 from ..triggers.kafka import KafkaShape
 from .orders import new_id
@@ -144,9 +144,5 @@ class Feed:
         """For the connection's secrets, and every other that is too long to match data by chance."""
         if (survey := self._secrets.survey()) is not self._scrubbers[0]:
             named = compile_template(self._connection.config).secrets if self._connection else ()
-            own = {name.upper() for name in named}
-            chosen = {
-                n: text for n, text in survey.items() if len(text) >= UNIVERSAL_FROM or n.upper() in own
-            }
-            self._scrubbers = survey, Scrubber(named=chosen, links=self._secrets.links)
+            self._scrubbers = survey, Scrubber(named=worth_seeking(survey, named), links=self._secrets.links)
         return self._scrubbers[1]

@@ -80,6 +80,10 @@ class Settings:
     def embedded(self) -> bool:
         return not self.kafka
 
+    @property
+    def payload_store(self) -> str | Path:
+        return self.payloads or self.home / "payloads"
+
     @classmethod
     def from_environment(cls, environment: Mapping[str, str] = os.environ) -> "Settings":
         """A variable that is empty counts as not set."""

@@ -59,7 +59,7 @@ def exists(settings: Settings) -> bool:
 
 @asynccontextmanager
 async def open_store(settings: Settings) -> AsyncIterator[Store]:
-    payloads = open_payloads(settings.payloads or settings.home / "payloads")
+    payloads = open_payloads(settings.payload_store)
     async with AsyncExitStack() as exits:
         log: Log
         if settings.kafka and settings.database:

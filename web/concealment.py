@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from ..runtime.secrets.scrubber import UNIVERSAL_FROM, Scrubber
+from ..runtime.secrets.scrubber import Scrubber, worth_seeking
 from ..service.secrets import secrets_of
 from ..service.settings import Settings
 
@@ -21,7 +21,7 @@ class Concealment:
         if (survey := self._secrets.survey()) is not self._survey:
             self._survey, self._scrubbers = survey, {}
         if (scrubber := self._scrubbers.get((name, also))) is None:
-            named = {each: secret for each, secret in survey.items() if len(secret) >= UNIVERSAL_FROM}
+            named = worth_seeking(survey)
             named |= {name: also[0]} if name else {}
             scrubber = Scrubber(also, named, self._secrets.links).answering([name] if name else [])
             self._scrubbers[name, also] = scrubber

@@ -26,7 +26,7 @@ from ..failure import Failure
 from ..ids import child_id
 from ..plan import SEEN
 from ..values import Inline, Value, length, unnoted
-from . import claims, failures, growth, holds, responses, signals, turns
+from . import claims, failures, growth, holds, signals, turns
 from .decider import Decider
 from .state import Step
 from .step_state import RUNNING
@@ -159,7 +159,10 @@ def end_attempt(decider: Decider, step: Step, outcome: Outcome) -> None:
             decider.record(e.StateStaged(*step.where, outcome.values))
             pass_on(decider, step, step.node.main_port)
         case Respond():
-            end_attempt(decider, step, responses.respond(decider, step, outcome))
+            # Only the first counts. A caller may have seen it, so no rollback or resume takes it back.
+            if not decider.run.responded:
+                decider.record(e.Responded(*step.where, outcome.response))
+            pass_on(decider, step, step.node.main_port)
         case Direct():
             decider.record(e.AttemptSucceeded(*_ending(decider, step), None, None, outcome.directive))
             failures.direct(decider, step, outcome)

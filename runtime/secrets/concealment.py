@@ -14,7 +14,7 @@ from ...core.values import MASK
 from ...expressions.errors import ExpressionError
 from ...expressions.template import compile_template
 from ...nodes.jsontext import decode, to_text
-from .scrubber import DISTINCT_FROM, UNIVERSAL_FROM, URL_PASSWORD, Scrubber
+from .scrubber import DISTINCT_FROM, URL_PASSWORD, Scrubber, worth_seeking
 from .sources import Secrets
 
 _REMEMBERED = 16
@@ -74,12 +74,7 @@ class Scrubbers:
         if known and known[0] is survey and known[1] is remembered and known[2] == configs:
             return known[3]
         named = _named_in([*_templates(plan), *configs]) if survey else set()
-        chosen = {
-            name: secret
-            for name, secret in survey.items()
-            if len(secret) >= UNIVERSAL_FROM or name.upper() in named
-        }
-        scrubber = Scrubber(remembered, chosen, self._secrets.links)
+        scrubber = Scrubber(remembered, worth_seeking(survey, named), self._secrets.links)
         if len(self._known) >= _REVISIONS:
             self._known.clear()
         self._known[plan.revision] = survey, remembered, configs, scrubber
@@ -113,7 +108,7 @@ def _named_in(texts: list[str]) -> set[str]:
     for text in texts:
         with suppress(ExpressionError):  # the step that holds it reports that
             names.update(compile_template(text).secrets if "secrets" in text else ())
-    return {name.upper() for name in names}
+    return names
 
 
 def without_passwords(text: str) -> tuple[str, tuple[str, ...]]:

@@ -41,6 +41,12 @@ _OTHER_SPELLINGS = {
 }
 
 
+def worth_seeking(survey: Mapping[str, str], named: Iterable[str] = ()) -> dict[str, str]:
+    """The secrets that are named, in any case, and every other that is too long to match data by chance."""
+    own = {name.upper() for name in named}
+    return {name: text for name, text in survey.items() if len(text) >= UNIVERSAL_FROM or name.upper() in own}
+
+
 def _bytes(text: str) -> bytes:
     return text.encode(errors="surrogatepass")
 
