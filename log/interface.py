@@ -165,7 +165,7 @@ class Log(Protocol):
         """Be a member of `engines` or `projectors` until cancelled, and hear of each new set of partitions.
 
         A rebalance that gives the same partitions back is not reported. Embedded, every member has the one
-        partition.
+        partition. After an `UnreachableError` a member calls this again, and keeps its partitions meanwhile.
         """
 
     def subscription(self, group: str) -> AbstractAsyncContextManager[Subscription]:

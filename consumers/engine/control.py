@@ -20,10 +20,10 @@ from ...core.run.state import Run
 from ...log.messages import message_for
 from ...runtime.logger import logger
 from ...runtime.probes import probe
+from ..waiting import until_reachable
 from .background import Background
 from .news import News
 from .shared import Shared
-from .waiting import until_reachable
 
 if TYPE_CHECKING:
     from .admission import Admission

@@ -18,8 +18,8 @@ from ...core.run.state import Run
 from ...log.interface import Log
 from ...log.messages import message_for
 from ...runtime.logger import logger
+from ..waiting import LOOK_FOR_ROOM_SECONDS
 from .streams import Stream
-from .waiting import LOOK_FOR_ROOM_SECONDS
 
 _REPEAT_SECONDS = 1.0
 _LAPSE_SECONDS = 5.0

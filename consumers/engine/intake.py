@@ -13,12 +13,12 @@ from ...core.run.state import Run
 from ...core.workflow.state import Workflow
 from ...log.interface import Delivery, Lease
 from ...schemas.codec import decode_command
+from ..waiting import LOOK_FOR_ROOM_SECONDS, until_reachable
 from .inbox import Arrival, Inbox
 from .journal import Pending
 from .loader import Loader
 from .owner import Owner
 from .streams import Stream
-from .waiting import LOOK_FOR_ROOM_SECONDS, until_reachable
 
 _COMMANDS_PER_TURN = 50
 _COMMANDS_PER_COMMIT = 200

@@ -13,8 +13,8 @@ from ...core.decision import Decision
 from ...core.events import Event
 from ...log.interface import COMMIT_LIMIT_BYTES, COMMIT_TARGET_BYTES, Batch, Commit, Lease, Payloads, Record
 from ...schemas.codec import digest, encode_event
+from ..waiting import until_reachable
 from .streams import Attempt, Stream
-from .waiting import until_reachable
 
 _LARGEST_DECISION_BYTES = (COMMIT_LIMIT_BYTES - COMMIT_TARGET_BYTES) // 2
 

@@ -22,10 +22,10 @@ from ...core.run.state import Run
 from ...log.histories import Folded
 from ...projections.paging import chunks
 from ...runtime.logger import logger
+from ..waiting import until_reachable
 from .owner import Owner
 from .relatives import RelativesLoader
 from .streams import Stream
-from .waiting import until_reachable
 
 _STREAMS_PER_LOAD = 500
 _LOOK_FOR_ORPHANS_SECONDS = 1.0

@@ -11,7 +11,7 @@ from ...core.events import Event
 from ...core.far_sides.state import HEARD_SECONDS
 from ...core.far_sides.traffic import Traffic
 from ..projector.far_sides import FarSidesIndex
-from .waiting import until_reachable
+from ..waiting import until_reachable
 
 _IDLE_SECONDS = 0.5
 _PATIENCE_SECONDS = 1.0

@@ -7,12 +7,12 @@ from dataclasses import dataclass
 from ...core.decision import Prepare
 from ...core.run.growth import call_tree_of
 from ...core.run.state import Run, Step
+from ..waiting import LOOK_FOR_ROOM_SECONDS
 from .background import Background
 from .backlog import Backlog, Ready
 from .fair_queue import FairQueue
 from .journal import Journal
 from .streams import Stream
-from .waiting import LOOK_FOR_ROOM_SECONDS
 
 MAX_UNHEARD_CALLS = 500
 """A tree of runs with more children than this calls further ones only as fast as they are taken in."""

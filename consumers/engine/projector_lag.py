@@ -7,9 +7,9 @@ from contextlib import suppress
 
 from ...core.errors import UnreachableError
 from ...log.interface import Batch
+from ..waiting import LOOK_FOR_ROOM_SECONDS
 from .background import Background
 from .journal import Journal
-from .waiting import LOOK_FOR_ROOM_SECONDS
 
 MAX_LAG_EVENTS = 8000
 """Two of the projector's largest writes. Beyond it runs go at half its pace, so that it catches up."""

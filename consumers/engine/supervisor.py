@@ -10,6 +10,7 @@ from ...core.commands import Command
 from ...core.errors import MulliganError, RefusedError
 from ...log.interface import Archive, Lease
 from ...runtime.logger import logger
+from ..waiting import until_reachable
 from .commits import commit_for_ever
 from .control import Control
 from .detached import DetachedAttempts
@@ -80,7 +81,7 @@ class Engine:
 
     async def _take_part(self) -> None:
         if self._shared.serving:
-            await self._shared.log.share("engines", self._assign)
+            await until_reachable("be one of the engines", self._shared.log.share, "engines", self._assign)
         else:
             await self._assign(frozenset({0}))
             await asyncio.Future()

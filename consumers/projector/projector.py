@@ -17,6 +17,7 @@ from ...projections.mapping import Logged, project
 from ...projections.store import Projections
 from ...runtime.logger import logger
 from ..triggers.alerts import Alerts
+from ..waiting import until_reachable
 from .recent import RecentEvents
 
 _T = TypeVar("_T")
@@ -79,7 +80,7 @@ class Projector:
                         await asyncio.wait(current)
                     current[:] = [tasks.create_task(self._follow(partitions))] if partitions else []
 
-                await self.log.share("projectors", assigned)
+                await until_reachable("be one of the projectors", self.log.share, "projectors", assigned)
         except ExceptionGroup as errors:
             raise errors.exceptions[0] from errors.exceptions[0].__cause__
 

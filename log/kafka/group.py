@@ -1,18 +1,27 @@
 """Sharing partitions among processes through a consumer group, which itself reads nothing."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Collection
-from contextlib import suppress
+from collections.abc import AsyncIterator, Awaitable, Callable, Collection
+from contextlib import asynccontextmanager, suppress
 
 from aiokafka import AIOKafkaConsumer, ConsumerRebalanceListener, TopicPartition, errors
 from aiokafka.admin import AIOKafkaAdminClient
 
+from ...core.errors import RefusedError
 from .cluster import Cluster, stop
 
 _SESSION_TIMEOUT_MS = 6000  # the least that a broker allows by default
 _HEARTBEAT_MS = 1000
 _JOIN_SECONDS = 60.0
 _ERROR_CHECK_SECONDS = 2.0
+# Joining again would not mend these.
+_REFUSALS = (
+    errors.GroupAuthorizationFailedError,
+    errors.TopicAuthorizationFailedError,
+    errors.InconsistentGroupProtocolError,
+    errors.InvalidGroupIdError,
+    errors.InvalidSessionTimeoutError,
+)
 
 
 class _Listener(ConsumerRebalanceListener):  # type: ignore[misc]
@@ -45,7 +54,7 @@ async def take_part(
     listener = _Listener(consumer)
     consumer.subscribe([topic], listener=listener)
     try:
-        async with cluster.call(f"join the group {group}", _JOIN_SECONDS):
+        async with cluster.call(f"join the group {group}", _JOIN_SECONDS), _admitted(group):
             await consumer.start()
         reported = None
         while True:
@@ -63,9 +72,19 @@ async def take_part(
         await stop(consumer)
 
 
+@asynccontextmanager
+async def _admitted(group: str) -> AsyncIterator[None]:
+    try:
+        yield
+    except _REFUSALS as error:
+        advice = f"Check this user's rights, and that brokers allow sessions of {_SESSION_TIMEOUT_MS} ms."
+        message = f"Kafka does not admit this process to the group {group}: {error}. {advice}"
+        raise RefusedError(message) from error
+
+
 async def _raise_group_errors(cluster: Cluster, group: str, consumer: AIOKafkaConsumer) -> None:
     """A member that has met an error stands still until a poll collects it."""
-    async with cluster.call(f"stay in the group {group}"):
+    async with cluster.call(f"stay in the group {group}"), _admitted(group):
         with suppress(TimeoutError):  # a poll waits out a rebalance
             async with asyncio.timeout(0.1):
                 await consumer.getmany()

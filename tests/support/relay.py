@@ -21,6 +21,10 @@ class Relay:
     async def open(self):
         self._listener = await asyncio.start_server(self._carry, "127.0.0.1", self._port)
 
+    def shut(self):
+        """Connections that it has taken go on."""
+        self._listener.close()
+
     async def __aenter__(self):
         return self
 
