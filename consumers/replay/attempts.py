@@ -94,8 +94,7 @@ class RecordedDriver(MemoryDriver):
         self.clock.at(self._turns[request.asked_seq], partial(self.deliver, admit))
 
     def time_to_ring(self, state: State, timer: d.Timer) -> Time:
-        step = state.steps.get(timer.wake.step) if isinstance(state, Run) else None
-        late = self._recording.delays.timer(step, timer.due_at) if step and step.awaits else None
+        late = self._recording.delays.timer(state, timer) if isinstance(state, Run) else None
         return late or super().time_to_ring(state, timer)
 
     def _answer_claim(self, request: c.ChangeClaim) -> None:

@@ -4,6 +4,7 @@ from collections import defaultdict, deque
 
 from ...core import events as e
 from ...core.clock import Instant
+from ...core.decision import WHOLE_STREAM, Timer
 from ...core.run.state import Run, Step
 from ...runtime.memory.clock import Time
 from .comparison import Place, place_of
@@ -14,6 +15,7 @@ class Delays:
         self._turns = defaultdict[int, deque[tuple[Instant, Time]]](deque)  # by pass: from when, until when
         self._queued: e.Event | None = None
         self._due: dict[int, Instant] = {}  # by step
+        self._completion: tuple[Instant, Step] | None = None  # the automatic one that could come next
         self._overdue = defaultdict[Place, list[tuple[Instant, Time]]](list)
 
     def note(self, event: e.Event, run: Run) -> None:
@@ -29,6 +31,9 @@ class Delays:
             self._due[body.step] = body.due_at
         elif isinstance(body, e.AttemptEnded) and (due := self._due.pop(body.step, None)) and due <= event.at:
             self._overdue[place_of(body)].append((due, now))
+        before, self._completion = self._completion, _next_completion(run)
+        if before and before != self._completion and before[0] < event.at:
+            self._overdue[place_of(before[1])].append((before[0], (event.at, event.seq + 1)))
 
     def turn(self, run: Run, now: Instant) -> Time:
         """When a run that asks now is admitted. Each recorded turn is given once."""
@@ -37,7 +42,17 @@ class Delays:
             turns.popleft()
         return turns.popleft()[1] if turns and turns[0][0] <= now else (now, 0)
 
-    def timer(self, step: Step, due_at: Instant) -> Time | None:
-        """When the recorded step's wait ended, if it was still overdue at `due_at`."""
+    def timer(self, run: Run, timer: Timer) -> Time | None:
+        """When the recorded wait ended, if it was still overdue at the time of this timer."""
+        if timer.wake.step == WHOLE_STREAM and (completion := _next_completion(run)):
+            step = completion[1]
+        elif (waiting := run.steps.get(timer.wake.step)) and waiting.awaits:
+            step = waiting
+        else:
+            return None
         spans = self._overdue.get(place_of(step), ())
-        return next((ended for due, ended in spans if due <= due_at <= ended[0]), None)
+        return next((ended for due, ended in spans if due <= timer.due_at <= ended[0]), None)
+
+
+def _next_completion(run: Run) -> tuple[Instant, Step] | None:
+    return run.next_completion() if run.stop is None else None

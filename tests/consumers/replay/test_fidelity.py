@@ -45,7 +45,10 @@ async def test_random_runs_with_outages_rate_limits_and_questions_replay_as_they
     assert {*held, *excused, "found", "not found", "question failed", "on a connection"} <= set(reached)
 
 
-@pytest.mark.parametrize("seed", range(examples(40)))
+OVERDUE_COMPLETION = 749  # the run stops while an automatic completion is overdue
+
+
+@pytest.mark.parametrize("seed", sorted({*range(examples(40)), OVERDUE_COMPLETION}))
 def test_random_runs_with_signals_links_keys_state_and_caps_replay_as_they_happened(seed):
     crowd = Crowd(seed)
     for _ in crowd.walk():
