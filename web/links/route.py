@@ -10,18 +10,18 @@ from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
 from ...core.attempts import Wait
-from ...core.errors import MulliganError, RefusedError
+from ...core.errors import RefusedError
 from ...core.values import INPUT_LIMIT_BYTES, VALUE_LIMIT_BYTES
-from ...nodes.interface import NodeError
 from ...operations.arguments import inputs
 from ...runtime.logger import logger
 from ...runtime.secrets.links import PATH, TOKEN_START
 from ...runtime.secrets.masks import noted
 from ...service.secrets import secrets_of
 from ...service.service import Service
-from ..answers import Json, ProblemError, problem_for
+from ..answers import Json, ProblemError
 from ..bodies import Body, Memory
 from ..concealment import Concealment
+from ..outsiders import for_outsiders
 from ..webhooks.content import body_of
 from . import pages
 from .questions import Questions, order_for, run_of
@@ -67,7 +67,7 @@ class LinkRoute:
         except ClientDisconnect:
             return
         except Exception as error:
-            problem = _for_outsiders(error)
+            problem = _problem_of(error)
             if problem.status != 429 and (not only_looks or problem.status >= 500):
                 facts = {"run": wait and wait.run, "status": problem.status, "why": str(error)}
                 logger().warning("link refused", **facts, exc_info=problem.status == 500)
@@ -120,15 +120,10 @@ def _private(response: Response) -> Response:
     return response
 
 
-def _for_outsiders(error: Exception) -> ProblemError:
-    """The holder of a link learns what is wrong with the request, and nothing of the run or the server."""
+def _problem_of(error: Exception) -> ProblemError:
     code = error.code if isinstance(error, RefusedError) else None
     if code in ("stale", "ended", "not-found"):
         return ProblemError(410, "gone", "It has been answered already, or an answer is no longer needed.")
     if code == "ambiguous":
         return ProblemError(409, "ambiguous", "The workflow cannot tell which of its questions this answers.")
-    if isinstance(error, NodeError) or code == "bad-input":
-        return ProblemError(400, "malformed", str(error))
-    if isinstance(error, MulliganError | OSError) and code not in ("bad-choice", "too-large"):
-        return ProblemError(503, "unavailable", "The request cannot be taken now. Try again.")
-    return problem_for(error)
+    return for_outsiders(error)
