@@ -1,7 +1,7 @@
 """What the core asks of a node, and the few ways in which a node can answer."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from .clock import Instant
@@ -9,7 +9,7 @@ from .connection import Connection
 from .events import Excuse
 from .failure import Failure
 from .plan import Action, AutoComplete, Directive, Plan, Reconcile
-from .values import Items, Value
+from .values import NULL, Items, Value
 
 
 @dataclass(slots=True)
@@ -22,18 +22,18 @@ class Task:
     attempt: int
     plan: Plan
     action: Action
-    input: Value
-    item: Value | None  # None outside loops, like `index`
-    index: int | None
-    outputs: Mapping[str, Value]  # `nodes.ID`: of this bundle, else of the enclosing ones
-    error: Failure | None
-    payload: Value
-    vars: str  # a JSON object that overrides the plan's
-    started_at: Instant
-    scheduled_at: Instant | None
-    last_succeeded_at: Instant | None
-    memo: Value | None  # what the step's last `FanOut` or `Sleep` asked to be reminded of
-    label: str | None  # a string with expressions, while this bundle or run still lacks its label
+    input: Value = NULL
+    item: Value | None = None  # None outside loops, like `index`
+    index: int | None = None
+    outputs: Mapping[str, Value] = field(default_factory=dict)  # `nodes.ID`: this bundle's, else enclosing
+    error: Failure | None = None
+    payload: Value = NULL
+    vars: str = "{}"  # a JSON object that overrides the plan's
+    started_at: Instant = 0
+    scheduled_at: Instant | None = None
+    last_succeeded_at: Instant | None = None
+    memo: Value | None = None  # what the step's last `FanOut` or `Sleep` asked to be reminded of
+    label: str | None = None  # a string with expressions, while this bundle or run still lacks its label
     in_doubt: bool = False  # an earlier attempt of the step may have had its effect
     masks_noted: bool = True  # if not, a mask in the run's data looks like any text
     question: Reconcile | None = None  # if `action` is its step's `reconcile`, which ends in an `Answer`

@@ -14,25 +14,7 @@ async def probe(runner: Runner, plan: Plan, connection: Connection | None) -> Ou
     if connection is None or (action := connection.probe) is None:
         return Emit(NULL)
     task = Task(
-        run="probe",
-        step=0,
-        node=connection.name,
-        attempt=1,
-        plan=plan,
-        action=action,
-        input=NULL,
-        item=None,
-        index=None,
-        outputs={},
-        error=None,
-        payload=NULL,
-        vars="{}",
-        started_at=0,
-        scheduled_at=None,
-        last_succeeded_at=None,
-        memo=None,
-        label=None,
-        connection=connection,
+        run="probe", step=0, node=connection.name, attempt=1, plan=plan, action=action, connection=connection
     )
     prepared = runner.prepare_now(task) or await runner.prepare(task)
     limit = asyncio.timeout(action.timeout_seconds)

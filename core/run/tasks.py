@@ -114,17 +114,11 @@ def task_before_steps(run: Run) -> Task:
         plan=run.plan,
         action=Action(""),
         input=start.payload,
-        item=None,
-        index=None,
-        outputs={},
-        error=None,
         payload=start.payload,
         vars=start.vars,
         started_at=run.started_at,
         scheduled_at=start.scheduled_at,
         last_succeeded_at=run.last_succeeded_at,
-        memo=None,
-        label=None,
     )
 
 

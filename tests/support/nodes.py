@@ -9,7 +9,7 @@ from mulligan.core.attempts import Emit, Fail, FanOut, Task
 from mulligan.core.connection import Connection
 from mulligan.core.origins import origin_of
 from mulligan.core.plan import Action, Node, Plan
-from mulligan.core.values import NULL, Value
+from mulligan.core.values import Value
 from mulligan.log.payloads import MemoryPayloads
 from mulligan.nodes.catalog import Catalog
 from mulligan.runtime.runner import Prepared, Runner
@@ -106,16 +106,7 @@ class NodeBench:
             input=self.value(input),
             item=None if item is None else self.value(item),
             index=None if item is None else 0,
-            outputs={},
-            error=None,
-            payload=NULL,
-            vars="{}",
-            started_at=0,
-            scheduled_at=None,
-            last_succeeded_at=None,
             memo=None if memo is None else self.value(memo),
-            label=None,
-            in_doubt=False,
         )
         return replace(task, **fields)
 
