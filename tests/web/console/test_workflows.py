@@ -79,7 +79,7 @@ def test_a_workflow_is_not_activated_until_the_server_has_its_webhooks_secret(op
 @embedded_only
 def test_a_workflow_shows_its_revisions_and_runs_with_an_input(site, page):
     revisions = [site.list("deploy", site.workflow(HOOKED, size=size))[0]["revision"] for size in (1, 2)]
-    page.goto("/workflows")
+    page.goto(f"/workflows?q={site.name}")
     follow(page, site.name)
     expect(page.locator("#revisions code")).to_have_text([revision[:8] for revision in reversed(revisions)])
     expect(page.locator("#triggers")).to_contain_text("Next firings: Jul 1")
