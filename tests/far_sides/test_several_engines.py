@@ -90,7 +90,9 @@ def test_an_engine_that_is_frozen_past_a_deadline_writes_once(isolated, shop):
 
         for run in runs.values():
             delivered(engines.api, run, warehouse)
-        assert [each["found"] for each in engines.api.events(runs["astray"], "QuestionAnswered")] == [False]
+        # The woken engine may take its partition back before the other has recorded the second write.
+        answers = [each["found"] for each in engines.api.events(runs["astray"], "QuestionAnswered")]
+        assert answers in ([False], [False, True])
         engines.processes[0].send(signal.SIGTERM)
         engines.processes[0].finish()  # so it has sent all that it ever will
         assert warehouse.writes == {"landed": 1, "astray": 1, "unsent": 1}
