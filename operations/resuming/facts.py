@@ -17,6 +17,7 @@ from ...core.run.step_state import DROPPED
 from ...core.run.tasks import task_for
 from ...core.values import Value
 from ...expressions.closures import Path
+from ...expressions.links import linked_signal
 from ...expressions.template import compile_string, compile_template
 from ...log.interface import Payloads
 from ...nodes.catalog import Catalog, uses_input
@@ -40,10 +41,7 @@ async def with_new_item(
         bundles = _Bundles(rehearsal, runner, catalog, payloads)
         for frame, old_item in old_items.items():
             await bundles.do_over(frame, old_item)
-    reads = {
-        name: tuple(sorted({_source(path) for path in _paths(node.action) if path[0] != "item"}))
-        for name, node in run.plan.nodes.items()
-    }
+    reads = {name: _reads(node.action) for name, node in run.plan.nodes.items()}
     return replace(
         order, recomputed=bundles.outputs, restaged=bundles.restaged, outdated=bundles.outdated, reads=reads
     )
@@ -125,6 +123,13 @@ class _Bundles:
                 except (LookupError, TypeError):
                     break
             yield data
+
+
+def _reads(action: Action) -> tuple[str, ...]:
+    sources = {_source(path) for path in _paths(action) if path[0] != "item"}
+    if any(map(linked_signal, compile_template(action.config).secrets)):
+        sources.add(items.LINK)
+    return tuple(sorted(sources))
 
 
 def _source(path: Path) -> str:

@@ -1,10 +1,14 @@
 """A corrected item reaches the step through the steps before it, or the order is refused."""
 
+from dataclasses import replace
+
 import pytest
 
+from mulligan.client import Client
 from mulligan.core.errors import RefusedError
 from tests.support.http_server import Reply
 from tests.support.operating import each, finished, node, post, refused
+from tests.support.waiting import eventually
 
 BAD, GOOD = {"sku": "a", "price": "1O"}, {"sku": "a", "price": "10"}
 SHAPE = node("shape", "set", {"value": {"article": "${{ item.sku }}", "cost": "${{ item.price }}"}})
@@ -140,3 +144,76 @@ async def test_an_approval_does_not_pass_to_a_corrected_item_without_force(clien
     with pytest.raises(RefusedError, match="any answer to it was for the old item"):
         await client.runs.resume(run["id"], edit={"item": GOOD})
     assert sent(server) == [BAD]
+
+
+ASK = node("ask", "wait-for-signal", {"name": "go", "maxWaitSeconds": 600})
+
+
+def drawn(define, *nodes, edges):
+    """Each edge is `FROM TO [PORT]`."""
+    return define(
+        *nodes, edges=[dict(zip(("from", "to", "port"), each.split(), strict=False)) for each in edges]
+    )
+
+
+async def record_of(client, workflow):
+    await client.runs.start(workflow, [BAD, GOOD])
+
+    async def first():
+        return [each for each in (await client.incomplete.list())["items"] if each["bundle"] == [0]]
+
+    return (await eventually(first))[0]
+
+
+async def is_refused(client, record, words):
+    with pytest.raises(RefusedError, match=f"{words}.* was for the old item"):
+        await client.incomplete.resume([record["id"]], edit={"item": GOOD}, detach=True)
+    await client.incomplete.resume([record["id"]], edit={"item": GOOD}, force=True, detach=True)
+
+
+def check(server):
+    """It parks the first bundle alone."""
+    return post(
+        server.route("/orders", Reply()) + "${{ '' if item.price == '10' else 'x' }}", onError="break"
+    )
+
+
+@embedded_only
+async def test_nor_does_the_answer_to_a_wait_that_is_open_beside_the_step(client, define, server):
+    workflow = drawn(define, each(), ASK, check(server), edges=["each ask item", "each push item"])
+    await is_refused(client, await record_of(client, workflow), "the wait of 'ask' has begun")
+
+
+@embedded_only
+async def test_nor_does_an_answer_that_was_given_in_an_inner_loop(client, define, server):
+    inner = node("inner", "for-each", {"items": [1]})
+    edges = ["each inner item", "inner ask item", "inner push done"]
+    run = await client.runs.start(drawn(define, each(), inner, ASK, check(server), edges=edges), [BAD])
+    await client.signals.send(run["id"], "go", bundle="0.0")
+    await client.runs.wait(run["id"])
+    [record] = (await client.incomplete.list())["items"]
+    await is_refused(client, record, "the wait of 'ask' has begun")
+
+
+@embedded_only
+async def test_nor_does_a_signal_that_came_early(client, define, server):
+    record = await record_of(client, define(each(), check(server), ASK))
+    await client.signals.send(record["run"], "go", bundle=0)
+    await is_refused(client, record, "a signal is kept")
+
+
+@embedded_only
+async def test_nor_does_a_link_that_has_been_given_out(settings, define, server):
+    mail = post(server.route("/mail"), "${{ signal_url('go') }}", id="mail")
+    async with Client(replace(settings, public_url="https://mulligan.example")) as client:
+        record = await record_of(client, define(each(), mail, check(server), ASK))
+        await is_refused(client, record, "'mail' has given out a link")
+
+
+@embedded_only
+async def test_an_item_is_corrected_freely_before_anyone_is_asked_about_it(client, define, server):
+    record = await record_of(client, define(each(), check(server), ASK))
+    await client.signals.send(record["run"], "go", bundle=1)
+    await client.incomplete.resume([record["id"]], edit={"item": GOOD}, detach=True)
+    await client.signals.send(record["run"], "go", bundle=0)
+    assert (await client.runs.wait(record["run"]))["status"] == "succeeded"

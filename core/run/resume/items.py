@@ -12,11 +12,11 @@ from ...commands import Resume
 from ...graph import follows, ports_of
 from ...plan import Plan
 from ..decider import Decider
-from ..state import Frame, Step
-from ..step_state import SUCCEEDED
+from ..state import Frame, Run, Step
+from ..step_state import DROPPED, SUCCEEDED
 from .guards import force_needed
 
-INPUT, ALL_NODES = "input", "nodes"
+INPUT, ALL_NODES, LINK = "input", "nodes", "link"
 """In `reads`, beside `nodes.ID`."""
 
 
@@ -32,11 +32,36 @@ def can_be_done_over(step: Step) -> bool:
     return step.state is SUCCEEDED and step.loop is None and step.child is None
 
 
-def require_fit(order: Resume, plan: Plan, step: Step, again: Container[Step] = ()) -> None:
+def require_fit(run: Run, order: Resume, plan: Plan, step: Step, again: Container[Step] = ()) -> None:
     """That the old item reaches nothing that is yet to run. Steps that run `again` keep none of it."""
-    if order.item is not None and (obstacle := _obstacle(order, plan, step, again)):
+    if order.item is None:
+        return
+    if question := _question(run, order, step, again):
+        obstacle: str | None = f"{question}, and any answer to it was for the old item"
+    else:
+        obstacle = _obstacle(order, plan, step, again)
+    if obstacle:
         message = f"the new item cannot take the place of the old one for {step}: {obstacle}"
         raise force_needed(message, "go on with the outputs that the bundle has")
+
+
+def _question(run: Run, order: Resume, step: Step, again: Container[Step]) -> str | None:
+    """How somebody has been asked about the step's bundle, or has answered unasked."""
+    nodes, bundle, loops = run.plan.nodes, step.frame.bundle, step.node.loops
+    for other in step.frame.steps.values():
+        has_begun = other.output is not None or other.awaits or other.loop or other.effect.may_stand
+        if not has_begun or other.state is DROPPED or other in again:
+            continue
+        for node in (other.node, *(each for each in nodes.values() if other.node.id in each.loops)):
+            if node.signal is not None:
+                return f"the wait of '{node.id}' has begun"
+            if LINK in order.reads.get(node.id, ()):
+                return f"'{node.id}' has given out a link to a wait"
+    for name, address in run.signals.kept:
+        waits = (nodes[each] for each in run.plan.signals.get(name, ()))
+        if address[: len(bundle)] == bundle and any(each.loops[: len(loops)] == loops for each in waits):
+            return f"a signal is kept for the wait for '{name}'"
+    return None
 
 
 def _obstacle(order: Resume, plan: Plan, step: Step, again: Container[Step]) -> str | None:
@@ -46,8 +71,6 @@ def _obstacle(order: Resume, plan: Plan, step: Step, again: Container[Step]) -> 
             continue
         if objection := order.outdated.get(str(done.id)):
             return objection
-        if done.node.signal is not None:
-            return f"the wait of '{done.node.id}' has ended, and any answer to it was for the old item"
         culprit = _culprit(culprits, done, order.reads.get(done.node.id, ()))
         if culprit or str(done.id) in order.outdated:
             culprits[done] = culprit or done

@@ -84,7 +84,7 @@ def resume(decider: Decider, order: Resume, seen: Sequence[Seen]) -> None:
             raise RefusedError(f"{step} has no item to replace")
         if order.force:
             return
-        items.require_fit(order, plan, step)
+        items.require_fit(run, order, plan, step)
         edited = corrections.changes_data(order)
         own = guards.repeat(step, plan, decider.moment, afresh=edited)
         own = own or guards.key_change(run, step, plan, edited, order.keys)

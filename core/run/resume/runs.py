@@ -53,7 +53,7 @@ def _resume_from_failure(decider: Decider, order: ResumeRun) -> None:
     edited, skipped = (target, None) if order.output is None else (None, target)
     if not order.force:
         if edited:
-            items.require_fit(order, plan, edited, {*scope.emitting_again(), *scope.taken_back()})
+            items.require_fit(run, order, plan, edited, {*scope.emitting_again(), *scope.taken_back()})
         if why := guards.reason_for_force(decider, scope, plan, order.keys, edited, skipped):
             raise guards.force_needed(why)
     reopening.begin_pass(decider, "run", order, plan, force=order.force, from_node=order.from_node)
