@@ -1,6 +1,6 @@
 """The values that an expression has put into its result. In a text, a null is only four more letters."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import lru_cache
 from typing import Any
 
@@ -24,6 +24,10 @@ def ingredients(source: str, root: str) -> _Finder:
     return _finder(parse(source), root)
 
 
+def is_void(value: Any) -> bool:
+    return value is None or (isinstance(value, str) and not value.strip())
+
+
 def _finder(node: nodes.Node | None, root: str) -> _Finder:
     if node is None or all(name.name != root for name in _names(node)):
         return lambda _: []
@@ -32,18 +36,29 @@ def _finder(node: nodes.Node | None, root: str) -> _Finder:
     if isinstance(node, nodes.Or):
         return _either(node.left, node.left, node.right, root)
     if isinstance(node, _JOINING):
-        return _all(node, root)
-    value = Builder().build(node)
-    if not isinstance(node, nodes.Filter) or node.name == "default":
-        return lambda scope: [value(scope)]
-    given = _all(node, root)
+        return _all(node.iter_child_nodes(), root)
+    value, given = Builder().build(node), _all(_operands(node), root)
 
-    def filtered(scope: Scope) -> list[Any]:
-        """A filter that gives no text, such as `select`, has written nothing out."""
+    def applied(scope: Scope) -> list[Any]:
+        """What gives no text, such as `select`, has written nothing out."""
         parts = given(scope) if isinstance(result := value(scope), str) else []
-        return parts if None in parts or "" in parts else [result]
+        return parts if any(map(is_void, parts)) else [result]
 
-    return filtered
+    return applied
+
+
+def _operands(node: nodes.Node) -> Iterable[nodes.Node]:
+    """Those that it may write into a text, where a lookup or a fallback only picks one."""
+    match node:
+        case nodes.Call(node=nodes.Getattr(node=subject, attr=method)) if method != "get":
+            return subject, *node.args, *node.kwargs
+        case nodes.Getitem(node=subject, arg=nodes.Slice()):
+            return (subject,)
+        case nodes.Filter(name="default"):
+            return ()
+        case nodes.Filter() | nodes.Mod():
+            return node.iter_child_nodes()
+    return ()
 
 
 def _names(node: nodes.Node) -> list[nodes.Name]:
@@ -55,6 +70,6 @@ def _either(test: nodes.Node, first: nodes.Node, second: nodes.Node | None, root
     return lambda scope: if_so(scope) if holds(scope) else if_not(scope)
 
 
-def _all(node: nodes.Node, root: str) -> _Finder:
-    parts = [_finder(child, root) for child in node.iter_child_nodes()]
+def _all(operands: Iterable[nodes.Node], root: str) -> _Finder:
+    parts = [_finder(each, root) for each in operands]
     return lambda scope: [value for part in parts for value in part(scope)]

@@ -6,7 +6,7 @@ from typing import Any
 
 from ..core.spelling import did_you_mean, quoted
 from ..expressions.errors import EvaluationError, ExpressionError
-from ..expressions.ingredients import ingredients
+from ..expressions.ingredients import ingredients, is_void
 from ..expressions.scope import Scope
 from ..expressions.syntax import has_expression, pieces
 from ..expressions.template import compile_string
@@ -40,7 +40,7 @@ def _text(expression: str, names: dict[str, Any], quick: bool) -> str | None:
         parts = ingredients(expression, "trigger")(Scope(names, quick))
     except EvaluationError:
         return None
-    if any(each is None or (isinstance(each, str) and not each.strip()) for each in (value, *parts)):
+    if any(map(is_void, (value, *parts))):
         return None
     if isinstance(value, str):
         return value

@@ -160,6 +160,8 @@ async def test_a_loop_that_is_resumed_with_a_cursor_goes_on_from_its_stored_url(
         "?after=${{ response.body.cursor | string }}",
         "${{ '?after=' ~ response.body.cursor }}",
         "${{ '?after=' ~ response.body.cursor if response.body.rows else none }}",
+        "${{ '?after={}'.format(response.body.cursor) }}",
+        "${{ '?after=%s' % response.body.cursor }}",
         "${{ '?after=%s' | format(response.body.cursor) }}",
         "${{ '?' ~ {'after': response.body.cursor} | urlencode }}",
     ],

@@ -68,7 +68,7 @@ def test_ids_compare_as_text_with_every_digit():
     assert ids == ["0", "7", "7", str(10**30 + 1)]
 
 
-@pytest.mark.parametrize("empty", [None, ""])
+@pytest.mark.parametrize("empty", [None, "", " "])
 @pytest.mark.parametrize(
     "expression",
     [
@@ -79,6 +79,13 @@ def test_ids_compare_as_text_with_every_digit():
         "BODY.id | sha256",
         "[BODY.shop, BODY.id] | join('/')",
         "'%s/%s' | format(BODY.shop, BODY.id)",
+        "'order-%s' % BODY.id",
+        "'%s/%s' % (BODY.shop, BODY.id)",
+        "'order-{}'.format(BODY.id)",
+        "'order-{id}'.format(id=BODY.id)",
+        "'/'.join([BODY.shop, BODY.id])",
+        "('order-' ~ BODY.id).lower()",
+        "('order-' ~ BODY.id)[:40]",
         "BODY.shop ~ BODY.id if BODY.shop else 1",
     ],
 )
@@ -92,6 +99,7 @@ def test_an_id_that_is_made_from_an_empty_value_is_none(expression, empty):
     "expression",
     [
         "BODY.id or BODY.n",
+        "BODY.get('n', BODY.id) | string",
         "[BODY.id, BODY.n] | select | first | string",
         "BODY.id | default(BODY.n, true)",
         "BODY.absent | default(BODY.n) | string",
