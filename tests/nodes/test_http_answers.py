@@ -31,8 +31,9 @@ async def test_a_cookie_holds_for_its_requests_redirects_and_no_longer(server, o
     assert "s3ss10n" not in repr(result.outcome)
 
 
-async def test_a_cookie_beyond_ascii_is_sent_back(server):
-    cookie = "name=Jörg".encode().decode("latin-1")
+@pytest.mark.parametrize("raw", ["name=Jörg".encode(), "name=Jörg".encode("latin-1"), "said=voilà".encode()])
+async def test_a_cookie_beyond_ascii_is_sent_back_byte_for_byte(server, raw):
+    cookie = raw.decode("latin-1")
     url = server.route("/a", redirect(server.route("/b"), cookie))
     assert (await run_node("http-request", {"url": url})).output["status"] == 200
     assert server.requests("/b")[0].headers["Cookie"] == cookie
@@ -53,7 +54,7 @@ def test_a_cookie_goes_only_where_it_says(cookie, url, sent):
     cookies, headers, request = RedirectCookies(), {}, httpx.Request("GET", "https://shop.example/")
     cookies.keep(httpx.Response(302, headers={"Set-Cookie": cookie}, request=request))
     cookies.add(httpx.URL(url), headers)
-    assert headers == ({"cookie": "a=1"} if sent else {})
+    assert headers == ({"cookie": b"a=1"} if sent else {})
 
 
 @pytest.mark.parametrize(

@@ -7,6 +7,8 @@ import httpx
 
 # As in a browser, a cookie that names no domain is for its own host alone.
 _POLICY = DefaultCookiePolicy(strict_domain=True, strict_ns_domain=DefaultCookiePolicy.DomainStrictNonDomain)
+# A character for each byte. In Latin-1 the last byte of an `à` in UTF-8 is a space, which the jar strips.
+_BYTES = "cp437"
 
 
 class RedirectCookies:
@@ -16,18 +18,22 @@ class RedirectCookies:
 
     def keep(self, response: httpx.Response) -> None:
         jar = self._by_port.setdefault(response.request.url.port, httpx.Cookies(CookieJar(_POLICY)))
-        jar.extract_cookies(response)
+        copy = httpx.Response(response.status_code, request=response.request)
+        copy.headers = httpx.Headers(response.headers.raw, encoding=_BYTES)
+        jar.extract_cookies(copy)
 
-    def add(self, url: httpx.URL, headers: dict[str, str]) -> None:
+    def add(self, url: httpx.URL, headers: dict[str, bytes]) -> None:
         """They join the step's own cookies, and replace those of the same name."""
         if not (jar := self._by_port.get(url.port)):
             return
         jar.jar.add_cookie_header(request := Request(str(url)))  # httpx's own way takes only ASCII
-        if fresh := request.get_header("Cookie"):
-            names = set(map(_name, fresh.split(";")))
-            own = [each.strip() for each in headers.get("cookie", "").split(";") if _name(each) not in names]
-            headers["cookie"] = "; ".join(filter(None, [*own, fresh]))
+        if fresh := request.get_header("Cookie", "").encode(_BYTES):
+            names = set(map(_name, fresh.split(b";")))
+            own = [
+                each.strip() for each in headers.get("cookie", b"").split(b";") if _name(each) not in names
+            ]
+            headers["cookie"] = b"; ".join(filter(None, [*own, fresh]))
 
 
-def _name(cookie: str) -> str:
-    return cookie.partition("=")[0].strip()
+def _name(cookie: bytes) -> bytes:
+    return cookie.partition(b"=")[0].strip()

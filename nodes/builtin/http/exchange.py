@@ -102,7 +102,6 @@ class Exchange:
         self, url: httpx.URL, content: Content, read: Reader, refused: str | None = None
     ) -> Answer | Redirect:
         headers = await self._headers_for(url, refused)
-        self._cookies.add(url, headers)
         if content.media_type and ("content-type" not in headers or "boundary=" in content.media_type):
             headers["content-type"] = content.media_type
         pool = await connections(self._context)
@@ -114,6 +113,7 @@ class Exchange:
             if content.streams or length > AT_ONCE_BYTES:
                 headers["content-length"], body = str(length), last_byte_apart(body)
             encoded = {name: value.encode(errors="surrogatepass") for name, value in headers.items()}
+            self._cookies.add(url, encoded)
             request = httpx.Request(self._config.method, url, headers=encoded, content=body)  # type: ignore[arg-type]
             try:
                 async with pool.send(request, self._context) as response:
