@@ -75,14 +75,22 @@ class Projector:
                 current: list[asyncio.Task[None]] = []
 
                 async def assigned(partitions: frozenset[int]) -> None:
+                    self.trouble = None
                     if current:
                         current[0].cancel()
                         await asyncio.wait(current)
                     current[:] = [tasks.create_task(self._follow(partitions))] if partitions else []
 
-                await until_reachable("be one of the projectors", self.log.share, "projectors", assigned)
+                await until_reachable("be one of the projectors", self._take_part, assigned)
         except ExceptionGroup as errors:
             raise errors.exceptions[0] from errors.exceptions[0].__cause__
+
+    async def _take_part(self, assigned: Callable[[frozenset[int]], Awaitable[None]]) -> None:
+        try:
+            await self.log.share("projectors", assigned)
+        except UnreachableError as error:
+            self.trouble = str(error)
+            raise
 
     async def catch_up(self, until: Mapping[int, int] | None = None) -> None:
         """Return once these partitions are projected up to these offsets; by default, all to their ends."""
@@ -173,7 +181,6 @@ class Projector:
             while True:
                 try:
                     checkpoints = await self.checkpoints(partitions)
-                    self.trouble = None
                     await self._project(checkpoints.offsets(partitions), None)
                 except UnreachableError as error:
                     if self.trouble is None:
@@ -198,6 +205,8 @@ class Projector:
                     positions = checkpoints.offsets(positions)
                     if not batches:
                         break
+                if until is None:
+                    self.trouble = None
                 events = sum(len(batch.records) for batch in batches)
                 if until is None and events < _LARGE_WRITE_EVENTS:
                     is_small = events < _SMALL_WRITE_EVENTS

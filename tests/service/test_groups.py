@@ -20,6 +20,7 @@ def works(define):
             define({"id": "echo", "nodeSlug": "set", "config": {"value": 7}})
         )
         assert (await service.client.runs.wait(run["id"]))["outputs"] == {"echo": 7}
+        assert service.store.projector.trouble is None
 
     return check
 
@@ -33,7 +34,9 @@ async def test_a_server_that_cannot_reach_kafka_to_join_waits_and_then_works(kaf
             joins = ("be one of the engines", "be one of the projectors")
             await eventually(lambda: watch.done() or all(join in caplog.text for join in joins))
             assert not watch.done(), watch.exception()
-            assert (await service.readiness())["engine"]
+            troubles = await service.readiness()
+            assert troubles["engine"]
+            assert "nothing is listening" in troubles["projector"]
             await relay.open()
             await works(service)
             assert watch.cancel()
