@@ -16,9 +16,17 @@ class Told(NamedTuple):
 class ClaimAnswers:
     def __init__(self) -> None:
         self._answers = defaultdict[tuple[str, str, e.ClaimState], deque[Told]](deque)
+        self._unanswered: dict[tuple[str, str], e.ClaimState] = {}
 
-    def note(self, event: e.Event, body: e.ClaimAnswered) -> None:
-        self._answers[body.node, body.claimed_key, body.to].append(Told(body.granted, (event.at, event.seq)))
+    def note(self, event: e.Event, body: e.ClaimChanging | e.ClaimAnswered) -> None:
+        claim = body.node, body.claimed_key
+        overtaken = self._unanswered.pop(claim, None)
+        if isinstance(body, e.ClaimAnswered):
+            self._answers[*claim, body.to].append(Told(body.granted, (event.at, event.seq)))
+            return
+        self._unanswered[claim] = body.to
+        if overtaken:  # its answer came after this, when the run no longer listened
+            self._answers[*claim, overtaken].append(Told(overtaken != "released", (event.at, event.seq)))
 
     def to(self, request: c.ChangeClaim) -> Told | None:
         """The last answer stands for any further request. None if the run never asked this."""

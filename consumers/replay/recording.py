@@ -152,7 +152,7 @@ class Recording:
             self._collecting.undone_keys += body.keys
         elif isinstance(body, e.UndoneKeysInherited):
             self.undone_keys += body.keys
-        elif isinstance(body, e.ClaimAnswered):
+        elif isinstance(body, e.ClaimChanging | e.ClaimAnswered):
             self.claims.note(event, body)
         elif isinstance(body, e.RunFinished):
             self.statuses.append(body.status)

@@ -45,10 +45,14 @@ async def test_random_runs_with_outages_rate_limits_and_questions_replay_as_they
     assert {*held, *excused, "found", "not found", "question failed", "on a connection"} <= set(reached)
 
 
-OVERDUE_COMPLETION = 749  # the run stops while an automatic completion is overdue
+RARE = {
+    49: "a record is discarded before the request to keep its key is answered",
+    152: "two waits of one node time out at the same instant",
+    749: "the run stops while an automatic completion is overdue",
+}
 
 
-@pytest.mark.parametrize("seed", sorted({*range(examples(40)), OVERDUE_COMPLETION}))
+@pytest.mark.parametrize("seed", sorted({*range(examples(40)), *RARE}))
 def test_random_runs_with_signals_links_keys_state_and_caps_replay_as_they_happened(seed):
     crowd = Crowd(seed)
     for _ in crowd.walk():
