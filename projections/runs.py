@@ -152,6 +152,10 @@ class Runs(Queries):
             "called_from_same_place", run=run, step=step, workflow=workflow, parents=list(parents)
         )
 
+    async def revisions_below(self, run: str) -> list[tuple[str, str]]:
+        """Those of its children and theirs, each with the run's node that led to it."""
+        return [(node, revision) for node, revision in await self._rows("revisions_below", run=run)]
+
     async def taken_up(self, callers: Collection[str]) -> list[TakenUp]:
         """The runs below these that have been resumed or retried, and not by their parents."""
         rows = await self._rows("taken_up", ids=list(callers))

@@ -95,7 +95,8 @@ class Resume(RunOrder):
     """By step id, the finished steps that read a part of the item that changes and have no such output. Each
     has how it went when it was done over, or an empty text if it cannot be."""
     reads: dict[str, tuple[str, ...]] = field(default_factory=dict)
-    """With an item, by node, which of `input`, `nodes`, `nodes.ID` and `link` (any signal's) it reads."""
+    """With an item, by node, which of `input`, `nodes` and `nodes.ID` it reads. Also `link` if it makes one
+    to a wait, and `asking-child` if a run below it has a node that waits for a signal."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

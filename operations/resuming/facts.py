@@ -36,12 +36,16 @@ async def with_new_item(
     session: Session, order: _Resume, rehearsal: Rehearsal, old_items: Mapping[Frame, Value | None]
 ) -> _Resume:
     """For `core.run.resume.items`. The rehearsal has decided on the order, so it has the new item."""
-    run, catalog, payloads = rehearsal.run, session.catalog(), (await session.open()).payloads
+    store = await session.open()
+    run, catalog, payloads = rehearsal.run, session.catalog(), store.payloads
     async with aclosing(Runner(catalog, payloads, secrets_of(session.settings))) as runner:
         bundles = _Bundles(rehearsal, runner, catalog, payloads)
         for frame, old_item in old_items.items():
             await bundles.do_over(frame, old_item)
     reads = {name: _reads(node.action) for name, node in run.plan.nodes.items()}
+    for name, revision in await store.projections.runs.revisions_below(run.id):
+        if name in reads and (await store.revision(revision)).plan.signals:
+            reads[name] += (items.ASKING_CHILD,)
     return replace(
         order, recomputed=bundles.outputs, restaged=bundles.restaged, outdated=bundles.outdated, reads=reads
     )

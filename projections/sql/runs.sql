@@ -68,6 +68,13 @@ FROM steps place
 WHERE place.run = :run AND place.step = :step AND twin.workflow = :workflow AND NOT {call_undone}
 ORDER BY twin.id
 
+-- name: revisions_below
+WITH RECURSIVE below (id, revision, step) AS (
+    SELECT id, revision, parent_step FROM runs WHERE parent = :run
+    UNION ALL SELECT r.id, r.revision, below.step FROM below JOIN runs r ON r.parent = below.id
+)
+SELECT DISTINCT call.node, below.revision FROM below JOIN steps call ON call.run = :run AND call.step = below.step;
+
 -- name: taken_up
 WITH RECURSIVE below (id, child, caller, step, alone) AS (
     SELECT id, id, parent, parent_step, resumed_alone FROM runs WHERE parent IN :ids

@@ -207,7 +207,41 @@ async def test_nor_does_a_link_that_has_been_given_out(settings, define, server)
     mail = post(server.route("/mail"), "${{ signal_url('go') }}", id="mail")
     async with Client(replace(settings, public_url="https://mulligan.example")) as client:
         record = await record_of(client, define(each(), mail, check(server), ASK))
-        await is_refused(client, record, "'mail' has given out a link")
+        await is_refused(client, record, "'mail' has made a link")
+
+
+def calling(name):
+    return node("call", "run-workflow", {"name": name, "input": "${{ input }}"})
+
+
+async def approve(client):
+    async def waits():
+        return (await client.signals.list())["items"]
+
+    [wait] = await eventually(waits)
+    await client.signals.send(wait["run"], "go")
+
+
+async def test_nor_does_an_answer_that_a_run_below_was_given(client, define, server):
+    await client.workflows.deploy([define(ASK, name="asking"), define(calling("asking"), name="between")])
+    run = await client.runs.start(define(each(), calling("between"), check(server)), [BAD])
+    await approve(client)
+    await client.runs.wait(run["id"])
+    [record] = (await client.incomplete.list())["items"]
+    await is_refused(client, record, "'call' has called a workflow that waits")
+
+
+@embedded_only
+async def test_a_call_whose_own_item_is_corrected_asks_anew(client, define, server):
+    cost = node("cost", "set", {"value": "${{ trigger.payload.price | float }}"})
+    await client.workflows.deploy([define(ASK, cost, name="asking")])
+    run = await client.runs.start(define(each(), calling("asking") | {"onError": "break"}), [BAD])
+    await approve(client)
+    await client.runs.wait(run["id"])
+    [record] = (await client.incomplete.list())["items"]
+    await client.incomplete.resume([record["id"]], edit={"item": GOOD}, detach=True)
+    await approve(client)
+    assert (await client.runs.wait(run["id"]))["status"] == "succeeded"
 
 
 @embedded_only

@@ -16,7 +16,7 @@ from ..state import Frame, Run, Step
 from ..step_state import DROPPED, SUCCEEDED
 from .guards import force_needed
 
-INPUT, ALL_NODES, LINK = "input", "nodes", "link"
+INPUT, ALL_NODES, LINK, ASKING_CHILD = "input", "nodes", "link", "asking-child"
 """In `reads`, beside `nodes.ID`."""
 
 
@@ -56,7 +56,10 @@ def _question(run: Run, order: Resume, step: Step, again: Container[Step]) -> st
             if node.signal is not None:
                 return f"the wait of '{node.id}' has begun"
             if LINK in order.reads.get(node.id, ()):
-                return f"'{node.id}' has given out a link to a wait"
+                return f"'{node.id}' has made a link to a wait"
+            # The step itself calls a new child, which asks anew.
+            if ASKING_CHILD in order.reads.get(node.id, ()) and other is not step:
+                return f"'{node.id}' has called a workflow that waits for a signal"
     for name, address in run.signals.kept:
         waits = (nodes[each] for each in run.plan.signals.get(name, ()))
         if address[: len(bundle)] == bundle and any(each.loops[: len(loops)] == loops for each in waits):
