@@ -1,17 +1,21 @@
 """The values that an expression has put into its result. In a text, a null is only four more letters."""
 
+import re
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from functools import lru_cache
 from typing import Any
 
 from jinja2 import nodes
 
 from .closures import Builder
+from .errors import MissingError
 from .scope import Scope
 from .syntax import parse
 
 _Finder = Callable[[Scope], list[Any]]
 
+_KEYS = re.compile(r"(?<!%)%\(([^)]*)\)")
 _JOINING = (nodes.Concat, nodes.Add, nodes.List, nodes.Tuple, nodes.Dict, nodes.Pair, nodes.Keyword)
 
 
@@ -37,7 +41,7 @@ def _finder(node: nodes.Node | None, root: str) -> _Finder:
         return _either(node.left, node.left, node.right, root)
     if isinstance(node, _JOINING):
         return _all(node.iter_child_nodes(), root)
-    value, given = Builder().build(node), _all(_operands(node), root)
+    value, given = Builder().build(node), _given(node, root)
 
     def applied(scope: Scope) -> list[Any]:
         """What gives no text, such as `select`, has written nothing out."""
@@ -47,18 +51,33 @@ def _finder(node: nodes.Node | None, root: str) -> _Finder:
     return applied
 
 
-def _operands(node: nodes.Node) -> Iterable[nodes.Node]:
-    """Those that it may write into a text, where a lookup or a fallback only picks one."""
+def _given(node: nodes.Node, root: str) -> _Finder:
+    """What it may write into a text. A lookup only picks a value."""
     match node:
         case nodes.Call(node=nodes.Getattr(node=subject, attr=method)) if method != "get":
-            return subject, *node.args, *node.kwargs
+            return _all((subject, *node.args, *node.kwargs), root)
         case nodes.Getitem(node=subject, arg=nodes.Slice()):
-            return (subject,)
-        case nodes.Filter(name="default"):
-            return ()
+            return _finder(subject, root)
+        case nodes.Filter(name="default", node=nodes.Node() as subject):
+            return _chosen(node, subject, root)
+        case nodes.Mod(left=nodes.Const(value=str(text)), right=values) if keys := _KEYS.findall(text):
+            return _all((nodes.Getitem(values, nodes.Const(key), "load") for key in keys), root)
         case nodes.Filter() | nodes.Mod():
-            return node.iter_child_nodes()
-    return ()
+            return _all(node.iter_child_nodes(), root)
+    return _all((), root)
+
+
+def _chosen(default: nodes.Filter, subject: nodes.Node, root: str) -> _Finder:
+    result, own = Builder().build(default), Builder().build(subject)
+    first, fallback = _finder(subject, root), _all((*default.args, *default.kwargs), root)
+
+    def chosen(scope: Scope) -> list[Any]:
+        with suppress(MissingError):
+            if own(scope) == result(scope):
+                return first(scope)
+        return fallback(scope)
+
+    return chosen
 
 
 def _names(node: nodes.Node) -> list[nodes.Name]:

@@ -86,6 +86,9 @@ def test_ids_compare_as_text_with_every_digit():
         "'/'.join([BODY.shop, BODY.id])",
         "('order-' ~ BODY.id).lower()",
         "('order-' ~ BODY.id)[:40]",
+        "'%(shop)s/%(id)s' % BODY",
+        "(BODY.shop ~ '/' ~ BODY.id) | default('')",
+        "BODY.absent | default(BODY.shop ~ '/' ~ BODY.id)",
         "BODY.shop ~ BODY.id if BODY.shop else 1",
     ],
 )
@@ -99,6 +102,8 @@ def test_an_id_that_is_made_from_an_empty_value_is_none(expression, empty):
     "expression",
     [
         "BODY.id or BODY.n",
+        "'%(n)s' % BODY",
+        "BODY.n | string | default(BODY.id)",
         "BODY.get('n', BODY.id) | string",
         "[BODY.id, BODY.n] | select | first | string",
         "BODY.id | default(BODY.n, true)",
