@@ -17,6 +17,7 @@ class ClaimAnswers:
     def __init__(self) -> None:
         self._answers = defaultdict[tuple[str, str, e.ClaimState], deque[Told]](deque)
         self._unanswered: dict[tuple[str, str], e.ClaimState] = {}
+        self._told: dict[int, Told] = {}  # by request, as one that is asked again uses up no answer
 
     def note(self, event: e.Event, body: e.ClaimChanging | e.ClaimAnswered) -> None:
         claim = body.node, body.claimed_key
@@ -31,6 +32,6 @@ class ClaimAnswers:
     def to(self, request: c.ChangeClaim) -> Told | None:
         """The last answer stands for any further request. None if the run never asked this."""
         answers = self._answers.get((request.node, request.claimed_key, request.to))
-        if not answers:
-            return None
-        return answers.popleft() if len(answers) > 1 else answers[0]
+        if answers and request.asked_seq not in self._told:
+            self._told[request.asked_seq] = answers.popleft() if len(answers) > 1 else answers[0]
+        return self._told.get(request.asked_seq)

@@ -49,6 +49,7 @@ RARE = {
     49: "a record is discarded before the request to keep its key is answered",
     152: "two waits of one node time out at the same instant",
     749: "the run stops while an automatic completion is overdue",
+    1431: "a key is asked for again before its answer comes",
 }
 
 
