@@ -52,7 +52,8 @@ def _question(run: Run, order: Resume, step: Step, again: Container[Step]) -> st
         has_begun = other.output is not None or other.awaits or other.loop or other.effect.may_stand
         if not has_begun or other.state is DROPPED or other in again:
             continue
-        for node in (other.node, *(each for each in nodes.values() if other.node.id in each.loops)):
+        body = [each for each in nodes.values() if other.node.id in each.loops] if other.node.is_loop else []
+        for node in (other.node, *body):
             if node.signal is not None:
                 return f"the wait of '{node.id}' has begun"
             if LINK in order.reads.get(node.id, ()):
