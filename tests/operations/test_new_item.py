@@ -8,6 +8,7 @@ from mulligan.client import Client
 from mulligan.core.errors import RefusedError
 from tests.support.http_server import Reply
 from tests.support.operating import each, finished, node, post, refused
+from tests.support.story import definition
 from tests.support.waiting import eventually
 
 BAD, GOOD = {"sku": "a", "price": "1O"}, {"sku": "a", "price": "10"}
@@ -149,11 +150,9 @@ async def test_an_approval_does_not_pass_to_a_corrected_item_without_force(clien
 ASK = node("ask", "wait-for-signal", {"name": "go", "maxWaitSeconds": 600})
 
 
-def drawn(define, *nodes, edges):
-    """Each edge is `FROM TO [PORT]`."""
-    return define(
-        *nodes, edges=[dict(zip(("from", "to", "port"), each.split(), strict=False)) for each in edges]
-    )
+def drawn(folder, edges, *nodes):
+    (path := folder / "drawn.json").write_text(definition({each["id"]: each for each in nodes}, edges))
+    return path
 
 
 async def record_of(client, workflow):
@@ -179,16 +178,16 @@ def check(server):
 
 
 @embedded_only
-async def test_nor_does_the_answer_to_a_wait_that_is_open_beside_the_step(client, define, server):
-    workflow = drawn(define, each(), ASK, check(server), edges=["each ask item", "each push item"])
+async def test_nor_does_the_answer_to_a_wait_that_is_open_beside_the_step(client, tmp_path, server):
+    workflow = drawn(tmp_path, "each.item > ask, each.item > push", each(), ASK, check(server))
     await is_refused(client, await record_of(client, workflow), "the wait of 'ask' has begun")
 
 
 @embedded_only
-async def test_nor_does_an_answer_that_was_given_in_an_inner_loop(client, define, server):
+async def test_nor_does_an_answer_that_was_given_in_an_inner_loop(client, tmp_path, server):
     inner = node("inner", "for-each", {"items": [1]})
-    edges = ["each inner item", "inner ask item", "inner push done"]
-    run = await client.runs.start(drawn(define, each(), inner, ASK, check(server), edges=edges), [BAD])
+    edges = "each.item > inner.item > ask, inner.done > push"
+    run = await client.runs.start(drawn(tmp_path, edges, each(), inner, ASK, check(server)), [BAD])
     await client.signals.send(run["id"], "go", bundle="0.0")
     await client.runs.wait(run["id"])
     [record] = (await client.incomplete.list())["items"]

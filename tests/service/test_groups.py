@@ -7,6 +7,7 @@ import pytest
 
 from mulligan.core.errors import RefusedError
 from mulligan.log.kafka import group
+from tests.support.operating import echo, finished
 from tests.support.relay import Relay
 from tests.support.service import Service
 from tests.support.waiting import eventually
@@ -16,10 +17,7 @@ from tests.support.waiting import eventually
 def works(define):
     async def check(service):
         await eventually(lambda: service._engine.engine.ready and service.store.projector._following)
-        run = await service.client.runs.start(
-            define({"id": "echo", "nodeSlug": "set", "config": {"value": 7}})
-        )
-        assert (await service.client.runs.wait(run["id"]))["outputs"] == {"echo": 7}
+        assert (await finished(service.client, define(echo(7))))["outputs"] == {"echo": 7}
         assert service.store.projector.trouble is None
 
     return check
