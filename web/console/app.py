@@ -5,6 +5,7 @@ from collections.abc import Awaitable, Callable, Sequence
 from importlib import import_module
 from pathlib import Path
 from pkgutil import iter_modules
+from typing import Any
 
 from starlette.applications import Starlette
 from starlette.exceptions import HTTPException
@@ -15,13 +16,16 @@ from starlette.staticfiles import StaticFiles
 
 from ...client import Client
 from ...core.errors import MulliganError, RefusedError
+from ...operations.declaration.operation import Operation
 from ...service.settings import Token
 from ..auth import SignOuts
 from . import pages, sessions
 from .bulk_orders import BulkOrders
 from .pages import bulk
 from .rendering import render, unchanged
-from .requests import ACTIONS, FORM_LIMIT_BYTES, PAGES, Action, Handler, PageRequest, form_of, go, status_of
+from .requests import ACTIONS, CALLS, FORM_LIMIT_BYTES, PAGES, Handler, PageRequest, form_of, go, status_of
+
+_Endpoint = Callable[[Request], Awaitable[Response]]
 
 _METHODS = ("GET", "POST")
 _SMALL_FORM_BYTES = 16 * 1024
@@ -37,13 +41,13 @@ def console_app(client: Client, tokens: Sequence[Token], sign_outs: SignOuts) ->
         session = sessions.find(tokens, request.cookies.get(sessions.COOKIE, ""))
         return None if session is None or await sign_outs.has(session.claim) else session
 
-    def guarded(handler: Handler, action: Action | None = None) -> Callable[[Request], Awaitable[Response]]:
+    def guarded(handler: Handler, operation: Operation[..., Any] | None = None) -> _Endpoint:
         async def endpoint(request: Request) -> Response:
             session, fields = await session_of(request), request.query_params
             if session is None:
                 return go("/login", next=f"{request.url.path}?{request.url.query}".removesuffix("?"))
             token, posted = session.token, request.method == "POST"
-            if action and not action.operation.allows(token.role):
+            if operation and not operation.allows(token.role):
                 raise RefusedError("You are signed in as a viewer, who can look but not act.", "forbidden")
             if posted:
                 fields = await form_of(request, FORM_LIMIT_BYTES)
@@ -90,7 +94,11 @@ def console_app(client: Client, tokens: Sequence[Token], sign_outs: SignOuts) ->
             Mount("/static", StaticFiles(directory=Path(__file__).with_name("static"))),
             Route("/login", login, methods=_METHODS),
             Route("/logout", logout, methods=["POST"]),
-            *(Route(path, guarded(each.answer, each), methods=_METHODS) for path, each in ACTIONS.items()),
+            *(
+                Route(path, guarded(each.answer, each.operation), methods=methods)
+                for declared, methods in ((ACTIONS, _METHODS), (CALLS, ["POST"]))
+                for path, each in declared.items()
+            ),
             *(Route(path, guarded(page)) for path, page in PAGES.items()),
         ],
         exception_handlers=dict.fromkeys((MulliganError, HTTPException, Exception), _error_page),

@@ -141,6 +141,7 @@ Handler = Callable[[PageRequest], Awaitable[Response]]
 
 PAGES: dict[str, Handler] = {}
 ACTIONS: dict[str, "Action"] = {}
+CALLS: dict[str, "Call"] = {}
 
 
 class Button(NamedTuple):
@@ -170,12 +171,24 @@ class Action:
         return await self.form(request)
 
 
+class Call(NamedTuple):
+    """A POST by the editor's script, which is answered with JSON or with a part of a page."""
+
+    operation: Operation[..., Any]
+    """Whoever may call that may make it."""
+    answer: Handler
+
+
 def page(path: str) -> Callable[[Handler], Handler]:
     return partial(PAGES.setdefault, path)
 
 
 def action(path: str, operation: Operation[..., Any], form: Handler) -> Callable[[Handler], Action]:
     return lambda do: ACTIONS.setdefault(path, Action(operation, form, do))
+
+
+def call(path: str, operation: Operation[..., Any]) -> Callable[[Handler], Handler]:
+    return lambda answer: CALLS.setdefault(path, Call(operation, answer)).answer
 
 
 def button(words: str, when: Callable[[Any], object], primary: bool = False) -> Callable[[Action], Action]:
