@@ -6,7 +6,7 @@ TESTS ?=
 BENCH ?=
 PYTEST := $(BIN)/pytest --numprocesses auto --dist worksteal
 
-.PHONY: demo check test-without-servers test bench docs lint lock
+.PHONY: demo check test-without-servers test bench docs editor lint lock
 
 # Run the bundled workflow against its own flaky service. Needs only Python.
 demo: .venv/product.stamp
@@ -36,6 +36,10 @@ docs: .venv/development.stamp
 	$(BIN)/sphinx-build --quiet --fail-on-warning --conf-dir docs --doctree-dir build/docs/.doctrees . build/docs
 	cp build/docs/README.html build/docs/index.html
 	@echo "Open build/docs/index.html. For excerpts in search results, serve it: python3 -m http.server -b 127.0.0.1 -d build/docs"
+
+# Bundle the editor's source into the console's static files, which are committed, so that installing needs no Node.
+editor:
+	cd editor && npm ci && npm run build
 
 lint: .venv/development.stamp build/imports/mulligan/pyproject.toml
 	$(BIN)/ruff check

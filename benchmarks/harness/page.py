@@ -54,6 +54,8 @@ ROWS = (
     Row("excel", "Reading that workbook, and a loop over its rows", "time"),
     Row("rebuild", "Rebuilding the tables from a million events"),
     Row("console", "The slowest page of the console, with 100,000 runs or bundles"),
+    Row("editor", "A slow frame while dragging among 200 nodes", "frame"),
+    Row("editor", "From an edit of those until it is drawn and checked", "edit"),
     Row("restart", "A restart with a million events"),
 )
 

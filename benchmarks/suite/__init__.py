@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from benchmarks.harness.bench import Backend, Bench
 from benchmarks.harness.figures import Figure
-from benchmarks.suite import bundles, console, history, keys, runaways, service, speed, streaming, timers
+from benchmarks.suite import bundles, console, editor, history, keys, runaways, service, speed, streaming, timers
 
 
 class Benchmark(NamedTuple):
@@ -23,6 +23,7 @@ BENCHMARKS = {
     "webhooks": Benchmark(service.webhooks),
     "failover": Benchmark(service.failover, ("kafka",)),
     "idle": Benchmark(service.idle),
+    "editor": Benchmark(editor.dragging, ("embedded",)),
     "schedules": Benchmark(timers.schedules),
     "downtime": Benchmark(timers.downtime),
     "waiting": Benchmark(timers.waiting),

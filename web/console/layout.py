@@ -13,12 +13,13 @@ from ...core.plan import ERROR, ITEM, OUT
 NODE_HEIGHT = 62
 NAME_CHARACTERS = 26
 PORT_CHARACTERS = 14
+_PORT_HEIGHT = 18
 _ROW_GAP = 20
 _FRAME_PADDING = 12
 _MARGIN = 14
 
 Node = dict[str, Any]
-"""As a revision has it."""
+"""As a revision has it. In the editor it also has `ports`, which need room whether wired or not."""
 Point = tuple[int, int]
 
 
@@ -79,6 +80,8 @@ class Drawing:
 
 
 def lay_out(nodes: dict[str, Node]) -> Drawing:
+    if not nodes:
+        return Drawing()
     members: defaultdict[str | None, list[Node]] = defaultdict(list)
     for node in nodes.values():
         members[node["loops"][-1] if node["loops"] else None].append(node)
@@ -96,8 +99,8 @@ def lay_out(nodes: dict[str, Node]) -> Drawing:
 def _single(node: Node) -> Drawing:
     longest = min(max(len(node["id"]), len(node["action"]["slug"])), NAME_CHARACTERS)
     width = max(172 if node["loops"] or node["isLoop"] else 132, 44 + round(longest * 7.4))
-    half = NODE_HEIGHT // 2
-    return Drawing(width, half, half, [Box(node, 0, -half, width, NODE_HEIGHT)])
+    half = max(NODE_HEIGHT, _PORT_HEIGHT * len(node.get("ports", ()))) // 2
+    return Drawing(width, half, half, [Box(node, 0, -half, width, 2 * half)])
 
 
 def _framed(loop: Node, body: Drawing) -> Drawing:
@@ -117,6 +120,7 @@ def _level(nodes: list[Node], blocks: dict[str, Drawing]) -> Drawing:
         leaving[node["id"]] = [(port, to) for port in ports for to in node["edges"][port] if to in rank]
         for _, target in leaving[node["id"]]:
             rank[target] = max(rank[target], rank[node["id"]] + 1)
+    named = {node["id"]: node.get("ports") or [port for port, _ in leaving[node["id"]]] for node in nodes}
     columns: list[list[str]] = [[] for _ in range(max(rank.values()) + 1)]
     for name, column in rank.items():
         columns[column].append(name)
@@ -148,7 +152,7 @@ def _level(nodes: list[Node], blocks: dict[str, Drawing]) -> Drawing:
                 lanes[target, in_error_lane, column] = y
                 arriving.append((target, in_error_lane, y))
         spans.append((x, x + max(blocks[name].width for name in names)))
-        x = spans[-1][1] + _gap([port for name in names for port, _ in leaving[name]])
+        x = spans[-1][1] + _gap([port for name in names for port in named[name]])
 
     for source, edges in leaving.items():
         for port, target in edges:

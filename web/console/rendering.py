@@ -27,9 +27,18 @@ _MACROS = {
     "inspector": "inspector.html",
 }
 """Every template has these, and each of them has those before it."""
+
+
+def policy(style_nonce: str | None = None) -> dict[str, str]:
+    styles = f"'self' 'nonce-{style_nonce}'" if style_nonce else "'self'"
+    return {
+        "Content-Security-Policy": f"default-src 'none'; script-src 'self'; style-src {styles}; "
+        "img-src 'self'; connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+    }
+
+
 HEADERS = {
-    "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
-    "connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'",
+    **policy(),
     "X-Content-Type-Options": "nosniff",
     "Referrer-Policy": "no-referrer",
     "Cache-Control": "no-store",
@@ -63,6 +72,7 @@ def _environment() -> Environment:
         lstrip_blocks=True,
         auto_reload=False,
     )
+    environment.policies["json.dumps_kwargs"] = {}  # a form keeps the order of its schema's keys
     environment.globals.update(
         asset=_asset, address=formats.address, look=states.look, edit_titles=EDIT_TITLES, periods=PERIODS
     )

@@ -151,7 +151,7 @@
     const writing = event.target.matches("textarea, select, input:not([type=checkbox], [type=radio], [type=range])");
     if (writing && event.key === "Escape") event.target.blur();
     // Many keyboards need Alt or AltGr for a bracket.
-    if (writing || event.metaKey || (event.ctrlKey && !event.altKey)) return;
+    if (writing || event.target.isContentEditable || event.metaKey || (event.ctrlKey && !event.altKey)) return;
     const section = going && document.querySelector(`[data-key="${CSS.escape(event.key)}"]`);
     going = event.key === "g";
     if (section) section.click();

@@ -1,0 +1,25 @@
+import type { ReactNode } from "react";
+import { adopt, versionOf } from "../draft/store";
+import { page } from "../page";
+
+const EMPTY = { name: "An empty workflow", summary: "Add the first node from the catalog, or paste a file.", text: "name: new-workflow\nnodes: []\n" };
+
+export function Start(): ReactNode {
+  return (
+    <>
+      <header className="heading">
+        <h1>New workflow</h1>
+      </header>
+      <ul className="starts">
+        {[EMPTY, ...page.examples].map(({ name, summary, text }) => (
+          <li key={name}>
+            <button type="button" className="card" onClick={() => adopt(versionOf(text, page.base))}>
+              <b>{name}</b>
+              <span className="meta">{summary}</span>
+            </button>
+          </li>
+        ))}
+      </ul>
+    </>
+  );
+}

@@ -1,0 +1,55 @@
+import type { KeyboardEvent, ReactNode } from "react";
+import { useDeferredValue } from "react";
+import { useDraft } from "../draft/store";
+import { Within } from "../fields/parts";
+import { focusOn, useView } from "../frame/view";
+import { page } from "../page";
+import { NodeForm } from "./NodeForm";
+import { WorkflowForm } from "./WorkflowForm";
+
+export function Inspector(): ReactNode {
+  // Typing in the file does not wait for the form to follow.
+  const doc = useDeferredValue(useDraft((draft) => draft.doc));
+  const id = useView((view) => view.node);
+  const path = id === null ? undefined : doc.nodePath(id);
+  return (
+    <section className="card inspector" aria-label="Inspector" onKeyDown={onKeyDown}>
+      <RunChoice />
+      <div id="editor-inspector" tabIndex={-1} key={path?.at(-1)}>
+        <Within doc={doc} root={page.schema}>
+          {!doc.readable ? (
+            <p className="padded muted">The file cannot be read. Mend the line that is marked, or undo.</p>
+          ) : id !== null && path ? (
+            <NodeForm id={id} path={path} />
+          ) : (
+            <WorkflowForm />
+          )}
+        </Within>
+      </div>
+    </section>
+  );
+}
+
+function onKeyDown({ key, defaultPrevented }: KeyboardEvent): void {
+  if (key === "Escape" && !defaultPrevented) focusOn("board");
+}
+
+function RunChoice(): ReactNode {
+  const run = useView((view) => view.run);
+  if (!page.isOperator || !page.runs.length) return null;
+  return (
+    <header>
+      <label htmlFor="editor-run" className="meta">
+        Values from
+      </label>
+      <select id="editor-run" value={run} onChange={({ target }) => useView.setState({ run: target.value })}>
+        {page.runs.map(({ id, words }) => (
+          <option key={id} value={id}>
+            {words}
+          </option>
+        ))}
+        <option value="">No run</option>
+      </select>
+    </header>
+  );
+}

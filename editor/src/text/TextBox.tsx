@@ -1,0 +1,54 @@
+import { insertNewlineAndIndent } from "@codemirror/commands";
+import { Prec } from "@codemirror/state";
+import { EditorView, keymap, placeholder } from "@codemirror/view";
+import { type ReactNode, useEffect, useLayoutEffect, useRef } from "react";
+import type { Path } from "../document";
+import { stopTyping } from "../draft/store";
+import { basics, follow } from "./mirror";
+
+interface Props {
+  path: Path;
+  labelledBy: string;
+  /** Null while the user types here: the draft then follows the box, and not the box the draft. */
+  text: string | null;
+  hint: string;
+  /** Whether Enter begins a line. With Shift it always does. */
+  lines: boolean;
+  onType: (text: string) => void;
+}
+
+/** A field in which expressions complete. */
+export function TextBox(props: Props): ReactNode {
+  const { labelledBy, text, hint } = props;
+  const parent = useRef<HTMLDivElement>(null);
+  const view = useRef<EditorView>(null);
+  const latest = useRef(props);
+  latest.current = props;
+
+  useLayoutEffect(() => {
+    const onEnter = (own: EditorView): boolean => !latest.current.lines && own.state.doc.lines === 1;
+    const made = new EditorView({
+      parent: parent.current ?? undefined,
+      doc: latest.current.text ?? "",
+      extensions: [
+        basics(
+          () => latest.current.path,
+          (typed) => latest.current.onType(typed),
+        ),
+        Prec.high(keymap.of([{ key: "Enter", run: onEnter, shift: insertNewlineAndIndent }])),
+        EditorView.lineWrapping,
+        EditorView.contentAttributes.of({ "aria-labelledby": labelledBy }),
+        EditorView.domEventHandlers({ blur: stopTyping }),
+        placeholder(hint),
+      ],
+    });
+    view.current = made;
+    return () => made.destroy();
+  }, [labelledBy, hint]);
+
+  useEffect(() => {
+    if (view.current && text !== null) follow(view.current, text);
+  }, [text]);
+
+  return <div className="text-box" ref={parent} />;
+}

@@ -1,0 +1,1 @@
+"""The example workflows. They are installed, since the editor offers them to start from."""

@@ -1,0 +1,105 @@
+"""Nothing that was typed is lost, and nobody's deployment is overwritten."""
+
+from playwright.sync_api import expect
+
+from tests.web.console.conftest import COLLEAGUE, OPERATOR, VIEWER, embedded_only
+from tests.web.console.editor.desk import Desk, changed_lines, deploy
+from tests.web.console.scenes import press
+
+PHONE = {"viewport": {"width": 390, "height": 800}, "has_touch": True, "is_mobile": True}
+
+
+@embedded_only
+def test_a_draft_survives_a_reload_and_the_end_of_its_session(site, page):
+    text = deploy(site)
+    desk = Desk(page, site.name, "book")
+    desk.write(desk.field("Timeout, seconds"), "40")
+    page.reload()
+    expect(desk.field("Timeout, seconds")).to_have_text("40")
+
+    page.context.clear_cookies()
+    desk.write(desk.field("Timeout, seconds"), "50")
+    press(page, "Sign in again")
+    page.get_by_label("Token").fill(OPERATOR)
+    press(page, "Sign in")
+    expect(desk.field("Timeout, seconds")).to_have_text("50")
+
+    press(page, "Discard the draft")
+    assert desk.file() == text
+    press(page, "Undo")
+    page.goto(f"/login?token={COLLEAGUE}")
+    assert Desk(page, site.name).file() == text
+    page.goto(f"/login?token={OPERATOR}")
+    assert "timeoutSeconds: 50" in Desk(page, site.name).file()
+
+
+@embedded_only
+def test_two_tabs_share_one_draft(site, page):
+    text = deploy(site)
+    one, other = Desk(page, site.name, "book"), Desk(page.context.new_page(), site.name, "book")
+    one.write(one.field("Timeout, seconds"), "40")
+    expect(other.field("Timeout, seconds")).to_have_text("40")
+    other.write(other.field("Attempts"), "2")
+    expect(one.field("Attempts")).to_have_text("2")
+    assert len(changed_lines(text, one.file())) == 3
+
+
+def test_the_second_of_two_operators_is_refused_and_can_bring_the_first_one_s_change_in(site, page, open_page):
+    text = deploy(site)
+    mine = Desk(page, site.name, "book")
+    theirs = Desk(open_page(site.url, COLLEAGUE), site.name)
+    mine.write(mine.field("Timeout, seconds"), "40")
+    press(page, "Review and deploy")
+    mine.dialog.get_by_label("Reason").fill("slow gateway")
+    theirs.paste(text.replace("the night's", "all"))
+    theirs.deploy("a truer comment")
+
+    press(mine.dialog, "Deploy")
+    for words in ("day-shift", "a truer comment", "# Books all orders.", "timeoutSeconds: 40"):
+        expect(mine.dialog).to_contain_text(words)
+    assert "timeoutSeconds: 25" in site.json("show", site.name)["source"]
+
+    # Undoing the merge must not leave a draft that would pass over their change.
+    press(mine.dialog, "Bring their changes into my draft")
+    press(page, "Undo")
+    press(page, "Review and deploy")
+    press(mine.dialog, "Bring their changes into my draft")
+    press(page, "Review and deploy")
+    expect(mine.dialog.get_by_label("Reason")).to_have_value("slow gateway")
+    press(mine.dialog, "Deploy")
+    expect(mine.dialog.locator("[data-deployed]")).to_be_visible()
+    both = text.replace("the night's", "all").replace("timeoutSeconds: 25", "timeoutSeconds: 40")
+    assert site.json("show", site.name)["source"] == both
+
+    page.reload()
+    expect(page.locator("#editor-state")).to_have_text("no changes")
+    assert mine.file() == both
+
+
+@embedded_only
+def test_a_viewer_cannot_deploy_but_an_operator_can_approve_their_draft_on_a_phone(site, open_page):
+    deploy(site)
+    page = open_page(site.url, VIEWER)
+    desk = Desk(page, site.name, "book")
+    desk.write(desk.field("Timeout, seconds"), "40")
+    expect(page.get_by_role("button", name="Try it on past runs")).to_have_count(0)
+    press(page, "Review the changes")
+    expect(desk.dialog).to_contain_text("timeoutSeconds: 40")
+    expect(desk.dialog.get_by_role("button", name="Deploy")).to_have_count(0)
+    press(page, "Close")
+    press(page, "Share")
+    link = desk.dialog.get_by_label("Link").input_value()
+
+    phone = open_page(site.url, None, color_scheme="dark", **PHONE)
+    phone.goto(link)
+    phone.get_by_label("Token").fill(OPERATOR)
+    press(phone, "Sign in")
+    expect(phone.get_by_role("dialog")).to_contain_text("timeoutSeconds: 40")
+    assert phone.evaluate("document.documentElement.scrollWidth <= innerWidth")
+    press(phone, "Deploy")
+    expect(phone.locator("[data-deployed]")).to_be_visible()
+    assert "timeoutSeconds: 40" in site.json("show", site.name)["source"]
+
+    press(phone, "Close")
+    phone.goto(link[:-20])
+    expect(phone.get_by_role("status")).to_contain_text("cut off")
