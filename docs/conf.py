@@ -10,7 +10,7 @@ NAVIGATION = {
         docs/guides/failures docs/guides/outages docs/guides/resuming docs/guides/triggers
         docs/guides/kafka docs/guides/signals docs/guides/state docs/guides/secrets
         docs/guides/integrations docs/guides/files docs/guides/writing-nodes docs/guides/console
-        docs/guides/revisions docs/guides/ci docs/guides/erasure
+        docs/guides/editor docs/guides/revisions docs/guides/ci docs/guides/erasure
         docs/guides/operations docs/guides/backups
         docs/guides/services docs/guides/audit docs/guides/replay docs/guides/analytics
     """,
