@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from ..core.clock import Instant
-from ..core.events import RevisionRecorded, WorkflowDeactivated
+from ..core.events import RevisionRecorded, WorkflowDeactivated, WorkflowDeployed
 from ..core.ids import revision_stream
 from ..core.plan import Plan
 from .database import Row, model
@@ -46,6 +46,15 @@ class Revision:
     plan: Plan
 
 
+@dataclass(frozen=True, slots=True)
+class DeployedText:
+    """With no `source`, it is the text that was recorded with the revision."""
+
+    seq: int
+    revision: str
+    source: str | None
+
+
 class Workflows(Queries):
     async def get(self, name: str) -> Workflow | None:
         """None unless it has ever been deployed."""
@@ -65,6 +74,15 @@ class Workflows(Queries):
     async def deployments(self, workflow: str | None = None) -> list[Deployment]:
         """Newest first in each workflow."""
         return [Deployment(*row) for row in await self._rows("deployments", workflow=workflow)]
+
+    async def last_text(
+        self, workflow: str, *, revision: str | None = None, through: int | None = None
+    ) -> DeployedText | None:
+        """Of its last deployment, or of the last that was of that revision, or had no higher `seq`."""
+        events = await self._column("last_deployment", workflow=workflow, revision=revision, through=through)
+        for event in events:
+            return DeployedText(event.seq, event.revision, body_of(event, WorkflowDeployed).source)
+        return None
 
     async def watchers(self) -> tuple[list[Deployment], dict[int, int]]:
         """The deployments of workflows that ever had an alert, and the checkpoints of that very moment."""

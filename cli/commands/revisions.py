@@ -10,14 +10,25 @@ from ..options import Limit
 from ..tables import Listing, Row, print_one, status
 from ..views.changes import print_diff
 from ..views.fields import moment, short
+from ..views.sources import print_source
 from .workflows import Deployables, Name, checked_all
 
 
-async def revisions(client: Operations, name: Name, limit: Limit = None) -> None:
+async def revisions(
+    client: Operations,
+    name: Name,
+    limit: Limit = None,
+    text: Annotated[
+        int | None, Option(metavar="SEQ", help="Print the text that was deployed then, not the list.")
+    ] = None,
+) -> None:
     """List a workflow's deployments, newest first, with who made each and why.
 
     `show NAME@REVISION` prints one, and `deploy NAME@REVISION` goes back to it.
     """
+    if text is not None:
+        print_one(await client.workflows.text(name, text), print_source)
+        return
     _HISTORY.print((await client.workflows.revisions(name))[:limit])
 
 
@@ -35,7 +46,7 @@ async def diff(
 def _history_row(entry: HistoryEntry) -> Row:
     word = "current" if entry["current"] else "earlier" if entry["revision"] else "undeployed"
     who = entry["actor"] or "", entry["reason"] or ""
-    return short(entry["revision"]) or "-", status(word), moment(entry["at"]), *who
+    return short(entry["revision"]) or "-", status(word), str(entry["seq"]), moment(entry["at"]), *who
 
 
-_HISTORY = Listing(("revision", "status", "at", "by", "reason"), _history_row)
+_HISTORY = Listing(("revision", "status", "seq", "at", "by", "reason"), _history_row)

@@ -10,7 +10,6 @@ from ...client import every
 from ...client.filters import StepFilter
 from ...core.spelling import words
 from ...operations.nouns import Operations
-from ...operations.workflows import Revision
 from ..filters import OnlyRuns
 from ..options import EventTypes, Limit, Node, RunId, Statuses
 from ..tables import print_one
@@ -18,6 +17,7 @@ from ..terminal import messages, out
 from ..views.events import TELLING_TYPES, history_lines, print_events
 from ..views.runs import RUNS, STEPS, print_run, suggest_after
 from ..views.signals import suggest_signals
+from ..views.sources import print_source
 
 _RUNS_ON_A_TERMINAL = 50
 
@@ -36,25 +36,17 @@ async def show(
     client: Operations,
     run: Annotated[str, Argument(metavar="RUN|NAME@REVISION", help="A run, or a revision of a workflow.")],
 ) -> None:
-    """Print a run as it is now, or the source of a revision as it was first recorded."""
+    """Print a run as it is now, or the source of a revision as it was last deployed."""
     name, at, _ = run.partition("@")
     # A run may be written as ID@SEQ too.
     if at and (not re.fullmatch("[0-9a-f]+@[0-9]+", run) or name in await client.workflows.states()):
-        print_one(await client.workflows.revision(run), _print_source)
+        print_one(await client.workflows.revision(run), print_source)
         return
     found = await client.runs.show(run)
     print_run(found)
     if not out.as_json:
         await suggest_signals(client, found)
         suggest_after(found)
-
-
-def _print_source(revision: Revision) -> None:
-    """A file or a pipe gets the very text, so that it can be deployed or compared."""
-    if out.is_terminal:
-        out.lines([line.expandtabs()] for line in revision["source"].splitlines())
-    else:
-        out.write(revision["source"])
 
 
 async def steps(

@@ -85,7 +85,9 @@ def _after_dry_run(found: DryRun, arguments: list[str]) -> None:
                 f"Not checked: whether the server has the secret {secret}, which {each['name']} needs."
             )
     messages.line("This was a dry run: nothing has changed.")
-    changing = [each for each in found["workflows"] if not (each["same"] and each["deployed"])]
+    changing = [
+        each for each in found["workflows"] if not (each["same"] and each["sameText"] and each["deployed"])
+    ]
     if changing and not out.as_json:
         pins = (f"--seen={each['name']}@{each['seq']}" for each in changing)
         suggest("To deploy it, unless someone else does first", shlex.join(["deploy", *arguments, *pins]))

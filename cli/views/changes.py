@@ -36,11 +36,12 @@ def workflow_lines(diff: WorkflowDiff) -> list[Line]:
         port = "" if edge["port"] == OUT else f" ({edge['port']})"
         lines.append([_MARKS[edge["kind"]], f" edge {edge['from']}{port} → {edge['to']}"])
     if diff["same"] and not diff["sameText"]:
-        lines.append(["Only comments or layout differ. They make no new revision, and are not stored."])
+        lines.append(["Only the text differs, as in comments, quoting or layout. A deployment keeps it."])
     elif not diff["same"] and not lines:
         lines.append(["It is worded otherwise, as when a default is written out. No setting differs."])
     undeployed = ", undeployed at present" if diff["base"] and not diff["deployed"] else ""
-    return [[(diff["name"], "bold"), f": {_revisions(diff)}{undeployed}"], *lines]
+    same = "unchanged," if diff["sameText"] else "the same"
+    return [[(diff["name"], "bold"), f": {_revisions(diff, same)}{undeployed}"], *lines]
 
 
 def connection_lines(diff: ConnectionDiff) -> list[Line]:
@@ -50,9 +51,9 @@ def connection_lines(diff: ConnectionDiff) -> list[Line]:
     return [[(f"connection {diff['name']}", "bold"), f": {_revisions(diff)}"], *lines]
 
 
-def _revisions(diff: WorkflowDiff | ConnectionDiff) -> str:
+def _revisions(diff: WorkflowDiff | ConnectionDiff, same: str = "unchanged,") -> str:
     if diff["same"]:
-        return f"unchanged, revision {short(diff['revision'])}"
+        return f"{same} revision {short(diff['revision'])}"
     if diff["base"] is None:
         return f"new, revision {short(diff['revision'])}"
     return f"revision {short(diff['base'])} → {short(diff['revision'])}"

@@ -75,6 +75,8 @@ class Deploy(Order):
     revision: str
     bookmarks: tuple[Bookmark, ...] = ()
     """Where its triggers would begin to read their topics, as far as the sender could find out."""
+    source: str | None = None
+    """The text to deploy, if it is not the one that was recorded with the revision."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -48,6 +48,8 @@ class WorkflowDeployed(Body):
     active: bool
     actor: str | None
     reason: str | None
+    source: str | None = None
+    """The text that was deployed, if it is not the one that was recorded with the revision."""
 
 
 @immutable
@@ -125,6 +127,10 @@ class WorkflowSummarized(Body):
     """Where its triggers stand in their topics."""
     undeployed: bool = False
     """Whether it has been undeployed since its last deployment."""
+    deployed_seq: int = 0
+    """The `seq` of the last deployment or undeployment."""
+    text_digest: str | None = None
+    """A digest of the last deployment's `source`, if it has one."""
 
 
 @immutable

@@ -47,7 +47,10 @@ def decide_workflow(
         standing = workflow.active, workflow.consecutive_errors, workflow.last_succeeded_at
         cursors, seats = dict(workflow.cursors), tuple(workflow.seats)
         kept = dict(workflow.remembered), workflow.reading, workflow.undeployed
-        decider.record(e.WorkflowSummarized(*standing, cursors, seats, workflow.changed_seq, *kept))
+        deployment = workflow.deployed_seq, workflow.text_digest
+        decider.record(
+            e.WorkflowSummarized(*standing, cursors, seats, workflow.changed_seq, *kept, *deployment)
+        )
 
 
 def _is_summary_due(workflow: Workflow, new_events: int) -> bool:

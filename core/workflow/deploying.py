@@ -7,6 +7,7 @@ from .. import events as e
 from ..decision import Moment
 from ..errors import RefusedError
 from ..plan import Plan
+from ..seen import require_unchanged
 from . import topics
 from .decider import Decider
 from .line import admit_next, holds
@@ -14,6 +15,7 @@ from .remembering import take_from_run
 from .schedule import schedules_of
 from .scheduler import clear_backlog, tick
 from .state import require_deployed, ticks_alike
+from .texts import text_digest
 
 
 def deploy(decider: Decider, order: c.Deploy) -> None:
@@ -22,11 +24,18 @@ def deploy(decider: Decider, order: c.Deploy) -> None:
         message = f"revision {plan.revision} is of workflow '{plan.workflow}', not '{workflow.name}'"
         raise RefusedError(message)
     before = workflow.deployed
-    if before is not None and before.revision == plan.revision:
+    same_revision = before is not None and before.revision == plan.revision
+    if same_revision and workflow.text_digest == (order.source and text_digest(order.source)):
         return
-    decider.require_as_seen(order)
+    # It leaves a workflow active or inactive as it is, so only another deployment can get in its way.
+    news = f"workflow '{workflow.name}' has been deployed or undeployed"
+    require_unchanged(order, workflow.deployed_seq, news)
+    deployed = e.WorkflowDeployed(before is None or workflow.active, order.actor, order.reason, order.source)
+    if same_revision:
+        decider.record(deployed)
+        return
     _settle_schedules(decider, plan)
-    decider.record(e.WorkflowDeployed(before is None or workflow.active, order.actor, order.reason), plan)
+    decider.record(deployed, plan)
     admit_next(decider)
     topics.begin(decider, order, before)
     tick(decider)

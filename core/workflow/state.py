@@ -11,6 +11,7 @@ from ..plan import Plan
 from . import bookmarks
 from .schedule import Schedule, schedules_of
 from .seats import Seats
+from .texts import text_digest
 
 _CHANGES = e.WorkflowDeployed, e.WorkflowUndeployed, e.WorkflowActivated, e.WorkflowDeactivated
 
@@ -21,7 +22,9 @@ class Workflow:
     seq: int = 0
     summarized_seq: int = 0
     changed_seq: int = 0  # when it was last deployed, undeployed, activated or deactivated
+    deployed_seq: int = 0  # when it was last deployed or undeployed
     plan: Plan | None = None  # the last one deployed, which open work still takes once it is undeployed
+    text_digest: str | None = None  # of the text that it was deployed with, unless that is the revision's
     undeployed: bool = False
     active: bool = False
     consecutive_errors: int = 0
@@ -97,9 +100,11 @@ def apply(workflow: Workflow, event: e.Event, plans: Mapping[str, Plan]) -> None
                     workflow.cursors[schedule.id] = max(workflow.cursors.get(schedule.id, 0), event.at)
             workflow.reading = bookmarks.redeployed(workflow.reading, workflow.deployed, plan, event.at)
             workflow.plan, workflow.active, workflow.undeployed = plan, body.active, False
+            workflow.deployed_seq = event.seq
+            workflow.text_digest = body.source and text_digest(body.source)
         case e.WorkflowUndeployed():
             workflow.undeployed, workflow.active, workflow.consecutive_errors = True, False, 0
-            workflow.reading = bookmarks.undeployed(workflow.reading)
+            workflow.reading, workflow.deployed_seq = bookmarks.undeployed(workflow.reading), event.seq
         case e.WorkflowActivated():
             workflow.active, workflow.consecutive_errors = True, 0
         case e.WorkflowDeactivated():
@@ -107,6 +112,8 @@ def apply(workflow: Workflow, event: e.Event, plans: Mapping[str, Plan]) -> None
         case e.WorkflowSummarized():
             workflow.summarized_seq, workflow.reading = event.seq, body.reading
             workflow.changed_seq = max(workflow.changed_seq, body.changed_seq)
+            workflow.deployed_seq = max(workflow.deployed_seq, body.deployed_seq)
+            workflow.text_digest = body.text_digest
             workflow.plan = plans[event.revision] if event.revision else None
             workflow.active, workflow.consecutive_errors = body.active, body.consecutive_errors
             workflow.last_succeeded_at, workflow.cursors = body.last_succeeded_at, dict(body.cursors)

@@ -7,7 +7,7 @@ from ...core.commands import SetActive
 from ...service.orders import new_id
 from ..answers.events import shown_part
 from ..answers.rows import view
-from ..arguments.keys import Reason
+from ..arguments.keys import Number, Reason
 from ..arguments.lookup import seen_of, workflow_row
 from ..declaration.operation import operation
 from .answers import (
@@ -25,6 +25,7 @@ from .deploying import Deploying
 from .naming import resolve_revision
 from .previews import Previews
 from .refusals import refusals_of
+from .texts import WorkflowText, as_last_deployed, text_at
 from .topics import topic_states
 from .webhook_secrets import check_secrets
 
@@ -56,7 +57,7 @@ class Workflows(Deploying, Previews):
         """One that is deployed, or has been."""
         store = await self._store()
         row = await workflow_row(store, name)
-        revision = await store.revision(row.revision)
+        revision = await as_last_deployed(store, row.revision, row.seq)
         deployments = await store.projections.workflows.deployments(row.name)
         return {
             **await shown_workflow(store, row),
@@ -73,6 +74,12 @@ class Workflows(Deploying, Previews):
         rows = await store.projections.workflows.deployments((await workflow_row(store, name)).name)
         return [view(HistoryEntry, row, current=row is rows[0] and bool(row.revision)) for row in rows]
 
+    @operation("show_workflow_text", "GET /workflows/{name}/texts/{seq}", "viewer")
+    async def text(self, name: str, seq: Number) -> WorkflowText:
+        """The text of its last deployment at or before that `seq`."""
+        store = await self._store()
+        return await text_at(store, (await workflow_row(store, name)).name, seq)
+
     @operation("show_revision", "GET /revisions/{revision}", "viewer")
     async def revision(self, revision: str) -> Revision:
         """By its id or a unique prefix. As `NAME@REVISION`, it need be unique only in that workflow."""
@@ -84,7 +91,7 @@ class Workflows(Deploying, Previews):
             if at
             else store.projections.workflows.resolve_revision(name)
         )
-        found = await store.revision(await whole)
+        found = await as_last_deployed(store, await whole)
         nodes = {name: shown_part(node) for name, node in found.plan.nodes.items()}
         return view(Revision, found.plan, source=found.source, nodes=nodes, triggers=summarized(found.plan))
 

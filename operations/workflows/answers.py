@@ -100,7 +100,8 @@ class WorkflowDetail(Workflow):
 class Revision(TypedDict):
     """`nodes` are those of the compiled plan, by id and in topological order, with every default filled in.
 
-    Each trigger also has the words that the console shows for it.
+    Each trigger also has the words that the console shows for it. `source` is the text that it was last
+    deployed with, or else the one that it was first run from.
     """
 
     revision: str

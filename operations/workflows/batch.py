@@ -11,6 +11,7 @@ from ...core.plan import Action, Plan
 from ...service.session import Session
 from ..definitions import Definition, compiled_either, require_connections
 from .naming import Recorded, resolve_revision
+from .texts import as_last_deployed
 
 if TYPE_CHECKING:
     from ...compiler.workflow import Compiled
@@ -62,7 +63,7 @@ async def _as_recorded(session: Session, named: Recorded) -> "Compiled":
         )
         raise RefusedError(message, "ambiguous")
     store = await session.store()
-    found = await store.revision(await resolve_revision(store, named.workflow, named.revision))
+    found = await as_last_deployed(store, await resolve_revision(store, named.workflow, named.revision))
     await asyncio.to_thread(_require_nodes, found.plan, session.catalog())
     return Compiled(found.plan, found.source, ())
 

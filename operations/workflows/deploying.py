@@ -24,6 +24,7 @@ from .batch import compile_all
 from .connections import deploy_connections
 from .naming import Deployables
 from .open_work import OpenWork, open_work
+from .texts import own_text
 from .topics import beginnings
 from .webhook_secrets import check_secrets
 
@@ -72,6 +73,7 @@ class Deploying(Noun):
                 workflow=name,
                 revision=each.plan.revision,
                 bookmarks=marks[name],
+                source=await own_text(store, each),
             )
             for name, each in by_name.items()
         ]

@@ -9,6 +9,7 @@ from typing_extensions import TypedDict
 from ...core.connection import Connection
 from ...core.errors import RefusedError
 from ...core.events import ENDED
+from ...core.workflow.texts import same_text
 from ...projections.runs import RunFilter
 from ...projections.workflows import Revision as RevisionRow
 from ...service.session import Session
@@ -20,6 +21,7 @@ from .batch import compile_all
 from .differences import ConnectionDiff, Differences, connection_diff, differences
 from .naming import Deployables, resolve_revision
 from .open_work import OpenWork, RecordEffect, open_work, record_effects
+from .texts import as_last_deployed
 from .topics import beginnings
 from .trigger_effects import TriggerEffect, trigger_effects
 from .webhook_secrets import check_secrets
@@ -129,14 +131,14 @@ async def _diff(store: Store, new: "Compiled", against: str | None = None) -> Wo
     base = row.revision if row else None
     if against is not None:
         base = await resolve_revision(store, name, against.removeprefix(f"{name}@"))
-    old = await store.revision(base) if base else None
+    old = await as_last_deployed(store, base, row.seq if row else 0) if base else None
     found = await asyncio.to_thread(_differences, old, new)
     return {
         "name": name,
         "revision": revision,
         "base": base,
         "same": base == revision,
-        "sameText": old is not None and old.source.splitlines() == new.source.splitlines(),
+        "sameText": old is not None and same_text(old.source, new.source),
         "deployed": row is not None and row.undeployment is None,
         "seq": row.seq if row else 0,
         **found,

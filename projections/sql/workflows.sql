@@ -27,6 +27,14 @@ SELECT workflow, seq, revision, at, actor, reason FROM deployments WHERE TRUE
     [[AND workflow = :workflow]]
 ORDER BY workflow, seq DESC
 
+-- name: last_deployment
+SELECT data FROM events
+WHERE stream = 'workflow:' || :workflow AND seq = (
+    SELECT max(seq) FROM deployments WHERE workflow = :workflow AND revision IS NOT NULL
+        [[AND revision = :revision]]
+        [[AND seq <= :through]]
+)
+
 -- name: watchers
 SELECT workflow, seq, revision, at FROM deployments
 WHERE workflow IN (SELECT workflow FROM revisions WHERE has_alerts)

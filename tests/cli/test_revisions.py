@@ -82,3 +82,20 @@ def test_a_dry_runs_own_command_deploys_once_and_its_flags_alone_deploy_nothing(
     assert "in the meantime" in mulligan(*shlex.split(commands[1]), exits=2).err
     assert mulligan.json("undeploy", mulligan.name, "--reason", "over")["undeployment"]["reason"] == "over"
     assert [bool(each["revision"]) for each in mulligan.list("revisions", mulligan.name)] == [False, True]
+
+
+def test_a_change_of_comments_is_told_as_such_deployed_and_shown(plain):
+    (file := plain.folder / "orders.yaml").write_text(first := f"name: orders\n{ECHO}")
+    revision = plain.json("deploy", file)["revision"]
+    file.write_text(second := f"# Ask Ada\n{first}")
+    rehearsal = plain("deploy", file, "--dry-run")
+    assert rehearsal.out.splitlines() == [
+        f"orders: the same revision {revision}",
+        "Only the text differs, as in comments, quoting or layout. A deployment keeps it.",
+    ]
+    assert "--seen=orders@1" in rehearsal.err
+    plain("deploy", file)
+    assert plain("diff", file).out == f"orders: unchanged, revision {revision}\n"
+    assert plain("show", f"orders@{revision}").out == second
+    seqs = [each["seq"] for each in plain.list("revisions", "orders")]
+    assert [plain("revisions", "orders", "--text", seq).out for seq in seqs] == [second, first]

@@ -73,6 +73,7 @@ def schedules_and_missed_runs():
         story.order(c.SetActive, active=not story.states["workflow:flow"].active)
     story.order(c.Undeploy, actor="ops", reason="the season is over")
     story.order(c.Deploy, revision=plan.revision)
+    story.order(c.Deploy, revision=plan.revision, source="# The same in other words")
     story.drop_answers()
     return story
 

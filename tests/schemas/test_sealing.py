@@ -28,7 +28,7 @@ trigger unset waits_for workflow ancestors above
 # These are of workflows, connections and far sides, and never of a run.
 OF_NO_RUN = """
 RevisionRecorded ConnectionDeployed FarSidesSummarized OutageBegan OutageEnded NodeJudged PaceSlowed
-HoldPlaced HoldLifted TopicRead TopicTroubled SeatTaken WorkflowSummarized
+HoldPlaced HoldLifted TopicRead TopicTroubled SeatTaken WorkflowSummarized WorkflowDeployed
 """
 
 

@@ -96,6 +96,7 @@ nodes sett
 schema
 workflows
 revisions numbers
+revisions numbers --text 1
 diff fixed.yaml
 diff numbers.yaml echo.yaml --json
 show numbers@zzz
