@@ -2,10 +2,12 @@ import gc
 import os
 import secrets
 import sys
+from pathlib import Path
 
 import pytest
 
 from tests.support import forks
+from tests.support.once import Once
 from tests.support.s3_server import away_from_amazon
 from tests.support.selection import WithoutServers, leave_out
 from tests.support.services import shared_services
@@ -20,11 +22,14 @@ def pytest_addoption(parser):
         "--without-servers", action="store_true", help="leave out what needs a server or browser"
     )
     parser.addoption("--fork-commands", action="store_true", help="spare each command its imports")
+    parser.addoption("--once", type=Path, help="a file of tests that have passed, to leave out and add to")
 
 
 def pytest_configure(config):
     if config.option.without_servers:
         config.pluginmanager.register(WithoutServers())
+    if config.option.once:
+        config.pluginmanager.register(Once(config.option.once))
     if config.option.fork_commands:
         forks.enable()
     # With Python's own thresholds a tenth of the time goes on collecting.
