@@ -55,6 +55,7 @@ class Keys:
         self._ring_keys = 1  # grows, so that a short command wastes none
         self._unsaved: dict[str, bytes] = {}
         self._read: dict[str, tuple[float, bytes]] = {}
+        self._lasting: dict[str, bytes | None] = {}
         self._disguise = b""
 
     # Making
@@ -92,7 +93,8 @@ class Keys:
         return key
 
     def known(self, name: str) -> str | None:
-        content = self._shelf.read(f"keys/{name}")
+        """Such a key never changes, so it is read only until it has been found."""
+        content = self._lasting[name] = self._lasting.get(name) or self._shelf.read(f"keys/{name}")
         return content.decode() if content else None
 
     async def prepare_disguises(self) -> None:

@@ -5,7 +5,6 @@ from typing import Any
 from aiokafka.admin import AIOKafkaAdminClient
 
 from ..interface import Payloads
-from .cluster import Cluster, KafkaOptions, on_failure
 from .log import KafkaLog
 from .topics import Topics
 
@@ -31,20 +30,15 @@ class _Looking:
 
 
 class _UnwrittenTopics(Topics):
+    async def prepare(self, admin: AIOKafkaAdminClient, wanted: int | None) -> int:
+        return await super().prepare(_Looking(admin), wanted)
+
     async def fix(self, key: str, proposal: str) -> str:
         return proposal
 
 
 class InspectedKafkaLog(KafkaLog):
-    @classmethod
-    async def open(cls, options: KafkaOptions) -> "InspectedKafkaLog":
-        cluster = Cluster(options)
-        topics = _UnwrittenTopics(cluster, options.namespace)
-        async with cluster.call("check the topics"):
-            admin = await cluster.admin()
-            async with on_failure(admin.close):
-                partitions = await topics.prepare(_Looking(admin), options.partitions)
-        return cls(cluster, topics, admin, options.namespace, partitions)
+    _topics_kind = _UnwrittenTopics
 
     async def check_payloads(self, payloads: Payloads) -> None:
         async with self._cluster.call("look up the payload store"):

@@ -5,6 +5,7 @@ import secrets
 import time
 from collections.abc import AsyncGenerator, Awaitable, Callable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
+from typing import Self
 from zlib import crc32
 
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, TopicPartition
@@ -39,6 +40,8 @@ _MARKER_WAIT_SECONDS = 1.0
 
 
 class KafkaLog:
+    _topics_kind = Topics
+
     def __init__(
         self, cluster: Cluster, topics: Topics, admin: AIOKafkaAdminClient, namespace: str, partitions: int
     ) -> None:
@@ -57,10 +60,10 @@ class KafkaLog:
         self._leases: list[KafkaLease] = []
 
     @classmethod
-    async def open(cls, options: KafkaOptions) -> "KafkaLog":
+    async def open(cls, options: KafkaOptions) -> Self:
         """Connect, create the topics if there are none, and check them."""
         cluster = Cluster(options)
-        topics = Topics(cluster, options.namespace)
+        topics = cls._topics_kind(cluster, options.namespace)
         async with cluster.call("prepare the topics"):
             admin = await cluster.admin()
             async with on_failure(admin.close):

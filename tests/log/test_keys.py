@@ -31,3 +31,13 @@ def test_processes_that_destroy_keys_of_one_ring_at_once_spare_only_the_others(t
         list(threads.map(lambda key: open_payloads(tmp_path).keys.destroy([key.name]), keys[::2]))
     reader = open_payloads(tmp_path).keys
     assert [reader.get(key.name) for key in keys] == [key if n % 2 else None for n, key in enumerate(keys)]
+
+
+async def test_a_lasting_key_is_read_only_until_it_has_been_found():
+    store = MemoryPayloads()
+    assert store.keys.known("disguises") is None
+    store.contents["keys/disguises"] = b"ab"
+    assert store.keys.known("disguises") == "ab"
+    store.contents.clear()
+    await store.keys.prepare_disguises()
+    assert (store.keys.disguised("A-1001"), store.contents) == ("d5e63ae1ca1b3f62815ef332b4abc13a", {})
