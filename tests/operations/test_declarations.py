@@ -55,6 +55,7 @@ EXAMPLES = {
     "which": ["zzz"],
     "runs": RunQuery(),
     "step": 1,
+    "seq": 1,
     "only": IncompleteFilter(ids=()),
 }
 """For the parameters that have no default. Any other is a name, and gets one that nothing has."""
@@ -180,7 +181,7 @@ async def test_each_answer_is_of_its_declared_type(server, shop):
         await ask("deploy", [f"numbers@{revision}"])
         given = {"run": run, "step": first["step"], "record": first["id"], "missed": missed}
         given |= {"name": "numbers", "revision": revision, "slug": "http-request"}
-        given |= {"outage": outage["id"], "connection": "shop"}
+        given |= {"outage": outage["id"], "connection": "shop", "seq": 1}
         for name, operation in OPERATIONS.items():
             if name not in answers and not operation.streams and operation.answer not in (Download, Html):
                 await ask(
