@@ -22,8 +22,9 @@ const folders = Object.keys(metafile.inputs).flatMap(
   (path) => path.match(/^.*node_modules\/(?:@[^/]+\/)?[^/]+/) ?? [],
 );
 const licences = [...new Set(folders)].sort().map((folder) => {
-  const { name, version } = JSON.parse(readFileSync(join(folder, "package.json"), "utf8"));
+  const { name, version, license } = JSON.parse(readFileSync(join(folder, "package.json"), "utf8"));
   const file = readdirSync(folder).find((each) => /^licen[cs]e/i.test(each));
-  return `${name} ${version}\n\n${readFileSync(join(folder, file), "utf8").trim()}\n`;
+  const text = file ? readFileSync(join(folder, file), "utf8").trim() : `Licence: ${license}`;
+  return `${name} ${version}\n\n${text}\n`;
 });
 writeFileSync(join(outdir, "licences.txt"), licences.join(`\n${"-".repeat(80)}\n\n`));

@@ -63,7 +63,7 @@ async def _measured(page: Page, nodes: int) -> dict[str, float]:
         waits.append(1000 * (time.monotonic() - began))
     found = {"an edit, until it is drawn": statistics.median(waits)}
     for name, grip, changes in (
-        ("a node", "#node-step0", "#node-step0"),
+        ("a node", "#node-step0 b", "[data-id=step0]"),
         ("the canvas", ".react-flow__pane", ".react-flow__viewport"),
         ("an edge", "#node-step1 [data-handleid=out]", ".react-flow__connection-path"),
     ):

@@ -1,7 +1,7 @@
 /** Calls to the console, and what they answer. */
 
 import { create } from "zustand";
-import type { Edge, Path } from "./document";
+import type { Path } from "./document";
 import { page } from "./page";
 
 export interface Problem {
@@ -53,7 +53,7 @@ export interface Graph {
   boxes: Box[];
   frames: Box[];
   /** One that closes a cycle has no points. */
-  wires: (Edge & { points: [number, number][] })[];
+  wires: { from: string; port: string; to: string; points: [number, number][] }[];
 }
 
 export interface Preview {
@@ -86,7 +86,7 @@ export async function ask<Answer>(path: string, fields: Record<string, string>):
   return response.ok ? JSON.parse(text) : new Error(reasonIn(text));
 }
 
-export function reasonIn(errorPage: string): string {
-  const message = new DOMParser().parseFromString(errorPage, "text/html").getElementById("reason");
+function reasonIn(refusal: string): string {
+  const message = new DOMParser().parseFromString(refusal, "text/html").querySelector(".message");
   return message?.textContent ?? "The server refused it.";
 }

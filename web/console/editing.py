@@ -86,7 +86,7 @@ async def _failure(request: PageRequest, name: str) -> dict[str, Any] | None:
 
 
 def _described(run: str, node: str | None, error: Failure) -> dict[str, Any]:
-    words = " ".join(filter(None, (error["message"], answer_of(error))))
+    words = f"{error['message']} “{answer}”" if (answer := answer_of(error)) else error["message"]
     return {"run": run, "node": node, "words": clipped(words, 400)}
 
 

@@ -106,7 +106,7 @@ def _single(node: Node) -> Drawing:
 def _framed(loop: Node, body: Drawing) -> Drawing:
     block = Drawing(0, body.above + _FRAME_PADDING, body.below + _FRAME_PADDING)
     block.take(body, _FRAME_PADDING, 0)
-    block.width += _FRAME_PADDING
+    block.width += _gap([ERROR]) if "ports" in loop else _FRAME_PADDING
     block.frames.insert(0, Box(loop, 0, -block.above, block.width, block.height))
     return block
 

@@ -125,7 +125,8 @@ const OPTIONS = {
 
 /** A node that has not changed stays the same object, so it is not drawn or measured again. */
 function renewed(shown: CanvasNode[], fresh: CanvasNode[]): CanvasNode[] {
-  const look = ({ position, width, height, data }: CanvasNode) => JSON.stringify([position, width, height, data]);
+  const look = ({ position, width, height, data }: CanvasNode) =>
+    JSON.stringify([position, width, height, data]);
   const before = new Map(shown.map((each) => [each.id, each]));
   return fresh.map((each) => {
     const old = before.get(each.id);

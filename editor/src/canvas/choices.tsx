@@ -11,7 +11,11 @@ import { Picker } from "./Picker";
 export function Catalog({ after }: { after?: Port }): ReactNode {
   const choices = page.catalog
     .filter((each) => !each.aliasOf)
-    .map(({ slug, summary }) => ({ name: slug, detail: summary.replaceAll("`", ""), take: () => add(slug, after) }));
+    .map(({ slug, summary }) => ({
+      name: slug,
+      detail: summary.replaceAll("`", ""),
+      take: () => add(slug, after),
+    }));
   const port = after && after.port !== "out" ? `, at its ${after.port} port` : "";
   return <Picker title={after ? `Add a node after ${after.from}${port}` : "Add a node"} choices={choices} />;
 }
@@ -28,7 +32,11 @@ export function Targets({ from, port: only }: { from: string; port?: string }): 
   const existing = ports.flatMap((port) =>
     graph.nodes
       .filter(({ id }) => id !== from && !source?.edges[port]?.includes(id))
-      .map(({ id, slug }) => ({ name: `${port} → ${id}`, detail: slug, take: () => connect({ from, port, to: id }) })),
+      .map(({ id, slug }) => ({
+        name: `${port} → ${id}`,
+        detail: slug,
+        take: () => connect({ from, port, to: id }),
+      })),
   );
   return <Picker title={`Connect ${from}`} choices={[...fresh, ...existing]} />;
 }

@@ -36,7 +36,12 @@ export function nodesOf(graph: Graph, problems: Problem[]): CanvasNode[] {
   const boxes = new Map(graph.boxes.map((box) => [box.id, box]));
   const frames = new Map(graph.frames.map((frame) => [frame.id, frame]));
   const framing = graph.frames.map(({ id, x, y, width, height }): CanvasNode => {
-    const inert = { selectable: false, draggable: false, zIndex: -1, style: { pointerEvents: "none" as const } };
+    const inert = {
+      selectable: false,
+      draggable: false,
+      zIndex: -1,
+      style: { pointerEvents: "none" as const },
+    };
     return { id: `frame of ${id}`, type: "frame", position: { x, y }, width, height, data: {}, ...inert };
   });
   const placed = graph.nodes.flatMap((node): CanvasNode[] => {
@@ -48,8 +53,7 @@ export function nodesOf(graph: Graph, problems: Problem[]): CanvasNode[] {
     const own = problems.filter((each) => each.node === id);
     const caption = captionOf(node, own);
     const data = { slug, ports: portsOf(node), caption, overhang: frame.x + frame.width - x - width };
-    const ariaLabel = `${id}, ${slug}: ${caption.words}`;
-    return [{ id, type: "box", position: { x, y }, width, height, data, ariaLabel, domAttributes: { id: `node-${id}` } }];
+    return [{ id, type: "box", position: { x, y }, width, height, data }];
   });
   return [...framing, ...placed];
 }

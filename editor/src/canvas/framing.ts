@@ -4,10 +4,14 @@ import { useReactFlow } from "@xyflow/react";
 import { type RefObject, useEffect, useRef } from "react";
 import type { Graph } from "../server";
 
-const SMALLEST_READABLE = 0.7;
+const SMALLEST_READABLE = 0.8;
 const MARGIN = 36;
 
-export function useFraming(board: RefObject<HTMLElement | null>, graph: Graph, selected: string | null): void {
+export function useFraming(
+  board: RefObject<HTMLElement | null>,
+  graph: Graph,
+  selected: string | null,
+): void {
   const flow = useReactFlow();
   const framed = useRef("");
   const all = [...graph.boxes, ...graph.frames];
@@ -25,7 +29,11 @@ export function useFraming(board: RefObject<HTMLElement | null>, graph: Graph, s
     let view = flow.getViewport();
     if (!framed.current || (framed.current !== size && fitting >= SMALLEST_READABLE)) {
       const zoom = Math.max(fitting, SMALLEST_READABLE);
-      view = { x: Math.max(0, room.width - width * zoom) / 2, y: Math.max(0, room.height - height * zoom) / 2, zoom };
+      view = {
+        x: Math.max(0, room.width - width * zoom) / 2,
+        y: Math.max(0, room.height - height * zoom) / 2,
+        zoom,
+      };
     }
     framed.current = size;
     if (x >= 0) {

@@ -1,6 +1,13 @@
 /** How a node, a loop's frame and an edge are drawn. */
 
-import { BaseEdge, type EdgeProps, Handle, type NodeProps, Position, useUpdateNodeInternals } from "@xyflow/react";
+import {
+  BaseEdge,
+  type EdgeProps,
+  Handle,
+  type NodeProps,
+  Position,
+  useUpdateNodeInternals,
+} from "@xyflow/react";
 import { memo, type ReactNode, useEffect, useRef } from "react";
 import { Icon } from "../frame/Icon";
 import type { BoxNode, CanvasEdge } from "./elements";
@@ -18,7 +25,13 @@ function Box({ id, data: { slug, ports, caption, overhang } }: NodeProps<BoxNode
 
   const isOuter = (port: string): boolean => overhang > 0 && port !== "item";
   return (
-    <div className={`box ${caption.tone}`} title={id}>
+    <div
+      id={`node-${id}`}
+      className={`box ${caption.tone}`}
+      title={id}
+      role="img"
+      aria-label={`${id}, ${slug}. ${caption.words}`}
+    >
       <Handle type="target" position={Position.Left} isConnectableStart={false} />
       <b className="one-line">{id}</b>
       <span className="one-line muted">{slug}</span>

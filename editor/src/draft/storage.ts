@@ -28,7 +28,8 @@ export function keepStored(): void {
     if (following || (doc === before.doc && base === before.base && reason === before.reason)) return;
     if (keyOf(before.base) !== keyOf(base)) localStorage.removeItem(keyOf(before.base));
     try {
-      if (isChanged(draft)) localStorage.setItem(keyOf(base), JSON.stringify({ text: doc.text, base, reason }));
+      if (isChanged(draft))
+        localStorage.setItem(keyOf(base), JSON.stringify({ text: doc.text, base, reason }));
       else localStorage.removeItem(keyOf(base));
       useStorage.setState({ failed: false });
     } catch {

@@ -87,7 +87,12 @@ function travel(from: "past" | "future", to: "past" | "future"): void {
   const version = draft[from].at(-1);
   if (!version) return;
   const left = { doc: draft.doc, base: draft.base };
-  useDraft.setState({ ...version, [from]: draft[from].slice(0, -1), [to]: [...draft[to], left], typist: null });
+  useDraft.setState({
+    ...version,
+    [from]: draft[from].slice(0, -1),
+    [to]: [...draft[to], left],
+    typist: null,
+  });
 }
 
 /** Brings in what has been deployed since the draft began. Gives the number of conflicts. */

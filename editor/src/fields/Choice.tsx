@@ -1,6 +1,6 @@
 import { type ReactNode, useContext, useId } from "react";
 import type { Value } from "../document";
-import { type FieldProps, FormContext, NEW_EXPRESSION, shown, useValue } from "./field";
+import { type FieldProps, FormContext, NEW_EXPRESSION, shown, useValue } from "./form";
 import { Row } from "./parts";
 import { choicesOf } from "./schema";
 

@@ -4,7 +4,7 @@ import { type ReactNode, useContext, useId, useRef, useState } from "react";
 import { type Path, remove, renameKey, set } from "../document";
 import { attempt, edit, useDraft } from "../draft/store";
 import { Choice, Choices } from "./Choice";
-import { type FieldProps, FormContext, NEW_EXPRESSION, useValue } from "./field";
+import { type FieldProps, FormContext, NEW_EXPRESSION, useValue } from "./form";
 import { NameInput } from "./NameInput";
 import { ProblemsOf, Prose, Row } from "./parts";
 import { isMapping, kindOf, labelOf, resolved, type Schema } from "./schema";
@@ -38,8 +38,13 @@ export function Fields({ path, schema, except = [], first = Infinity }: FieldsPr
   const value = doc.get(path);
   const stated = isMapping(value) ? Object.keys(value) : [];
   const { properties = {}, required = [] } = schema;
-  const known = Object.entries(properties).map(([key, each]) => ({ key, nested: Boolean(each.$ref ?? each.anyOf?.[0]?.$ref) }));
-  const ordered = known.toSorted((one, other) => Number(one.nested) - Number(other.nested)).map(({ key }) => key);
+  const known = Object.entries(properties).map(([key, each]) => ({
+    key,
+    nested: Boolean(each.$ref ?? each.anyOf?.[0]?.$ref),
+  }));
+  const ordered = known
+    .toSorted((one, other) => Number(one.nested) - Number(other.nested))
+    .map(({ key }) => key);
   const keys = [...new Set([...ordered, ...stated])].filter((key) => !except.includes(key));
 
   // A field that has been shown stays, or emptying it would take it from under the cursor.
@@ -53,7 +58,13 @@ export function Fields({ path, schema, except = [], first = Infinity }: FieldsPr
       {keys
         .filter((key) => !hidden.includes(key))
         .map((key) => (
-          <Field key={key} path={[...path, key]} label={labelOf(key)} schema={properties[key] ?? {}} required={required.includes(key)} />
+          <Field
+            key={key}
+            path={[...path, key]}
+            label={labelOf(key)}
+            schema={properties[key] ?? {}}
+            required={required.includes(key)}
+          />
         ))}
       {hidden.length > 0 && (
         <button type="button" className="more" onClick={() => setAll(true)}>
@@ -69,7 +80,12 @@ function Group({ path, label, schema }: FieldProps): ReactNode {
   const stated = isMapping(value);
   const [open, setOpen] = useState(stated);
   return (
-    <details className="group" data-key={path.at(-1)} open={open} onToggle={(event) => event.target === event.currentTarget && setOpen(event.currentTarget.open)}>
+    <details
+      className="group"
+      data-key={path.at(-1)}
+      open={open}
+      onToggle={(event) => event.target === event.currentTarget && setOpen(event.currentTarget.open)}
+    >
       <summary>
         {label} {!stated && <span className="meta">not set</span>}
       </summary>
@@ -97,9 +113,18 @@ function Entries(props: FieldProps): ReactNode {
     <Row {...props} id={id} exact aside={expressions && !keys.length && <AsExpression write={write} />}>
       {keys.map((key) => (
         <div className="entry" key={key}>
-          <NameInput label={`Name of ${key}`} name={key} rename={(to) => attempt((doc) => renameKey(doc, [...path, key], to))} />
+          <NameInput
+            label={`Name of ${key}`}
+            name={key}
+            rename={(to) => attempt((doc) => renameKey(doc, [...path, key], to))}
+          />
           <Field path={[...path, key]} label={`${label}: ${key}`} schema={each} stays />
-          <button type="button" className="bare small" aria-label={`Remove ${key}`} onClick={() => edit((doc) => remove(doc, [...path, key]))}>
+          <button
+            type="button"
+            className="bare small"
+            aria-label={`Remove ${key}`}
+            onClick={() => edit((doc) => remove(doc, [...path, key]))}
+          >
             ×
           </button>
         </div>

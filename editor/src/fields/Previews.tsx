@@ -20,7 +20,12 @@ export function Previews({ path, value }: { path: Path; value: Value | undefined
   return expressionsIn(value)
     .slice(0, MOST_SHOWN)
     .map(([keys, expression]) => (
-      <Shown key={JSON.stringify(keys)} place={JSON.stringify([...path, ...keys])} name={keys.join(".")} expression={expression} />
+      <Shown
+        key={JSON.stringify(keys)}
+        place={JSON.stringify([...path, ...keys])}
+        name={keys.join(".")}
+        expression={expression}
+      />
     ));
 }
 
@@ -46,7 +51,8 @@ function Shown({ place, name, expression }: { place: string; name: string; expre
   const outdated = !settled || answer.question !== question || answer.read !== read;
   return (
     <output className={`preview ${state}`} aria-busy={outdated} title={where ?? undefined}>
-      <span className="muted">{name} =</span> {state === "value" ? `${json}${whole ? "" : " …"}` : message}
+      <span className="muted">{name && `${name} `}=</span>{" "}
+      {state === "value" ? `${json}${whole ? "" : " …"}` : message}
     </output>
   );
 }

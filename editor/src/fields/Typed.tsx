@@ -4,7 +4,7 @@ import { type ReactNode, useContext, useId, useState } from "react";
 import { type Doc, remove, set, setSource } from "../document";
 import { attempt, useDraft } from "../draft/store";
 import { TextBox } from "../text/TextBox";
-import { type FieldProps, FormContext, shown, useValue } from "./field";
+import { type FieldProps, FormContext, shown, useValue } from "./form";
 import { Previews } from "./Previews";
 import { Row } from "./parts";
 
@@ -21,7 +21,9 @@ export function Typed(props: FieldProps & { kind: "text" | "number" | "data" }):
   const refused = refusal && refusal.doc.source(path) === doc.source(path) ? refusal.words : null;
 
   const isText = typeof value === "string";
-  const [prefersYaml, setPrefersYaml] = useState(!isText && !schema.anyOf?.some((each) => each.type === "string"));
+  const [prefersYaml, setPrefersYaml] = useState(
+    !isText && !schema.anyOf?.some((each) => each.type === "string"),
+  );
   const asYaml = kind === "data" && (prefersYaml || (value !== undefined && !isText));
   const isPlain = isText && (!asYaml || value.startsWith("${{"));
   const text = isPlain ? value : (doc.source(path) ?? "");
@@ -59,11 +61,7 @@ export function Typed(props: FieldProps & { kind: "text" | "number" | "data" }):
         lines={asYaml}
         onType={onType}
       />
-      {refused && (
-        <p className="problem bad">
-          Not in the file yet. {refused}
-        </p>
-      )}
+      {refused && <p className="problem bad">Not in the file yet. {refused}</p>}
       {expressions && <Previews path={path} value={value} />}
     </Row>
   );

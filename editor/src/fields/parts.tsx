@@ -5,7 +5,7 @@ import type { Path } from "../document";
 import { useExplained } from "../draft/explaining";
 import { toneOf, wordsOf } from "../frame/Problems";
 import type { Problem } from "../server";
-import { type FieldProps, type Form, FormContext, startsWith } from "./field";
+import { type FieldProps, type Form, FormContext, startsWith } from "./form";
 
 /** Text in which `this` is code. */
 export function Prose({ children }: { children: string }): ReactNode {
@@ -24,7 +24,9 @@ export function ProblemList({ only }: { only: (problem: Problem) => boolean }): 
 
 /** Those of a mapping itself. Its fields show their own. */
 export function ProblemsOf({ path }: { path: Path }): ReactNode {
-  return <ProblemList only={(problem) => problem.path.length === path.length && startsWith(problem.path, path)} />;
+  return (
+    <ProblemList only={(problem) => problem.path.length === path.length && startsWith(problem.path, path)} />
+  );
 }
 
 interface RowProps extends FieldProps {
@@ -44,7 +46,11 @@ export function Row({ id, path, label, schema, required, aside, exact, children 
         {aside}
       </div>
       {children}
-      {exact ? <ProblemsOf path={path} /> : <ProblemList only={(problem) => startsWith(problem.path, path)} />}
+      {exact ? (
+        <ProblemsOf path={path} />
+      ) : (
+        <ProblemList only={(problem) => startsWith(problem.path, path)} />
+      )}
       {schema.description && (
         <p className="meta">
           <Prose>{schema.description}</Prose>

@@ -36,7 +36,11 @@ export function Header({ startAgain }: { startAgain: () => void }): ReactNode {
             Try it on past runs
           </button>
         )}
-        <button type="button" className="primary" onClick={() => show({ kind: "review", path: "/editor/review" })}>
+        <button
+          type="button"
+          className="primary"
+          onClick={() => show({ kind: "review", path: "/editor/review" })}
+        >
           {page.isOperator ? "Review and deploy" : "Review the changes"}
         </button>
       </div>

@@ -10,7 +10,8 @@ export function LinkDialog(): ReactNode {
     <Dialog label="Share the draft" className="picker stack tight">
       <h2>Share the draft</h2>
       <p className="muted">
-        This link holds the draft as it is now. An operator who opens it sees the changes, and can deploy them.
+        This link holds the draft as it is now. An operator who opens it sees the changes, and can deploy
+        them.
       </p>
       <input type="text" aria-label="Link" readOnly value={link} onFocus={({ target }) => target.select()} />
     </Dialog>

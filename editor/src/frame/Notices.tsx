@@ -17,8 +17,12 @@ export function Notices(): ReactNode {
   const kept = failed ? "" : " Your draft is kept in this browser.";
   return (
     <>
-      {failed && <Notice tone="bad">This browser has no room to keep the draft. Download it before you leave.</Notice>}
-      {contact === "lost" && <Notice tone="warn">The server does not answer, so the canvas stands still.{kept}</Notice>}
+      {failed && (
+        <Notice tone="bad">This browser has no room to keep the draft. Download it before you leave.</Notice>
+      )}
+      {contact === "lost" && (
+        <Notice tone="warn">The server does not answer, so the canvas stands still.{kept}</Notice>
+      )}
       {contact === "signed-out" && (
         <Notice tone="warn" actions={{ "Sign in again": () => location.reload() }}>
           Your session has ended.{kept}

@@ -4,7 +4,7 @@ import { type MouseEvent, type ReactNode, type SubmitEvent, useEffect, useRef, u
 import { useStorage } from "../draft/storage";
 import { fileOf, rebase, settle, useDraft } from "../draft/store";
 import { page } from "../page";
-import { call, reasonIn } from "../server";
+import { call } from "../server";
 import { Dialog } from "./Dialog";
 import { say, show } from "./view";
 
@@ -34,7 +34,8 @@ export function Review({ path }: { path: string }): ReactNode {
     event.stopPropagation();
     const { submitter } = event.nativeEvent;
     const address = submitter?.getAttribute("formaction") ?? form.getAttribute("action") ?? path;
-    if (!busy) void load(address, Object.fromEntries(new FormData(form, submitter)) as Record<string, string>);
+    if (!busy)
+      void load(address, Object.fromEntries(new FormData(form, submitter)) as Record<string, string>);
   }
 
   function onClick({ target }: MouseEvent): void {
@@ -42,7 +43,11 @@ export function Review({ path }: { path: string }): ReactNode {
     if (!theirs) return;
     const conflicts = rebase({ ...useDraft.getState().base, ...JSON.parse(theirs) });
     show(null);
-    say(conflicts ? "You both changed the same lines. Choose between the marks in the file." : "Your draft has their changes now.");
+    say(
+      conflicts
+        ? "You both changed the same lines. Choose between the marks in the file."
+        : "Your draft has their changes now.",
+    );
   }
 
   return (
@@ -53,7 +58,14 @@ export function Review({ path }: { path: string }): ReactNode {
         </p>
       )}
       {/* biome-ignore lint/a11y: it only hears the events of the controls inside it */}
-      <div ref={part} tabIndex={-1} aria-busy={busy} onSubmit={onSubmit} onClick={onClick} onInput={keepReason} />
+      <div
+        ref={part}
+        tabIndex={-1}
+        aria-busy={busy}
+        onSubmit={onSubmit}
+        onClick={onClick}
+        onInput={keepReason}
+      />
       {busy && <progress aria-label="Working" />}
     </Dialog>
   );
@@ -61,7 +73,8 @@ export function Review({ path }: { path: string }): ReactNode {
 
 function keepReason({ target }: { target: EventTarget }): void {
   const field = target as HTMLInputElement;
-  if (field.name === "reason" && field.form?.hasAttribute("data-call")) useDraft.setState({ reason: field.value });
+  if (field.name === "reason" && field.form?.hasAttribute("data-call"))
+    useDraft.setState({ reason: field.value });
 }
 
 /** The part to show, or what went wrong. A deployment is taken in even if the dialog has been closed. */
@@ -73,7 +86,6 @@ async function posted(address: string, fields: Record<string, string>): Promise<
   const response = await call(address, { ...given, ...fields });
   const html = await response?.text().catch(() => undefined);
   if (html === undefined) return "The server did not answer, or your session has ended. Your draft is kept.";
-  if (html.startsWith("<!doctype")) return reasonIn(html);
   const part = document.createRange().createContextualFragment(html);
   localizeTimes(part);
   const deployed = part.querySelector<HTMLElement>("[data-deployed]")?.dataset.deployed;

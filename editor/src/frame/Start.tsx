@@ -2,7 +2,11 @@ import type { ReactNode } from "react";
 import { adopt, versionOf } from "../draft/store";
 import { page } from "../page";
 
-const EMPTY = { name: "An empty workflow", summary: "Add the first node from the catalog, or paste a file.", text: "name: new-workflow\nnodes: []\n" };
+const EMPTY = {
+  name: "An empty workflow",
+  summary: "Add the first node from the catalog, or paste a file.",
+  text: "name: new-workflow\nnodes: []\n",
+};
 
 export function Start(): ReactNode {
   return (

@@ -38,8 +38,9 @@ export function say(words: string): void {
   useView.setState(({ message }) => ({ message: { words, serial: (message?.serial ?? 0) + 1 } }));
 }
 
-export function focusOn(id: "board" | "name" | "inspector"): void {
+export function focusOn(id: "board" | "name" | "inspector" | "execution"): void {
   const element = document.getElementById(`editor-${id}`);
   element?.focus();
+  if (id === "execution") element?.scrollIntoView();
   if (element instanceof HTMLInputElement) element.select();
 }

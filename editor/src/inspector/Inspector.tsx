@@ -4,12 +4,15 @@ import { useDraft } from "../draft/store";
 import { Within } from "../fields/parts";
 import { focusOn, useView } from "../frame/view";
 import { page } from "../page";
+import { TYPIST } from "../text/YamlView";
 import { NodeForm } from "./NodeForm";
 import { WorkflowForm } from "./WorkflowForm";
 
 export function Inspector(): ReactNode {
   // Typing in the file does not wait for the form to follow.
-  const doc = useDeferredValue(useDraft((draft) => draft.doc));
+  const latest = useDraft((draft) => draft.doc);
+  const earlier = useDeferredValue(latest);
+  const doc = useDraft((draft) => draft.typist === TYPIST) ? earlier : latest;
   const id = useView((view) => view.node);
   const path = id === null ? undefined : doc.nodePath(id);
   return (

@@ -7,7 +7,7 @@ import { Field } from "../fields/Field";
 import { NameInput } from "../fields/NameInput";
 import { ProblemList, Within } from "../fields/parts";
 import { keysOf } from "../fields/schema";
-import { select } from "../frame/view";
+import { focusOn, select } from "../frame/view";
 import { page } from "../page";
 import type { Problem } from "../server";
 import { OnError } from "./OnError";
@@ -45,12 +45,17 @@ export function NodeForm({ id, path }: { id: string; path: Path }): ReactNode {
         <ProblemList only={hasNoField} />
       </div>
       <section className="part" aria-label="Options">
-        <h2>Options</h2>
+        <div className="label">
+          <h2>Options</h2>
+          <button type="button" className="switch" onClick={() => focusOn("execution")}>
+            To the execution settings ↓
+          </button>
+        </div>
         <Options path={path} />
         {node?.isLoop && <Within expressions>{field("label", "Label of a bundle")}</Within>}
       </section>
       {node && (
-        <section className="part" aria-label="Execution settings">
+        <section className="part" aria-label="Execution settings" id="editor-execution" tabIndex={-1}>
           <h2>Execution settings</h2>
           <Execution path={path} node={node} phase="">
             <OnError path={[...path, "onError"]} node={node} />
@@ -77,13 +82,20 @@ function Edges({ id }: { id: string }): ReactNode {
         return (
           <p className="edge" key={words}>
             <span className="one-line">{words}</span>
-            <button type="button" className="bare small" aria-label={`Remove ${words}`} onClick={() => disconnect({ from, port, to })}>
+            <button
+              type="button"
+              className="bare small"
+              aria-label={`Remove ${words}`}
+              onClick={() => disconnect({ from, port, to })}
+            >
               ×
             </button>
           </p>
         );
       })}
-      {!wires.some(({ to }) => to === id) && <p className="meta">No edge leads here, so each run begins at it.</p>}
+      {!wires.some(({ to }) => to === id) && (
+        <p className="meta">No edge leads here, so each run begins at it.</p>
+      )}
     </section>
   );
 }

@@ -4,7 +4,7 @@ import { type ReactNode, useContext } from "react";
 import { remove, set } from "../document";
 import { edit } from "../draft/store";
 import { Field, Fields } from "../fields/Field";
-import { FormContext, shown } from "../fields/field";
+import { FormContext, shown } from "../fields/form";
 import { isMapping, keysOf, labelOf, resolved, type Schema } from "../fields/schema";
 import { page } from "../page";
 
@@ -57,8 +57,17 @@ function Triggers(): ReactNode {
         // biome-ignore lint/suspicious/noArrayIndexKey: its id changes as it is typed
         <details className="group" key={`${position} ${shown(type)}`} open>
           <summary>{shown(type)}</summary>
-          <Fields path={["triggers", position]} schema={TRIGGERS.get(shown(type)) ?? {}} except={["type", "description"]} first={2} />
-          <button type="button" className="small" onClick={() => edit((doc) => remove(doc, ["triggers", position]))}>
+          <Fields
+            path={["triggers", position]}
+            schema={TRIGGERS.get(shown(type)) ?? {}}
+            except={["type", "description"]}
+            first={2}
+          />
+          <button
+            type="button"
+            className="small"
+            onClick={() => edit((doc) => remove(doc, ["triggers", position]))}
+          >
             Remove this trigger
           </button>
         </details>

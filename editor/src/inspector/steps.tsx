@@ -4,7 +4,7 @@ import { type ReactNode, useContext } from "react";
 import { type Path, remove, set } from "../document";
 import { edit } from "../draft/store";
 import { Field, Fields } from "../fields/Field";
-import { FormContext } from "../fields/field";
+import { FormContext } from "../fields/form";
 import { ProblemsOf, Prose, Within } from "../fields/parts";
 import { keysOf, labelOf, type Schema } from "../fields/schema";
 import { page } from "../page";
@@ -17,10 +17,20 @@ interface Props {
   phase: string;
 }
 
-export function TypeChoice({ path, label, inline }: { path: Path; label: string; inline?: boolean }): ReactNode {
+export function TypeChoice({
+  path,
+  label,
+  inline,
+}: {
+  path: Path;
+  label: string;
+  inline?: boolean;
+}): ReactNode {
   const { doc } = useContext(FormContext);
   const slug = String(doc.get([...path, "nodeSlug"]) ?? "");
-  const offered = page.catalog.filter((each) => !each.aliasOf && (each.plain || !inline)).map((each) => each.slug);
+  const offered = page.catalog
+    .filter((each) => !each.aliasOf && (each.plain || !inline))
+    .map((each) => each.slug);
   const choose = (chosen: string): boolean =>
     edit((before) => (chosen ? set(before, [...path, "nodeSlug"], chosen) : remove(before, path)));
   return (
@@ -61,7 +71,11 @@ export function Execution({ path, node, phase, children }: Props & { children?: 
     <Field path={[...path, key]} label={label} schema={{ ...keysOf("StepShape")[key], ...changes }} />
   );
   const retry = (key: string, label: string, changes: Schema = {}): ReactNode => (
-    <Field path={[...path, "retry", key]} label={label} schema={{ ...keysOf("RetryShape")[key], ...changes }} />
+    <Field
+      path={[...path, "retry", key]}
+      label={label}
+      schema={{ ...keysOf("RetryShape")[key], ...changes }}
+    />
   );
   return (
     <>
@@ -71,7 +85,10 @@ export function Execution({ path, node, phase, children }: Props & { children?: 
         </span>
       </p>
       <div className="trio">
-        {retry("maxAttempts", "Attempts", { description: "", ...(!has("retry") && { default: step.defaultAttempts }) })}
+        {retry("maxAttempts", "Attempts", {
+          description: "",
+          ...(!has("retry") && { default: step.defaultAttempts }),
+        })}
         {retry("backoffSeconds", "Backoff, seconds")}
         {retry("strategy", "Strategy")}
       </div>
@@ -84,10 +101,14 @@ export function Execution({ path, node, phase, children }: Props & { children?: 
         {retry("retryOn", "Retry after")}
         {own("repeatable", "Repeatable", { default: step.repeatableByType })}
       </details>
-      {(step.timed || has("timeoutSeconds")) && own("timeoutSeconds", "Timeout, seconds", { default: step.defaultTimeoutSeconds })}
+      {(step.timed || has("timeoutSeconds")) &&
+        own("timeoutSeconds", "Timeout, seconds", { default: step.defaultTimeoutSeconds })}
       {children}
-      {(step.takesKey || has("idempotencyKey")) && <Within expressions>{own("idempotencyKey", "Idempotency key")}</Within>}
-      {(step.takesConnection || has("connection")) && own("connection", "Connection", { enum: page.connections })}
+      {(step.takesKey || has("idempotencyKey")) && (
+        <Within expressions>{own("idempotencyKey", "Idempotency key")}</Within>
+      )}
+      {(step.takesConnection || has("connection")) &&
+        own("connection", "Connection", { enum: page.connections })}
       {!phase.endsWith("reconcile") && (step.plain || has("reconcile")) && (
         <InlineStep path={path} node={node} phase={phase ? `${phase}.reconcile` : "reconcile"} />
       )}
@@ -102,7 +123,12 @@ export function InlineStep({ path: outer, node, phase }: Props): ReactNode {
   const path = [...outer, key];
   const slug = doc.get([...path, "nodeSlug"]);
   const asking = (name: string, label: string): ReactNode => (
-    <Field path={[...path, name]} label={label} schema={keysOf("ReconcileShape")[name] ?? {}} required={name === "found"} />
+    <Field
+      path={[...path, name]}
+      label={label}
+      schema={keysOf("ReconcileShape")[name] ?? {}}
+      required={name === "found"}
+    />
   );
   return (
     <>

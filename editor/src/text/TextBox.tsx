@@ -1,5 +1,5 @@
 import { insertNewlineAndIndent } from "@codemirror/commands";
-import { Prec } from "@codemirror/state";
+import { Compartment, Prec } from "@codemirror/state";
 import { EditorView, keymap, placeholder } from "@codemirror/view";
 import { type ReactNode, useEffect, useLayoutEffect, useRef } from "react";
 import type { Path } from "../document";
@@ -16,6 +16,8 @@ interface Props {
   lines: boolean;
   onType: (text: string) => void;
 }
+
+const hinting = new Compartment();
 
 /** A field in which expressions complete. */
 export function TextBox(props: Props): ReactNode {
@@ -39,12 +41,14 @@ export function TextBox(props: Props): ReactNode {
         EditorView.lineWrapping,
         EditorView.contentAttributes.of({ "aria-labelledby": labelledBy }),
         EditorView.domEventHandlers({ blur: stopTyping }),
-        placeholder(hint),
+        hinting.of([]),
       ],
     });
     view.current = made;
     return () => made.destroy();
-  }, [labelledBy, hint]);
+  }, [labelledBy]);
+
+  useLayoutEffect(() => view.current?.dispatch({ effects: hinting.reconfigure(placeholder(hint)) }), [hint]);
 
   useEffect(() => {
     if (view.current && text !== null) follow(view.current, text);

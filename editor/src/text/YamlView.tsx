@@ -17,7 +17,7 @@ import { select, useView } from "../frame/view";
 import type { Problem } from "../server";
 import { basics, follow } from "./mirror";
 
-const TYPIST = "the file";
+export const TYPIST = "the file";
 /** A pause this long ends a step of the history. */
 const PAUSE_MS = 800;
 /** The file is read again to find the node at the cursor, so not at each keystroke. */
@@ -32,7 +32,8 @@ const colours = HighlightStyle.define([
 const markLines = StateEffect.define<DecorationSet>();
 const markedLines = StateField.define<DecorationSet>({
   create: () => Decoration.none,
-  update: (marks, { effects, changes }) => effects.find((each) => each.is(markLines))?.value ?? marks.map(changes),
+  update: (marks, { effects, changes }) =>
+    effects.find((each) => each.is(markLines))?.value ?? marks.map(changes),
   provide: (field) => EditorView.decorations.from(field),
 });
 
@@ -83,7 +84,9 @@ function mount(parent: HTMLDivElement): () => void {
     useDraft.subscribe(({ doc }, before) => {
       const changed = doc === before.doc ? null : follow(view, doc.text);
       if (changed === null) return;
-      view.dispatch({ effects: EditorView.scrollIntoView(view.state.doc.lineAt(changed).from, { yMargin: 40 }) });
+      view.dispatch({
+        effects: EditorView.scrollIntoView(view.state.doc.lineAt(changed).from, { yMargin: 40 }),
+      });
       markNode(view, false);
       showProblems(view);
     }),
@@ -121,7 +124,10 @@ function markNode(view: EditorView, reveal: boolean): void {
   const marks = RangeSet.of(starts.map((at) => Decoration.line({ class: "chosen" }).range(at)));
   view.dispatch({ effects: markLines.of(marks) });
   // Only its own box scrolls: on a phone the file is further down the page.
-  if (reveal && range) requestAnimationFrame(() => view.scrollDOM.scrollTo(0, view.lineBlockAt(Math.min(range.from, view.state.doc.length)).top - 20));
+  if (reveal && range)
+    requestAnimationFrame(() =>
+      view.scrollDOM.scrollTo(0, view.lineBlockAt(Math.min(range.from, view.state.doc.length)).top - 20),
+    );
 }
 
 /** Until the text as it is now has been checked, the last marks move with their lines. */

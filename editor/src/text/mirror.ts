@@ -25,6 +25,13 @@ const markExpressions = ViewPlugin.define(
   { decorations: (plugin) => plugin.marks },
 );
 
+/** Left to itself, Chromium would give the new text an inline style, which the page's policy forbids. */
+function typeOverSelection({ inputType, data }: InputEvent, view: EditorView): boolean {
+  if (inputType !== "insertText" || data === null || view.state.selection.main.empty) return false;
+  view.dispatch(view.state.replaceSelection(data), { userEvent: "input.type", scrollIntoView: true });
+  return true;
+}
+
 /** `pathAt` says where in the file the cursor is, and `onType` hears only what the user changes. */
 export function basics(pathAt: (state: EditorState) => Path, onType: (text: string) => void): Extension {
   return [
@@ -32,6 +39,7 @@ export function basics(pathAt: (state: EditorState) => Path, onType: (text: stri
     tooltips({ parent: document.body }),
     autocompletion({ override: [(context) => completions(context, pathAt(context.state))], icons: false }),
     markExpressions,
+    EditorView.domEventHandlers({ beforeinput: typeOverSelection }),
     keymap.of(defaultKeymap),
     EditorView.updateListener.of(({ docChanged, transactions, state }) => {
       if (docChanged && !transactions.some((each) => each.annotation(followed))) onType(state.doc.toString());
@@ -47,7 +55,11 @@ export function follow(view: EditorView, text: string): number | null {
   while (old[from] === text[from]) from++;
   let kept = 0;
   while (kept < Math.min(old.length, text.length) - from && old.at(-1 - kept) === text.at(-1 - kept)) kept++;
-  const changes = view.state.changes({ from, to: old.length - kept, insert: text.slice(from, text.length - kept) });
+  const changes = view.state.changes({
+    from,
+    to: old.length - kept,
+    insert: text.slice(from, text.length - kept),
+  });
   const selection = view.hasFocus ? { anchor: changes.newLength - kept } : undefined;
   view.dispatch({ changes, selection, annotations: followed.of(true) });
   return from;

@@ -46,6 +46,10 @@ def deploy(site, text=ORDERS, shop="https://shop.example"):
     return text
 
 
+def deployed_text(site):
+    return site.json("show", f"{site.name}@{site.list('revisions', site.name)[0]['revision']}")["source"]
+
+
 def changed_lines(before, after):
     return [line for line in difflib.ndiff(before.splitlines(), after.splitlines()) if line[0] in "+-"]
 
@@ -53,7 +57,7 @@ def changed_lines(before, after):
 class Desk:
     def __init__(self, page, workflow=None, node=None):
         self.page = page
-        self.board = page.get_by_role("application")
+        self.board = page.get_by_role("application", name="Canvas")
         self.inspector = page.get_by_role("region", name="Inspector")
         self.yaml = page.get_by_role("textbox", name="YAML", exact=True)
         self.problems = page.get_by_role("list", name="Problems")

@@ -70,7 +70,7 @@ def test_a_workflow_is_built_and_deployed_by_keyboard_alone(site, page):
     page.keyboard.type("first")
     desk.keys("Enter", "Escape")
     expect_selected("first")
-    desk.keys("Enter", "Tab", "Tab", "Tab", "Tab")
+    desk.keys("Enter", *["Tab"] * 5)
     page.keyboard.type("good morning")
     desk.keys("Escape", "d")
     expect_selected("first-2")

@@ -3,7 +3,7 @@
 from playwright.sync_api import expect
 
 from tests.web.console.conftest import COLLEAGUE, OPERATOR, VIEWER, embedded_only
-from tests.web.console.editor.desk import Desk, changed_lines, deploy
+from tests.web.console.editor.desk import Desk, changed_lines, deploy, deployed_text
 from tests.web.console.scenes import press
 
 PHONE = {"viewport": {"width": 390, "height": 800}, "has_touch": True, "is_mobile": True}
@@ -57,7 +57,7 @@ def test_the_second_of_two_operators_is_refused_and_can_bring_the_first_one_s_ch
     press(mine.dialog, "Deploy")
     for words in ("day-shift", "a truer comment", "# Books all orders.", "timeoutSeconds: 40"):
         expect(mine.dialog).to_contain_text(words)
-    assert "timeoutSeconds: 25" in site.json("show", site.name)["source"]
+    assert "timeoutSeconds: 25" in deployed_text(site)
 
     # Undoing the merge must not leave a draft that would pass over their change.
     press(mine.dialog, "Bring their changes into my draft")
@@ -69,7 +69,7 @@ def test_the_second_of_two_operators_is_refused_and_can_bring_the_first_one_s_ch
     press(mine.dialog, "Deploy")
     expect(mine.dialog.locator("[data-deployed]")).to_be_visible()
     both = text.replace("the night's", "all").replace("timeoutSeconds: 25", "timeoutSeconds: 40")
-    assert site.json("show", site.name)["source"] == both
+    assert deployed_text(site) == both
 
     page.reload()
     expect(page.locator("#editor-state")).to_have_text("no changes")
@@ -98,7 +98,7 @@ def test_a_viewer_cannot_deploy_but_an_operator_can_approve_their_draft_on_a_pho
     assert phone.evaluate("document.documentElement.scrollWidth <= innerWidth")
     press(phone, "Deploy")
     expect(phone.locator("[data-deployed]")).to_be_visible()
-    assert "timeoutSeconds: 40" in site.json("show", site.name)["source"]
+    assert "timeoutSeconds: 40" in deployed_text(site)
 
     press(phone, "Close")
     phone.goto(link[:-20])

@@ -5,7 +5,7 @@ import json
 from playwright.sync_api import expect
 
 from tests.web.console.conftest import embedded_only
-from tests.web.console.editor.desk import Desk, changed_lines, deploy
+from tests.web.console.editor.desk import Desk, changed_lines, deploy, deployed_text
 from tests.web.console.scenes import deploy_connection, press
 
 pytestmark = embedded_only
@@ -93,10 +93,10 @@ def test_undo_reconcile_connection_and_a_substitute_have_forms(site, page):
     desk.settle()
     expect(desk.problems).to_have_text("No problems")
     desk.deploy()
-    node = site.json("show", site.name)["source"]
-    assert node == desk.file()
+    text = deployed_text(site)
+    assert text == desk.file()
     for line in ("method: POST", f"connection: {site.name}", "paid: 0.10", 'X-Try: "007"', "a.example/undo"):
-        assert line in node
+        assert line in text
 
 
 def test_what_is_no_yaml_yet_stays_in_its_field_and_out_of_the_file(site, page):

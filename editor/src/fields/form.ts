@@ -39,7 +39,8 @@ export function useValue(path: Path): [Value | undefined, (value: Value | undefi
   return [doc.get(path), write];
 }
 
-export const startsWith = (path: Path, start: Path): boolean => start.every((key, index) => path[index] === key);
+export const startsWith = (path: Path, start: Path): boolean =>
+  start.every((key, index) => path[index] === key);
 
 export const shown = (value: Value): string => (typeof value === "string" ? value : JSON.stringify(value));
 
