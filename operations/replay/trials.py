@@ -77,6 +77,7 @@ class Trial(TypedDict):
     """A run under another definition. If it is `stopped` for want of an answer, it has no `status`.
 
     `passes` holds how each pass ended. `assumedAnswers` counts the changed requests that got an old answer.
+    `misfit` says why the recorded run could not be resumed on this definition.
     """
 
     id: str
@@ -97,6 +98,7 @@ class Trial(TypedDict):
     differenceCount: int
     assumedAnswers: int
     orders: list[RepeatedOrder]
+    misfit: str | None
 
 
 @dataclass(frozen=True, slots=True)
@@ -200,6 +202,8 @@ def _check_workflow(plan: Plan, workflow: str) -> None:
 
 
 def shown_trial(recording: "Recording", verdict: "verdicts.Verdict", values: Values) -> Trial:
+    from ...core.run.resume.guards import misfit
+
     run, stop = verdict.run, verdict.unanswered
     return {
         "id": run.id,
@@ -229,6 +233,7 @@ def shown_trial(recording: "Recording", verdict: "verdicts.Verdict", values: Val
             }
             for each in verdict.orders
         ],
+        "misfit": misfit(recording.run, run.plan),
     }
 
 

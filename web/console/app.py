@@ -124,4 +124,5 @@ def _error_page(request: Request, error: Exception) -> Response:
         message = "There is no page at this address." if status == 404 else f"{error.detail}."
     else:
         status, message = 500, "The console could not make this page. The log of `mulligan serve` says why."
-    return render("error.html", status, code=status, message=message)
+    is_call = request.method == "POST" and request.url.path in CALLS
+    return render("dialog_error.html" if is_call else "error.html", status, code=status, message=message)

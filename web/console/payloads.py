@@ -31,6 +31,10 @@ def pretty(data: Any) -> str:
     return exact_json.dumps(data, indent=2, ensure_ascii=False)
 
 
+def compact(data: Any) -> str:
+    return exact_json.dumps(data, ensure_ascii=False)
+
+
 def payload(data: Any) -> Payload:
     text = pretty(data)
     return Payload(text, not _REFERENCE.search(text))

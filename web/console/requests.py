@@ -171,7 +171,8 @@ class Action:
         return await self.form(request)
 
 
-class Call(NamedTuple):
+@dataclass(frozen=True, slots=True)
+class Call:
     """A POST by the editor's script, which is answered with JSON or with a part of a page."""
 
     operation: Operation[..., Any]

@@ -2,12 +2,14 @@
 
 import secrets
 import shutil
+from contextlib import closing
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from tests.support.command import PATIENCE_SECONDS, Mulligan
 from tests.support.installations import kafka_settings
+from tests.web.console.calls import Person
 
 OPERATOR, COLLEAGUE, VIEWER = (secrets.token_hex(12) for _ in range(3))
 _OPERATORS = f"night-shift:operator:{OPERATOR},day-shift:operator:{COLLEAGUE}"
@@ -51,6 +53,18 @@ def site(back_end, request, tmp_path):
     with Mulligan(tmp_path, **settings) as command:
         command.url = url
         yield command
+
+
+def _signed_in(token):
+    @pytest.fixture
+    def person(site):
+        with closing((person := Person(site, token)).http):
+            yield person
+
+    return person
+
+
+operator, colleague, viewer = map(_signed_in, (OPERATOR, COLLEAGUE, VIEWER))
 
 
 @pytest.fixture

@@ -75,12 +75,13 @@ def test_a_viewer_sees_everything_and_can_do_nothing(site, open_page, shop):
         assert page.goto(path).ok
         controls = page.locator("main").locator("a, button").all_inner_texts()
         verbs = {"Resume", "Retry", "Discard", "Start", "Deactivate", "Activate", "Correct", "Cancel"}
+        verbs |= {"Undeploy"}
         assert not verbs & {text.split()[0] for text in controls if text and text.strip()}
 
     form = {"csrf": csrf_of(page), "all": 1, "until": 10**17, "limit": 1, "attempts": 1}
     for path in (
         *(f"/runs/{failed}/{verb}" for verb in ("resume", "retry", "cancel")),
-        *(f"/workflows/{site.name}/{verb}" for verb in ("activate", "deactivate", "run")),
+        *(f"/workflows/{site.name}/{verb}" for verb in ("activate", "deactivate", "undeploy", "run")),
         *("/incomplete/resume", "/incomplete/discard", f"/incomplete/{record['id']}/resume"),
         *("/missed/start", "/missed/discard"),
         *("/far-sides/hold", "/far-sides/release"),

@@ -8,7 +8,7 @@ from tests.web.console.test_workflows import HOOKED
 
 @embedded_only
 def test_an_undeployed_workflow_keeps_its_page_and_is_nothing_to_attend_to(site, page):
-    revision = site.json("deploy", site.workflow(HOOKED, size=1))["revision"]
+    site("deploy", site.workflow(HOOKED, size=1))
     site("deactivate", site.name)
     site("undeploy", site.name, "--reason", "<b>over</b>")
 
@@ -19,8 +19,7 @@ def test_an_undeployed_workflow_keeps_its_page_and_is_nothing_to_attend_to(site,
     page.goto(f"/workflows/{site.name}")
     expect(page.locator("h1")).to_contain_text("undeployed")
     expect(page.locator("#stopped")).to_contain_text("<b>over</b>")
-    expect(page.locator("#stopped")).to_contain_text(f"mulligan deploy {site.name}@{revision[:12]}")
-    expect(page.locator("#heading .button, #revisions .tag")).to_have_count(0)
+    expect(page.locator("#heading .button, #revisions .tag")).to_have_text(["Edit"])
     expect(page.locator("#triggers")).not_to_contain_text("missed")
     with httpx.Client(
         base_url=site.url, trust_env=False, headers={"Authorization": f"Bearer {VIEWER}"}

@@ -121,9 +121,9 @@ def test_a_page_offers_the_actions_that_fit_its_state_with_the_primary_one_last(
 
     site("deploy", site.workflow("nodes: [{id: nap, nodeSlug: wait, config: {seconds: 3600}}]"))
     run = site.json("run", site.name, "--detach")["id"]
-    expect_buttons(f"/workflows/{site.name}", ["Deactivate"], ["Run with an input"])
+    expect_buttons(f"/workflows/{site.name}", ["Edit", "Undeploy", "Deactivate"], ["Run with an input"])
     expect_buttons(f"/runs/{run}", ["Cancel"], [])
     site("deactivate", site.name)
     site("cancel", run, exits=4)
-    expect_buttons(f"/workflows/{site.name}", ["Run with an input"], ["Activate"])
+    expect_buttons(f"/workflows/{site.name}", ["Edit", "Undeploy", "Run with an input"], ["Activate"])
     expect_buttons(f"/runs/{run}", ["Retry"], ["Resume"])

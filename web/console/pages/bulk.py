@@ -13,7 +13,7 @@ from ..bulk_orders import BulkOrder
 from ..rendering import unchanged
 from ..requests import PageRequest, action, go, page
 from .incomplete import filter_of
-from .runs import has_newer_revision
+from .runs import chosen_definition, has_newer_revision, may_move_to
 
 _SAMPLE = 8
 _CHOICES: dict[str | None, Literal["commit", "rollback"]] = {"commit": "commit", "rollback": "rollback"}
@@ -27,6 +27,7 @@ async def _preview(verb: str, request: PageRequest) -> Response:
     runs = [await client.runs.show(run, whole=False) for run in preview["runs"]]
     revisions = [await client.workflows.revision(run["revision"]) for run in runs]
     nodes = [node for revision in revisions for node in revision["nodes"].values()]
+    movable = [await may_move_to(client, run) for run in runs]
     return await request.page(
         "bulk.html",
         verb=verb,
@@ -37,13 +38,17 @@ async def _preview(verb: str, request: PageRequest) -> Response:
         needing_force=sum(cause["needingForce"] for cause in causes),
         has_choice=any(node["undo"] or node["confirm"] for node in nodes),
         has_newer=any([await has_newer_revision(client, run) for run in runs]),
+        movable=next(filter(None, movable), None) if len({run["workflow"] for run in runs}) == 1 else None,
     )
 
 
 @action("/incomplete/resume", IncompleteExecutions.resume, form=partial(_preview, "resume"))
 async def resume(request: PageRequest) -> Response:
     options = {"force": bool(request.text("force")), "same_revision": bool(request.text("sameRevision"))}
-    return await _follow(request, "resume", request.client.incomplete.resume, **options)
+    definition = await chosen_definition(request)
+    return await _follow(
+        request, "resume", request.client.incomplete.resume, definition=definition, **options
+    )
 
 
 @action("/incomplete/discard", IncompleteExecutions.discard, form=partial(_preview, "discard"))

@@ -5,6 +5,7 @@ from starlette.responses import Response
 from ....client.filters import RunFilter
 from ....operations.arguments.filters import instant_of
 from ..chart import chart_of
+from ..fixes import fixes_of_causes, fixes_of_groups
 from ..holding import holding_now
 from ..requests import PageRequest, page
 
@@ -19,14 +20,17 @@ async def show(request: PageRequest) -> Response:
     handled = RunFilter(statuses=("succeeded",), handled_errors=True, ended_since=since)
     outcomes = await client.analytics.outcomes(period=request.text("period"))
     states = await client.workflows.states()
+    groups, causes = await client.runs.groups(failed), await client.incomplete.groups()
     return await request.page(
         "overview.html",
         rows=_ROWS,
         window_days=_WINDOW_DAYS,
         holding=await holding_now(client, await client.connections.list()),
         awaited=(await client.signals.list(limit=_ROWS))["items"],
-        failed=await client.runs.groups(failed),
-        causes=await client.incomplete.groups(),
+        failed=groups,
+        failed_fixes=await fixes_of_groups(client, groups[:_ROWS]),
+        causes=causes,
+        parked_fixes=await fixes_of_causes(client, causes[:_ROWS]),
         missed=await client.missed.groups(),
         deactivated=[each for each in states.values() if each and not each["active"]],
         handled=await client.runs.groups(handled),

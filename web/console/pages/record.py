@@ -4,16 +4,18 @@ from starlette.responses import Response
 
 from ....operations.incomplete import IncompleteExecutions
 from ....operations.incomplete.records import Incomplete, waits_for_its_run
+from ..fixes import fix_of_record
 from ..inspector import inspect
 from ..payloads import Payload, edit_from, payload, payloads_of
 from ..requests import PageRequest, action, go, page
-from .runs import has_newer_revision
+from .runs import chosen_definition, has_newer_revision, may_move_to
 
 
 @page("/incomplete/{subject}")
 async def show(request: PageRequest) -> Response:
     client = request.client
     record = await client.incomplete.show(request.subject, whole=False)
+    run = await client.runs.show(record["run"], whole=False)
     return await request.page(
         "record.html",
         record=record,
@@ -21,7 +23,9 @@ async def show(request: PageRequest) -> Response:
         inspection=await inspect(client, record["run"], record["step"]),
         resumes=[(each, payloads_of(each["edit"])) for each in record["resumes"]],
         waits=waits_for_its_run(record),
-        newer=await has_newer_revision(client, await client.runs.show(record["run"], whole=False)),
+        newer=await has_newer_revision(client, run),
+        movable=await may_move_to(client, run),
+        fix=fix_of_record(record),
     )
 
 
@@ -31,6 +35,7 @@ async def resume(request: PageRequest) -> Response:
     await request.client.incomplete.resume(
         [request.subject_as_seen],
         edit=edit_from(request.fields, _editable(record)),
+        definition=await chosen_definition(request),
         same_revision=bool(request.text("sameRevision")),
         force=bool(request.text("force")),
         reason=request.text("reason"),

@@ -13,7 +13,7 @@ from ....operations.runs import Runs
 from ....operations.runs.lists import Run
 from ..payloads import Payload, edit_from, payload
 from ..requests import PageRequest, action, button, go
-from .runs import has_newer_revision
+from .runs import chosen_definition, has_newer_revision, may_move_to
 
 _PREFILLED_NODES = 40
 
@@ -38,6 +38,7 @@ async def _ask(request: PageRequest) -> Response:
         button="Resume",
         places=await _places(request.client, run),
         newer=await has_newer_revision(request.client, run),
+        movable=await may_move_to(request.client, run),
     )
 
 
@@ -51,6 +52,7 @@ async def resume(request: PageRequest) -> Response:
         request.subject_as_seen,
         edit=_edit(request, await _places(request.client, run)),
         from_node=request.text("from"),
+        definition=await chosen_definition(request),
         same_revision=bool(request.text("sameRevision")),
         force=bool(request.text("force")),
         reason=request.text("reason"),

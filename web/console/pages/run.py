@@ -15,6 +15,7 @@ from ....operations.runs.lists import HeldSteps, Run
 from ....operations.runs.progress import NodeCount
 from ....operations.wording.narration import narrate
 from ....operations.wording.phrases import instant
+from ..fixes import fix_of_run, fixes_of_causes
 from ..graph import run_graph
 from ..inspector import inspect, settings_of
 from ..payloads import Payload, payload, payloads_of
@@ -26,6 +27,7 @@ from .runs import event_of
 _LANES = 60
 _EVENTS = 200
 _WAITS = 5
+_CAUSES = 5
 
 
 @page("/runs/{subject}")
@@ -42,12 +44,16 @@ async def show(request: PageRequest) -> Response:
     node, step = await _selection(request, run, list(revision["nodes"]), counts["nodes"], replayed)
     inspection = None if step is None else await inspect(client, name, step, through)
     node = inspection["step"]["node"] if inspection else node or revision["starts"][0]
+    causes = await client.incomplete.groups(IncompleteFilter(run=name)) if run["incomplete"] else []
     return await request.page(
         "run.html",
         run=run,
         start=start,
         retries=(await client.runs.list(RunFilter(retry_of=name), limit=3, brief=True))["items"],
-        causes=await client.incomplete.groups(IncompleteFilter(run=name)) if run["incomplete"] else [],
+        causes=causes,
+        fix=await fix_of_run(client, run),
+        fixes=await fixes_of_causes(client, causes[:_CAUSES], name),
+        shown_causes=_CAUSES,
         awaited=(await client.signals.list(WaitFilter(run=name), limit=_WAITS))["items"]
         if run["signals"]
         else [],

@@ -9,6 +9,7 @@ from ....core.errors import RefusedError
 from ....operations.answers.events import Event
 from ....operations.answers.failures import Failure
 from ....operations.arguments.filters import instant_of
+from ....operations.definitions import Text
 from ....operations.nouns import Operations
 from ....operations.runs.lists import Run
 from ....operations.workflows import WorkflowDetail
@@ -63,6 +64,18 @@ async def deployed(client: Operations, name: str) -> WorkflowDetail | None:
         if error.code != "not-found":
             raise
         return None
+
+
+async def may_move_to(client: Operations, run: Run) -> str | None:
+    """The workflow of a run that was started from a file, if that has another revision deployed."""
+    workflow = await deployed(client, run["workflow"]) if not run["deployed"] and run["finishedAt"] else None
+    return workflow["name"] if workflow and workflow["revision"] != run["revision"] else None
+
+
+async def chosen_definition(request: PageRequest) -> Text | None:
+    """The deployed one, if the form of a resume asks for that."""
+    name = request.text("deployedRevision")
+    return Text((await request.client.workflows.show(name))["source"], name) if name else None
 
 
 async def has_newer_revision(client: Operations, run: Run) -> bool:

@@ -1,4 +1,4 @@
-"""Switching a workflow on or off, and starting a run of it."""
+"""Switching a workflow on or off, undeploying it, and starting a run of it."""
 
 from typing import Any
 
@@ -16,6 +16,21 @@ async def _ask(verb: str, request: PageRequest, **words: Any) -> Response:
     return await request.page(
         "order.html", workflow=workflow, title=f"{verb} {workflow['name']}", button=verb, **words
     )
+
+
+async def _ask_undeploy(request: PageRequest) -> Response:
+    lead = (
+        "Its triggers end, its webhooks answer 404, and a call by another workflow fails. Nothing is kept as "
+        "a missed run: for a pause, deactivate it. Its runs, state, revisions and open work stay."
+    )
+    return await _ask("Undeploy", request, lead=lead, danger=True)
+
+
+@button("Undeploy", when=lambda workflow: not workflow["undeployment"])
+@action("/workflows/{subject}/undeploy", Workflows.undeploy, form=_ask_undeploy)
+async def undeploy(request: PageRequest) -> Response:
+    await request.client.workflows.undeploy(request.subject_as_seen, reason=request.text("reason"))
+    return go(f"/workflows/{request.subject}", did="undeployed")
 
 
 async def _ask_activate(request: PageRequest) -> Response:

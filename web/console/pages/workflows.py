@@ -16,6 +16,7 @@ from ..chart import chart_of
 from ..graph import Graph, NodeLook, drawing_of
 from ..inspector import settings_of
 from ..requests import PageRequest, page
+from .revisions import history_of
 from .runs import deployed, event_of, reasons_of
 
 _RATE_DAYS = 7
@@ -73,7 +74,7 @@ async def show(request: PageRequest) -> Response:
         if workflow and not workflow["undeployment"]
         else None,
         endings=endings,
-        deployments=workflow["revisions"] if workflow else [],
+        history=await history_of(client, name),
         runs=runs,
         reasons=await reasons_of(client, runs),
         chart=chart_of(await client.analytics.outcomes(name, period=request.text("period"))),
