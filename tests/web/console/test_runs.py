@@ -16,7 +16,7 @@ def test_a_failure_is_found_from_the_overview_explained_and_resumed(site, page, 
     row = page.locator("#failed li", has_text=site.name)
     expect(row).to_contain_text("The carrier is on strike")
 
-    row.get_by_role("link").click()
+    row.locator(".row-link").click()
     expect(page).to_have_url(f"/runs/{run}")
     expect(page.locator("#run-reason")).to_contain_text("HTTP_503")
     expect_nodes(page, pay="undone", ship="failed", finish="idle")
