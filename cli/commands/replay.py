@@ -14,6 +14,7 @@ from ...operations.nouns import Operations
 from ...operations.replay.differences import Difference
 from ...operations.replay.snapshots import RunThen, StepThen
 from ...operations.replay.trials import Trial, Unanswered
+from ...operations.replay.wording import changed_values, summary_of
 from ...operations.wording.narration import counted, describe_failure, narrate, step_name
 from ..filters import OnlyRuns
 from ..options import Limit
@@ -120,7 +121,7 @@ def _print_trial(trial: Trial) -> None:
     if trial["same"]:
         out.line("Nothing would differ.")
     for difference in trial["differences"]:
-        out.lines([[(_place(difference), "bold"), f" {_summary(difference)}"], *_changes(difference)])
+        out.lines([[(_place(difference), "bold"), f" {summary_of(difference)}"], *_changes(difference)])
     if more := trial["differenceCount"] - len(trial["differences"]):
         out.line(f"… and {counted(more, 'more difference')}.")
     if stop := trial["stopped"]:
@@ -158,42 +159,15 @@ def _place(about: Mapping[str, Any]) -> str:
     return step_name(about["node"], about["bundle"], about["phase"])
 
 
-def _ending(side: Mapping[str, Any]) -> str:
-    port = "" if side["port"] in (None, "out", "done") else f" on {side['port']}"
-    attempts = f" after {side['attempts']} attempts" if side["attempts"] > 1 else ""
-    return f"{side['state']}{port}{attempts}" + (f" ({side['error']['code']})" if side["error"] else "")
-
-
-def _summary(difference: Difference) -> str:
-    was, now = difference["recorded"], difference["replayed"]
-    if difference["kind"] == "request":
-        return "would ask another question" if difference["question"] else "would send another request"
-    if was and now:
-        same = _ending(was) == _ending(now)
-        return "would have another result" if same else f"would end as {_ending(now)}; it was {_ending(was)}"
-    return f"would run, and end as {_ending(now)}" if now else f"would not run; it was {_ending(was or {})}"
-
-
 def _changes(difference: Difference) -> list[list[Part]]:
-    paths = [
-        path
-        for path in difference["changed"]
-        if difference["kind"] == "request" or path.startswith("output.") or path == "error.message"
-        or (path == "output" and "state" not in difference["changed"])
-    ]  # fmt: skip
-    lines: list[list[Part]] = []
-    for path in paths[:_SHOWN_CHANGES]:
-        was, now = (_at(difference[side], path) for side in ("recorded", "replayed"))
-        lines.append([f"  {path}: ", (was, "red"), " → ", (now, "green")] if was != now else [f"  {path}"])
-    return lines + [[f"  … and {len(paths) - _SHOWN_CHANGES} more"]] * (len(paths) > _SHOWN_CHANGES)
-
-
-def _at(data: Any, path: str) -> str:
-    for name in path.split("."):
-        if not isinstance(data, dict) or name not in data:
-            return "absent"
-        data = data[name]
-    return cut_short(json_text(data), _VALUE_CHARACTERS)
+    values = changed_values(difference, lambda data: cut_short(json_text(data), _VALUE_CHARACTERS))
+    lines: list[list[Part]] = [
+        [f"  {path}: ", (was or "absent", "red"), " → ", (now or "absent", "green")]
+        if was != now
+        else [f"  {path}"]
+        for path, was, now in values[:_SHOWN_CHANGES]
+    ]
+    return lines + [[f"  … and {len(values) - _SHOWN_CHANGES} more"]] * (len(values) > _SHOWN_CHANGES)
 
 
 async def _print_trials(trials: AsyncIterable[Trial]) -> None:
@@ -223,7 +197,7 @@ def verdict_of(trial: Trial) -> str:
 def trial_row(trial: Trial) -> Row:
     first = ""
     if trial["differences"]:
-        first = f"{_place(trial['differences'][0])} {_summary(trial['differences'][0])}"
+        first = f"{_place(trial['differences'][0])} {summary_of(trial['differences'][0])}"
     elif stop := trial["stopped"]:
         first = f"{_place(stop)}: {stop['why']}"
     was = ", then ".join(trial["recordedPasses"])
