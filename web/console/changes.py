@@ -65,7 +65,7 @@ async def version_at(
     """What the last deployment at or before `seq` deployed. `history` is newest first."""
     for entry in history:
         if entry["revision"] and entry["seq"] <= seq:
-            found = await client.workflows.revision(entry["revision"])
+            found = await client.workflows.text(workflow, entry["seq"])
             return Version(workflow, found["revision"], found["source"])
     return None
 

@@ -128,7 +128,12 @@ def test_a_draft_that_differs_only_in_comments_can_be_deployed(operator):
     start = operator.deploy(echo(operator.name))
     review = operator.call("review", "# why\n" + echo(operator.name), start)
     assert "Only comments or layout differ" in review.text
-    assert review.forms[0][0] == "/editor/deploy"
+    deployed = operator.call("deploy", "# why\n" + echo(operator.name), start).data["deployed"]
+    assert (deployed["revision"], deployed["seq"] > start["seq"]) == (start["revision"], True)
+    assert operator.call("review", echo(operator.name, 2), start).data["rebase"]["source"].startswith("# why")
+    back = operator.get(f"/workflows/{operator.name}/revisions/{start['seq']}/go-back")
+    assert operator.post(*back.forms[-1]).status == 200
+    assert operator.api(f"workflows/{operator.name}")["source"] == echo(operator.name)
 
 
 @embedded_only
