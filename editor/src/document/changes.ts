@@ -60,6 +60,7 @@ function plan(doc: Doc, changes: readonly Change[]): (putter: Putter) => Splice[
     for (const change of changes) {
       const entries = trail(doc.tree.root, change.path);
       const entry = entries[change.path.length - 1];
+      if (change.kind === "put" && changes.length > 1 && followsAnother(doc, entry, changes)) continue;
       if (change.kind === "put") splices.push(...putting(doc, putter, entries, change));
       else if (entry?.name && change.kind === "rename") {
         splices.push({
@@ -78,6 +79,11 @@ function plan(doc: Doc, changes: readonly Change[]): (putter: Putter) => Splice[
       splices.push(...withoutEntries(doc.text, parent, gone, holder));
     return splices;
   };
+}
+
+function followsAnother(doc: Doc, entry: Entry | undefined, changes: readonly Change[]): boolean {
+  const target = entry?.value.kind === "alias" && entry.value.target;
+  return !!target && changes.some(({ path }) => trail(doc.tree.root, path).at(-1)?.value === target);
 }
 
 /** Takes an entry out, and leaves lines of comment in its place. */

@@ -9,7 +9,7 @@ import type { Quoting, Scalar } from "./tree";
 // The server's parser refuses these, or takes them for line breaks.
 const UNPRINTABLE = /(?![\t\n])[\p{Cc}\u2028\u2029\ufeff\ufffe\uffff]/gu;
 
-const isPrintable = (text: string) => text.search(UNPRINTABLE) < 0;
+export const isPrintable = (text: string) => text.search(UNPRINTABLE) < 0;
 
 function canBePlain(text: string, inFlow: boolean): boolean {
   if (/[\t\n]/.test(text) || !isPrintable(text) || plainData(text) !== text) return false;

@@ -5,6 +5,7 @@ import { EditError } from "./errors";
 import { type Fragment, shapeOf } from "./fragments";
 import { entryEnd } from "./places";
 import { read } from "./reading";
+import { isPrintable } from "./scalars";
 import { beginsLine, column, cut, dedented, excerpt, hangingWidth, lineEnd, type Splice } from "./text";
 import { type Entry, entriesOf, type Item, isBlock, isBlockScalar, itemsIn } from "./tree";
 import type { Writer } from "./writing";
@@ -67,7 +68,7 @@ export function typed(yaml: string): Content {
       throw new EditError(`A value cannot begin with ${tag}. Put it in quotes.`);
     }
   }
-  if (root.from === root.to || root.anchor || root.tag) return { data: root.data };
+  if (root.from === root.to || root.anchor || root.tag || !isPrintable(text)) return { data: root.data };
   const end = Math.max(root.to, text.trimEnd().length);
   const written = `\n${text.slice(0, end)}`.replace(/\n(---|\.\.\.)[ \t]*(?=\n|$)/g, "");
   const width = beginsLine(text, root.from) ? column(text, root.from) : 0;
