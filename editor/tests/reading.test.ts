@@ -44,6 +44,14 @@ test("what the server cannot read is not readable", () => {
   }
 });
 
+test("brackets and quotes may go on without indentation, as the server allows", () => {
+  const loose = new Doc(lines("a: [ # c", "{b: x", "y}", "]#c", "d: 'x", "", "y'", "e: 1"));
+  assert.deepEqual(loose.get([]), { a: [{ b: "x y" }], d: "x\ny", e: 1 });
+  for (const open of ['a: "x\nb: 1\n', 'a: "x\nb: "y"\n', "a: [x\nb: 1\n"]) {
+    assert.equal(new Doc(open).readable, false, open);
+  }
+});
+
 test("a source keeps digits and comments, and stands alone", () => {
   assert.equal(
     doc.source(["nodes", 0, "config"]),

@@ -103,6 +103,7 @@ describe("setSource", () => {
       '{\n  "b": 1.0\n}',
       'z:\n  a: {\n    "b": 1.0\n  }\n',
     ],
+    ["quotes a tab", "a: 1\n", ["a"], "b\tc", 'a: "b\\tc"\n'],
     ["takes nothing as null", "a: 1\n", ["a"], "", "a: null\n"],
     ["escapes what the server refuses", "a: 1\n", ["a"], '"\x7f"', 'a: "\\u007f"\n'],
   ];
@@ -131,6 +132,7 @@ describe("remove", () => {
     ["takes the key after a dash", "a:\n  - b: 1\n    c: 2\n", ["a", 0, "b"], "a:\n  - c: 2\n"],
     ["takes the first in brackets", "a: [1, 2]\n", ["a", 0], "a: [2]\n"],
     ["takes the last in brackets", "a: [\n  1,  # c\n  2  # d\n]\n", ["a", 1], "a: [\n  1  # c\n]\n"],
+    ["takes a block that states its indentation", "a: |2\n    x\n  y\nb: 1\n", ["a"], "b: 1\n"],
     ["leaves alone what is absent", "a: {}\n", ["a", "b"], "a: {}\n"],
   ];
   for (const [name, before, path, after] of cases) edits(name, before, (doc) => remove(doc, path), after);

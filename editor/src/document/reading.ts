@@ -2,7 +2,8 @@
 
 import { Composer, CST, Parser } from "yaml";
 import { type Data, plainData } from "./data";
-import { isBlank, margin, type Span } from "./text";
+import { withNextJoined } from "./leniency";
+import { hangingWidth, type Span } from "./text";
 import {
   type Collection,
   type Entry,
@@ -25,9 +26,19 @@ const markOf = (marks: Marks, type: CST.SourceToken["type"]) => marks.find((mark
 const isLayout = ({ type }: CST.SourceToken) => ["space", "newline", "comment", "comma"].includes(type);
 
 export function read(text: string): Tree {
+  const strict = parsed(text, text);
+  if (!strict.problem) return strict;
+  let joined = text;
+  for (let next = withNextJoined(text); next; next = withNextJoined(next)) joined = next;
+  const lenient = joined === text ? strict : parsed(text, joined);
+  return lenient.problem ? strict : lenient;
+}
+
+/** `layout` is the text, or one that has spaces for some of its breaks and comments. */
+function parsed(text: string, layout: string): Tree {
   const reader = new Reader(text);
   try {
-    const root = reader.document([...new Parser().parse(text)]);
+    const root = reader.document([...new Parser().parse(layout)]);
     return { text, root, problem: reader.problem };
   } catch (error) {
     if (!(error instanceof RangeError)) throw error;
@@ -50,7 +61,9 @@ class Reader {
     const root = this.item(first?.value, first?.start ?? [], 0);
     if (second) this.problem ??= "it holds a second document";
     for (const { errors } of new Composer({ schema: "failsafe", uniqueKeys: false }).compose(tokens)) {
-      this.problem = errors[0]?.message ?? this.problem;
+      // The server needs no space between a closing quote or bracket and a comment.
+      const error = errors.find(({ code, pos }) => code !== "MISSING_CHAR" || this.text[pos[0]] !== "#");
+      this.problem = error?.message ?? this.problem;
     }
     return root;
   }
@@ -89,11 +102,12 @@ class Reader {
   /** Its data is its text. */
   private scalar(token: CST.Token | null | undefined, at: number): Scalar {
     if (!CST.isScalar(token) || token.type === "alias") return { ...nothingAt(at), data: "" };
+    const [from, to] = [token.offset, token.offset + token.source.length];
+    const written = token.type === "block-scalar" ? token : { ...token, source: this.text.slice(from, to) };
     // The composer reports the errors.
-    const data = CST.resolveAsScalar(token, false, () => {}).value;
+    const data = CST.resolveAsScalar(written, false, () => {}).value;
     this.size += data.length;
     if (token.type === "block-scalar") return this.blockScalar(token, data);
-    const [from, to] = [token.offset, token.offset + token.source.length];
     return { kind: "scalar", quoting: QUOTINGS[token.type], from, to, data };
   }
 
@@ -102,7 +116,7 @@ class Reader {
     const header = marks[0]?.source ?? "";
     const body = token.offset + marks.reduce((length, mark) => length + mark.source.length, 0);
     const lines = token.source.replace(/\n$/, "").split("\n");
-    const width = margin(lines.find((line) => !isBlank(line)) ?? "").length;
+    const width = hangingWidth(`\n${token.source}`);
     const count = lines.findLastIndex((line) => header.includes("+") || line.length > width) + 1;
     const length = lines.slice(0, count).join("\n").length;
     const to = length ? body + length : token.offset + header.length;

@@ -6,7 +6,17 @@ import { type Fragment, shapeOf } from "./fragments";
 import { entryEnd } from "./places";
 import { read } from "./reading";
 import { isPrintable } from "./scalars";
-import { beginsLine, column, cut, dedented, excerpt, hangingWidth, lineEnd, type Splice } from "./text";
+import {
+  beginsLine,
+  column,
+  cut,
+  dedented,
+  excerpt,
+  hangingWidth,
+  lineEnd,
+  type Splice,
+  spliced,
+} from "./text";
 import { type Entry, entriesOf, type Item, isBlock, isBlockScalar, itemsIn } from "./tree";
 import type { Writer } from "./writing";
 
@@ -56,6 +66,16 @@ function flowMargin(text: string, entry: Entry, written: string): number {
   return /\n\s*[\]}]$/.test(written) ? width : Math.min(width, column(text, entry.from));
 }
 
+/** Its parser takes no control character, and a tab only between quotes, in a block scalar or in a comment. */
+function suitsTheServer(text: string, root: Item): boolean {
+  const quoted = [...itemsIn(root)].filter((item) => item.kind === "scalar" && item.quoting);
+  const rest = spliced(
+    text,
+    quoted.map(({ from, to }) => cut(from, to)),
+  );
+  return isPrintable(text) && !rest.replace(/(^| )#.*/gm, "").includes("\t");
+}
+
 export function typed(yaml: string): Content {
   const { text, root, problem } = read(yaml.endsWith("\n") ? yaml : `${yaml}\n`);
   if (problem) throw new EditError(`This is not valid YAML or JSON: ${problem}.`);
@@ -68,7 +88,8 @@ export function typed(yaml: string): Content {
       throw new EditError(`A value cannot begin with ${tag}. Put it in quotes.`);
     }
   }
-  if (root.from === root.to || root.anchor || root.tag || !isPrintable(text)) return { data: root.data };
+  if (root.from === root.to || root.anchor || root.tag || !suitsTheServer(text, root))
+    return { data: root.data };
   const end = Math.max(root.to, text.trimEnd().length);
   const written = `\n${text.slice(0, end)}`.replace(/\n(---|\.\.\.)[ \t]*(?=\n|$)/g, "");
   const width = beginsLine(text, root.from) ? column(text, root.from) : 0;

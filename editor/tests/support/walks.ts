@@ -60,6 +60,12 @@ nodes:
 -   id: b
     label:
         on its own line
+    loose: [  # not indented
+    {a: 1}, "x
+    y"
+]
+    quoted: "x
+    y"
 # last
 ...
 `;
@@ -202,7 +208,9 @@ export class Walk {
     const yaml = this.pick([JSON.stringify(value), JSON.stringify(value, null, 2), stringify(value)]);
     // The library does not read back all that it writes.
     const typed =
-      JSON.stringify(parseDocument(yaml).toJS()) === JSON.stringify(value) ? yaml : JSON.stringify(value);
+      !yaml.includes("<<") && JSON.stringify(parseDocument(yaml).toJS()) === JSON.stringify(value)
+        ? yaml
+        : JSON.stringify(value);
     return [`${what} as ${typed}`, () => edit.setSource(doc, path, typed)];
   }
 
