@@ -2,7 +2,7 @@ import re
 
 
 def test_the_editor_is_typed_and_formatted(editor_tools):
-    assert "Checked" in editor_tools("npm", "run", "lint")
+    editor_tools("npm", "run", "lint")  # which asserts that the command succeeds
 
 
 def test_the_editors_own_tests_pass(editor_tools):
