@@ -10,7 +10,7 @@ from tests.chaos.engines import Engine
 from tests.support.command import Mulligan
 from tests.support.openssh import OpenSsh
 
-_FIXTURES = ("services", "browser")
+_FIXTURES = ("services", "browser", "editor_tools")
 _REASON = "needs a server or a browser"
 
 
