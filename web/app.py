@@ -20,6 +20,7 @@ from .auth import SignOuts
 from .bodies import Memory
 from .console.app import console_app
 from .links.route import LinkRoute, is_link
+from .turns import Turns
 from .webhooks.route import WebhookRoute
 
 _LOOK_SECONDS = 0.02
@@ -36,6 +37,7 @@ class Application:
         self._links = LinkRoute(service, memory)
         routes = self._routes = FastAPI(openapi_url=None, redirect_slashes=False)
         routes.state.service = service
+        routes.state.turns = Turns()
         routes.state.readiness = health.Readiness(service.readiness)
         routes.state.readiness_for_hooks = health.Readiness(service.webhooks.readiness)
         client = Client(session=service.session, caught_up=False)
@@ -47,7 +49,7 @@ class Application:
         self._pages: ASGIApp = routes
         if self._web:
             routes.include_router(api.router)
-            self._pages = console_app(client, tokens, SignOuts(service.store.payloads))
+            self._pages = console_app(client, tokens, SignOuts(service.store.payloads), routes.state.turns)
         self._admission = Admission(self._admitted, tokens, memory)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:

@@ -5,7 +5,18 @@ from typing import NamedTuple
 
 from benchmarks.harness.bench import Backend, Bench
 from benchmarks.harness.figures import Figure
-from benchmarks.suite import bundles, console, editor, history, keys, runaways, service, speed, streaming, timers
+from benchmarks.suite import (
+    bundles,
+    console,
+    editor,
+    history,
+    keys,
+    runaways,
+    service,
+    speed,
+    streaming,
+    timers,
+)
 
 
 class Benchmark(NamedTuple):

@@ -76,7 +76,10 @@ async def _measured(page: Page, nodes: int) -> dict[str, float]:
 async def dragging(bench: Bench, backend: Backend) -> AsyncIterator[Figure]:
     """Dragging and editing on a canvas with 200 nodes in view, beside one with 20."""
     sizes = 20, bench.sized(200, 30)
-    async with fresh_server(bench, backend, *map(_workflow, sizes)) as server, async_playwright() as playwright:
+    async with (
+        fresh_server(bench, backend, *map(_workflow, sizes)) as server,
+        async_playwright() as playwright,
+    ):
         browser = await playwright.chromium.launch(
             executable_path=shutil.which("chromium") or shutil.which("chromium-browser"),
             args=["--disable-background-networking", "--disable-component-update"],

@@ -10,7 +10,7 @@ from mulligan.client.remote import Text
 from mulligan.consumers.export.folder import export
 from mulligan.core.errors import MulliganError, RefusedError, Remedy
 from mulligan.operations.nouns import OPERATIONS
-from mulligan.web.api.routes import MAX_HEAVY_OPERATIONS
+from mulligan.web.turns import MAX_HEAVY_OPERATIONS
 from tests.operations.test_declarations import DEFINITION, both_clients, server  # noqa: F401
 from tests.support.waiting import eventually
 

@@ -176,7 +176,7 @@ async def test_a_download_keeps_its_turn_among_the_heavy_operations_until_it_end
         return (await http.post("/api/v1/audit/checkpoint")).status_code == 200
 
     monkeypatch.setattr("mulligan.consumers.export.stream.stream", slow_export)
-    monkeypatch.setattr("mulligan.web.api.routes.MAX_HEAVY_OPERATIONS", 1)
+    monkeypatch.setattr("mulligan.web.turns.MAX_HEAVY_OPERATIONS", 1)
     async with http.stream("GET", "/api/v1/export"):
         problem(await http.post("/api/v1/audit/checkpoint"), 429, "overloaded")
         ending.set()

@@ -22,13 +22,11 @@ from ...operations.declaration.requests import (
     request_model,
 )
 from ...projections.paging import Page
-from ..answers import Json, ProblemError
+from ..answers import Json
 from .progress import WithProgress
 from .streams import DOWNLOAD, EVENT_STREAM, EventStream, FileStream
 
 VERSION = version("mulligan")
-MAX_HEAVY_OPERATIONS = 2
-"""They share the process with an engine."""
 REPORT_POLICY = "default-src 'none'; style-src 'unsafe-inline'; sandbox"
 _LastEventId = Annotated[str | None, Header(description="Go on after the message with this id.")]
 
@@ -114,15 +112,8 @@ def _needs_a_body(model: type[BaseModel]) -> bool:
 
 async def _turn(request: Request) -> AsyncIterator[None]:
     """Lasts until the answer has been sent."""
-    state = request.app.state
-    running = getattr(state, "heavy_operations", 0)
-    if running >= MAX_HEAVY_OPERATIONS:
-        raise ProblemError(429, "overloaded", f"{running} audits, replays or exports are under way already.")
-    state.heavy_operations = running + 1
-    try:
+    with request.app.state.turns.one():
         yield
-    finally:
-        state.heavy_operations -= 1
 
 
 def _documented_answer(operation: Operation[..., Any]) -> dict[str, Any]:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Awaitable, Callable, Sequence
+from contextlib import nullcontext
 from importlib import import_module
 from pathlib import Path
 from pkgutil import iter_modules
@@ -18,7 +19,9 @@ from ...client import Client
 from ...core.errors import MulliganError, RefusedError
 from ...operations.declaration.operation import Operation
 from ...service.settings import Token
+from ..answers import ProblemError
 from ..auth import SignOuts
+from ..turns import Turns
 from . import pages, sessions
 from .bulk_orders import BulkOrders
 from .pages import bulk
@@ -33,7 +36,7 @@ _SMALL_FORM_BYTES = 16 * 1024
 _LOCAL_PATH = re.compile(r"/(?![/\\])[!-~]*")
 
 
-def console_app(client: Client, tokens: Sequence[Token], sign_outs: SignOuts) -> Starlette:
+def console_app(client: Client, tokens: Sequence[Token], sign_outs: SignOuts, turns: Turns) -> Starlette:
     for module in iter_modules(pages.__path__):
         import_module(f"{pages.__name__}.{module.name}")
 
@@ -57,7 +60,8 @@ def console_app(client: Client, tokens: Sequence[Token], sign_outs: SignOuts) ->
             asked = PageRequest(request, session, caller, await caller.system.freshness(), fields)
             if request.headers.get("x-seen") == asked.version and handler is not bulk.progress:
                 return unchanged()
-            return await handler(asked)
+            with turns.one() if operation and operation.heavy else nullcontext():
+                return await handler(asked)
 
         return endpoint
 
@@ -101,7 +105,9 @@ def console_app(client: Client, tokens: Sequence[Token], sign_outs: SignOuts) ->
             ),
             *(Route(path, guarded(page)) for path, page in PAGES.items()),
         ],
-        exception_handlers=dict.fromkeys((MulliganError, HTTPException, Exception), _error_page),
+        exception_handlers=dict.fromkeys(
+            (MulliganError, ProblemError, HTTPException, Exception), _error_page
+        ),
     )
     app.state.bulk_orders = BulkOrders()
     return app
@@ -119,6 +125,8 @@ def _check_csrf(given: str, session: sessions.Session) -> None:
 def _error_page(request: Request, error: Exception) -> Response:
     if isinstance(error, MulliganError):
         status, message = status_of(error), str(error)
+    elif isinstance(error, ProblemError):
+        status, message = error.status, str(error)
     elif isinstance(error, HTTPException):
         status = error.status_code
         message = "There is no page at this address." if status == 404 else f"{error.detail}."

@@ -91,7 +91,9 @@ def _described(run: str, node: str | None, error: Failure) -> dict[str, Any]:
 
 
 def _words(run: Run) -> str:
-    return " · ".join(filter(None, (run["id"][:8], look(run["status"]).word, clipped(run["label"] or "", 60))))
+    return " · ".join(
+        filter(None, (run["id"][:8], look(run["status"]).word, clipped(run["label"] or "", 60)))
+    )
 
 
 @cache

@@ -44,7 +44,9 @@ def test_two_tabs_share_one_draft(site, page):
     assert len(changed_lines(text, one.file())) == 3
 
 
-def test_the_second_of_two_operators_is_refused_and_can_bring_the_first_one_s_change_in(site, page, open_page):
+def test_the_second_of_two_operators_is_refused_and_can_bring_the_first_one_s_change_in(
+    site, page, open_page
+):
     text = deploy(site)
     mine = Desk(page, site.name, "book")
     theirs = Desk(open_page(site.url, COLLEAGUE), site.name)

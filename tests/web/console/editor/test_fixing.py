@@ -83,7 +83,9 @@ def test_a_preview_reads_no_secret(plain, open_page, shop):
 
 
 @embedded_only
-@pytest.mark.parametrize(("scheme", "width"), [("light", 1280), ("dark", 1280), ("light", 390), ("dark", 390)])
+@pytest.mark.parametrize(
+    ("scheme", "width"), [("light", 1280), ("dark", 1280), ("light", 390), ("dark", 390)]
+)
 def test_the_editor_fits_its_window_in_its_colours_under_the_policy(site, open_page, shop, scheme, width):
     run = parked(site, shop)
     page = open_page(site.url, color_scheme=scheme, viewport={"width": width, "height": 800})

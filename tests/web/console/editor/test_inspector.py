@@ -24,7 +24,9 @@ def test_one_setting_is_one_line_and_emptying_it_takes_that_line_away(site, page
     expect(desk.field("Timeout, seconds")).to_have_text("25")
 
     desk.write(desk.field("URL"), "${{ vars.shop }}/v2: #1")
-    assert changed_lines(text, desk.file())[1:] == ['+       url: "${{ vars.shop }}/v2: #1"   # not idempotent']
+    assert changed_lines(text, desk.file())[1:] == [
+        '+       url: "${{ vars.shop }}/v2: #1"   # not idempotent'
+    ]
     desk.keys("Control+z")
     desk.write(desk.field("Attempts"), "5")
     assert changed_lines(text, desk.file()) == ["+     retry: {maxAttempts: 5}"]
@@ -74,7 +76,10 @@ def test_a_route_with_no_edge_is_pointed_out_and_can_be_wired_from_there(site, p
 
 def test_undo_reconcile_connection_and_a_substitute_have_forms(site, page):
     deploy_connection(site, "https://shop.example")
-    deploy(site, "name: NAME\nnodes:\n  - id: pay\n    nodeSlug: http-request\n    config:\n      url: https://a.example\n")
+    deploy(
+        site,
+        "name: NAME\nnodes:\n  - id: pay\n    nodeSlug: http-request\n    config:\n      url: https://a.example\n",
+    )
     desk = Desk(page, site.name, "pay")
     desk.field("Method", "combobox").select_option("POST")
     desk.field("Connection", "combobox").select_option(site.name)
@@ -88,7 +93,9 @@ def test_undo_reconcile_connection_and_a_substitute_have_forms(site, page):
     for key in ("reconcile", "undo"):
         desk.row(key).first.locator("summary").first.click()
         desk.field(f"{key.title()} step", "combobox").select_option("http-request")
-        desk.write(desk.row(key).first.get_by_role("textbox", name="URL", exact=True), f"https://a.example/{key}")
+        desk.write(
+            desk.row(key).first.get_by_role("textbox", name="URL", exact=True), f"https://a.example/{key}"
+        )
     desk.write(desk.field("Found if"), "${{ result.body.paid }}")
     desk.settle()
     expect(desk.problems).to_have_text("No problems")
