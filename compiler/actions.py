@@ -36,6 +36,12 @@ class Draft:
         return stops_run(self.node.action)
 
     @property
+    def routes_errors(self) -> bool:
+        """Whether a failure can leave by its `error` port."""
+        expects = self.own.declared is not None and self.own.declared.expected_failures
+        return not self.stops_run and (self.node.on_error.directive == "route" or expects)
+
+    @property
     def role(self) -> str | None:
         return self.own.declared.role if self.own.declared else None
 
@@ -47,7 +53,7 @@ class Draft:
 class Drafter:
     def __init__(self, catalog: Catalog, store_incomplete: bool) -> None:
         self._catalog = catalog
-        self._default_on_error = OnError("break" if store_incomplete else "rollback")
+        self.default_on_error = OnError("break" if store_incomplete else "rollback")
 
     def draft(self, shape: NodeShape, entry: dict[str, Any], section: Section) -> Draft:
         own = self._asking(self._written(shape, entry, section), shape, entry)
@@ -60,7 +66,7 @@ class Drafter:
         node = Node(
             id=shape.id,
             action=own.action,
-            on_error=_on_error(shape.on_error, own) if shape.on_error else self._default_on_error,
+            on_error=_on_error(shape.on_error, own) if shape.on_error else self.default_on_error,
             undo=phases["undo"].action if "undo" in phases else None,
             confirm=phases["confirm"].action if "confirm" in phases else None,
             per_second=shape.rate_limit.per_second if shape.rate_limit else None,
@@ -100,15 +106,14 @@ class Drafter:
         written = Written(section.report, section.place, section.subject, declared, config, action)
         if declared is None:
             return written
-        if isinstance(entry.get("config"), dict | None) and entry.get("connection") == shape.connection:
+        is_read = isinstance(entry.get("config"), dict | None) and entry.get("connection") == shape.connection
+        if is_read and section.report.listens:
             check_config(written, declared)
         if shape.idempotency_key and not declared.passes_key:
             message = f"{shape.node_slug} cannot pass an `idempotencyKey` on to the far side"
             hint = "remove it; if a second attempt is harmless, say `repeatable: true`"
             written.at("idempotencyKey").error(message, hint)
-        repeatable = shape.repeatable
-        if repeatable is None:
-            repeatable = bool(shape.idempotency_key or written.asked(declared.repeats))
+        repeatable = written.repeats_by_default if shape.repeatable is None else shape.repeatable
         action = replace(
             action,
             retry=_retry(shape, repeatable or entry.get("reconcile") is not None, written),
@@ -180,7 +185,7 @@ class Drafter:
         return Action(
             companion.slug,
             as_json(dict(companion.config)),
-            retry=Retry() if repeatable else Retry(max_attempts=1),
+            retry=default_retry(repeatable),
             timeout_seconds=declared.timeout_seconds,
             repeatable=repeatable,
             version=declared.version,
@@ -192,10 +197,14 @@ def _may_be_held(written: Written) -> bool:
     return written.declared is None or bool(written.declared.far_side or written.action.connection)
 
 
+def default_retry(may_repeat: bool) -> Retry:
+    return Retry() if may_repeat else Retry(max_attempts=1)
+
+
 def _retry(shape: ActionShape, may_repeat: bool, written: Written) -> Retry:
     block = shape.retry
     if block is None:
-        return Retry() if may_repeat else Retry(max_attempts=1)
+        return default_retry(may_repeat)
     if not may_repeat and block.max_attempts > 1:
         passes_key = written.declared and written.declared.passes_key and shape.repeatable is None
         written.report.warning(

@@ -11,12 +11,14 @@ from contextlib import suppress
 from decimal import Decimal
 from typing import Any
 
-from ruamel.yaml import YAML, events
+from ruamel.yaml import events
 from ruamel.yaml.error import MarkedYAMLError
 from ruamel.yaml.reader import ReaderError
 
 from ..core.exact_json import fraction_of, read_fraction
 from ..core.spelling import quoted
+from ..triggers.keys import name_fault
+from .parsing import parse
 from .problems import DefinitionError, Place, Report
 
 SIZE_LIMIT_BYTES = 1024 * 1024
@@ -42,8 +44,9 @@ _TAGS = (None, *_TEXT_TAGS, *(_TAG + name for name in ("int", "float", "bool", "
 
 def read_document(text: str, report: Report) -> Any:
     try:
-        return _Reader(YAML(typ="safe", pure=True).parse(text), report).document()
+        return _Reader(parse(text), report).document()
     except MarkedYAMLError as error:
+        report.at_hand = report.at_hand[:2]  # the parser reads ahead, so no more than that is sure
         raise _syntax_error(error, text, report) from None
     except ReaderError as error:
         line = text.count("\n", 0, error.position) + 1
@@ -51,6 +54,8 @@ def read_document(text: str, report: Report) -> Any:
     except (AssertionError, ValueError, OverflowError) as error:
         # How the parser refuses a %YAML version that it does not know, and an escape past U+10FFFF.
         raise report.fatal(None, f"not valid YAML or JSON: {error}") from None
+    finally:
+        report.at_hand = ()
 
 
 def _syntax_error(error: MarkedYAMLError, text: str, report: Report) -> DefinitionError:
@@ -91,6 +96,7 @@ class _Reader:
         for event in self._events:
             if isinstance(event, events.NodeEvent) and not _is_blank(event):
                 if found:
+                    self._report.at_hand = ()
                     raise self._report.fatal(_line(event), "a second document begins here; a file holds one")
                 self._report.lines[()] = _line(event)
                 found.append(self._value(event, ()))
@@ -99,6 +105,7 @@ class _Reader:
         return found[0]
 
     def _value(self, event: Any, place: Place) -> Any:
+        self._report.at_hand = place
         if isinstance(event, events.AliasEvent):
             return self._alias(event, place)
         if event.tag not in _TAGS:
@@ -138,6 +145,7 @@ class _Reader:
         result: list[Any] = []
         while not isinstance(event := next(self._events), events.SequenceEndEvent):
             if place == ("nodes",) and len(result) == NODE_LIMIT:
+                self._report.at_hand = place
                 raise too_many_nodes(self._report, _line(event))
             self._report.lines[(*place, len(result))] = _line(event)
             result.append(self._value(event, (*place, len(result))))
@@ -147,12 +155,14 @@ class _Reader:
         result: dict[str, Any] = {}
         merged: dict[str, Any] = {}
         while not isinstance(event := next(self._events), events.MappingEndEvent):
+            self._report.at_hand = place
             if not isinstance(event, events.ScalarEvent):
                 hint = "an expression is written '${{ … }}', with the dollar sign and in quotes"
                 raise self._report.fatal(_line(event), "a key must be plain text", hint)
             key = self._text(event)
             self._count(event, len(key), len(place))
             if key in result:
+                self._report.at_hand = (*place, key)
                 hint = f"it is also on line {self._report.lines[(*place, key)]}"
                 self._report.error(_line(event), f"duplicate key {quoted(key)}", hint)
             self._report.lines[(*place, key)] = _line(event)
@@ -164,6 +174,8 @@ class _Reader:
                     merged = source | merged
             else:
                 result[key] = value
+            if key == "id" and len(place) == 2 and place[0] == "nodes" and (name := id_of(result)):
+                self._report.owners[place] = name  # already now, as the rest may not be readable
         return merged | result
 
     def _text(self, event: Any) -> str:
@@ -205,6 +217,12 @@ class _Reader:
                     return number
         self._report.error(line, f"{quoted(text)} is not a number that JSON can hold", "put text in quotes")
         return 0
+
+
+def id_of(entry: Any) -> str | None:
+    """That of an entry of `nodes`, if it has one that can be used."""
+    name = entry.get("id") if isinstance(entry, dict) else None
+    return name if isinstance(name, str) and name_fault(name) is None else None
 
 
 def too_many_nodes(report: Report, place: Place | int) -> DefinitionError:

@@ -1,7 +1,7 @@
 """What is wrong or doubtful in a workflow file, and where."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from ..core.errors import RefusedError
@@ -23,6 +23,8 @@ class Problem:
     severity: Severity
     message: str
     suggestion: str | None = None
+    path: Sequence[str | int] = field(default=(), compare=False)  # a `Place`, which may not be in the file
+    node: str | None = field(default=None, compare=False)  # that of an edge is its source
 
     def __str__(self) -> str:
         where = self.file if self.line is None else f"{self.file}:{self.line}"
@@ -41,9 +43,13 @@ class DefinitionError(RefusedError):
 class Report:
     """Collects the problems of one file. A place is given as a line, or as a `Place` to look up."""
 
+    listens = True
+
     def __init__(self, file: str) -> None:
         self.file = file
         self.lines: dict[Place, int] = {}
+        self.owners: dict[Place, str] = {}  # by the place of a node or an edge, its node
+        self.at_hand: Place = ()  # what is being read, and so the place of a problem that has only a line
         self.errors = 0
         self._problems: dict[Problem, None] = {}
 
@@ -64,7 +70,11 @@ class Report:
         return DefinitionError(self.problems())
 
     def problems(self) -> tuple[Problem, ...]:
-        return tuple(sorted(self._problems, key=lambda problem: problem.line or 0))
+        found = (replace(each, node=self.owner(each.path)) for each in self._problems)
+        return tuple(sorted(found, key=lambda problem: problem.line or 0))
+
+    def owner(self, place: Sequence[str | int]) -> str | None:
+        return self.owners.get(tuple(place[:2]))
 
     def line(self, place: Place) -> int:
         """The line of a place or, if it is not in the file, of the nearest that encloses it."""
@@ -73,8 +83,20 @@ class Report:
         return self.lines.get(place, 1)
 
     def _add(self, place: Place | int | None, severity: Severity, message: str, hint: str | None) -> None:
-        line = self.line(place) if isinstance(place, tuple) else place
-        self._problems[Problem(self.file, line, severity, message, hint)] = None
+        line, path = (self.line(place), place) if isinstance(place, tuple) else (place, self.at_hand)
+        self._problems[Problem(self.file, line, severity, message, hint, path if line else ())] = None
+
+
+class Unheard(Report):
+    """For a second look at a file whose problems have been told. It keeps none, and so has no limit."""
+
+    listens = False
+
+    def error(self, place: Place | int | None, message: str, suggestion: str | None = None) -> None:
+        self.errors += 1
+
+    def warning(self, place: Place | int, message: str, suggestion: str | None = None) -> None:
+        pass
 
 
 @dataclass(frozen=True, slots=True)

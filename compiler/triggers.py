@@ -38,12 +38,7 @@ def read_triggers(entries: list[Any], report: Report) -> tuple[Trigger, ...]:
 
 def connections_named(entries: list[Any], report: Report) -> list[Use]:
     return [
-        Use(
-            name,
-            report.file,
-            report.line(("triggers", position, "connection")),
-            f"trigger {quoted(entry.get('id'))}",
-        )
+        Use.at(("triggers", position), name, f"trigger {quoted(entry.get('id'))}", report)
         for position, entry in enumerate(entries)
         if isinstance(entry, dict) and isinstance(name := entry.get("connection"), str)
     ]

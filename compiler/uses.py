@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from ..core.spelling import did_you_mean, quoted
 from .actions import Draft
-from .problems import Problem, suggest
+from .problems import Place, Problem, Report, suggest
 
 
 @dataclass(frozen=True, slots=True)
@@ -14,11 +14,18 @@ class Use:
     file: str
     line: int
     subject: str
+    path: Place
+    node: str | None
+
+    @classmethod
+    def at(cls, place: Place, connection: str, subject: str, report: Report) -> "Use":
+        path = (*place, "connection")
+        return cls(connection, report.file, report.line(path), subject, path, report.owner(path))
 
 
 def uses_of(drafts: Iterable[Draft]) -> tuple[Use, ...]:
     return tuple(
-        Use(name, each.report.file, each.report.line((*each.place, "connection")), each.subject)
+        Use.at(each.place, name, each.subject, each.report)
         for draft in drafts
         for each in draft.actions
         if (name := each.action.connection)
@@ -33,4 +40,4 @@ def _unknown(use: Use, known: list[str]) -> Problem:
     hints = ["deploy the file that defines it", suggest(use.connection, known, "connections")]
     hint = did_you_mean(use.connection, known) or "; ".join(filter(None, hints))
     message = f"{use.subject}: no connection {quoted(use.connection)} is deployed"
-    return Problem(use.file, use.line, "error", message, hint)
+    return Problem(use.file, use.line, "error", message, hint, use.path, use.node)

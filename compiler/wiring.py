@@ -16,14 +16,18 @@ from .shapes import EdgeShape
 from .validation import read_shape
 
 
-def route_pasted_errors(drafts: dict[str, Draft], entries: list[Any]) -> None:
+def routes_once_wired(draft: Draft) -> bool:
     """Where a pasted node comes from, wiring its `error` port is all that it takes to route its failures."""
+    return draft.node.action.slug in ALIASES
+
+
+def route_pasted_errors(drafts: dict[str, Draft], entries: list[Any]) -> None:
     wired = {
         str(edge.get("from")) for edge in entries if isinstance(edge, dict) and edge.get("port") == ERROR
     }
     for name in wired & drafts.keys():
         draft = drafts[name]
-        if draft.node.action.slug in ALIASES and draft.shape.on_error is None:
+        if routes_once_wired(draft) and draft.shape.on_error is None:
             drafts[name] = replace(draft, node=replace(draft.node, on_error=OnError("route")))
 
 
@@ -73,9 +77,7 @@ def _joins_ports(edge: EdgeShape, place: Place, drafts: Mapping[str, Draft], rep
     if source.stops_run or (source.is_directive and edge.port != ERROR):
         report.error(place, f"{subject} is {source.node.action.slug}, which never emits", "remove this edge")
     elif edge.port == ERROR:
-        assert source.own.declared is not None
-        routes = source.node.on_error.directive == "route" or source.own.declared.expected_failures
-        if source.handling_known and not routes:
+        if source.handling_known and not source.routes_errors:
             report.error(place, f"{subject} can never emit on its `error` port", "give it `onError: route`")
     elif edge.port not in source.ports and edge.port == source.node.main_port:
         # A substitute, or an output that an operator supplies, still leaves here.

@@ -9,12 +9,13 @@ from ..core.spelling import quoted
 from ..expressions.syntax import has_expression
 from ..nodes.catalog import Catalog
 from .actions import Draft, Drafter
-from .document import NODE_LIMIT, too_many_nodes
+from .document import NODE_LIMIT, id_of, too_many_nodes
 from .growth import check_growth
 from .problems import DefinitionError, Place, Problem, Report, Section
 from .references import References
 from .responses import check_responses
 from .revision import revision_of
+from .scopes import Scopes
 from .shapes import NodeShape, SettingsShape, WorkflowShape
 from .source import are_connections, defines_connections, read_mapping, read_source
 from .triggers import connections_named, read_triggers
@@ -42,18 +43,42 @@ def compile_file(path: str | PathLike[str], catalog: Catalog) -> Compiled:
 def compile_source(text: str, filename: str, catalog: Catalog) -> Compiled:
     """The plan of a workflow, or a `DefinitionError`. Parsing is slow, so keep it off an event loop."""
     report = Report(filename)
+    return compile_workflow(read_workflow(text, report), text, catalog, report)
+
+
+def read_workflow(text: str, report: Report) -> dict[str, Any]:
     data = read_mapping(text, report)
     if defines_connections(data):
         hint = "deploy it, and run a workflow whose nodes name them"
         raise report.fatal(("connections",), "this file defines connections, and is no workflow", hint)
-    return compile_workflow(data, text, catalog, report)
+    return data
 
 
 def compile_workflow(data: dict[str, Any], text: str, catalog: Catalog, report: Report) -> Compiled:
+    report.owners = _owners(data)
     plan, uses = _plan(data, catalog, report)
     if plan is None or report.errors:
         raise DefinitionError(report.problems())
     return Compiled(replace(plan, revision=revision_of(data, plan)), text, report.problems(), uses)
+
+
+def entries_of(data: dict[str, Any], key: str) -> list[Any]:
+    return entries if isinstance(entries := data.get(key), list) else []
+
+
+def edges_are_read(data: dict[str, Any]) -> bool:
+    """If not, the edges may be those of a key that is misspelt or at fault."""
+    return isinstance(data.get("edges"), list) or (data.get("edges") is None and data.keys() <= _KEYS)
+
+
+def _owners(data: dict[str, Any]) -> dict[Place, str]:
+    ids = map(id_of, entries_of(data, "nodes"))
+    owners: dict[Place, str] = {("nodes", position): name for position, name in enumerate(ids) if name}
+    names = set(owners.values())
+    for position, edge in enumerate(entries_of(data, "edges")):
+        if isinstance(edge, dict) and isinstance(source := edge.get("from"), str) and source in names:
+            owners["edges", position] = source
+    return owners
 
 
 def _plan(data: dict[str, Any], catalog: Catalog, report: Report) -> tuple[Plan | None, tuple[Use, ...]]:
@@ -71,17 +96,16 @@ def _plan(data: dict[str, Any], catalog: Catalog, report: Report) -> tuple[Plan 
             report.warning(("vars", *path), message, "write the expression in the config that needs it")
 
     drafts, all_read = _drafts(shape.nodes, Drafter(catalog, settings.store_incomplete), report)
-    # The edges may be those of a key that is misspelt or at fault.
-    edges_read = shape.edges is not None or (data.get("edges") is None and data.keys() <= _KEYS)
     route_pasted_errors(drafts, shape.edges or [])
-    graph = wire(drafts, shape.edges or [], all_read and edges_read, report) if drafts else None
-    references = References(drafts, graph[0] if graph else {}, variables)
+    graph = wire(drafts, shape.edges or [], all_read and edges_are_read(data), report) if drafts else None
+    scopes = Scopes(drafts, graph[0] if graph else {}, variables)
+    references = References(scopes)
     order_by = _order_by(settings.sequential, references, whole.at("settings", "sequential"))
     if settings.erasable is False and settings.keep_data_days:
         message = "`keepDataDays` erases runs, which `erasable: false` rules out"
         whole.at("settings", "erasable").error(message, "leave one of the two out")
     if shape.label:
-        references.check_workflow_label(shape.label, whole.at("label"))
+        references.check(shape.label, whole.at("label"))
     for draft in drafts.values():
         references.check_node(draft)
     if graph is None:
@@ -101,7 +125,7 @@ def _plan(data: dict[str, Any], catalog: Catalog, report: Report) -> tuple[Plan 
         erasable=bool(settings.erasable or settings.keep_data_days),
         keep_data_seconds=settings.keep_data_days and settings.keep_data_days * _DAY_SECONDS,
         uses_state=references.uses_state,
-        signals=references.signals,
+        signals=scopes.signals,
     )
     check_growth(plan, drafts, report)
     check_responses(plan, drafts.values())
@@ -110,7 +134,7 @@ def _plan(data: dict[str, Any], catalog: Catalog, report: Report) -> tuple[Plan 
 
 def _order_by(sequential: Any, references: References, section: Section) -> str | None:
     if isinstance(sequential, str) and has_expression(sequential):
-        references.check_order_key(sequential, section)
+        references.check(sequential, section)
         return sequential
     if not isinstance(sequential, bool | None):
         message = f"`sequential` must be true, false or an expression, not {quoted(sequential)}"

@@ -12,12 +12,12 @@ from ..core.plan import Action
 from ..expressions.errors import ExpressionError
 from ..expressions.syntax import has_expression, pieces
 from ..nodes.interface import NodeError, NodeType
+from ..nodes.plain import is_plain
 from .problems import Place, Section
 from .validation import report_faults
 
 _Answer = TypeVar("_Answer")
 
-_WAIT_ON_A_TIMER = ("wait", "poll")
 # The real one is known only when an attempt starts.
 _ANY_HOST = "connection.invalid"
 ANY_CONNECTION = {"url": f"https://{_ANY_HOST}/path"}
@@ -44,8 +44,12 @@ class Written(Section):
 
     @property
     def is_plain(self) -> bool:
-        """Whether it is one step that plays no part in the graph and waits on no timer."""
-        return not (self.declared and self.declared.role) and self.action.slug not in _WAIT_ON_A_TIMER
+        return self.declared is None or is_plain(self.declared)
+
+    @property
+    def repeats_by_default(self) -> bool:
+        """Whether it is safe to repeat if `repeatable` does not say."""
+        return bool(self.action.idempotency_key or (self.declared and self.asked(self.declared.repeats)))
 
     @property
     def with_question(self) -> "tuple[Written, ...]":

@@ -8,6 +8,7 @@ from ..core.errors import RefusedError
 from ..core.spelling import did_you_mean
 from .catalog import ALIASES, BUILT_IN, Catalog
 from .interface import NodeType
+from .plain import is_plain
 
 _INTRODUCTION = """\
 # Node reference
@@ -43,6 +44,7 @@ def describe_node(catalog: Catalog, slug: str) -> dict[str, Any]:
         "timeoutSeconds": declared.timeout_seconds,
         "repeatable": None if callable(declared.repeatable) else declared.repeatable,
         "idempotencyKey": declared.passes_key,
+        "plain": is_plain(declared),
         "config": list(_keys(declared, schema, schema.get("$defs", {}), ())),
         "schema": schema,
     }

@@ -79,13 +79,9 @@ class Definitions(Noun):
         """Every error and doubtful setting at once. A definition with errors is not refused: see `valid`."""
         file = str(definition) if isinstance(definition, PathLike) else text_of(definition).filename
         compile = partial(_compile_either, definition, self._session.catalog())
-        checked = await asyncio.to_thread(Checked.of, file, compile)
-        if all(use.connection in connections for use in checked.uses) or not exists(self._session.settings):
-            return checked.validation()
-        try:
-            return checked.validation({*connections, *await _deployed_connections(self._session)})
-        except UnreachableError as error:
-            return checked.with_warning(f"its connections could not be looked up: {error}").validation()
+        return await verdict_on(
+            self._session, await asyncio.to_thread(Checked.of, file, compile), connections
+        )
 
     @operation("list_nodes", "GET /nodes", "viewer")
     async def nodes(self) -> list[dict[str, Any]]:
@@ -105,6 +101,16 @@ class Definitions(Noun):
         from ..compiler.schema import workflow_schema
 
         return await asyncio.to_thread(workflow_schema, self._session.catalog())
+
+
+async def verdict_on(session: Session, checked: Checked, beside: Collection[str] = ()) -> Validation:
+    """With what only the store can tell: whether its connections are deployed."""
+    if all(use.connection in beside for use in checked.uses) or not exists(session.settings):
+        return checked.validation()
+    try:
+        return checked.validation({*beside, *await _deployed_connections(session)})
+    except UnreachableError as error:
+        return checked.with_warning(f"its connections could not be looked up: {error}").validation()
 
 
 async def compiled(session: Session, definition: Definition) -> "Compiled":

@@ -23,7 +23,10 @@ class ConnectionRevision(TypedDict):
 
 
 class Validation(TypedDict):
-    """`problems` has the errors and the warnings, each with `file`, `line`, `severity` and `message`."""
+    """`problems` has the errors and the warnings, each with `file`, `line`, `severity` and `message`.
+
+    Its `path` holds the keys and positions that lead to it, and `node` is the id of the node that it is about.
+    """
 
     file: str
     valid: bool
@@ -46,6 +49,7 @@ class Checked:
     problems: "tuple[Problem, ...]"
     workflow: "Compiled | None" = None
     connections: "tuple[Connection, ...]" = ()
+    uses: "tuple[Use, ...]" = ()
 
     @classmethod
     def of(cls, file: str, compile: Callable[[], "Compiled | CompiledConnections"]) -> "Checked":
@@ -57,12 +61,8 @@ class Checked:
         except DefinitionError as error:
             return cls(file, error.problems)
         if isinstance(found, Compiled):
-            return cls(file, found.warnings, found)
+            return cls(file, found.warnings, found, uses=found.uses)
         return cls(file, found.warnings, connections=found.connections)
-
-    @property
-    def uses(self) -> "tuple[Use, ...]":
-        return self.workflow.uses if self.workflow else ()
 
     def with_warning(self, message: str) -> "Checked":
         from ...compiler.problems import Problem
@@ -80,7 +80,7 @@ class Checked:
             "valid": bool(plan or self.connections),
             "workflow": plan.workflow if plan else None,
             "revision": plan.revision if plan else None,
-            "problems": list(map(asdict, problems)),
+            "problems": [asdict(each) | {"path": list(each.path)} for each in problems],
         }
         if self.connections:
             found["connections"] = list(map(connection_revision, self.connections))

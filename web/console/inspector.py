@@ -8,19 +8,12 @@ from ...operations.answers.failures import split_cause
 from ...operations.nouns import Operations
 from ...operations.runs.steps import Question
 from ...operations.wording.narration import counted, duration
+from ...operations.wording.handling import DIRECTIVES
 from .formats import rate
 from .layout import Node
 from .payloads import payloads_of
 from .states import ENDINGS
 
-_AFTER_FAILURE = {
-    "rollback": "Fail the run, and roll back",
-    "route": "Leave by the error port",
-    "commit": "Stop the run, and keep what it has done",
-    "resume": "Go on with a substitute output",
-    "ignore": "Emit nothing, and let the rest go on",
-    "break": "Park the step as an incomplete execution",
-}
 _IN_AN_OUTAGE = {"hold": "Always held", "proceed": "Not held: it uses its attempts"}
 
 
@@ -115,7 +108,7 @@ def _as_written(json_text: str) -> str:
 
 
 def _on_error(on_error: dict[str, Any]) -> str:
-    text = _AFTER_FAILURE[on_error["directive"]]
+    text = DIRECTIVES[on_error["directive"]]
     if timer := on_error["autoComplete"]:
         text += f", and resume it up to {counted(timer['attempts'], 'time')}"
         text += f", {timer['strategy']} from {duration(timer['intervalSeconds'])}"

@@ -1,0 +1,103 @@
+"""Drafts: what an editor needs to know of a workflow's text while that is being written."""
+
+import asyncio
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from functools import lru_cache
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typing_extensions import TypedDict
+
+from .answers.explanation import Explanation, explanation
+from .answers.validation import Checked
+from .declaration.operation import Noun, operation
+from .declaration.parameters import Key
+from .definitions import Definition, Text, text_of, verdict_on
+from .wording.handling import DIRECTIVES
+
+if TYPE_CHECKING:
+    from ..compiler.sketch import Sketch
+    from ..compiler.workflow import Compiled
+    from ..nodes.catalog import Catalog
+
+
+class Word(TypedDict):
+    """A name as one types it, with a few words about it."""
+
+    name: str
+    detail: str
+
+
+class Vocabulary(TypedDict):
+    """What each directive of `onError` does, and how each filter and test is called."""
+
+    directives: dict[str, str]
+    filters: list[Word]
+    tests: list[Word]
+
+
+_Path = Annotated[
+    Sequence[str | int],
+    Key(
+        'The keys and positions that lead to a field, such as ["nodes", 2, "config", "url"]. It need not exist.',
+        kind=list[int | str],
+        write=list,
+        limits={"max_length": 200},
+    ),
+]
+
+
+class Drafts(Noun):
+    """None of these refuses a draft for its errors, since one has some most of the time."""
+
+    tag = "workflows"
+
+    @operation("explain_definition", "POST /drafts/explain", "viewer")
+    async def explain(self, definition: Definition) -> Explanation:
+        """What `validate` says, and each node with its ports, its edges and the settings in force."""
+        checked, sketch = await self._read(definition)
+        return await asyncio.to_thread(explanation, await verdict_on(self._session, checked), sketch)
+
+    @operation("show_vocabulary", "GET /drafts/vocabulary", "viewer")
+    async def vocabulary(self) -> Vocabulary:
+        from ..expressions import signatures
+
+        filters, tests = _words(signatures.of_filters().items()), _words(signatures.of_tests().items())
+        return {"directives": dict(DIRECTIVES), "filters": filters, "tests": tests}
+
+    @operation("list_names", "POST /drafts/names", "viewer")
+    async def names(self, definition: Definition, path: _Path) -> list[Word]:
+        """The names that an expression in that field may read. None if no expression may stand there."""
+        from ..compiler.names import names_at
+
+        _, sketch = await self._read(definition)
+        return _words(await asyncio.to_thread(names_at, sketch, tuple(path))) if sketch else []
+
+    async def _read(self, definition: Definition) -> "tuple[Checked, Sketch | None]":
+        catalog = self._session.catalog()
+        return await asyncio.to_thread(lambda: _examined(text_of(definition), catalog))
+
+
+def _words(pairs: Iterable[tuple[str, str]]) -> list[Word]:
+    return [{"name": name, "detail": detail} for name, detail in pairs]
+
+
+@lru_cache(maxsize=4)  # an editor asks several things about one text, and parsing is most of the work
+def _examined(source: Text, catalog: "Catalog") -> "tuple[Checked, Sketch | None]":
+    from ..compiler.problems import Report
+    from ..compiler.sketch import sketch_of
+    from ..compiler.workflow import compile_workflow, read_workflow
+
+    report = Report(source.filename)
+    data: dict[str, Any] | None = None
+
+    def compile() -> "Compiled":
+        nonlocal data
+        data = read_workflow(source.text, report)
+        return compile_workflow(data, source.text, catalog, report)
+
+    checked = Checked.of(source.filename, compile)
+    if data is None:
+        return checked, None
+    sketch = sketch_of(data, catalog, report)
+    return replace(checked, uses=sketch.uses), sketch
