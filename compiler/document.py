@@ -18,7 +18,7 @@ from ruamel.yaml.reader import ReaderError
 from ..core.exact_json import fraction_of, read_fraction
 from ..core.spelling import quoted
 from ..triggers.keys import name_fault
-from .parsing import parse
+from .parsing import Parser, parse
 from .problems import DefinitionError, Place, Report
 
 SIZE_LIMIT_BYTES = 1024 * 1024
@@ -42,9 +42,9 @@ _TEXT_TAGS = ("!", _TAG + "str")
 _TAGS = (None, *_TEXT_TAGS, *(_TAG + name for name in ("int", "float", "bool", "null", "map", "seq")))
 
 
-def read_document(text: str, report: Report) -> Any:
+def read_document(text: str, report: Report, parser: Parser = parse) -> Any:
     try:
-        return _Reader(parse(text), report).document()
+        return _Reader(parser(text), report).document()
     except MarkedYAMLError as error:
         report.at_hand = report.at_hand[:2]  # the parser reads ahead, so no more than that is sure
         raise _syntax_error(error, text, report) from None

@@ -1,5 +1,6 @@
 """What can be made of a workflow in spite of its errors. It tells no problem, and is never run for real."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,14 +12,15 @@ from ..nodes.catalog import Catalog
 from ..triggers.keys import name_fault
 from .actions import Draft, Drafter
 from .document import id_of
-from .problems import Report, Section, Unheard
+from .parsing import NotInPartsError, parse_in_parts
+from .problems import DefinitionError, Report, Section, Unheard
 from .scopes import Scopes
 from .shapes import NodeShape, ReconcileShape, StepShape
 from .triggers import connections_named
 from .untangling import untangle
 from .uses import Use, uses_of
 from .wiring import route_pasted_errors
-from .workflow import edges_are_read, entries_of
+from .workflow import edges_are_read, entries_of, read_workflow
 
 _INLINE_STEPS: dict[str, type[BaseModel]] = {
     "undo": StepShape,
@@ -38,6 +40,13 @@ class Sketch:
     adrift: frozenset[str]  # the nodes that only seem to be starts, as the edges to them cannot be read
     default_on_error: OnError
     uses: tuple[Use, ...]
+
+
+def read_draft(text: str, filename: str) -> tuple[dict[str, Any], Report]:
+    """As `read_workflow`, and quicker if much of the text has been read before."""
+    with suppress(DefinitionError, NotInPartsError):
+        return read_workflow(text, report := Report(filename), parse_in_parts), report
+    return read_workflow(text, report := Report(filename)), report
 
 
 def sketch_of(data: dict[str, Any], catalog: Catalog, told: Report) -> Sketch:

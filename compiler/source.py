@@ -5,6 +5,7 @@ from os import PathLike
 from typing import Any
 
 from .document import SIZE_LIMIT_BYTES, read_document
+from .parsing import Parser, parse
 from .problems import Report
 
 _TOO_LARGE = "the definition is larger than the limit of 1 MB"
@@ -28,10 +29,10 @@ def read_source(path: str | PathLike[str]) -> str:
         raise report.fatal(line, message, "save it as UTF-8") from None
 
 
-def read_mapping(text: str, report: Report) -> dict[str, Any]:
+def read_mapping(text: str, report: Report, parser: Parser = parse) -> dict[str, Any]:
     if len(text.encode(errors="replace")) > SIZE_LIMIT_BYTES:
         raise report.fatal(None, _TOO_LARGE)
-    data = read_document(text, report)
+    data = read_document(text, report, parser)
     if not isinstance(data, dict):
         raise report.fatal((), "a workflow file must be a mapping, with `name` and `nodes`")
     return data

@@ -11,6 +11,7 @@ from ..nodes.catalog import Catalog
 from .actions import Draft, Drafter
 from .document import NODE_LIMIT, id_of, too_many_nodes
 from .growth import check_growth
+from .parsing import Parser, parse
 from .problems import DefinitionError, Place, Problem, Report, Section
 from .references import References
 from .responses import check_responses
@@ -46,8 +47,8 @@ def compile_source(text: str, filename: str, catalog: Catalog) -> Compiled:
     return compile_workflow(read_workflow(text, report), text, catalog, report)
 
 
-def read_workflow(text: str, report: Report) -> dict[str, Any]:
-    data = read_mapping(text, report)
+def read_workflow(text: str, report: Report, parser: Parser = parse) -> dict[str, Any]:
+    data = read_mapping(text, report, parser)
     if defines_connections(data):
         hint = "deploy it, and run a workflow whose nodes name them"
         raise report.fatal(("connections",), "this file defines connections, and is no workflow", hint)

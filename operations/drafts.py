@@ -3,8 +3,8 @@
 import asyncio
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from functools import lru_cache
-from typing import TYPE_CHECKING, Annotated, Any
+from functools import lru_cache, partial
+from typing import TYPE_CHECKING, Annotated
 
 from typing_extensions import TypedDict
 
@@ -17,7 +17,6 @@ from .wording.handling import DIRECTIVES
 
 if TYPE_CHECKING:
     from ..compiler.sketch import Sketch
-    from ..compiler.workflow import Compiled
     from ..nodes.catalog import Catalog
 
 
@@ -84,20 +83,14 @@ def _words(pairs: Iterable[tuple[str, str]]) -> list[Word]:
 
 @lru_cache(maxsize=4)  # an editor asks several things about one text, and parsing is most of the work
 def _examined(source: Text, catalog: "Catalog") -> "tuple[Checked, Sketch | None]":
-    from ..compiler.problems import Report
-    from ..compiler.sketch import sketch_of
-    from ..compiler.workflow import compile_workflow, read_workflow
+    from ..compiler.problems import DefinitionError
+    from ..compiler.sketch import read_draft, sketch_of
+    from ..compiler.workflow import compile_workflow
 
-    report = Report(source.filename)
-    data: dict[str, Any] | None = None
-
-    def compile() -> "Compiled":
-        nonlocal data
-        data = read_workflow(source.text, report)
-        return compile_workflow(data, source.text, catalog, report)
-
-    checked = Checked.of(source.filename, compile)
-    if data is None:
-        return checked, None
+    try:
+        data, report = read_draft(source.text, source.filename)
+    except DefinitionError as error:
+        return Checked(source.filename, error.problems), None
+    checked = Checked.of(source.filename, partial(compile_workflow, data, source.text, catalog, report))
     sketch = sketch_of(data, catalog, report)
     return replace(checked, uses=sketch.uses), sketch

@@ -65,6 +65,11 @@ class RecordedDriver(MemoryDriver):
         for widening in recording.holds.widenings:
             self.clock.at(widening.time, partial(self._widen, widening))
 
+    @property
+    def is_over(self) -> bool:
+        """Whether the replay is to stop before the run's end."""
+        return self.verdict.unanswered is not None
+
     def moment(self, state: State, request: c.Command | d.Notice) -> d.Moment:
         moment, recording = super().moment(state, request), self._recording
         places = {place for place, since in recording.overruled.items() if since <= moment.now}

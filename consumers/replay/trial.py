@@ -30,7 +30,12 @@ async def try_definition(
     assume_same_answers: bool = False,
 ) -> Verdict:
     """The recording is used up by this."""
-    driver = RecordedDriver(recording, plan, catalog, payloads, assuming=assume_same_answers)
+    return await play(
+        recording, RecordedDriver(recording, plan, catalog, payloads, assuming=assume_same_answers)
+    )
+
+
+async def play(recording: Recording, driver: RecordedDriver) -> Verdict:
     async with aclosing(driver):
         return await _Trial(recording, driver).play()
 
@@ -54,13 +59,13 @@ class _Trial:
             driver.events.clear()
             if self._order_is_due and (self._run.finished or not self._orders[0].after_end):
                 self._give_order()
-            elif self._verdict.unanswered or not self._has_work():
+            elif driver.is_over or not self._has_work():
                 break
             else:
                 await driver.clock.do_next()
             if not turn % _WORK_BETWEEN_PAUSES:
                 await asyncio.sleep(0)
-        if not self._verdict.unanswered:
+        if not driver.is_over:
             judge.conclude()
         return self._verdict
 
