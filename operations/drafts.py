@@ -8,8 +8,11 @@ from typing import TYPE_CHECKING, Annotated
 
 from typing_extensions import TypedDict
 
+from ..core.errors import RefusedError
 from .answers.explanation import Explanation, explanation
+from .answers.previews import ExpressionPreview
 from .answers.validation import Checked
+from .arguments.lookup import run_row
 from .declaration.operation import Noun, operation
 from .declaration.parameters import Key
 from .definitions import Definition, Text, text_of, verdict_on
@@ -38,12 +41,14 @@ class Vocabulary(TypedDict):
 _Path = Annotated[
     Sequence[str | int],
     Key(
-        'The keys and positions that lead to a field, such as ["nodes", 2, "config", "url"]. It need not exist.',
+        'The way to a field, which need not exist yet: ["nodes", 2, "config", "url"].',
         kind=list[int | str],
         write=list,
         limits={"max_length": 200},
     ),
 ]
+_Typed = Annotated[str, Key("The field's text, with its `${{ }}`.", limits={"max_length": 1024 * 1024})]
+_Record = Annotated[str | None, Key("An incomplete execution of the run, whose bundle is then taken.")]
 
 
 class Drafts(Noun):
@@ -71,6 +76,23 @@ class Drafts(Noun):
 
         _, sketch = await self._read(definition)
         return _words(await asyncio.to_thread(names_at, sketch, tuple(path))) if sketch else []
+
+    @operation("preview_expression", "POST /drafts/preview", "operator", reads_only=True)
+    async def preview(
+        self, definition: Definition, run: str, path: _Path, text: _Typed, *, record: _Record = None
+    ) -> ExpressionPreview:
+        """The value that a text with expressions would have in that field, on a past run.
+
+        It is that of the node's step that failed, or else of its first. It reads no secret and sends nothing.
+        It takes an operator, since it runs the draft's inline nodes.
+        """
+        from .previewing import preview_of
+
+        row = await run_row(await self._store(), run)
+        _, sketch = await self._read(definition)
+        if sketch and sketch.name not in (None, row.workflow):
+            raise RefusedError(f"The file defines the workflow {sketch.name}, not {row.workflow}.", "misfit")
+        return await preview_of(text, tuple(path), sketch, row, record, self._session)
 
     async def _read(self, definition: Definition) -> "tuple[Checked, Sketch | None]":
         catalog = self._session.catalog()

@@ -1,8 +1,10 @@
 """What the world did to a run: the far sides' answers and the operators' orders, each with its time."""
 
 from collections import defaultdict, deque
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
+from typing import Any
 
 from ...core import events as e
 from ...core.attempts import LOST, Emit, Fail, FanOut, Outcome, Respond, Sleep, TimedOut, timed_out
@@ -71,6 +73,7 @@ class Answer:
     request: Request
     action: Action  # the step's, which has its `reconcile`
     given: tuple[object, ...]
+    item: Value | None
     timeout_seconds: float
     per_second: float | None
     opens_set: bool  # it was no retry
@@ -134,10 +137,29 @@ class Recording:
         self._automatic: Intervention | None = None
 
     @classmethod
-    async def of(cls, histories: Histories, run: str, connections: Connections | None = None) -> "Recording":
+    async def of(
+        cls,
+        histories: Histories,
+        run: str,
+        connections: Connections | None = None,
+        until_seq: int | None = None,
+    ) -> "Recording":
         recording = cls(connections or Connections())
-        recording.run = await histories.run(run, watch=recording._note)
+        recording.run = await histories.run(run, until_seq=until_seq, watch=recording._note)
         return recording
+
+    def item_at(self, place: Place) -> Value | None:
+        """The item of that bundle, as its first attempt there saw it."""
+        return next((answer.item for answer in self.answers.get(place, ())), None)
+
+    def rename(self, nodes: Mapping[str, str]) -> None:
+        """Have what the run got, and was told, count for these nodes under their new ids."""
+        records: list[dict[Place, Any]] = [self.answers, self.unstarted]
+        for by_place in records:
+            for place in [place for place in by_place if place.node in nodes]:
+                by_place[place._replace(node=nodes[place.node])] = by_place.pop(place)
+        for order in self.interventions:
+            order.steps = [replace(each, node=nodes.get(each.node, each.node)) for each in order.steps]
 
     def _note(self, event: e.Event, run: State) -> None:
         assert isinstance(run, Run)
@@ -180,6 +202,7 @@ class Recording:
             request_of(step, body.config, key, connection),
             step.action,
             given_to(step, run),
+            step.frame.item,
             body.timeout_seconds,
             step.node.per_second,
             first,

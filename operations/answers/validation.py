@@ -25,7 +25,7 @@ class ConnectionRevision(TypedDict):
 class Validation(TypedDict):
     """`problems` has the errors and the warnings, each with `file`, `line`, `severity` and `message`.
 
-    Its `path` holds the keys and positions that lead to it, and `node` is the id of the node that it is about.
+    Its `path` holds the keys and positions that lead to it, and `node` is the id of the node it is about.
     """
 
     file: str

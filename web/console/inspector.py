@@ -7,8 +7,8 @@ from ...core import exact_json
 from ...operations.answers.failures import split_cause
 from ...operations.nouns import Operations
 from ...operations.runs.steps import Question
-from ...operations.wording.narration import counted, duration
 from ...operations.wording.handling import DIRECTIVES
+from ...operations.wording.narration import counted, duration
 from .formats import rate
 from .layout import Node
 from .payloads import payloads_of
