@@ -14,6 +14,7 @@ from ...core.attempts import Wait
 from ...core.values import MASK
 from ...expressions.errors import EvaluationError
 from ...expressions.template import Template
+from ...log.interface import ErasedPayloadError
 from ...nodes.interface import NodeError
 from ...runtime.attempt import Attempt, Facilities
 from ...runtime.configs import resolver, truth
@@ -29,6 +30,7 @@ from .scenes import Scene, UnknownError
 _SHOWN_CHARACTERS = 4096
 _KEYS_LISTED = 200
 _DEPTH = 40
+_FAILURES = (EvaluationError, NodeError, RecursionError)
 # A node says only by its code how it takes a deferred field.
 _METHODS: dict[tuple[str, str | int], Method] = {
     ("check", "condition"): truth,
@@ -69,7 +71,7 @@ class Evaluation:
     def keys(self) -> list[str]:
         """Those of the plain value, whatever its field makes of that, so that they can be completed."""
         attempt = self._attempt()
-        with suppress(EvaluationError, NodeError, UnknownError):
+        with suppress(*_FAILURES, ErasedPayloadError, UnknownError):
             _, shown = attempt.scope.evaluate(self._template, extra=self._response(attempt))
             if isinstance(shown, Mapping):
                 return [attempt.keyring.scrubber.prose(key) for key in islice(shown, _KEYS_LISTED)]
@@ -82,7 +84,9 @@ class Evaluation:
         attempt = self._attempt()
         try:
             found = self._shown(self._in_its_field(attempt), attempt)
-        except (EvaluationError, NodeError) as failure:
+        except ErasedPayloadError:  # a parent may outlast the child whose result it refers to
+            raise UnknownError("It reads data that has been erased.") from None
+        except _FAILURES as failure:
             error = attempt.failure(failure, "none").error
             found, is_sure = Evaluated(error=error.message), error.code == "MISSING_FIELD"
         else:

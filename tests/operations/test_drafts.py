@@ -156,7 +156,8 @@ async def test_the_directive_in_force_is_told_as_the_file_spells_it(client):
     [
         (
             {"maxAttempts": 5, "backoffSeconds": 2},
-            "Up to 5 attempts. It waits 2 s, 4 s, 8 s and 16 s between them, each up to 10 % longer: 30 s in all.",
+            "Up to 5 attempts. It waits 2 s, 4 s, 8 s and 16 s between them, "
+            "each up to 10 % longer: 30 s in all.",
         ),
         ({"maxAttempts": 1}, "One attempt."),
         ({"maxAttempts": 2}, "Up to 2 attempts. It waits 1 s between them, up to 10 % longer."),
@@ -164,7 +165,8 @@ async def test_the_directive_in_force_is_told_as_the_file_spells_it(client):
         ({"strategy": "fixed", "jitter": 0}, "Up to 3 attempts. It waits 1 s between them: 2 s in all."),
         (
             {"maxAttempts": 100, "jitter": 0},
-            "Up to 100 attempts. It waits 1 s, 2 s, 4 s and so on up to 60 min between them: 3.7 days in all.",
+            "Up to 100 attempts. It waits 1 s, 2 s, 4 s and so on up to 60 min between them: "
+            "3.7 days in all.",
         ),
     ],
 )
@@ -217,7 +219,13 @@ SCOPED = json.loads(
     definition(
         step("read-in", config={"value": "${{ secrets.SHOP }}"}, onError="route"),
         loop("each"),
-        post("send", reconcile=question(), undo={"nodeSlug": "set"}, onError={"directive": "resume"}),
+        post(
+            "send",
+            repeatable=False,
+            reconcile=question(),
+            undo={"nodeSlug": "set"},
+            onError={"directive": "resume"},
+        ),
         step("ask", "wait-for-signal", {"name": "yes", "maxWaitSeconds": 60}),
         step("after", "poll", {"url": "http://shop.example", "until": True}),
         step("sorry"),
