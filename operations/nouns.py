@@ -8,6 +8,7 @@ from .backups import Backups
 from .connections import Connections
 from .declaration.operation import OPERATIONS, Target
 from .definitions import Definitions
+from .drafts import Drafts
 from .erasures import Erasures
 from .events import Events
 from .incomplete import IncompleteExecutions
@@ -32,6 +33,7 @@ class Operations(Definitions, Events):
         self.incomplete = IncompleteExecutions(target)
         self.missed = MissedRuns(target)
         self.workflows = Workflows(target)
+        self.drafts = Drafts(target)
         self.signals = Signals(target)
         self.state = State(target)
         self.erasures = Erasures(target)

@@ -55,6 +55,7 @@ EXAMPLES = {
     "which": ["zzz"],
     "runs": RunQuery(),
     "step": 1,
+    "path": ["nodes", 0, "config", "value"],
     "only": IncompleteFilter(ids=()),
 }
 """For the parameters that have no default. Any other is a name, and gets one that nothing has."""
@@ -155,6 +156,9 @@ async def test_each_answer_is_of_its_declared_type(server, shop):
         await ask("dry_run_deployment", [Text(other.text.replace("id: in,", "id: hook,"))])
         await ask("try_definition_on_run", run, other)
         await ask("try_definition_on_runs", other, RunQuery())
+        await ask("explain_definition", other)
+        await ask("list_names", other, EXAMPLES["path"])
+        await ask("preview_expression", other, run, EXAMPLES["path"], "${{ input }}")
         await ask("list_failures", [run, failed])
         await ask("preview_incomplete", IncompleteFilter())
         await client.workflows.deploy(

@@ -32,7 +32,7 @@ def test_a_viewer_can_look_and_cannot_act(any_api):
         if path != "/api/v1/events"
     }
     refused = {operation for operation, status in statuses.items() if status == 403}
-    harmless = ("validate", "diff", "verify", "checkpoint", "export")
+    harmless = ("validate", "explain", "names", "diff", "verify", "checkpoint", "export")
     orders = {(m, path) for m, path in statuses if m == "POST" and not any(word in path for word in harmless)}
     assert refused >= orders
     assert len(orders) >= 11
