@@ -17,7 +17,11 @@ _MOVES = 120
 _FRAMES = """() => {
   const gaps = (window.gaps = []);
   let last = performance.now();
-  const frame = (now) => { gaps.push(now - last); last = now; if (window.gaps === gaps) requestAnimationFrame(frame); };
+  const frame = (now) => {
+    gaps.push(now - last);
+    last = now;
+    if (window.gaps === gaps) requestAnimationFrame(frame);
+  };
   requestAnimationFrame(frame);
 }"""
 

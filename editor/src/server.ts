@@ -20,7 +20,7 @@ export interface Step {
   takesConnection: boolean;
   plain: boolean;
   timed: boolean;
-  defaultTimeoutSeconds: number;
+  defaultTimeoutSeconds: number | null;
   defaultAttempts: number;
   maxAttempts: number;
   waits: string;
@@ -52,7 +52,7 @@ export interface Graph {
   nodes: ExplainedNode[];
   boxes: Box[];
   frames: Box[];
-  /** One that closes a cycle has no points. */
+  /** One that is at fault has no points. */
   wires: { from: string; port: string; to: string; points: [number, number][] }[];
 }
 

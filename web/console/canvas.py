@@ -21,15 +21,18 @@ def canvas_of(explained: Explanation) -> dict[str, Any] | None:
             for node in nodes
         }
     )
-    wires = [
-        {"from": wire.source, "port": wire.port, "to": wire.target, "points": wire.points}
-        for wire in drawing.wires
-    ]
+    # One that closes a cycle or leaves its loop has no lane.
+    lanes = {(wire.source, wire.port, wire.target): wire.points for wire in drawing.wires}
+    edges = [(node["id"], port, to) for node in nodes for port, ends in node["edges"].items() for to in ends]
+    edges += [(edge["from"], edge["port"], edge["to"]) for edge in explained["backEdges"]]
     return {
         "nodes": nodes,
         "boxes": list(map(_placed, drawing.boxes)),
         "frames": list(map(_placed, drawing.frames)),
-        "wires": wires + [{**edge, "points": []} for edge in explained["backEdges"]],
+        "wires": [
+            {"from": source, "port": port, "to": to, "points": lanes.get((source, port, to), [])}
+            for source, port, to in edges
+        ],
     }
 
 

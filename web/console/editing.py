@@ -1,4 +1,4 @@
-"""What the editor opens with: the deployed text, the failure to fix, past runs, and what forms are made of."""
+"""What the editor opens with: the deployed text, the failure to fix, past runs, and the schemas of forms."""
 
 import re
 from functools import cache

@@ -6,6 +6,7 @@ import { useExplained } from "../draft/explaining";
 import { previewOf } from "../draft/expressions";
 import { useDraft } from "../draft/store";
 import { useView } from "../frame/view";
+import { page } from "../page";
 import type { Preview } from "../server";
 
 const MOST_SHOWN = 20;
@@ -46,9 +47,9 @@ function Shown({ place, name, expression }: { place: string; name: string; expre
     };
   }, [place, expression, question, read, settled]);
 
-  if (!answer?.preview) return null;
-  const { state, json, whole, message, where } = answer.preview;
-  const outdated = !settled || answer.question !== question || answer.read !== read;
+  if (!page.isOperator || !run) return null;
+  const { state, json, whole, message, where } = answer?.preview ?? { state: "unknown", message: "…" };
+  const outdated = !settled || answer?.question !== question || answer.read !== read;
   return (
     <output className={`preview ${state}`} aria-busy={outdated} title={where ?? undefined}>
       <span className="muted">{name && `${name} `}=</span>{" "}
