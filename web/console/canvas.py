@@ -3,7 +3,7 @@
 from typing import Any
 
 from ...core.plan import ERROR
-from ...operations.drafts import Explanation
+from ...operations.answers.explanation import Explanation
 from .layout import Box, lay_out
 
 

@@ -1,8 +1,8 @@
 """What the editor opens with: the deployed text, the failure to fix, past runs, and the schemas of forms."""
 
-import re
 from functools import cache
 from importlib.resources import files
+from itertools import takewhile
 from typing import Any
 
 from ...client.filters import IncompleteFilter, RunFilter
@@ -98,11 +98,12 @@ def _words(run: Run) -> str:
 
 @cache
 def _examples() -> list[dict[str, str]]:
-    """Each begins with a comment, whose first sentence says what it does."""
+    """Each begins with a comment, whose first paragraph says what it does."""
     found = []
     for file in sorted(files("mulligan.examples").iterdir(), key=lambda file: file.name):
         if file.name.endswith(".yaml"):
             text = file.read_text(encoding="utf-8")
-            summary = re.split(r"(?<=\.)\s", text.replace("\n# ", " ").removeprefix("# "), maxsplit=1)[0]
+            comment = takewhile(lambda line: line.startswith("# "), text.splitlines())
+            summary = " ".join(line[2:] for line in comment)
             found.append({"name": file.name.removesuffix(".yaml"), "summary": summary, "text": text})
     return found

@@ -1,5 +1,6 @@
 import { type KeyboardEvent, type ReactNode, useState } from "react";
 import { Dialog } from "../frame/Dialog";
+import { Prose } from "../frame/Prose";
 import { focusOn, show } from "../frame/view";
 
 export interface Choice {
@@ -68,7 +69,10 @@ export function Picker({ title, choices }: { title: string; choices: Choice[] })
             ref={index === position ? reveal : undefined}
             onClick={() => take(choice)}
           >
-            <b>{choice.name}</b> <span className="meta">{choice.detail}</span>
+            <b>{choice.name}</b>{" "}
+            <span className="meta">
+              <Prose>{choice.detail}</Prose>
+            </span>
           </button>
         ))}
       </div>

@@ -13,7 +13,7 @@ export function Catalog({ after }: { after?: Port }): ReactNode {
     .filter((each) => !each.aliasOf)
     .map(({ slug, summary }) => ({
       name: slug,
-      detail: summary.replaceAll("`", ""),
+      detail: summary,
       take: () => add(slug, after),
     }));
   const port = after && after.port !== "out" ? `, at its ${after.port} port` : "";

@@ -3,10 +3,11 @@
 import { type ReactNode, useContext, useId, useRef, useState } from "react";
 import { type Path, remove, renameKey, set } from "../document";
 import { attempt, edit, useDraft } from "../draft/store";
+import { Prose } from "../frame/Prose";
 import { Choice, Choices } from "./Choice";
 import { type FieldProps, FormContext, NEW_EXPRESSION, useValue } from "./form";
 import { NameInput } from "./NameInput";
-import { ProblemsOf, Prose, Row } from "./parts";
+import { ProblemsOf, Row } from "./parts";
 import { isMapping, kindOf, labelOf, resolved, type Schema } from "./schema";
 import { Typed } from "./Typed";
 

@@ -44,5 +44,4 @@ export const startsWith = (path: Path, start: Path): boolean =>
 
 export const shown = (value: Value): string => (typeof value === "string" ? value : JSON.stringify(value));
 
-// biome-ignore lint/suspicious/noTemplateCurlyInString: it is the workflow's syntax
 export const NEW_EXPRESSION = "${{ input }}";

@@ -4,14 +4,9 @@ import { type ReactNode, useContext } from "react";
 import type { Path } from "../document";
 import { useExplained } from "../draft/explaining";
 import { toneOf, wordsOf } from "../frame/Problems";
+import { Prose } from "../frame/Prose";
 import type { Problem } from "../server";
 import { type FieldProps, type Form, FormContext, startsWith } from "./form";
-
-/** Text in which `this` is code. */
-export function Prose({ children }: { children: string }): ReactNode {
-  // biome-ignore lint/suspicious/noArrayIndexKey: the pieces have no other identity
-  return children.split("`").map((piece, index) => (index % 2 ? <code key={index}>{piece}</code> : piece));
-}
 
 export function ProblemList({ only }: { only: (problem: Problem) => boolean }): ReactNode {
   const problems = useExplained((explained) => explained.problems).filter(only);

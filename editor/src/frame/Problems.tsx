@@ -3,6 +3,7 @@ import { useExplained } from "../draft/explaining";
 import { useDraft } from "../draft/store";
 import type { Problem } from "../server";
 import { Icon } from "./Icon";
+import { Prose } from "./Prose";
 import { select, useView } from "./view";
 
 export const wordsOf = ({ message, suggestion }: Problem): string =>
@@ -15,13 +16,15 @@ export function Problems(): ReactNode {
   const { text, problems } = useExplained();
   const checked = useDraft(({ doc }) => doc.text === text);
   return (
-    <ul className="problems" id="editor-problems" aria-label="Problems" aria-busy={!checked}>
+    <ul id="editor-problems" aria-label="Problems" aria-busy={!checked}>
       {problems.map((problem) => (
         <li key={`${problem.line} ${wordsOf(problem)}`} className={toneOf([problem])}>
           <button type="button" onClick={() => goTo(problem)}>
             <Icon name={problem.severity === "error" ? "cross" : "alert"} label={problem.severity} />
             {problem.line && <span className="muted">Line {problem.line}</span>}
-            <span>{wordsOf(problem)}</span>
+            <span>
+              <Prose>{wordsOf(problem)}</Prose>
+            </span>
           </button>
         </li>
       ))}

@@ -1,6 +1,7 @@
 import type { ReactNode } from "react";
 import { adopt, versionOf } from "../draft/store";
 import { page } from "../page";
+import { Prose } from "./Prose";
 
 const EMPTY = {
   name: "An empty workflow",
@@ -19,7 +20,9 @@ export function Start(): ReactNode {
           <li key={name}>
             <button type="button" className="card" onClick={() => adopt(versionOf(text, page.base))}>
               <b>{name}</b>
-              <span className="meta">{summary}</span>
+              <span className="meta">
+                <Prose>{summary}</Prose>
+              </span>
             </button>
           </li>
         ))}

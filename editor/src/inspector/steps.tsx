@@ -5,8 +5,9 @@ import { type Path, remove, set } from "../document";
 import { edit } from "../draft/store";
 import { Field, Fields } from "../fields/Field";
 import { FormContext } from "../fields/form";
-import { ProblemsOf, Prose, Within } from "../fields/parts";
+import { ProblemsOf, Within } from "../fields/parts";
 import { keysOf, labelOf, type Schema } from "../fields/schema";
+import { Prose } from "../frame/Prose";
 import { page } from "../page";
 import type { ExplainedNode } from "../server";
 
@@ -89,7 +90,7 @@ export function Execution({ path, node, phase, children }: Props & { children?: 
           description: "",
           ...(!has("retry") && { default: step.defaultAttempts }),
         })}
-        {retry("backoffSeconds", "Backoff, seconds")}
+        {retry("backoffSeconds", "Backoff, s")}
         {retry("strategy", "Strategy")}
       </div>
       <p className="waits">{step.waits}</p>

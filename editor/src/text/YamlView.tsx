@@ -70,6 +70,7 @@ function mount(parent: HTMLDivElement): () => void {
       lineNumbers(),
       lintGutter(),
       markedLines,
+      matchMedia("(max-width: 900px)").matches ? EditorView.lineWrapping : [],
       keymap.of([...searchKeymap, indentWithTab]),
       EditorView.contentAttributes.of({ "aria-label": "YAML" }),
       EditorView.updateListener.of(({ selectionSet }) => {

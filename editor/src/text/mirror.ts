@@ -1,8 +1,13 @@
 /** What every CodeMirror of the editor has in common. */
 
-import { autocompletion } from "@codemirror/autocomplete";
+import {
+  autocompletion,
+  closeCompletion,
+  completionKeymap,
+  completionStatus,
+} from "@codemirror/autocomplete";
 import { defaultKeymap } from "@codemirror/commands";
-import { Annotation, type EditorState, type Extension } from "@codemirror/state";
+import { Annotation, type EditorState, type Extension, Prec } from "@codemirror/state";
 import { Decoration, EditorView, keymap, MatchDecorator, tooltips, ViewPlugin } from "@codemirror/view";
 import type { Path } from "../document";
 import { page } from "../page";
@@ -25,6 +30,16 @@ const markExpressions = ViewPlugin.define(
   { decorations: (plugin) => plugin.marks },
 );
 
+/** Escape is taken only by a list that is shown, and not by one that is being asked for. */
+const completionKeys = completionKeymap.map((binding) =>
+  binding.key === "Escape"
+    ? {
+        ...binding,
+        run: (view: EditorView) => completionStatus(view.state) === "active" && closeCompletion(view),
+      }
+    : binding,
+);
+
 /** Left to itself, Chromium would give the new text an inline style, which the page's policy forbids. */
 function typeOverSelection({ inputType, data }: InputEvent, view: EditorView): boolean {
   if (inputType !== "insertText" || data === null || view.state.selection.main.empty) return false;
@@ -37,7 +52,12 @@ export function basics(pathAt: (state: EditorState) => Path, onType: (text: stri
   return [
     EditorView.cspNonce.of(page.nonce),
     tooltips({ parent: document.body }),
-    autocompletion({ override: [(context) => completions(context, pathAt(context.state))], icons: false }),
+    autocompletion({
+      override: [(context) => completions(context, pathAt(context.state))],
+      icons: false,
+      defaultKeymap: false,
+    }),
+    Prec.highest(keymap.of(completionKeys)),
     markExpressions,
     EditorView.domEventHandlers({ beforeinput: typeOverSelection }),
     keymap.of(defaultKeymap),

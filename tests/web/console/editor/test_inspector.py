@@ -47,7 +47,7 @@ def test_defaults_waits_and_running_once_are_spelled_out(site, page):
     expect(desk.row("maxAttempts")).to_contain_text("3 (default)")
     expect(settings).not_to_contain_text("Runs once")
     desk.write(desk.field("Attempts"), "4")
-    desk.write(desk.field("Backoff, seconds"), "2")
+    desk.write(desk.field("Backoff, s"), "2")
     expect(settings).to_contain_text("2 s, 4 s and 8 s")
     desk.field("Strategy", "combobox").select_option("linear")
     expect(settings).to_contain_text("2 s, 4 s and 6 s")
