@@ -16,9 +16,7 @@ from .parsing import NotInPartsError, parse_in_parts
 from .problems import DefinitionError, Report, Section, Unheard
 from .scopes import Scopes
 from .shapes import NodeShape, ReconcileShape, StepShape
-from .triggers import connections_named
 from .untangling import untangle
-from .uses import Use, uses_of
 from .wiring import route_pasted_errors
 from .workflow import edges_are_read, entries_of, read_workflow
 
@@ -39,7 +37,6 @@ class Sketch:
     back_edges: list[Edge]  # each would close a cycle
     adrift: frozenset[str]  # the nodes that only seem to be starts, as the edges to them cannot be read
     default_on_error: OnError
-    uses: tuple[Use, ...]
 
 
 def read_draft(text: str, filename: str) -> tuple[dict[str, Any], Report]:
@@ -74,7 +71,6 @@ def sketch_of(data: dict[str, Any], catalog: Catalog, told: Report) -> Sketch:
         graph.back,
         frozenset(aimed_at - {target for _, _, target in edges}),
         drafter.default_on_error,
-        (*connections_named(entries_of(data, "triggers"), report), *uses_of(drafts.values())),
     )
 
 

@@ -37,6 +37,14 @@ class Compiled:
     uses: tuple[Use, ...] = ()  # of connections
 
 
+class WorkflowError(DefinitionError):
+    """With the `uses` of connections that could be read, so that a store can add what it lacks."""
+
+    def __init__(self, problems: tuple[Problem, ...], uses: tuple[Use, ...]) -> None:
+        super().__init__(problems)
+        self.uses = uses
+
+
 def compile_file(path: str | PathLike[str], catalog: Catalog) -> Compiled:
     return compile_source(read_source(path), str(path), catalog)
 
@@ -59,7 +67,7 @@ def compile_workflow(data: dict[str, Any], text: str, catalog: Catalog, report: 
     report.owners = _owners(data)
     plan, uses = _plan(data, catalog, report)
     if plan is None or report.errors:
-        raise DefinitionError(report.problems())
+        raise WorkflowError(report.problems(), uses)
     return Compiled(replace(plan, revision=revision_of(data, plan)), text, report.problems(), uses)
 
 
@@ -109,8 +117,9 @@ def _plan(data: dict[str, Any], catalog: Catalog, report: Report) -> tuple[Plan 
         references.check(shape.label, whole.at("label"))
     for draft in drafts.values():
         references.check_node(draft)
+    uses = *connections_named(shape.triggers or [], report), *uses_of(drafts.values())
     if graph is None:
-        return None, ()
+        return None, uses
     plan = Plan(
         workflow=shape.name,
         revision="",
@@ -130,7 +139,7 @@ def _plan(data: dict[str, Any], catalog: Catalog, report: Report) -> tuple[Plan 
     )
     check_growth(plan, drafts, report)
     check_responses(plan, drafts.values())
-    return plan, (*connections_named(shape.triggers or [], report), *uses_of(drafts.values()))
+    return plan, uses
 
 
 def _order_by(sequential: Any, references: References, section: Section) -> str | None:

@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 from functools import lru_cache, partial
 from typing import TYPE_CHECKING, Annotated
 
@@ -114,5 +113,4 @@ def _examined(source: Text, catalog: "Catalog") -> "tuple[Checked, Sketch | None
     except DefinitionError as error:
         return Checked(source.filename, error.problems), None
     checked = Checked.of(source.filename, partial(compile_workflow, data, source.text, catalog, report))
-    sketch = sketch_of(data, catalog, report)
-    return replace(checked, uses=sketch.uses), sketch
+    return checked, sketch_of(data, catalog, report)

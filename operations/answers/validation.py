@@ -54,12 +54,12 @@ class Checked:
     @classmethod
     def of(cls, file: str, compile: Callable[[], "Compiled | CompiledConnections"]) -> "Checked":
         from ...compiler.problems import DefinitionError
-        from ...compiler.workflow import Compiled
+        from ...compiler.workflow import Compiled, WorkflowError
 
         try:
             found = compile()
         except DefinitionError as error:
-            return cls(file, error.problems)
+            return cls(file, error.problems, uses=error.uses if isinstance(error, WorkflowError) else ())
         if isinstance(found, Compiled):
             return cls(file, found.warnings, found, uses=found.uses)
         return cls(file, found.warnings, connections=found.connections)

@@ -46,7 +46,10 @@ def repeating_of(action: Action) -> str:
     if action.repeatable and action.idempotency_key:
         return "Safe to repeat, since the far side drops a repeat by its idempotency key."
     if action.repeatable:
-        return "Safe to repeat, so it is also retried after a timeout or a crash."
+        retry = action.retry
+        if retry.max_attempts > 1 and {"timeout", LOST.kind} <= set(retry.retry_on):
+            return "Safe to repeat, so it is also retried after a timeout or a crash."
+        return "Safe to repeat."
     if action.reconcile and action.retry.max_attempts > 1:
         return (
             "Runs once. After an attempt of unknown effect it asks the far side, "

@@ -90,6 +90,7 @@ async def test_an_unknown_connection_is_told_beside_other_errors(tmp_path):
             problem = found["problems"][0]
             assert (problem["node"], problem["path"]) == ("a", ["nodes", 0, "connection"])
             assert (found["valid"], problem["suggestion"]) == (False, "did you mean 'shop'?")
+            assert (await client.validate(Text(definition(*nodes))))["problems"] == found["problems"]
 
 
 async def test_ports_loops_and_edges_are_told_of_a_broken_graph(client):
@@ -182,7 +183,9 @@ async def test_the_waits_are_spelled_out(client, retry, waits):
         ({"reconcile": question()}, (False, False, 3, 3), "Runs once. After an attempt of unknown effect"),
         ({"idempotencyKey": "${{ run.id }}"}, (True, True, 3, 3), "Safe to repeat, since"),
         ({"idempotencyKey": "${{ run.id }}", "repeatable": False}, (False, True, 1, 1), "Runs once"),
-        ({"repeatable": True}, (True, False, 3, 3), "Safe to repeat"),
+        ({"repeatable": True}, (True, False, 3, 3), "Safe to repeat, so"),
+        ({"repeatable": True, "retry": {"maxAttempts": 1}}, (True, False, 3, 1), "Safe to repeat."),
+        ({"repeatable": True, "retry": {"retryOn": ["server"]}}, (True, False, 3, 3), "Safe to repeat."),
     ],
 )
 async def test_it_is_told_when_a_step_runs_once(client, keys, facts, words):
