@@ -7,6 +7,7 @@ import re
 from collections.abc import Callable, Iterator
 from copy import copy
 from functools import lru_cache
+from itertools import islice
 from typing import Any
 
 from ruamel.yaml import YAML
@@ -17,11 +18,12 @@ Parser = Callable[[str], Iterator[Any]]
 _ENTRY = re.compile(r"^( *)- .*(?:\n(?:\1 .*| *\r?$| *#.*))*\n?", re.MULTILINE)
 _UNUSUAL = re.compile(r"\r(?!\n)|[\x85\u2028\u2029\ufeff]|^ *\t|^%", re.MULTILINE)
 _ENTRY_CHARACTERS = 2048
+_ENTRY_EVENTS = 250  # each takes half a kilobyte of the cache
 _BLANK = "~"
 
 
 class NotInPartsError(Exception):
-    """What looked like an entry was none, as within a text of several lines."""
+    """What looked like an entry was none, as within a text of several lines, or it is too much to keep."""
 
 
 def parse(text: str) -> Iterator[Any]:
@@ -57,7 +59,10 @@ def parse_in_parts(text: str) -> Iterator[Any]:
 @lru_cache(maxsize=2048)
 def _events_of(entry: str) -> list[Any]:
     """Less those of the stream, the document and the list around it."""
-    return list(parse(entry))[3:-3]
+    events = list(islice(parse(entry), _ENTRY_EVENTS))
+    if len(events) == _ENTRY_EVENTS:
+        raise NotInPartsError
+    return events[3:-3]
 
 
 def _moved(entry: str, lines: int) -> Iterator[Any]:

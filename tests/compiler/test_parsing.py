@@ -101,3 +101,9 @@ def test_only_what_has_changed_is_parsed_again(monkeypatch):
     data, report = read_draft("# new\n" + text.replace("id: n7", "id: renamed"), "w")
     assert [each for each in parsed if "nodeSlug" in each] == ["  - id: renamed\n    nodeSlug: set\n"]
     assert (data["nodes"][7]["id"], report.lines["nodes", 8, "nodeSlug"]) == ("renamed", 21)
+
+
+def test_an_entry_of_many_values_is_read_and_not_kept():
+    parsing._events_of.cache_clear()
+    data, _ = read_draft(f"vars:\n  rows:\n  - {[1] * 600}\n", "w")
+    assert (data, parsing._events_of.cache_info().currsize) == ({"vars": {"rows": [[1] * 600]}}, 0)
