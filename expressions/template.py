@@ -13,6 +13,7 @@ from .ingredients import ingredients
 from .quoting import Part, Quoting
 from .scope import Scope
 from .syntax import has_expression, parse, pieces, shortened
+from .weighing import weighed
 from .withheld import PARTS, refuse_partial
 
 _Result = TypeVar("_Result")
@@ -47,6 +48,12 @@ class Template:
 
     def _keys_of(self, name: str) -> frozenset[str]:
         return frozenset(str(path[1]) for path in self.paths if path[0] == name)
+
+    @cached_property
+    def weighed(self) -> frozenset[str]:
+        """The names that decide something in it, as in a comparison, and are not just written out."""
+        parts = self.members.values() if self.members else self.elements or self._pieces or ()
+        return frozenset().union(*(each.weighed for each in parts if not isinstance(each, str)))
 
     def evaluate(self, names: Mapping[str, Any], quick: bool = False) -> Any:
         return self._value(Scope(names, quick))
@@ -231,6 +238,10 @@ class _Expression:
     @cached_property
     def joins_texts(self) -> bool:
         return authorship.joins_texts(parse(self._source))
+
+    @cached_property
+    def weighed(self) -> set[str]:
+        return weighed(parse(self._source))
 
     def taken_from(self, root: str, scope: Scope) -> list[Any]:
         return self._guarded(ingredients(self._source, root))(scope)

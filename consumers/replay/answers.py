@@ -73,7 +73,17 @@ class Answers:
             return Match(why="the recorded run did not ask this at this point")
         if step.attempts.count:
             return Match(why=f"the recorded run made no attempt {step.attempts.count + 1} at this point")
+        if former := self._sent_by_another(place, request):
+            return Match(why=f"this request was sent by '{former}', and a node is known by its id")
         return Match(why="the recorded run never sent this request")
+
+    def _sent_by_another(self, place: Place, request: Request) -> str | None:
+        """As when a node has been renamed."""
+        for other in self._by_place:
+            following = self.next_at(other) if other.node != place.node and other[1:] == place[1:] else None
+            if following and _same(following, request):
+                return other.node
+        return None
 
     def _same_here(self, place: Place, step: Step, request: Request) -> Answer | None:
         same = (each for each in self._unused.get(place, ()) if not each.used and _same(each, request))

@@ -10,8 +10,8 @@ from functools import partial
 from ...core import commands as c
 from ...core import decision as d
 from ...core.attempts import Answer as Finding
-from ...core.attempts import Call, Direct, Emit, Fail, Outcome, Sleep, TimedOut
-from ...core.clock import after
+from ...core.attempts import AwaitSignal, Call, Direct, Emit, Fail, Outcome, Sleep, TimedOut
+from ...core.clock import SECOND, Instant, after
 from ...core.connection import Connection
 from ...core.machine import State
 from ...core.plan import Action, Plan
@@ -19,8 +19,8 @@ from ...core.run.holds import FAR_SIDE_DOWN, waits_out_outages
 from ...core.run.state import Run, Step
 from ...core.run.step_state import RUNNING
 from ...core.run.tasks import unused_key
-from ...core.values import NULL, Fields
-from ...expressions.template import compile_template
+from ...core.values import NULL, Fields, Value
+from ...expressions.template import compile_string, compile_template
 from ...nodes.catalog import Catalog
 from ...runtime.memory.clock import LAST, Time
 from ...runtime.memory.driver import MemoryDriver
@@ -30,11 +30,22 @@ from .comparison import Difference, Place, Request, next_place
 from .holds import Hold, Widening, with_its_excuse
 from .orders import start_for
 from .questions import read_anew
-from .recording import Answer, Recording, decided_by_secret, given_to, request_of, secrets_in, templates_of
+from .recording import (
+    Answer,
+    Recording,
+    decided_by_secret,
+    given_to,
+    request_of,
+    secrets_in,
+    templates_of,
+    weighs_secret,
+)
 from .sandbox import Overlay, StandIns
 from .verdict import Unanswered, Verdict
 
 _BEHIND_A_MASK = "it has changed, and depends on data that is masked for a secret"
+_BY_A_SECRET = "a secret decides what it does, and a replay reads none"
+_UNHEARD = "the recorded run did not wait so long there, so nobody knows whether the signal would have come"
 _CANCELLED = "the recorded attempt was cancelled before it had one"
 _NEVER_CLAIMED = "the recorded run never asked for this key, so nobody knows whether it had been seen"
 _NOT_KEPT = "the recorded `found` or `output` failed, and what the far side had answered was not kept"
@@ -172,12 +183,16 @@ class RecordedDriver(MemoryDriver):
         key = step.effect.key or (prepared.key and unused_key(run, step, prepared.key))
         name = step.next_action.connection
         connection = self.connection(step, name) if name else None
-        masked = prepared.unmasked and not isinstance(prepared.outcome, Direct)
+        is_kept = not isinstance(prepared.outcome, Direct)  # a recording has no answer for a directive
+        masked, by_secret = prepared.unmasked and is_kept, decided_by_secret(step.next_action, connection)
         # What a mask stands for is not known here, nor which revision of its connection a question had
         # just after a deploy. So an unchanged step does as it did.
-        is_unsure = masked or (step.question and connection)
+        is_unsure = masked or (by_secret and is_kept) or (step.question and connection)
         if is_unsure and following and self._is_unchanged(step, following, step.next_action.config):
             self._repeat(step, following, prepared)
+            return
+        if by_secret:
+            self._stop_at(step, None, _BY_A_SECRET)
             return
         if masked and prepared.outcome and (prepared.computed or isinstance(prepared.outcome, Fail)):
             self._stop_at(step, None, _BEHIND_A_MASK)
@@ -186,6 +201,8 @@ class RecordedDriver(MemoryDriver):
             if following and (self._is_inline(step) or _failed_alike(following, prepared)):
                 following.used = True
             self.start_attempt(run, step, prepared)
+            if isinstance(wait := prepared.outcome, AwaitSignal):
+                self._limit_wait(step, wait.until, prepared.config, following)
             return
         request = request_of(step, prepared.config, None if step.question else key, connection)
         if answer := self._answer(place, step, request):
@@ -208,6 +225,20 @@ class RecordedDriver(MemoryDriver):
                 prepared = replace(prepared, outcome=outcome)
         self.start_attempt(self._run, step, replace(prepared, far_side=answer.far_side), probe=answer.probe)
 
+    def _limit_wait(self, step: Step, until: Instant, config: Value | None, recorded: Answer | None) -> None:
+        """A wait for a signal cannot be known to time out later than the recorded one has ended."""
+        if recorded and (
+            recorded.request.config == config
+            or until - self.clock.now < recorded.ended[0] - recorded.started[0] + SECOND
+        ):
+            return
+
+        def time_out(ticket: int) -> None:
+            if step.awaits == "signal" and step.ticket == ticket and not step.closed:
+                self._stop_at(step, None, _UNHEARD)
+
+        self.clock.at((until - 1, LAST), partial(time_out, step.ticket))
+
     def _is_unchanged(self, step: Step, recorded: Answer, template: str) -> bool:
         """Whether the template has the data that the recorded step had."""
         reads = compile_template(template).nodes  # None if it may read the output of any
@@ -215,8 +246,11 @@ class RecordedDriver(MemoryDriver):
         unlisted = self.verdict.difference_count > len(self.verdict.differences)
         if (differing and reads is None) or (reads and (unlisted or reads & differing)):
             return False
+        key = compile_string(step.next_action.idempotency_key or "")
+        if "vars" in compile_template(template).names | key.names and recorded.vars != self._run.plan.vars:
+            return False
         retries = step.tally.tries > (step.state is RUNNING)
-        return recorded.given == given_to(step, self._run) and not (retries and recorded.resumed)
+        return recorded.given == given_to(step) and not (retries and recorded.resumed)
 
     def _repeat(self, step: Step, answer: Answer, prepared: Prepared) -> None:
         answer.used, sent = True, answer.request
@@ -231,7 +265,7 @@ class RecordedDriver(MemoryDriver):
         self, step: Step, prepared: Prepared, following: Answer | None, connection: Connection | None
     ) -> bool:
         outcome = prepared.outcome
-        if outcome is None or isinstance(outcome, Call) or decided_by_secret(step.next_action):
+        if outcome is None or isinstance(outcome, Call):
             return True
         # A stand-in is no valid URL or key, so such a failure says nothing about the real secret.
         return (
@@ -262,6 +296,12 @@ class RecordedDriver(MemoryDriver):
         return answer
 
     # After its start
+
+    async def _evaluate(self, stream: str, effect: d.Evaluate) -> None:
+        if weighs_secret(effect.template) and (step := self.step(stream, effect)):
+            self._stop_at(step, None, _BY_A_SECRET)
+        else:
+            await super()._evaluate(stream, effect)
 
     def _due(self, answer: Answer) -> Time:
         return max(answer.ended, (self.clock.now + answer.ended[0] - answer.started[0], answer.ended[1]))

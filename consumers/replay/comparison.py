@@ -89,14 +89,16 @@ class Endings:
 
     def __init__(self) -> None:
         self._attempts: dict[int, int] = {}
-        self._responses: dict[int, Value] = {}  # which say more of their steps than the input passed on
+        self._made: dict[int, Value] = {}  # a response or state says more than the input that is passed on
 
     def of(self, event: e.Event) -> Ending | None:
         body = event.body
         if isinstance(body, e.AttemptStarted):
             self._attempts[body.step] = body.attempt
         elif isinstance(body, e.Responded):
-            self._responses[body.step] = body.response
+            self._made[body.step] = body.response
+        elif isinstance(body, e.StateStaged):
+            self._made[body.step] = Fields(body.values)
         if not isinstance(body, e.StepEvent) or isinstance(body, _UNSETTLED):
             return None
         if isinstance(body, e.QuestionAnswered) and not body.found:
@@ -106,7 +108,7 @@ class Endings:
         if isinstance(body, e.AttemptSucceeded) and body.port is None and body.directive is None:
             return None  # it goes on as a loop or a wait
         port, output, error = (getattr(body, name, None) for name in ("port", "output", "error"))
-        output = self._responses.pop(body.step, output)
+        output = self._made.pop(body.step, output)
         return Ending(state, self._attempts.get(body.step, 0), port, output, error, body.step, event.seq)
 
 

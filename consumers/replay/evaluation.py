@@ -90,7 +90,10 @@ class Evaluation:
             error = attempt.failure(failure, "none").error
             found, is_sure = Evaluated(error=error.message), error.code == "MISSING_FIELD"
         else:
-            is_sure = MASK in (found.json or "")
+            weighed = self._template.weighed
+            is_sure = MASK in (found.json or "") and not (
+                weighed if attempt.scope.computed else "secrets" in weighed
+            )
         # Unless it is masked, what comes of a stand-in says nothing about the real secret.
         if (self._template.secrets or attempt.scope.computed) and not is_sure:
             raise UnknownError("It depends on a secret, which a preview does not read.")

@@ -36,11 +36,11 @@ def secrets_in(template: str) -> tuple[str, ...]:
     return tuple(sorted(compile_template(template).secrets))
 
 
-def given_to(step: Step, run: Run) -> tuple[object, ...]:
-    """What a step's expressions work on, apart from other nodes' outputs."""
+def given_to(step: Step) -> tuple[object, ...]:
+    """What a step's expressions work on, apart from variables and other nodes' outputs."""
     action = step.next_action
     own = action.slug, action.config, action.connection, action.idempotency_key
-    return *own, run.plan.vars, step.input, step.frame.item
+    return *own, step.input, step.frame.item
 
 
 def templates_of(action: Action, connection: Connection | None) -> tuple[str, ...]:
@@ -48,21 +48,24 @@ def templates_of(action: Action, connection: Connection | None) -> tuple[str, ..
     return (action.config, connection.config) if connection else (action.config,)
 
 
-def decided_by_secret(action: Action) -> bool:
-    """A condition that reads a secret cannot be evaluated again, so it is answered like a request."""
-    return action.slug in ("check", "switch") and bool(secrets_in(action.config))
+def weighs_secret(template: str) -> bool:
+    return "secrets" in compile_template(template).weighed
+
+
+def decided_by_secret(action: Action, connection: Connection | None) -> bool:
+    """If so, a stand-in may lead to another result than the secret did, and no mask would show that."""
+    if action.slug in ("check", "switch"):
+        return bool(secrets_in(action.config))
+    return any(map(weighs_secret, templates_of(action, connection)))
 
 
 def request_of(step: Step, config: Value | None, key: str | None, connection: Connection | None) -> Request:
     action = step.next_action
-    reads_input = uses_input(action)
-    if decided_by_secret(action):
-        config, reads_input = Inline(action.config), True
     # A recorded config masks its credentials, so a change to them shows only in the definition.
     templates = templates_of(action, connection)
     secrets = sorted({name for each in templates for name in secrets_in(each)})
     passwords = [password for each in templates for password in without_passwords(each)[1]]
-    given, memo = step.input if reads_input else None, None if step.question else step.attempts.memo
+    given, memo = step.input if uses_input(action) else None, None if step.question else step.attempts.memo
     return Request(action.slug, config, key, given, memo, (*secrets, *passwords))
 
 
@@ -73,6 +76,7 @@ class Answer:
     request: Request
     action: Action  # the step's, which has its `reconcile`
     given: tuple[object, ...]
+    vars: str
     item: Value | None
     timeout_seconds: float
     per_second: float | None
@@ -201,7 +205,8 @@ class Recording:
         self._latest[body.step] = Answer(
             request_of(step, body.config, key, connection),
             step.action,
-            given_to(step, run),
+            given_to(step),
+            run.plan.vars,
             step.frame.item,
             body.timeout_seconds,
             step.node.per_second,

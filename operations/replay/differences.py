@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from typing_extensions import TypedDict
 
+from ...core import exact_json
 from ...core.events import Phase
 from ..answers.failures import optional_failure
 from ..answers.rows import view
@@ -72,5 +73,10 @@ def _changed_paths(was: Any, now: Any, path: str) -> Iterator[str]:
     if isinstance(was, dict) and isinstance(now, dict):
         for name in was | now:
             yield from _changed_paths(was.get(name, _ABSENT), now.get(name, _ABSENT), f"{path}{name}.")
-    elif was != now or type(was) is not type(now):
+    elif was is _ABSENT or now is _ABSENT or _spelled(was) != _spelled(now):
         yield path.removesuffix(".")
+
+
+def _spelled(data: Any) -> str:
+    """To Python, `[1]` and `[True]` are equal."""
+    return exact_json.dumps(data, sort_keys=True)

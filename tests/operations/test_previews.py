@@ -285,3 +285,16 @@ async def test_a_long_run_is_read_only_as_far_as_needed_and_only_once(client, mo
         past.node(field[:3])["config"]["value"] = "${{ input + 1 }}"
         assert (await past.value(field, "input + 1"), folded) == (1, [])
         past.node("one")["config"]["value"] = "${{ item }}"
+
+
+@embedded_only
+async def test_what_a_secret_decides_is_taken_from_the_run_or_else_unknown(client, monkeypatch):
+    monkeypatch.setenv("MULLIGAN_SECRET_SHOP", TOKEN)
+    is_live = "secrets.SHOP.startswith('a-made')"
+    nodes = step("live", config={"value": f"${{{{ {is_live} }}}}"}), step("use")
+    past = await Past.of(client, definition(*nodes, edges="live>use"))
+    past.add(step("new"), "live")
+    assert await past.value("new.config.value", "input") is True
+    assert "a secret" in await past.why("unknown", "new.config.value", f"[{is_live}, secrets.SHOP]")
+    past.node("live")["config"]["value"] = f"${{{{ not {is_live} }}}}"
+    assert "a secret decides" in await past.why("unknown", "new.config.value", "input")

@@ -251,3 +251,41 @@ def test_a_snapshot_counts_every_bundle_and_lists_few():
     }
     assert late["bundles"] == [{"node": "each", "total": 1500, "succeeded": 1499, "failed": 1, "parked": 0}]
     assert (len(late["steps"]), late["stepsLeftOut"]) == (LISTED_STEPS + 1, 1500 - LISTED_STEPS)
+
+
+def test_what_a_secret_decides_is_repeated_and_never_guessed():
+    live = "${{ secrets.MODE == 'production' }}"
+    nodes = {"a": setting(live), "b": {"config": {"live": live}}}
+    story = run(nodes, "a > b", OK, story=with_secrets(MODE="production"))
+    assert tried(story, nodes, "a > b")["same"]
+    for name, changed in (("a", setting([live])), ("b", {"config": {"live": live.replace("==", "!=")}})):
+        stop = tried(story, nodes | {name: changed}, "a > b")["stopped"]
+        assert (stop["node"], stop["why"][:16]) == (name, "a secret decides")
+
+
+def test_other_state_is_a_difference_and_so_is_true_for_1():
+    def remembering(value):
+        return {"a": {"nodeSlug": "set-state", "config": {"values": {"cursor": [value]}}}}
+
+    story = run(remembering(1))
+    assert tried(story, remembering(1))["same"]
+    assert [each["changed"] for each in tried(story, remembering(True))["differences"]] == [["output.cursor"]]
+
+
+def test_nobody_knows_whether_a_signal_would_come_in_a_longer_wait():
+    def waiting(seconds):
+        return {"a": {"nodeSlug": "wait-for-signal", "config": {"name": "yes", "maxWaitSeconds": seconds}}}
+
+    story = run(waiting(60))
+    story.wait(60)
+    assert [tried(story, waiting(seconds))["same"] for seconds in (30, 60)] == [True, True]
+    assert "did not wait so long" in tried(story, waiting(600))["stopped"]["why"]
+    story = run(waiting(60))
+    story.wait(10)
+    story.order(c.SendSignal, run="run", signal="yes")
+    assert tried(story, waiting(600))["same"]
+
+
+def test_a_renamed_node_is_told_why_it_has_no_answer():
+    stop = tried(run({"a": {}}, "", OK), {"b": {}})["stopped"]
+    assert stop["why"] == "this request was sent by 'a', and a node is known by its id"
