@@ -1,17 +1,26 @@
 """Whether a run would have ended better or worse under a draft, as far as its trial can tell."""
 
+from collections import Counter
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Literal
 
 from ...core.events import RunStatus
 from ...operations.replay.differences import Difference
 from ...operations.replay.trials import Trial
 from ...operations.runs.lists import Run
-from ...operations.wording.narration import counted
 
 Kind = Literal["worse", "better", "changed", "unknown", "same"]
 
 _HARM = {"succeeded": 0, "warning": 1, "failed": 2}
+_STUCK = "failed", "parked"
+_HANDLED = "routed", "ignored", "substituted", "committed"
+_SAID: dict[Kind, str] = {
+    "worse": "would have ended worse",
+    "better": "would have ended better",
+    "changed": "would have ended with other steps or results",
+    "same": "would have ended the same",
+    "unknown": "cannot be known",
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,32 +50,46 @@ class Verdict:
             return "same"
         was = trial["recordedStatus"]
         if "cancelled" in (was, status):
-            return "same" if was == status else "worse" if was == "succeeded" else "changed"
+            return self._by_steps(trial) if was == status else "worse" if was == "succeeded" else "changed"
         if was == status == "failed":
-            return "same" if self._fails_alike(trial) else "changed"
+            return self._by_steps(trial) if self._fails_alike(trial) else "changed"
         before = _HARM[was], run["incomplete"], len(trial["recordedPasses"]), run["handledErrors"]
         after = _HARM[status], trial["incomplete"], len(trial["passes"]), trial["handledErrors"]
         if before != after:
             return "better" if after < before else "worse"
-        listed = trial["differences"]
-        return "same" if sum(map(_ends_alike, listed)) == trial["differenceCount"] else "changed"
+        return self._by_steps(trial)
+
+    def _by_steps(self, trial: Trial) -> Kind:
+        """For a run that ends as it did. It may have stopped at an undo, which may be the very fix."""
+        if sum(map(_ends_alike, trial["differences"])) != trial["differenceCount"]:
+            return "changed"
+        return "unknown" if trial["stopped"] else "same"
 
     def _fails_alike(self, trial: Trial) -> bool:
         was, now = self.run["reason"], trial["stopped"]["reason"] if trial["stopped"] else trial["reason"]
         return bool(was and now and (was["node"], was["code"]) == (now["node"], now["code"]))
 
+    def _steps(self, was: tuple[str, ...], now: tuple[str, ...]) -> list[Difference]:
+        return [
+            each
+            for each in (self.trial["differences"] if self.trial else ())
+            if each["kind"] == "ending"
+            and (each["recorded"] or {})["state"] in was
+            and (each["replayed"] or {})["state"] in now
+        ]
+
     @property
-    def mended(self) -> list[str]:
-        """The nodes at which a step failed or parked, and would not now."""
-        return list(
-            dict.fromkeys(
-                each["node"]
-                for each in (self.trial["differences"] if self.trial else ())
-                if each["kind"] == "ending"
-                and _is_stuck(each["recorded"])
-                and not _is_stuck(each["replayed"])
-            )
-        )
+    def mended(self) -> list[Difference]:
+        return self._steps(_STUCK, ("succeeded",))
+
+    @property
+    def handled(self) -> list[Difference]:
+        """The steps that would still fail, but no longer hold up the run."""
+        return self._steps(_STUCK, _HANDLED)
+
+    @property
+    def broken(self) -> list[Difference]:
+        return self._steps(("succeeded",), _STUCK + _HANDLED)
 
     @property
     def changed_request(self) -> Difference | None:
@@ -80,10 +103,6 @@ class Verdict:
         return None
 
 
-def _is_stuck(ending: dict[str, Any] | None) -> bool:
-    return ending is not None and ending["state"] in ("failed", "parked")
-
-
 def _ends_alike(difference: Difference) -> bool:
     """Whether only a step's request differs, or its attempts, or the wording of its error."""
     slight = ("attempts", "error.message", "error.attempts", "error.details")
@@ -93,16 +112,14 @@ def _ends_alike(difference: Difference) -> bool:
 
 
 def headline(verdicts: list[Verdict]) -> str:
-    kinds = [each.kind for each in verdicts]
-    ways = {"worse": "worse", "better": "better", "changed": "with other steps or results"}
-    parts = ", ".join(f"{kinds.count(kind):,} {way}" for kind, way in ways.items() if kind in kinds)
-    otherwise, same, unknown = (
-        sum(kind in ways for kind in kinds),
-        kinds.count("same"),
-        kinds.count("unknown"),
-    )
-    return (
-        f"Of {counted(len(kinds), 'run')}, {otherwise or 'none'} would have ended otherwise"
-        f"{f' ({parts})' if parts else ''}, {same or 'none'} the same, and "
-        f"{f'{unknown} cannot be known' if unknown else 'none is in doubt'}."
-    )
+    """As in: Of 9 runs, 2 would have ended better, 6 the same and 1 cannot be known."""
+    counts = Counter(each.kind for each in verdicts)
+    if len(counts) == 1:
+        [(kind, count)] = counts.items()
+        if kind == "unknown":
+            runs = "the run" if count == 1 else f"these {count:,} runs"
+            return f"How {runs} would have ended cannot be known."
+        return f"{'The run' if count == 1 else f'All {count:,} runs'} {_SAID[kind]}."
+    parts = [f"{counts[kind]:,} {said}" for kind, said in _SAID.items() if counts[kind]]
+    *earlier, last = parts[:1] + [each.replace("would have ended ", "") for each in parts[1:]]
+    return f"Of {len(verdicts):,} runs, {', '.join(earlier)} and {last}."

@@ -1,5 +1,6 @@
 """Trying a draft on past runs."""
 
+from tests.compiler.definitions import definition, step
 from tests.support.http_server import Reply
 from tests.web.console.conftest import embedded_only
 from tests.web.console.test_deploying import MARKUP, prices
@@ -16,11 +17,11 @@ def test_a_corrected_expression_mends_one_run_and_a_careless_one_breaks_another(
     start = operator.deploy(prices(operator.name))
     good, parked, hopeless = map(operator.run, (3.5, "4,20", MARKUP))
     same = operator.call("try", prices(operator.name), start)
-    assert "Of 3 runs, none would have ended otherwise, 3 the same, and none is in doubt." in same.text
+    assert "All 3 runs would have ended the same." in same.text
 
     draft = prices(operator.name).replace("input |", "(input + '') | replace(',', '.') |")
     tried = operator.call("try", draft, start, run=parked[:8])
-    assert "Of 3 runs, 2 would have ended otherwise (1 worse, 1 better), 1 the same" in tried.text
+    assert "Of 3 runs, 1 would have ended worse, 1 better and 1 the same." in tried.text
     assert [tried.kind_of(run) for run in (good, parked, hopeless)] == ["worse", "better", "same"]
     assert tried.ids.index("worse") < tried.ids.index("better")
     assert [operator.ended(run)["passes"] for run in (good, parked, hopeless)] == [1, 1, 1]
@@ -84,8 +85,8 @@ def test_a_corrected_expression_before_a_request_is_told_to_get_past_its_failure
     run = operator.run("4,20")
     tried = operator.call("try", prices(operator.name, mended=True) + book, start)
     assert tried.kind_of(run) == "unknown"
-    assert "1 of those in doubt would get past what had failed" in tried.text
-    assert "past its failure at read. No answer is recorded for attempt 1 of book" in tried.text
+    assert "a step that had failed would now succeed" in tried.text
+    assert "read would now succeed. No answer is recorded for attempt 1 of book" in tried.text
     assert not shop.requests()
 
 
@@ -100,7 +101,7 @@ def test_an_erased_run_and_one_at_work_cannot_be_known(operator):
     )
     operator.api("erasures", {"runs": [erased]})
     tried = operator.call("try", text, start, run=waiting)
-    assert "2 cannot be known" in tried.text
+    assert "How these 2 runs would have ended cannot be known" in tried.text
     assert "Its data has been erased" in tried.text
     assert "It is still at work" in tried.text
 
@@ -114,9 +115,9 @@ def test_many_failures_crowd_out_neither_the_cause_nor_the_runs_that_went_well(o
         operator.run("4,20")
     tried = operator.call("try", prices(operator.name, mended=True), start, cause=record["cause"])
     assert {f"trial-{good}", f"trial-{oldest}"} <= set(tried.ids)
-    assert ("Of 12 runs" in tried.text, "Try more runs" in tried.text) == (True, True)
+    assert ("12 runs" in tried.text, "Try more runs" in tried.text) == (True, True)
     more = operator.call("try?more=1", prices(operator.name, mended=True), start, **tried.forms[0][1])
-    assert ("Of 14 runs" in more.text, "Try more runs" in more.text) == (True, False)
+    assert ("14 runs" in more.text, "Try more runs" in more.text) == (True, False)
 
 
 @embedded_only
@@ -124,3 +125,43 @@ def test_a_draft_with_errors_or_with_no_past_says_so(operator):
     refusal = operator.call("try", "name: [", assume=1)
     assert (refusal.status, "Line 1:" in refusal.text, refusal.forms[0][1]) == (400, True, {"assume": "1"})
     assert "has no past run" in operator.call("try", prices(operator.name)).text
+
+
+@embedded_only
+def test_a_failure_that_is_only_handled_is_not_told_as_mended(operator, shop):
+    for item, status in enumerate((200, 400, 500)):
+        shop.route(f"/{item}", Reply(status))
+
+    def booking(attempts, on_error):
+        retry = {"maxAttempts": attempts, "backoffSeconds": 0}
+        book = step("book", "http-request", {"url": shop.url + "/${{ item }}"}, retry=retry, onError=on_error)
+        each = step("each", "for-each", {"items": [0, 1, 2]})
+        return definition(each, book, edges="each.item>book", name=operator.name)
+
+    start = operator.deploy(booking(1, "break"))
+    operator.run()
+    tried = operator.call("try", booking(2, "ignore"), start)
+    assert "book[1] would still fail, and the error would be handled." in tried.text
+    assert "No answer is recorded for attempt 2 of book[2]" in tried.text
+    assert "succeed" not in tried.text
+
+
+@embedded_only
+def test_a_run_that_fails_as_it_did_is_the_same_only_if_its_steps_are(operator, shop):
+    def saga(undo, amount="item"):
+        put = {"nodeSlug": "http-request", "config": {"method": "PUT", "url": f"{shop.url}/{undo}"}}
+        nodes = (
+            step("pay", "http-request", {"url": shop.url + "/pay"}, **({"undo": put} if undo else {})),
+            step("each", "for-each", {"items": ["1,5", "none"]}),
+            step("read", config={"value": "${{ " + amount + " | float }}"}),
+        )
+        return definition(*nodes, edges="pay>each each.item>read", name=operator.name)
+
+    shop.route("/pay", Reply())
+    start = operator.deploy(saga("refnd"))
+    run = operator.run()
+    drafts = saga("refnd"), saga("refund"), saga(None), saga("refnd", "item | replace(',', '.')")
+    same, mended_undo, *others = (operator.call("try", draft, start) for draft in drafts)
+    assert (same.kind_of(run), mended_undo.kind_of(run)) == ("same", "unknown")
+    assert "No answer is recorded for what" in mended_undo.text
+    assert [each.kind_of(run) for each in others] == ["changed", "changed"]

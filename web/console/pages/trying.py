@@ -24,6 +24,7 @@ _WORDING = {
     "summary_of": summary_of,
     "changed_values": partial(changed_values, write=compact),
     "pretty": pretty,
+    "headline": headline,
 }
 
 
@@ -51,7 +52,6 @@ async def _tried(request: PageRequest) -> dict[str, Any]:
         "draft": draft,
         "occasion": occasion,
         "verdicts": verdicts,
-        "headline": headline(verdicts),
         "amount": amount,
         "has_more": has_more,
         "more": has_more and amount < _AMOUNTS[-1],
