@@ -26,3 +26,8 @@ def test_every_other_file_is_package_data():
     others = [path for path in FILES if path.suffix != ".py"]
     assert others
     assert [path for path in others if not any(fnmatch(path.name, pattern) for pattern in patterns)] == []
+
+
+def test_the_image_is_built_from_every_folder_of_the_package():
+    let_in = set((ROOT / ".dockerignore").read_text().splitlines())
+    assert {f"!{folder}" for folder in SETUPTOOLS["package-dir"].values()} <= let_in
