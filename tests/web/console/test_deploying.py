@@ -192,6 +192,25 @@ def test_what_had_failed_is_resumed_on_the_new_revision_by_one_press(operator, f
 
 
 @embedded_only
+def test_an_offer_is_made_again_by_a_review_and_ends_with_its_revision(operator, colleague, viewer):
+    name, runs = operator.name, []
+    for on_error in (None, "break"):
+        start = operator.deploy(prices(name, on_error=on_error))
+        runs.append(operator.run("4,20"))
+    answer = operator.call("deploy", prices(name, mended=True), start)
+    colleague.deploy(other := prices(name).replace("| float", "| length"))
+    assert len(answer.forms) == 2
+    for form in answer.forms:
+        refusal = operator.post(*form)
+        assert (refusal.status, "Another revision" in refusal.text) == (400, True)
+    assert [operator.ended(run)["passes"] for run in runs] == [1, 1]
+
+    again, looked_at = (who.call("review", other, start) for who in (operator, viewer))
+    assert [action for action, _ in again.forms] == [action for action, _ in answer.forms]
+    assert (looked_at.data, looked_at.forms, "occasion" in looked_at.ids) == (again.data, [], False)
+
+
+@embedded_only
 def test_what_the_new_revision_does_not_fit_is_told_and_not_offered(operator):
     for on_error in (None, "break"):
         start = operator.deploy(prices(operator.name, on_error=on_error))

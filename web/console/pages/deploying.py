@@ -96,11 +96,13 @@ def _refused(request: PageRequest, error: MulliganError) -> Response:
 
 async def _review(request: PageRequest, standing: _Standing) -> Response:
     client, draft = request.client, standing.draft
-    if not standing.is_done and (standing.is_taken or standing.is_stale):
+    if standing.is_done:
+        return await _deployed(request, draft, standing.history[0], sent=False)
+    if standing.is_taken or standing.is_stale:
         return await _conflict(request, standing)
     old = standing.last if standing.history else await _base(client, draft)
     effects = None
-    if request.may("dry_run_deployment") and not (standing.is_done or request.refusal):
+    if request.may("dry_run_deployment") and not request.refusal:
         try:
             [effects] = (await client.workflows.dry_run([draft.text], runs=0))["workflows"]
         except RefusedError as refusal:
@@ -163,17 +165,20 @@ async def _deploy(request: PageRequest, before: _Standing) -> Response:
     return await _deployed(request, draft, own)
 
 
-async def _deployed(request: PageRequest, draft: Draft, entry: HistoryEntry) -> Response:
+async def _deployed(
+    request: PageRequest, draft: Draft, entry: HistoryEntry, *, sent: bool = True
+) -> Response:
     """The editor must learn that it is deployed, even if nothing more can be found out."""
     client = request.client
-    found: dict[str, Any]
+    found: dict[str, Any] = {"draft": draft, "entry": entry, "sent": sent}
     try:
-        found = {
-            "workflow": await client.workflows.show(draft.name),
-            "left_behind": await _left_behind(client, draft),
-            "offers": await offers_for(client, draft, await occasion_of(request, draft.name)),
-        }
+        if request.may("deploy"):
+            found |= {
+                "workflow": await client.workflows.show(draft.name),
+                "left_behind": await _left_behind(client, draft),
+                "offers": await offers_for(client, draft, await occasion_of(request, draft.name)),
+            }
     except MulliganError as error:
-        found = {"problem": error}
+        found["problem"] = error
     deployed = {"workflow": draft.name, "revision": entry["revision"], "seq": entry["seq"]}
-    return fragment(request, "dialog_deployed.html", draft=draft, entry=entry, deployed=deployed, **found)
+    return fragment(request, "dialog_deployed.html", deployed=deployed, **found)

@@ -74,8 +74,13 @@ async def may_move_to(client: Operations, run: Run) -> str | None:
 
 async def chosen_definition(request: PageRequest) -> Text | None:
     """The deployed one, if the form of a resume asks for that."""
-    name = request.text("deployedRevision")
-    return Text((await request.client.workflows.show(name))["source"], name) if name else None
+    if not (name := request.text("deployedRevision")):
+        return None
+    workflow = await request.client.workflows.show(name)
+    if request.text("offeredOn") not in (None, workflow["revision"]):
+        message = f"Another revision of {name} has been deployed since this was offered. Nothing is resumed."
+        raise RefusedError(message, "stale")
+    return Text(workflow["source"], name)
 
 
 async def has_newer_revision(client: Operations, run: Run) -> bool:
