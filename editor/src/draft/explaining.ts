@@ -33,6 +33,7 @@ export function keepExplained(): void {
   useDraft.subscribe(({ doc, typist }, before) => {
     if (doc !== before.doc) askIn(typist ? PAUSE_MS : 0);
   });
+  useContact.subscribe((contact) => contact === "lost" && askIn(RETRY_MS));
   askIn(0);
 }
 
@@ -43,7 +44,7 @@ function askIn(milliseconds: number): void {
 
 async function explain(): Promise<void> {
   const { text } = useDraft.getState().doc;
-  if (asking || text === useExplained.getState().text) return;
+  if (asking || (text === useExplained.getState().text && useContact.getState() !== "lost")) return;
   asking = true;
   const answer = await ask<{ problems: Problem[]; graph: Graph | null }>("/editor/explain", { text });
   asking = false;

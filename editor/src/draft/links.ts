@@ -20,6 +20,7 @@ export async function linkToDraft(): Promise<string> {
 
 export async function openLinkedDraft(): Promise<void> {
   if (!location.hash.startsWith(MARK)) return;
+  show(null);
   const parts = await partsOf(location.hash.slice(MARK.length)).catch(() => null);
   history.replaceState(null, "", location.pathname + location.search);
   if (!parts) {

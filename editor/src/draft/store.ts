@@ -38,6 +38,10 @@ export const useDraft = create<Draft>(() => ({
 
 export const isChanged = ({ doc, base }: Version): boolean => doc.text !== withPlainLineEnds(base.source);
 
+/** Whether the page was opened on a later state of the workflow. */
+export const isBehind = (base: Base): boolean =>
+  base.workflow === page.base.workflow && base.seq < page.base.seq;
+
 /** The text with the line ends that its file came with. */
 export const fileOf = ({ doc, base }: Version): string =>
   base.source.includes("\r\n") ? doc.text.replaceAll("\n", "\r\n") : doc.text;
@@ -95,20 +99,36 @@ function travel(from: "past" | "future", to: "past" | "future"): void {
   });
 }
 
-/** Brings in what has been deployed since the draft began. Gives the number of conflicts. */
-export function rebase(theirs: Base): number {
-  const { doc, base } = useDraft.getState();
-  const merged = merge(withPlainLineEnds(base.source), doc.text, withPlainLineEnds(theirs.source));
-  adopt(versionOf(merged.text, theirs));
-  return merged.conflicts;
+/** Goes back to the latest deployment that the page knows of. */
+export function discard(): void {
+  const { base } = useDraft.getState();
+  const latest = isBehind(base) ? page.base : base;
+  adopt(versionOf(latest.source, latest));
+  say("The draft is discarded. Undo brings it back.");
 }
 
-/** The draft has become this deployment. The steps that led to it can still be undone. */
-export function settle(deployed: Base): void {
-  useDraft.setState(({ base, past }) => ({
-    base: deployed,
-    past: past.map((each) => (each.base.seq === base.seq ? { ...each, base: deployed } : each)),
-    future: [],
+/** Brings in what has been deployed since the draft began. Gives the line of the first conflict, or 0. */
+export function rebase(theirs: Base): number {
+  const { doc, base } = useDraft.getState();
+  const { text, conflicts } = merge(
+    withPlainLineEnds(base.source),
+    doc.text,
+    withPlainLineEnds(theirs.source),
+  );
+  adopt(versionOf(text, theirs));
+  return conflicts && text.split("\n").findIndex((line) => line.startsWith("<<<<<<<")) + 1;
+}
+
+/** A draft that began `from` there has become this deployment. The steps that led to it can still be undone. */
+export function settle(from: Base, deployed: Base): void {
+  const settled = ({ doc, base }: Version): Version => ({
+    doc,
+    base: base.seq === from.seq ? deployed : base,
+  });
+  useDraft.setState((draft) => ({
+    ...settled(draft),
+    past: draft.past.map(settled),
+    future: draft.future.map(settled),
     typist: null,
     reason: "",
   }));

@@ -1,5 +1,5 @@
 import type { ReactNode } from "react";
-import { fileOf, isChanged, useDraft } from "../draft/store";
+import { discard, fileOf, isChanged, useDraft } from "../draft/store";
 import { page } from "../page";
 import { show } from "./view";
 
@@ -20,7 +20,11 @@ export function Header({ startAgain }: { startAgain: () => void }): ReactNode {
         )}
       </h1>
       <div className="actions">
-        {!base.workflow && (
+        {base.workflow ? (
+          <button type="button" className="bare" disabled={!changed} onClick={discard}>
+            Discard
+          </button>
+        ) : (
           <button type="button" className="bare" onClick={startAgain}>
             Start again
           </button>

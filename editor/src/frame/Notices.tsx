@@ -3,22 +3,21 @@
 import type { ReactNode } from "react";
 import { takeOffer, useOffer } from "../draft/links";
 import { useStorage } from "../draft/storage";
-import { adopt, isChanged, useDraft, versionOf } from "../draft/store";
-import { page } from "../page";
+import { discard, isBehind, isChanged, useDraft } from "../draft/store";
 import { useContact } from "../server";
-import { say, show } from "./view";
+import { show } from "./view";
 
 export function Notices(): ReactNode {
   const contact = useContact();
   const { restored, failed } = useStorage();
   const { offer } = useOffer();
   const changed = useDraft(isChanged);
-  const behind = useDraft(({ base }) => base.workflow === page.base.workflow && base.seq < page.base.seq);
+  const behind = useDraft(({ base }) => isBehind(base));
   const kept = failed ? "" : " Your draft is kept in this browser.";
   return (
     <>
       {failed && (
-        <Notice tone="bad">This browser has no room to keep the draft. Download it before you leave.</Notice>
+        <Notice tone="bad">This browser refuses to keep the draft. Download it before you leave.</Notice>
       )}
       {contact === "lost" && (
         <Notice tone="warn">The server does not answer, so the canvas stands still.{kept}</Notice>
@@ -50,12 +49,6 @@ export function Notices(): ReactNode {
       )}
     </>
   );
-}
-
-function discard(): void {
-  adopt(versionOf(page.base.source, page.base));
-  useStorage.setState({ restored: false });
-  say("The draft is discarded. Undo brings it back.");
 }
 
 interface Props {

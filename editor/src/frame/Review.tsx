@@ -1,12 +1,11 @@
 /** Trying, reviewing, deploying and resuming. The server renders each, and this posts the draft with its forms. */
 
 import { type MouseEvent, type ReactNode, type SubmitEvent, useEffect, useRef, useState } from "react";
-import { useStorage } from "../draft/storage";
 import { fileOf, rebase, settle, useDraft } from "../draft/store";
 import { page } from "../page";
-import { call } from "../server";
+import { call, useContact } from "../server";
 import { Dialog } from "./Dialog";
-import { say, show } from "./view";
+import { say, show, useView } from "./view";
 
 export function Review({ path }: { path: string }): ReactNode {
   const part = useRef<HTMLDivElement>(null);
@@ -26,6 +25,7 @@ export function Review({ path }: { path: string }): ReactNode {
 
   // biome-ignore lint/correctness/useExhaustiveDependencies: `load` reads nothing that a render changes
   useEffect(() => void load(path), [path]);
+  useEffect(closeOnChange, []);
 
   function onSubmit(event: SubmitEvent): void {
     const form = event.target as HTMLFormElement;
@@ -41,10 +41,11 @@ export function Review({ path }: { path: string }): ReactNode {
   function onClick({ target }: MouseEvent): void {
     const theirs = (target as Element).closest<HTMLElement>("[data-rebase]")?.dataset.rebase;
     if (!theirs) return;
-    const conflicts = rebase({ ...useDraft.getState().base, ...JSON.parse(theirs) });
+    const line = rebase({ ...useDraft.getState().base, ...JSON.parse(theirs) });
     show(null);
+    if (line) useView.setState({ goal: { line } });
     say(
-      conflicts
+      line
         ? "You both changed the same lines. Choose between the marks in the file."
         : "Your draft has their changes now.",
     );
@@ -71,6 +72,15 @@ export function Review({ path }: { path: string }): ReactNode {
   );
 }
 
+/** Or Deploy would send another text than the diff beside it shows. */
+function closeOnChange(): () => void {
+  return useDraft.subscribe(({ doc }, before) => {
+    if (doc.text === before.doc.text) return;
+    show(null);
+    say("The draft has changed, so its review is closed.");
+  });
+}
+
 function keepReason({ target }: { target: EventTarget }): void {
   const field = target as HTMLInputElement;
   if (field.name === "reason" && field.form?.hasAttribute("data-call"))
@@ -85,16 +95,19 @@ async function posted(address: string, fields: Record<string, string>): Promise<
   const given = { ...page.about, text, workflow, base: revision, seq: String(seq), reason: draft.reason };
   const response = await call(address, { ...given, ...fields });
   const html = await response?.text().catch(() => undefined);
-  if (html === undefined) return "The server did not answer, or your session has ended. Your draft is kept.";
+  if (html === undefined) return silenceAt(address);
   const part = document.createRange().createContextualFragment(html);
   localizeTimes(part);
   const deployed = part.querySelector<HTMLElement>("[data-deployed]")?.dataset.deployed;
-  if (deployed) {
-    settle({ ...JSON.parse(deployed), source: text });
-    useStorage.setState({ restored: false });
-    history.replaceState(null, "", `/workflows/${useDraft.getState().base.workflow}/edit${location.search}`);
-  }
+  if (deployed) settle(draft.base, { ...JSON.parse(deployed), source: text });
   return part;
+}
+
+function silenceAt(address: string): string {
+  if (useContact.getState() === "signed-out") return "Your session has ended. Close this, and sign in again.";
+  return address === "/editor/deploy"
+    ? "The server did not answer, so the draft may have been deployed. It is safe to press Deploy again."
+    : "The server did not answer.";
 }
 
 /** From the console's `times.js`. */

@@ -3,7 +3,7 @@
 from playwright.sync_api import expect
 
 from tests.web.console.conftest import COLLEAGUE, OPERATOR, VIEWER, embedded_only
-from tests.web.console.editor.desk import Desk, changed_lines, deploy, deployed_text
+from tests.web.console.editor.desk import ORDERS, Desk, changed_lines, deploy, deployed_text
 from tests.web.console.scenes import press
 
 PHONE = {"viewport": {"width": 390, "height": 800}, "has_touch": True, "is_mobile": True}
@@ -105,3 +105,108 @@ def test_a_viewer_cannot_deploy_but_an_operator_can_approve_their_draft_on_a_pho
     press(phone, "Close")
     phone.goto(link[:-20])
     expect(phone.get_by_role("status")).to_contain_text("cut off")
+
+
+@embedded_only
+def test_a_tab_follows_what_another_discards_or_deploys(site, page):
+    text = deploy(site)
+    one, other = Desk(page, site.name, "book"), Desk(page.context.new_page(), site.name, "book")
+    one.write(one.field("Timeout, seconds"), "40")
+    expect(other.field("Timeout, seconds")).to_have_text("40")
+    press(page, "Undo")
+    expect(other.field("Timeout, seconds")).to_have_text("25")
+
+    one.paste(text.replace(site.name, f"{site.name}-2"))
+    one.deploy()
+    expect(other.page.locator("#editor-state")).to_have_text("no changes")
+    expect(other.page).to_have_url(page.url)
+    other.write(other.field("Timeout, seconds"), "50")
+    other.deploy()
+
+
+@embedded_only
+def test_a_review_never_stands_for_another_text_than_it_shows(site, page):
+    deploy(site)
+    one, other = Desk(page, site.name, "book"), Desk(page.context.new_page(), site.name, "book")
+    one.write(one.field("Timeout, seconds"), "40")
+    press(page, "Share")
+    link = one.dialog.get_by_label("Link").input_value()
+    press(page, "Close")
+    press(page, "Review and deploy")
+    expect(one.dialog).to_contain_text("timeoutSeconds: 40")
+    other.write(other.field("Timeout, seconds"), "25")
+    expect(one.dialog).to_have_count(0)
+    expect(page.get_by_role("status")).to_contain_text("changed")
+
+    expect(page.locator("#editor-state")).to_have_text("no changes")
+    press(page, "Review and deploy")
+    expect(one.dialog).to_contain_text("Nothing to deploy")
+    page.goto(link)
+    expect(one.dialog).to_contain_text("timeoutSeconds: 40")
+
+
+@embedded_only
+def test_a_deployment_whose_answer_was_lost_is_found_by_the_next_review(site, page):
+    text = ORDERS.replace("NAME", site.name)
+    page.goto("/editor")
+    page.get_by_role("button", name="An empty workflow").click()
+    desk = Desk(page)
+    desk.paste(text)
+    press(page, "Share")
+    link = desk.dialog.get_by_label("Link").input_value()
+    press(page, "Close")
+    page.route("**/editor/deploy", lambda route: (route.fetch(), route.abort()))
+    press(page, "Review and deploy")
+    press(desk.dialog, "Deploy")
+    expect(desk.dialog).to_contain_text("may have been deployed")
+    press(page, "Close")
+    expect(page.get_by_text("The server does not answer")).to_have_count(0)
+    press(page, "Review and deploy")
+    expect(desk.dialog).to_contain_text("Nothing to deploy")
+    expect(page.locator("#editor-state")).to_have_text("no changes")
+    press(page, "Close")
+
+    # The old link leads to the same workflow, which has a draft of its own by now.
+    desk.paste(f"# Later.\n{text}")
+    page.goto(link)
+    expect(page).to_have_url(f"/workflows/{site.name}/edit")
+    page.reload()
+    assert desk.file() == f"# Later.\n{text}"
+
+
+@embedded_only
+def test_a_discarded_draft_goes_back_to_the_latest_deployment_that_it_knows(site, page):
+    text = deploy(site)
+    desk = Desk(page, site.name, "book")
+    desk.write(desk.field("Timeout, seconds"), "40")
+    page.reload()
+    theirs = deploy(site, text.replace("timeoutSeconds: 25", "timeoutSeconds: 30"))
+    press(page, "Review and deploy")
+    press(desk.dialog, "Bring their changes into my draft")
+    expect(desk.yaml.get_by_text("<<<<<<< your draft")).to_be_in_viewport()
+    press(page, "Discard")
+    assert desk.file() == theirs
+
+
+@embedded_only
+def test_the_editor_works_with_a_storage_that_is_damaged_full_or_forbidden(site, page):
+    text = deploy(site)
+    desk = Desk(page, site.name, "book")
+    for damage in ('{"text": "na', '{"text": "name: a"}', "7"):
+        page.evaluate(
+            "([key, it]) => localStorage.setItem(key, it)", [f"draft:night-shift:{site.name}", damage]
+        )
+        page.reload()
+        expect(page.get_by_role("status")).to_contain_text("cannot be read")
+        assert desk.file() == text
+
+    page.on("dialog", lambda question: question.accept())
+    for method in ("setItem", "getItem"):
+        page.add_init_script(f"Storage.prototype.{method} = () => {{ throw new DOMException() }}")
+        page.reload()
+        desk.write(desk.field("Timeout, seconds"), "40")
+        expect(page.get_by_role("alert")).to_contain_text("Download it before you leave")
+    page.context.clear_cookies()
+    press(page, "Review and deploy")
+    expect(desk.dialog).to_contain_text("session has ended")
+    expect(page.locator("body")).not_to_contain_text("is kept")
