@@ -93,7 +93,7 @@ class Timeline:
                 length += busy * _FOLDED_SHARE
             else:
                 length += start - last_at
-            self._knots += [(start, length), (end, length + end - start)]
+            self._knots += [(start, length), (end, length + (end - start))]
         for start, end in folded:
             left = self.percent(start)
             self.folds.append((left, self.percent(end) - left, duration((end - start) / SECOND)))

@@ -57,3 +57,10 @@ def test_each_question_is_drawn_with_its_answer():
     no = (3, "QuestionAsked"), (4, "QuestionAnswered", {"state": "failed"})
     [lane] = timeline_of(*failed, *no, (5, "QuestionAsked"), (6, "QuestionAnswered")).lanes
     assert [bar.kind for bar in lane.bars] == ["unanswered", "wait", "not-found", "found"]
+
+
+def test_attempts_that_took_no_time_are_drawn_on_both_sides_of_a_resume():
+    now = 1_800_000_000
+    parked = (now, "AttemptStarted"), (now, "AttemptFailed"), (now, "StepParked")
+    timeline = timeline_of(*parked, (now + 5, "AttemptStarted"), (now + 5, "AttemptSucceeded"))
+    assert [bar.left for bar in timeline.bars] == [0, 99]
