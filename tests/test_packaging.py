@@ -11,6 +11,8 @@ FILES = [
     for folder in SETUPTOOLS["package-dir"].values()
     for path in (ROOT / folder).rglob("*")
     if path.is_file() and "__pycache__" not in path.parts and not path.name.startswith(".")
+    # Of the examples, only the workflows that the editor offers are installed.
+    if folder != "examples" or path.suffix == ".yaml" or path.name == "__init__.py"
 ]
 
 
