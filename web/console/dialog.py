@@ -15,6 +15,8 @@ from .changes import Version
 from .rendering import render
 from .requests import PageRequest, status_of
 
+_MERGE_MARKS = ("<<<<<<< your draft", ">>>>>>> deployed")  # as editor/src/document/merge.ts writes them
+
 
 @dataclass(frozen=True, slots=True)
 class Draft:
@@ -49,6 +51,7 @@ class Occasion:
 
 async def draft_of(request: PageRequest) -> Draft:
     source = request.fields.get("text", "")
+    _require_merged(source)
     found = await request.client.validate(Text(source, "draft"))
     problems = [Problem(**each) for each in found["problems"]]
     if not found["valid"]:
@@ -59,6 +62,14 @@ async def draft_of(request: PageRequest) -> Draft:
     return Draft(
         version, problems, request.text("workflow"), request.text("base"), request.number("seq") or 0
     )
+
+
+def _require_merged(source: str) -> None:
+    """Between brackets or quotes, the marks of the editor's merge would pass for a value."""
+    message = "choose between your lines and theirs, and remove the marks <<<<<<<, ======= and >>>>>>>"
+    for number, line in enumerate(source.split("\n"), 1):
+        if line.startswith(_MERGE_MARKS):
+            raise DefinitionError([Problem("draft", number, "error", message)])
 
 
 async def occasion_of(request: PageRequest, workflow: str) -> Occasion:

@@ -144,8 +144,9 @@ def test_a_draft_that_differs_only_in_comments_can_be_deployed(operator):
         ("triggers: [{id: hook, type: webhook, secret: NOT_SET}]", "needs the secret NOT_SET"),
         ("  - {id: b, nodeSlug: http-request, connection: nowhere, config: {url: /a}}", "nowhere"),
         ("#" * 1_100_000, "MB"),
+        ("vars: {to: [\n<<<<<<< your draft\n  a\n=======\n  b\n>>>>>>> deployed\n]}", "Line 5: choose"),
     ],
-    ids=["invalid", "secret", "connection", "size"],
+    ids=["invalid", "secret", "connection", "size", "marks"],
 )
 def test_a_refusal_names_its_cause_and_keeps_the_reason(operator, more, cause):
     start = operator.deploy(echo(operator.name))
