@@ -144,8 +144,9 @@ def test_a_draft_that_differs_only_in_comments_can_be_deployed(operator):
         ("triggers: [{id: hook, type: webhook, secret: NOT_SET}]", "needs the secret NOT_SET"),
         ("  - {id: b, nodeSlug: http-request, connection: nowhere, config: {url: /a}}", "nowhere"),
         ("#" * 1_100_000, "MB"),
+        ("vars: {to: [\n<<<<<<< your draft\n  a\n=======\n  b\n>>>>>>> deployed\n]}", "Line 5: choose"),
     ],
-    ids=["invalid", "secret", "connection", "size"],
+    ids=["invalid", "secret", "connection", "size", "marks"],
 )
 def test_a_refusal_names_its_cause_and_keeps_the_reason(operator, more, cause):
     start = operator.deploy(echo(operator.name))
@@ -189,6 +190,25 @@ def test_what_had_failed_is_resumed_on_the_new_revision_by_one_press(operator, f
     assert operator.api(f"workflows/{name}")["active"]
     assert operator.post(*answer.forms[-1]).status == 400
     assert operator.ended(runs[0])["passes"] == 2
+
+
+@embedded_only
+def test_an_offer_is_made_again_by_a_review_and_ends_with_its_revision(operator, colleague, viewer):
+    name, runs = operator.name, []
+    for on_error in (None, "break"):
+        start = operator.deploy(prices(name, on_error=on_error))
+        runs.append(operator.run("4,20"))
+    answer = operator.call("deploy", prices(name, mended=True), start)
+    colleague.deploy(other := prices(name).replace("| float", "| length"))
+    assert len(answer.forms) == 2
+    for form in answer.forms:
+        refusal = operator.post(*form)
+        assert (refusal.status, "Another revision" in refusal.text) == (400, True)
+    assert [operator.ended(run)["passes"] for run in runs] == [1, 1]
+
+    again, looked_at = (who.call("review", other, start) for who in (operator, viewer))
+    assert [action for action, _ in again.forms] == [action for action, _ in answer.forms]
+    assert (looked_at.data, looked_at.forms, "occasion" in looked_at.ids) == (again.data, [], False)
 
 
 @embedded_only
