@@ -5,6 +5,7 @@ import { fileOf, rebase, settle, useDraft } from "../draft/store";
 import { page } from "../page";
 import { call, useContact } from "../server";
 import { Dialog } from "./Dialog";
+import { giveInPlace } from "./orders";
 import { say, show, useView } from "./view";
 
 export function Review({ path }: { path: string }): ReactNode {
@@ -29,13 +30,13 @@ export function Review({ path }: { path: string }): ReactNode {
 
   function onSubmit(event: SubmitEvent): void {
     const form = event.target as HTMLFormElement;
-    if (!form.hasAttribute("data-call")) return;
     event.preventDefault();
     event.stopPropagation();
     const { submitter } = event.nativeEvent;
     const address = submitter?.getAttribute("formaction") ?? form.getAttribute("action") ?? path;
-    if (!busy)
-      void load(address, Object.fromEntries(new FormData(form, submitter)) as Record<string, string>);
+    const fields = Object.fromEntries(new FormData(form, submitter)) as Record<string, string>;
+    if (!form.hasAttribute("data-call")) void giveInPlace(form);
+    else if (!busy) void load(address, fields);
   }
 
   function onClick({ target }: MouseEvent): void {

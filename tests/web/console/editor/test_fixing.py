@@ -44,8 +44,29 @@ def test_a_parked_record_is_fixed_tried_deployed_and_resumed(site, page, shop):
     desk.deploy("orders from the new shop have a number")
     desk.dialog.get_by_role("button", name="Resume").first.click()
     assert [request.json() for request in shop.wait_for("/book", 2)][1] == {"price": 19.9, "order": "A-2"}
+    expect(desk.dialog.locator(".outcome")).to_have_text("1 resolved")
+    assert "/edit" in page.url
     page.goto(f"/runs/{run}")
     expect_run(page, "succeeded")
+
+
+@embedded_only
+def test_a_resumed_run_is_followed_in_the_dialog_and_a_stale_resume_is_explained(site, page):
+    deploy(site, "name: NAME\nnodes:\n  - {id: add, nodeSlug: set, config: {value: '${{ input.a }}'}}\n")
+    mine, theirs = (site.json("run", site.name, "--input", "{}", exits=1)["id"] for _ in range(2))
+    page.goto(f"/runs/{mine}")
+    follow(page, "Fix the workflow")
+    desk = Desk(page)
+    desk.field("Value").fill("${{ input.a | default(0) }}")
+    desk.deploy()
+    press(page.locator(f"#offer-{mine}"), "Resume the run")
+    expect(desk.dialog.locator(".outcome")).to_have_text("succeeded")
+
+    site("resume", theirs)
+    press(page.locator(f"#offer-{theirs}"), "Resume the run")
+    page.wait_for_url(f"**/runs/{theirs}/resume")
+    expect(page.get_by_role("alert")).to_be_visible()
+    assert site.json("show", theirs)["passes"] == 2
 
 
 @embedded_only
