@@ -6,6 +6,8 @@ import {
   deleteNode,
   disconnect,
   duplicateNode,
+  removeEntry,
+  renameEntry,
   renameNode,
 } from "../src/document";
 import { edits, lines, refuses } from "./support/texts";
@@ -90,6 +92,8 @@ describe("renameNode", () => {
       "      collect: a",
       `      url: nodes.a/\${{ nodes${access}.x ~ nodes['${id}'] ~ nodes["${id}"] ~ nodes.get('${id}') }}/nodes.a`,
       "      others: ${{ x.nodes.a ~ nodes.ab ~ 'nodes.a }}' ~ mynodes.a }}",
+      `      failed: \${{ error.node == '${id}' or "${id}" != error['node'] or error.node not in ['x', '${id}'] }}`,
+      "      unlike: ${{ error.code == 'a' or input.error.node == 'a' or error.node ~ 'a' }}",
       "      folded: >-",
       `        \${{ {'k': {'j': nodes${access}}}`,
       `          ~ nodes${access} ~`,
@@ -169,4 +173,23 @@ describe("edges", () => {
     (doc) => disconnect(doc, { from: "a", port: "out", to: "b" }),
     nodes + lines("edges:", "- from: b", "  port: out", "  to: c"),
   );
+});
+
+describe("a case of a switch", () => {
+  const workflow = (cases: string, ...edges: string[]) =>
+    lines(
+      `nodes: [{id: s, nodeSlug: switch, config: {cases: {${cases}}}}]`,
+      "edges:",
+      ...edges,
+      "- {from: t, port: a}",
+    );
+  const before = workflow("a: 1, b: 2", "- {from: s, port: a}");
+  const path = ["nodes", 0, "config", "cases", "a"];
+  edits(
+    "keeps its edges under a new name",
+    before,
+    (doc) => renameEntry(doc, path, "404"),
+    workflow("404: 1, b: 2", '- {from: s, port: "404"}'),
+  );
+  edits("goes with its edges", before, (doc) => removeEntry(doc, path), workflow("b: 2"));
 });

@@ -2,6 +2,13 @@ import { describe } from "node:test";
 import { type Path, remove, renameKey, set, setSource, type Value } from "../src/document";
 import { edits, lines, refuses } from "./support/texts";
 
+edits(
+  "a source with a merge in it is still a merge once it is edited",
+  lines("a: &a {x: 1}", "b:", "  <<: *a", "  y: 2"),
+  (doc) => setSource(doc, ["b"], `${doc.source(["b"])}0`),
+  lines("a: &a {x: 1}", "b:", "  <<: {x: 1}", "  y: 20"),
+);
+
 describe("set", () => {
   const cases: [string, string, Path, Value, string][] = [
     ["keeps a comment and other digits", "a: 1  # c\nb: 19.90\n", ["a"], 2, "a: 2  # c\nb: 19.90\n"],

@@ -64,8 +64,9 @@ export function Canvas(): ReactNode {
   function onKeyDown(event: KeyboardEvent): void {
     if (event.ctrlKey || event.metaKey || event.altKey || event.target instanceof HTMLAnchorElement) return;
     if (event.key.startsWith("Arrow")) select(neighbour(graph, node, event.key) ?? node);
-    else if (Object.hasOwn(keys, event.key)) keys[event.key]?.();
-    else return;
+    else if (!Object.hasOwn(keys, event.key)) return;
+    // Held down, Delete would eat its way back through the graph.
+    else if (!event.repeat || "+-".includes(event.key)) keys[event.key]?.();
     event.preventDefault();
   }
 

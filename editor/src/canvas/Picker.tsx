@@ -1,4 +1,5 @@
 import { type KeyboardEvent, type ReactNode, useState } from "react";
+import { flushSync } from "react-dom";
 import { Dialog } from "../frame/Dialog";
 import { Prose } from "../frame/Prose";
 import { focusOn, show } from "../frame/view";
@@ -25,9 +26,10 @@ export function Picker({ title, choices }: { title: string; choices: Choice[] })
 
   function take(choice: Choice | undefined): void {
     if (!choice) return;
-    show(null);
+    // Nothing behind a dialog takes the focus, and the next key may come before the next frame.
+    flushSync(() => show(null));
+    focusOn("board");
     choice.take();
-    requestAnimationFrame(() => focusOn("board"));
   }
 
   function onKeyDown(event: KeyboardEvent): void {

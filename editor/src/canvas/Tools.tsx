@@ -1,7 +1,13 @@
 import type { ReactNode } from "react";
 import * as commands from "../draft/commands";
 import { redo, undo, useDraft } from "../draft/store";
-import { useView } from "../frame/view";
+import { focusOn, useView } from "../frame/view";
+
+/** The keys then go on at the node that it has selected. */
+const fromBoard = (act: () => void) => (): void => {
+  focusOn("board");
+  act();
+};
 
 export function Tools({ showAll }: { showAll: () => void }): ReactNode {
   const onNode = useView((view) => view.node !== null);
@@ -19,8 +25,8 @@ export function Tools({ showAll }: { showAll: () => void }): ReactNode {
         Add a node
       </button>
       {tool("Connect", "c", commands.offerTargets, onNode)}
-      {tool("Duplicate", "d", commands.duplicate, onNode)}
-      {tool("Delete", "Delete", commands.deleteSelected, onNode || onEdge)}
+      {tool("Duplicate", "d", fromBoard(commands.duplicate), onNode)}
+      {tool("Delete", "Delete", fromBoard(commands.deleteSelected), onNode || onEdge)}
       <span className="actions">
         {tool("Undo", "Ctrl+Z", undo, mayUndo)}
         {tool("Redo", "Ctrl+Shift+Z", redo, mayRedo)}

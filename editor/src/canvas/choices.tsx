@@ -1,14 +1,18 @@
 /** The two things that are picked from a list: a type of node, and where an edge goes. */
 
 import type { ReactNode } from "react";
-import { add, connect, type Port } from "../draft/commands";
+import { add, connect, nextPort, type Port } from "../draft/commands";
 import { nodeNamed, useExplained } from "../draft/explaining";
-import { show } from "../frame/view";
+import { show, useView } from "../frame/view";
 import { page } from "../page";
 import { portsOf } from "./elements";
 import { Picker } from "./Picker";
 
-export function Catalog({ after }: { after?: Port }): ReactNode {
+/** With no port given, the new node follows the selected one. */
+export function Catalog({ after: given }: { after?: Port }): ReactNode {
+  const graph = useExplained((explained) => explained.graph);
+  const selected = useView((view) => view.node);
+  const after = given ?? (selected === null ? undefined : nextPort(graph, selected));
   const choices = page.catalog
     .filter((each) => !each.aliasOf)
     .map(({ slug, summary }) => ({
@@ -29,9 +33,10 @@ export function Targets({ from, port: only }: { from: string; port?: string }): 
     detail: "",
     take: () => show({ kind: "catalog", after: { from, port } }),
   }));
+  const wires = graph.wires.filter((wire) => wire.from === from);
   const existing = ports.flatMap((port) =>
     graph.nodes
-      .filter(({ id }) => id !== from && !source?.edges[port]?.includes(id))
+      .filter(({ id }) => id !== from && !wires.some((wire) => wire.port === port && wire.to === id))
       .map(({ id, slug }) => ({
         name: `${port} → ${id}`,
         detail: slug,

@@ -1,4 +1,4 @@
-import { dataAt, membersOf, nameOf, type Path, toValue, type Value } from "./data";
+import { dataAt, nameOf, type Path, toValue, type Value } from "./data";
 import { entryAt, pathAt, trail } from "./places";
 import { read } from "./reading";
 import { sourceOf } from "./sources";
@@ -65,9 +65,20 @@ export class Doc {
     return entry && { from: entry.from, to: entry.value.to };
   }
 
+  /** Those of a mapping in the file's order, which an object does not keep for keys that are numbers. */
+  keys(path: Path): string[] {
+    const data = this.readable ? dataAt(this.tree.root.data, path) : undefined;
+    return data instanceof Map ? [...data.keys()] : [];
+  }
+
+  /** One for each element of `nodes`. It is empty where none is written. */
+  get nodeIds(): string[] {
+    const nodes = this.readable ? dataAt(this.tree.root.data, ["nodes"]) : undefined;
+    return Array.isArray(nodes) ? nodes.map((node) => nameOf(dataAt(node, ["id"])) ?? "") : [];
+  }
+
   nodePath(id: string): Path | undefined {
-    const nodes = this.readable ? membersOf(dataAt(this.tree.root.data, ["nodes"])) : [];
-    const found = nodes.find(([, node]) => nameOf(dataAt(node, ["id"])) === id);
-    return found && ["nodes", found[0]];
+    const position = this.nodeIds.indexOf(id);
+    return position < 0 ? undefined : ["nodes", position];
   }
 }

@@ -52,6 +52,36 @@ function accessAt([first, second, third, fourth]: Token[]): Access | undefined {
   return { field: second.text, length: 2, renamed };
 }
 
+/** Renames the texts that `error.node` is compared with: by `==` or `!=` on either side, or by `in [...]`. */
+export function withFailedNodeRenamed(text: string, id: string, to: string): string {
+  const splices = [...expressionsIn(text)].flatMap((tokens) =>
+    tokens.flatMap((token, index) => {
+      const access = token.text === "error" ? accessAt(tokens.slice(index + 1, index + 5)) : undefined;
+      if (access?.field !== "node" || tokens[index - 1]?.text === ".") return [];
+      const compared = [
+        ...operandsIn(tokens.slice(index + 1 + access.length)),
+        ...(isEquality(tokens.slice(Math.max(index - 2, 0), index))
+          ? tokens.slice(index - 3, index - 2)
+          : []),
+      ];
+      return compared
+        .filter((each) => each.text === `'${id}'` || each.text === `"${id}"`)
+        .map((each) => ({ from: each.from + 1, to: each.to - 1, text: to }));
+    }),
+  );
+  return spliced(text, splices);
+}
+
+const isEquality = ([first, second]: Token[]): boolean => /^[=!]=$/.test(`${first?.text}${second?.text}`);
+
+/** What is on the right of the comparison that the tokens begin with. */
+function operandsIn(tokens: Token[]): Token[] {
+  if (isEquality(tokens)) return tokens.slice(2, 3);
+  const [word, opening, ...rest] = tokens.slice(tokens[0]?.text === "not" ? 1 : 0);
+  const closing = rest.findIndex((each) => each.text === "]" || each.text === ")");
+  return word?.text === "in" && /^[[(]$/.test(opening?.text ?? "") ? rest.slice(0, closing) : [];
+}
+
 /** `holders` are the objects that have the field, each as a name and the fields that lead to it. */
 export function withFieldRenamed(text: string, holders: string[][], field: string, to: string): string {
   const splices: Splice[] = [];

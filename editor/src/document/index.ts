@@ -3,6 +3,7 @@
 export type { Path, Value } from "./data";
 export { Doc } from "./doc";
 export { connect, disconnect, type Edge } from "./edges";
+export { removeEntry, renameEntry } from "./entries";
 export { EditError } from "./errors";
 export { merge } from "./merge";
 export { addNode, deleteNode, duplicateNode, renameNode } from "./nodes";

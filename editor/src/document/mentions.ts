@@ -5,7 +5,7 @@ import { dataOf } from "./checking";
 import { type Data, dataAt, membersOf, nameOf, type Path } from "./data";
 import type { Doc } from "./doc";
 import { edgesOf, listAt } from "./edges";
-import { withFieldRenamed } from "./expressions";
+import { withFailedNodeRenamed, withFieldRenamed } from "./expressions";
 
 const LOOPS = ["for-each", "paginate"];
 
@@ -26,7 +26,10 @@ export function mentionsRenamed(doc: Doc, id: string, to: string): Change[] {
 
   const changes: Change[] = [];
   const follow = (data: Data, path: Path, holders: string[][]) => {
-    const renamed = typeof data === "string" ? withFieldRenamed(data, holders, id, to) : data;
+    const renamed =
+      typeof data === "string"
+        ? withFailedNodeRenamed(withFieldRenamed(data, holders, id, to), id, to)
+        : data;
     if (renamed !== data) changes.push(put(path, renamed));
     for (const [key, each] of membersOf(data)) follow(each, [...path, key], holders);
   };

@@ -1,21 +1,39 @@
 /** What the pointer, the keyboard and the buttons can do to the graph. Each is one step of the history. */
 
 import * as text from "../document";
+import { successorOf } from "../fields/names";
 import { say, select, show, useView } from "../frame/view";
+import type { Graph } from "../server";
+import { TYPIST } from "../text/YamlView";
 import { nodeNamed, useExplained } from "./explaining";
-import { edit } from "./store";
+import { edit, useDraft } from "./store";
 
 export type Port = Omit<text.Edge, "to">;
 
 const explained = (id: string | null) => nodeNamed(useExplained.getState().graph, id);
+
+// The selection stays on a node that is renamed, and leaves one that is gone. In the file, the cursor sets it.
+useDraft.subscribe(({ doc, typist }, before) => {
+  const { node } = useView.getState();
+  if (node === null || doc === before.doc || typist === TYPIST || !doc.readable) return;
+  const now = successorOf(node, before.doc.nodeIds, doc.nodeIds) ?? null;
+  if (now !== node) select(now);
+});
+
+/** Words for the settings that go with a node's directive, and so leave the file with it. */
+export function lossOfDirective(doc: text.Doc, onError: text.Path): string {
+  const keys = doc.keys(onError).filter((key) => key !== "directive");
+  return keys.length ? `Its ${keys.join(" and ")} has left the file. Undo brings it back.` : "";
+}
 
 /** An error edge is of no use until its node routes failures, so it sees to that too. */
 function wired(doc: text.Doc, edge: text.Edge): text.Doc {
   const connected = text.connect(doc, edge);
   const path = connected.nodePath(edge.from);
   if (edge.port !== "error" || !path || explained(edge.from)?.routesErrors) return connected;
-  const routing = text.set(connected, [...path, "onError"], "route");
-  say(`Failures of ${edge.from} now leave by its error port.`);
+  const onError = [...path, "onError"];
+  const routing = text.set(connected, onError, "route");
+  say(`Failures of ${edge.from} now leave by its error port. ${lossOfDirective(doc, onError)}`);
   return routing;
 }
 
@@ -35,11 +53,14 @@ function make(making: (doc: text.Doc) => { doc: text.Doc; id: string }, after?: 
 
 export const add = (slug: string, after?: Port): void => make((doc) => text.addNode(doc, slug), after);
 
-/** The new node follows the selected one, at its first port that is free. */
-export function offerCatalog(): void {
-  const node = explained(useView.getState().node);
-  const port = node?.ports.find((each) => !node.edges[each]?.length) ?? node?.ports[0];
-  show({ kind: "catalog", after: node && port ? { from: node.id, port } : undefined });
+export const offerCatalog = (): void => show({ kind: "catalog" });
+
+/** Where a new node follows this one: at its first port that is free. Most that are not yet read have `out`. */
+export function nextPort(graph: Graph, from: string): Port | undefined {
+  const ports = nodeNamed(graph, from)?.ports ?? ["out"];
+  const isFree = (port: string) => !graph.wires.some((wire) => wire.from === from && wire.port === port);
+  const port = ports.find(isFree) ?? ports[0];
+  return port === undefined ? undefined : { from, port };
 }
 
 export function offerTargets(): void {

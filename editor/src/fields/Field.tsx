@@ -1,12 +1,13 @@
 /** A form from a schema. A group and a map hold fields in turn. */
 
 import { type ReactNode, useContext, useId, useRef, useState } from "react";
-import { type Path, remove, renameKey, set } from "../document";
+import { type Path, removeEntry, renameEntry, set } from "../document";
 import { attempt, edit, useDraft } from "../draft/store";
 import { Prose } from "../frame/Prose";
 import { Choice, Choices } from "./Choice";
 import { type FieldProps, FormContext, NEW_EXPRESSION, useValue } from "./form";
 import { NameInput } from "./NameInput";
+import { useLastingKeys } from "./names";
 import { ProblemsOf, Row } from "./parts";
 import { isMapping, kindOf, labelOf, resolved, type Schema } from "./schema";
 import { Typed } from "./Typed";
@@ -36,8 +37,7 @@ interface FieldsProps {
 /** A field for each key of the schema, and for each other key that the file has there. */
 export function Fields({ path, schema, except = [], first = Infinity }: FieldsProps): ReactNode {
   const { doc } = useContext(FormContext);
-  const value = doc.get(path);
-  const stated = isMapping(value) ? Object.keys(value) : [];
+  const stated = doc.keys(path);
   const { properties = {}, required = [] } = schema;
   const known = Object.entries(properties).map(([key, each]) => ({
     key,
@@ -104,33 +104,36 @@ function Group({ path, label, schema }: FieldProps): ReactNode {
 function Entries(props: FieldProps): ReactNode {
   const { path, label, schema } = props;
   const id = useId();
-  const [value, write] = useValue(path);
-  const { expressions } = useContext(FormContext);
-  const keys = isMapping(value) ? Object.keys(value) : [];
+  const [, write] = useValue(path);
+  const { doc, expressions } = useContext(FormContext);
+  const keys = doc.keys(path);
+  const lasting = useLastingKeys(keys);
   const each = typeof schema.additionalProperties === "object" ? schema.additionalProperties : {};
   const add = (key: string): string | null =>
     keys.includes(key) ? `There is a ${key} already.` : attempt((doc) => set(doc, [...path, key], ""));
+  const lastValue = (input: HTMLElement) =>
+    input.parentElement?.previousElementSibling?.querySelector<HTMLElement>(".cm-content");
   return (
     <Row {...props} id={id} exact aside={expressions && !keys.length && <AsExpression write={write} />}>
       {keys.map((key) => (
-        <div className="entry" key={key}>
+        <div className="entry" key={lasting.get(key)}>
           <NameInput
             label={`Name of ${key}`}
             name={key}
-            rename={(to) => attempt((doc) => renameKey(doc, [...path, key], to))}
+            rename={(to) => attempt((doc) => renameEntry(doc, [...path, key], to))}
           />
           <Field path={[...path, key]} label={`${label}: ${key}`} schema={each} stays />
           <button
             type="button"
             className="bare small"
             aria-label={`Remove ${key}`}
-            onClick={() => edit((doc) => remove(doc, [...path, key]))}
+            onClick={() => edit((doc) => removeEntry(doc, [...path, key]))}
           >
             ×
           </button>
         </div>
       ))}
-      <NameInput label={`Add to ${label}`} name="" hint="Add a name" rename={add} />
+      <NameInput label={`Add to ${label}`} name="" hint="Add a name" rename={add} next={lastValue} />
     </Row>
   );
 }

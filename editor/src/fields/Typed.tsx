@@ -2,7 +2,7 @@
 
 import { type ReactNode, useContext, useId, useState } from "react";
 import { type Doc, remove, set, setSource } from "../document";
-import { attempt, useDraft } from "../draft/store";
+import { attempt, stopTyping, useDraft } from "../draft/store";
 import { TextBox } from "../text/TextBox";
 import { type FieldProps, FormContext, shown, useValue } from "./form";
 import { Previews } from "./Previews";
@@ -22,10 +22,10 @@ export function Typed(props: FieldProps & { kind: "text" | "number" | "data" }):
 
   const isText = typeof value === "string";
   const [prefersYaml, setPrefersYaml] = useState(
-    !isText && !schema.anyOf?.some((each) => each.type === "string"),
+    (!isText || value === "") && !schema.anyOf?.some((each) => each.type === "string"),
   );
   const asYaml = kind === "data" && (prefersYaml || (value !== undefined && !isText));
-  const isPlain = isText && (!asYaml || value.startsWith("${{"));
+  const isPlain = isText && (!asYaml || value === "" || value.startsWith("${{"));
   const text = isPlain ? value : (doc.source(path) ?? "");
 
   function written(before: Doc, typed: string): Doc {
@@ -40,19 +40,31 @@ export function Typed(props: FieldProps & { kind: "text" | "number" | "data" }):
     setRefusal(words ? { doc: useDraft.getState().doc, words } : null);
   }
 
+  function revert(): void {
+    stopTyping();
+    setRefusal(null);
+  }
+
+  /** What stands in the field is read the other way, so switching twice changes nothing. */
   function switchForm(): void {
     if (asYaml && value !== undefined && !isText) write(text);
+    if (!asYaml && isText && !value.startsWith("${{")) {
+      attempt((before) => {
+        const reread = setSource(before, path, value);
+        return typeof (reread.get(path) ?? "") === "string" ? before : reread;
+      });
+    }
     setPrefersYaml(!asYaml);
   }
 
   const fallback = schema.default ?? "";
-  const aside = kind === "data" && (
+  const switcher = kind === "data" && (
     <button type="button" className="switch" title="Read this field as text, or as YAML" onClick={switchForm}>
       {asYaml ? "as YAML" : "as text"}
     </button>
   );
   return (
-    <Row {...props} id={id} aside={aside}>
+    <Row {...props} id={id}>
       <TextBox
         path={path}
         labelledBy={id}
@@ -60,7 +72,9 @@ export function Typed(props: FieldProps & { kind: "text" | "number" | "data" }):
         hint={fallback === "" ? "" : `${shown(fallback)} (default)`}
         lines={asYaml}
         onType={onType}
+        revert={refused ? revert : undefined}
       />
+      {switcher}
       {refused && <p className="problem bad">Not in the file yet. {refused}</p>}
       {expressions && <Previews path={path} value={value} />}
     </Row>

@@ -43,7 +43,9 @@ export function kindOf(schema: Schema, value: Value | undefined): Kind {
   const scalar = absent || typeof value !== "object";
   const choices = choicesOf(schema);
   if (choices && (absent || choices.includes(value))) return "choice";
-  if (schema.items?.enum && (absent || Array.isArray(value))) return "choices";
+  const ticks = schema.items?.enum;
+  if (ticks && (absent || (Array.isArray(value) && value.every((each) => ticks.includes(each)))))
+    return "choices";
   if (schema.properties && (absent || isMapping(value))) return "group";
   if (schema.type === "object" && (absent || isMapping(value))) return "map";
   if (scalar && (schema.type === "integer" || schema.type === "number")) return "number";

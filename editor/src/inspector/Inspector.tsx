@@ -1,10 +1,12 @@
 import type { KeyboardEvent, ReactNode } from "react";
 import { useDeferredValue } from "react";
 import { useDraft } from "../draft/store";
+import { useLastingKeys } from "../fields/names";
 import { Within } from "../fields/parts";
 import { focusOn, useView } from "../frame/view";
 import { page } from "../page";
 import { TYPIST } from "../text/YamlView";
+import { keepFocus } from "./focus";
 import { NodeForm } from "./NodeForm";
 import { WorkflowForm } from "./WorkflowForm";
 
@@ -15,10 +17,11 @@ export function Inspector(): ReactNode {
   const doc = useDraft((draft) => draft.typist === TYPIST) ? earlier : latest;
   const id = useView((view) => view.node);
   const path = id === null ? undefined : doc.nodePath(id);
+  const keys = useLastingKeys(doc.nodeIds);
   return (
-    <section className="card inspector" aria-label="Inspector" onKeyDown={onKeyDown}>
+    <section className="card inspector" aria-label="Inspector" onKeyDown={onKeyDown} ref={keepFocus}>
       <RunChoice />
-      <div id="editor-inspector" tabIndex={-1} key={path?.at(-1)}>
+      <div id="editor-inspector" tabIndex={-1} key={id === null ? undefined : keys.get(id)}>
         <Within doc={doc} root={page.schema}>
           {!doc.readable ? (
             <p className="padded muted">The file cannot be read. Mend the line that is marked, or undo.</p>
@@ -33,8 +36,10 @@ export function Inspector(): ReactNode {
   );
 }
 
-function onKeyDown({ key, defaultPrevented }: KeyboardEvent): void {
-  if (key === "Escape" && !defaultPrevented) focusOn("board");
+function onKeyDown(event: KeyboardEvent): void {
+  if (event.key === "Escape" && !event.defaultPrevented) focusOn("board");
+  // A word that misses its field is not for the console's shortcuts, where "go" leaves the page.
+  if (/^[a-z]$/.test(event.key)) event.stopPropagation();
 }
 
 function RunChoice(): ReactNode {

@@ -1,4 +1,4 @@
-import type { ReactNode } from "react";
+import { type ReactNode, useRef } from "react";
 import { type Path, renameNode } from "../document";
 import { disconnect } from "../draft/commands";
 import { nodeNamed, useExplained } from "../draft/explaining";
@@ -7,14 +7,17 @@ import { Field } from "../fields/Field";
 import { NameInput } from "../fields/NameInput";
 import { ProblemList, Within } from "../fields/parts";
 import { keysOf } from "../fields/schema";
-import { focusOn, select } from "../frame/view";
+import { focusOn } from "../frame/view";
 import { page } from "../page";
-import type { Problem } from "../server";
+import type { ExplainedNode, Problem } from "../server";
 import { OnError } from "./OnError";
 import { Execution, InlineStep, Options, TypeChoice } from "./steps";
 
 export function NodeForm({ id, path }: { id: string; path: Path }): ReactNode {
-  const node = useExplained(({ graph }) => nodeNamed(graph, id));
+  // Until the server has read a new id, the node is what it was under the old one.
+  const known = useRef<ExplainedNode>(undefined);
+  known.current = useExplained(({ graph }) => nodeNamed(graph, id)) ?? known.current;
+  const node = known.current;
   const keys = keysOf("NodeShape");
   const field = (key: string, label: string): ReactNode => (
     <Field path={[...path, key]} label={label} schema={keys[key] ?? {}} />
@@ -22,11 +25,7 @@ export function NodeForm({ id, path }: { id: string; path: Path }): ReactNode {
   const hasNoField = ({ node, path: [list, , key = "id"] }: Problem): boolean =>
     node === id && (list !== "nodes" || !(key in keys) || key === "id" || key === "nodeVersion");
 
-  function rename(to: string): string | null {
-    const refusal = attempt((doc) => renameNode(doc, id, to));
-    if (!refusal) select(to);
-    return refusal;
-  }
+  const rename = (to: string): string | null => attempt((doc) => renameNode(doc, id, to));
 
   return (
     <>
@@ -66,7 +65,7 @@ export function NodeForm({ id, path }: { id: string; path: Path }): ReactNode {
           {field("rateLimit", "Rate limit")}
         </section>
       )}
-      <Edges id={id} />
+      <Edges id={node?.id ?? id} />
       <div className="part">{field("description", "Description")}</div>
     </>
   );

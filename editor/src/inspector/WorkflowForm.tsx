@@ -1,6 +1,6 @@
 /** What belongs to no node. */
 
-import { type ReactNode, useContext } from "react";
+import { type ReactNode, useContext, useState } from "react";
 import { remove, set } from "../document";
 import { edit } from "../draft/store";
 import { Field, Fields } from "../fields/Field";
@@ -44,7 +44,10 @@ function Triggers(): ReactNode {
   const stated = useContext(FormContext).doc.get(["triggers"]);
   const triggers = (Array.isArray(stated) ? stated : []).map((each) => (isMapping(each) ? each : {}));
 
-  function add(type: string): void {
+  // The keys choose each option that they pass, so choosing one does not add it.
+  const [type, setType] = useState([...TRIGGERS.keys()][0] ?? "");
+
+  function add(): void {
     let id = type;
     for (let number = 2; triggers.some((each) => each.id === id); number++) id = `${type}-${number}`;
     edit((doc) => set(doc, ["triggers", triggers.length], { id, type }));
@@ -55,7 +58,7 @@ function Triggers(): ReactNode {
       <h2>Triggers</h2>
       {triggers.map(({ type = "" }, position) => (
         // biome-ignore lint/suspicious/noArrayIndexKey: its id changes as it is typed
-        <details className="group" key={`${position} ${shown(type)}`} open>
+        <details className="group" key={`${position} of ${triggers.length} ${shown(type)}`} open>
           <summary>{shown(type)}</summary>
           <Fields
             path={["triggers", position]}
@@ -72,12 +75,20 @@ function Triggers(): ReactNode {
           </button>
         </details>
       ))}
-      <select aria-label="Add a trigger" value="" onChange={({ target }) => add(target.value)}>
-        <option value="">Add a trigger</option>
-        {[...TRIGGERS.keys()].map((type) => (
-          <option key={type}>{type}</option>
-        ))}
-      </select>
+      <div className="pair">
+        <select
+          aria-label="Type of a new trigger"
+          value={type}
+          onChange={({ target }) => setType(target.value)}
+        >
+          {[...TRIGGERS.keys()].map((each) => (
+            <option key={each}>{each}</option>
+          ))}
+        </select>
+        <button type="button" onClick={add}>
+          Add a trigger
+        </button>
+      </div>
     </section>
   );
 }

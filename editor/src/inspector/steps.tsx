@@ -4,10 +4,11 @@ import { type ReactNode, useContext } from "react";
 import { type Path, remove, set } from "../document";
 import { edit } from "../draft/store";
 import { Field, Fields } from "../fields/Field";
-import { FormContext } from "../fields/form";
+import { FormContext, shown } from "../fields/form";
 import { ProblemsOf, Within } from "../fields/parts";
 import { keysOf, labelOf, type Schema } from "../fields/schema";
 import { Prose } from "../frame/Prose";
+import { say } from "../frame/view";
 import { page } from "../page";
 import type { ExplainedNode } from "../server";
 
@@ -28,12 +29,16 @@ export function TypeChoice({
   inline?: boolean;
 }): ReactNode {
   const { doc } = useContext(FormContext);
-  const slug = String(doc.get([...path, "nodeSlug"]) ?? "");
+  const slug = shown(doc.get([...path, "nodeSlug"]) ?? "");
   const offered = page.catalog
     .filter((each) => !each.aliasOf && (each.plain || !inline))
     .map((each) => each.slug);
-  const choose = (chosen: string): boolean =>
-    edit((before) => (chosen ? set(before, [...path, "nodeSlug"], chosen) : remove(before, path)));
+  function choose(chosen: string): void {
+    if (chosen) edit((before) => set(before, [...path, "nodeSlug"], chosen));
+    else if (edit((before) => remove(before, path))) {
+      say(`The ${path.at(-1)} step has left the file, with its settings. Undo brings it back.`);
+    }
+  }
   return (
     <>
       <select aria-label={label} value={slug} onChange={({ target }) => choose(target.value)}>
@@ -135,7 +140,7 @@ export function InlineStep({ path: outer, node, phase }: Props): ReactNode {
     <>
       <details className="group" data-key={key}>
         <summary>
-          {labelOf(key)} <span className="meta">{slug ? String(slug) : "none"}</span>
+          {labelOf(key)} <span className="meta">{slug ? shown(slug) : "none"}</span>
         </summary>
         <p className="meta">{keysOf("NodeShape")[key]?.description}</p>
         <TypeChoice path={path} label={`${labelOf(key)} step`} inline />

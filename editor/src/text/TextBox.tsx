@@ -1,6 +1,6 @@
 import { insertNewlineAndIndent } from "@codemirror/commands";
-import { Compartment, Prec } from "@codemirror/state";
-import { EditorView, keymap, placeholder } from "@codemirror/view";
+import { Compartment, EditorState, Prec } from "@codemirror/state";
+import { EditorView, highlightSpecialChars, keymap, placeholder } from "@codemirror/view";
 import { type ReactNode, useEffect, useLayoutEffect, useRef } from "react";
 import type { Path } from "../document";
 import { stopTyping } from "../draft/store";
@@ -15,13 +15,15 @@ interface Props {
   /** Whether Enter begins a line. With Shift it always does. */
   lines: boolean;
   onType: (text: string) => void;
+  /** Given while the box holds what is not in the draft. Undo then takes back that, and no step of the history. */
+  revert?: () => void;
 }
 
 const hinting = new Compartment();
 
 /** A field in which expressions complete. */
 export function TextBox(props: Props): ReactNode {
-  const { labelledBy, text, hint } = props;
+  const { labelledBy, text, hint, revert } = props;
   const parent = useRef<HTMLDivElement>(null);
   const view = useRef<EditorView>(null);
   const latest = useRef(props);
@@ -29,6 +31,10 @@ export function TextBox(props: Props): ReactNode {
 
   useLayoutEffect(() => {
     const onEnter = (own: EditorView): boolean => !latest.current.lines && own.state.doc.lines === 1;
+    const onUndo = (): boolean => {
+      latest.current.revert?.();
+      return true;
+    };
     const made = new EditorView({
       parent: parent.current ?? undefined,
       doc: latest.current.text ?? "",
@@ -37,7 +43,16 @@ export function TextBox(props: Props): ReactNode {
           () => latest.current.path,
           (typed) => latest.current.onType(typed),
         ),
-        Prec.high(keymap.of([{ key: "Enter", run: onEnter, shift: insertNewlineAndIndent }])),
+        Prec.high(
+          keymap.of([
+            { key: "Enter", run: onEnter, shift: insertNewlineAndIndent },
+            { key: "Mod-z", run: onUndo },
+          ]),
+        ),
+        // A carriage return in a value is data, to be shown and kept. One that is pasted is only a line's end.
+        EditorState.lineSeparator.of("\n"),
+        EditorView.clipboardInputFilter.of((pasted) => pasted.replace(/\r\n?/g, "\n")),
+        highlightSpecialChars(),
         EditorView.lineWrapping,
         EditorView.contentAttributes.of({ "aria-labelledby": labelledBy }),
         EditorView.domEventHandlers({ blur: stopTyping }),
@@ -54,5 +69,5 @@ export function TextBox(props: Props): ReactNode {
     if (view.current && text !== null) follow(view.current, text);
   }, [text]);
 
-  return <div className="text-box" ref={parent} />;
+  return <div className="text-box" data-unsent={revert && ""} ref={parent} />;
 }

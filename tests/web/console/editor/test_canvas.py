@@ -70,7 +70,7 @@ def test_a_workflow_is_built_and_deployed_by_keyboard_alone(site, page):
     page.keyboard.type("first")
     desk.keys("Enter", "Escape")
     expect_selected("first")
-    desk.keys("Enter", *["Tab"] * 5)
+    desk.keys("Enter", *["Tab"] * 4)
     page.keyboard.type("good morning")
     desk.keys("Escape", "d")
     expect_selected("first-2")
@@ -143,3 +143,22 @@ def test_every_example_opens_with_its_graph_and_no_error(site, page):
         expect(page.locator(".box").first).to_be_visible()
         expect(desk.problems.locator(".bad")).to_have_count(0)
         press(page, "Start again")
+
+
+def test_keys_need_not_wait_for_the_server_and_a_held_one_acts_once(site, page):
+    deploy(site, TWO + "  - {id: pick, nodeSlug: switch, config: {cases: {constructor: true}}}\n")
+    desk = Desk(page, site.name, "pick")
+    desk.board.press("c")
+    page.keyboard.type("constructor note\n")
+    expect(desk.edge("pick", "constructor", "note")).to_be_attached()
+
+    held = []
+    page.route("**/editor/explain", lambda route: held.append(route))
+    page.keyboard.type("aset\naset\n")
+    assert "{from: set, to: set-2}" in desk.file()
+    page.unroute_all()
+    desk.settle()
+    page.keyboard.down("Delete")
+    page.keyboard.down("Delete")
+    expect(desk.node("set-2")).to_have_count(0)
+    assert "id: set," in desk.file()

@@ -10,6 +10,20 @@ from tests.web.console.scenes import deploy_connection, press
 
 pytestmark = embedded_only
 
+ODD = """\
+name: NAME
+nodes:
+  - id: get
+    nodeSlug: http-request
+    config:
+      url: https://a.example
+      headers: {X-A: one}
+      body: {price: 19.90}
+    onError: {directive: resume, output: {paid: 0.10}}
+  - {id: pick, nodeSlug: switch, config: {cases: {500: true, 404: false}}}
+  - {id: note, nodeSlug: set, config: {value: "a\\r\\nb"}}
+"""
+
 
 def test_one_setting_is_one_line_and_emptying_it_takes_that_line_away(site, page):
     text = deploy(site)
@@ -110,6 +124,9 @@ def test_what_is_no_yaml_yet_stays_in_its_field_and_out_of_the_file(site, page):
     text = deploy(site)
     desk = Desk(page, site.name, "book")
     expect(desk.field("Body")).to_contain_text("price: 19.90")
+    desk.field("Body").fill("{")
+    desk.keys("Control+z")
+    expect(desk.field("Body")).to_contain_text("price: 19.90")
     desk.field("Body").fill("[1, 2")
     expect(desk.row("body")).to_contain_text("Not in the file yet")
     assert desk.file() == text
@@ -121,7 +138,9 @@ def test_what_is_no_yaml_yet_stays_in_its_field_and_out_of_the_file(site, page):
 def test_triggers_and_settings_are_edited_with_no_node_selected(site, page):
     text = deploy(site)
     desk = Desk(page, site.name)
-    desk.field("Add a trigger", "combobox").select_option("schedule")
+    desk.field("Type of a new trigger", "combobox").press_sequentially("schedule")
+    assert desk.file() == text
+    press(page, "Add a trigger")
     desk.write(desk.field("Cron"), "*/5 2 * * *")
     desk.write(desk.field("Max consecutive errors"), "0")
     desk.settle()
@@ -138,3 +157,74 @@ def test_json_stays_json_and_a_file_from_windows_keeps_its_line_ends(site, page)
     data["nodes"][0]["config"]["value"] = 'a "b"'
     assert desk.file() == json.dumps(data, indent=4).replace("\n", "\r\n")
     assert desk.filename == f"{site.name}.json"
+
+
+def test_the_keys_go_on_where_they_were_headed_after_a_name_has_changed(site, page):
+    text = deploy(site, ODD)
+    desk = Desk(page, site.name, "get")
+    desk.field("Node id").fill("got")
+    desk.field("Attempts").click()
+    page.keyboard.type("4")
+    desk.keys("Control+z", "Control+z")
+    expect(desk.field("Node id")).to_have_value("get")
+    desk.keys("Control+Shift+z", "Control+Shift+z")
+    expect(desk.field("Attempts")).to_be_focused()
+
+    desk.field("Name of X-A").fill("X-B")
+    desk.keys("Tab", "End", "s")
+    desk.field("Add to Headers").fill("X-C")
+    page.keyboard.type("\ntwo")
+    assert [line for line in changed_lines(text, desk.file()) if line[0] == "+"] == [
+        "+   - id: got",
+        '+       headers: {X-B: ones, X-C: "two"}',
+        "+     retry: {maxAttempts: 4}",
+    ]
+    desk.field("Remove X-C", "button").press("Enter")
+    expect(desk.field("Add to Headers")).to_be_focused()
+    desk.field("Method", "combobox").press("End")
+    expect(desk.field("Method")).to_be_focused()
+    desk.row("onError").locator("[value=resume]").press_sequentially("go")
+    assert "id: got" in desk.file()
+
+
+def test_a_directive_and_a_way_of_reading_that_are_chosen_again_change_nothing(site, page):
+    text = deploy(site, ODD)
+    desk = Desk(page, site.name, "get")
+    desk.row("onError").locator("[value=resume]").press("ArrowDown")
+    expect(page.locator(".said")).to_contain_text("Its output has left the file")
+    desk.keys("ArrowUp")
+    desk.row("body").get_by_role("button", name="as YAML").click()
+    assert 'body: "{price: 19.90}"' in desk.file()
+    desk.row("body").get_by_role("button", name="as text").click()
+    assert desk.file() == text
+
+
+def test_fields_keep_the_order_the_types_and_the_characters_of_the_file(site, page):
+    deploy(site, ODD)
+    desk = Desk(page, site.name, "pick")
+    expect(desk.inspector.get_by_role("textbox", name="Name of").first).to_have_value("500")
+    desk.node("note").click()
+    desk.field("Value").click()
+    desk.keys("Control+End", "c", "Escape", "Escape")
+    desk.field("Add to Variables").fill("limit")
+    page.keyboard.type("\n12345678901234567890")
+    edited = desk.file()
+    assert '{value: "a\\r\\nbc"}' in edited
+    assert "limit: 12345678901234567890" in edited
+
+
+def test_the_form_follows_a_node_that_another_tab_renames_and_takes_no_keys_once_it_is_deleted(site, page):
+    deploy(site, ODD)
+    desk, other = Desk(page, site.name, "get"), Desk(page.context.new_page(), site.name, "get")
+    desk.field("URL").click()
+    other.field("Node id").fill("got")
+    other.keys("Enter")
+    expect(desk.field("Node id")).to_have_value("got")
+    expect(desk.field("URL")).to_be_focused()
+    other.keys("Escape", "Delete")
+    expect(desk.node("got")).to_have_count(0)
+    page.keyboard.type("good")
+    desk.keys("Backspace")
+    assert desk.file() == other.file()
+    assert "id: pick" in desk.file()
+    assert "good" not in desk.file()
