@@ -7,6 +7,7 @@ import { TextBox } from "../text/TextBox";
 import { type FieldProps, FormContext, shown, useValue } from "./form";
 import { Previews } from "./Previews";
 import { Row } from "./parts";
+import { choicesOf } from "./schema";
 
 const NUMBER = /^\s*-?(0|[1-9]\d*)(\.\d+)?\s*$/;
 
@@ -30,6 +31,8 @@ export function Typed(props: FieldProps & { kind: "text" | "number" | "data" }):
 
   function written(before: Doc, typed: string): Doc {
     if (!typed || (asYaml && !typed.trim())) return stays ? set(before, path, "") : remove(before, path);
+    const choice = choicesOf(schema)?.find((each) => shown(each) === typed);
+    if (choice !== undefined) return set(prepare(before), path, choice);
     const isSource = asYaml ? !typed.startsWith("${{") : kind === "number" && NUMBER.test(typed);
     return (isSource ? setSource : set)(prepare(before), path, typed);
   }

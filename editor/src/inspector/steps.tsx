@@ -6,7 +6,7 @@ import { edit } from "../draft/store";
 import { Field, Fields } from "../fields/Field";
 import { FormContext, shown } from "../fields/form";
 import { ProblemsOf, Within } from "../fields/parts";
-import { keysOf, labelOf, type Schema } from "../fields/schema";
+import { keysOf, labelOf, resolved, type Schema } from "../fields/schema";
 import { Prose } from "../frame/Prose";
 import { say } from "../frame/view";
 import { page } from "../page";
@@ -56,13 +56,13 @@ export function TypeChoice({
 export function Options({ path }: { path: Path }): ReactNode {
   const { doc } = useContext(FormContext);
   const type = page.catalog.find((each) => each.slug === doc.get([...path, "nodeSlug"]));
-  const schema = type?.schema ?? {};
+  const root = type?.schema ?? {};
   return (
-    <Within root={schema} expressions key={type?.slug}>
+    <Within root={root} expressions key={type?.slug}>
       <p className="meta">
         <Prose>{type?.summary ?? ""}</Prose>
       </p>
-      <Fields path={[...path, "config"]} schema={schema} first={2} />
+      <Fields path={[...path, "config"]} schema={resolved(root, root)} first={2} />
     </Within>
   );
 }
