@@ -41,9 +41,15 @@ const completionKeys = completionKeymap.map((binding) =>
 );
 
 /** Left to itself, Chromium would give the new text an inline style, which the page's policy forbids. */
-function typeOverSelection({ inputType, data }: InputEvent, view: EditorView): boolean {
-  if (inputType !== "insertText" || data === null || view.state.selection.main.empty) return false;
-  view.dispatch(view.state.replaceSelection(data), { userEvent: "input.type", scrollIntoView: true });
+function typeOverSelection(event: InputEvent, view: EditorView): boolean {
+  const [range] = event.getTargetRanges();
+  if (event.inputType !== "insertText" || event.data === null || !range || range.collapsed) return false;
+  // The view hears of a new selection a moment late. But only it knows one that goes past the lines in sight.
+  if (view.state.selection.main.empty) {
+    const anchor = view.posAtDOM(range.startContainer, range.startOffset);
+    view.dispatch({ selection: { anchor, head: view.posAtDOM(range.endContainer, range.endOffset) } });
+  }
+  view.dispatch(view.state.replaceSelection(event.data), { userEvent: "input.type", scrollIntoView: true });
   return true;
 }
 
