@@ -64,12 +64,10 @@ async def offers_for(client: Operations, draft: Draft, occasion: Occasion) -> Of
 
     causes = [each["cause"] for each in await client.incomplete.groups(IncompleteFilter(workflow=draft.name))]
     of_cause = await _records_offer(client, draft, cause=cause) if cause in causes else None
-    # The records of a failed run go on with it.
-    of_run = (
-        await _records_offer(client, draft, run=own["id"]) if own and own["id"] not in first_runs else None
-    )
-    if of_run and of_cause and of_run.seen == of_cause.seen:
-        of_run = None
+    # The records of a failed run go on with it. With a cause, the run is only an example of that.
+    of_run = None
+    if own and not cause and own["id"] not in first_runs:
+        of_run = await _records_offer(client, draft, run=own["id"])
     rest = [each for each in causes if each != cause]
     other_records = [await _records_offer(client, draft, cause=each) for each in rest[:_CAUSES]]
     if of_run:

@@ -42,10 +42,12 @@ const completionKeys = completionKeymap.map((binding) =>
 
 /** Left to itself, Chromium would give the new text an inline style, which the page's policy forbids. */
 function typeOverSelection(event: InputEvent, view: EditorView): boolean {
-  const [range] = event.getTargetRanges();
-  if (event.inputType !== "insertText" || event.data === null || !range || range.collapsed) return false;
+  const selected = getSelection();
+  if (event.inputType !== "insertText" || event.data === null || selected?.isCollapsed !== false)
+    return false;
   // The view hears of a new selection a moment late. But only it knows one that goes past the lines in sight.
   if (view.state.selection.main.empty) {
+    const range = selected.getRangeAt(0);
     const anchor = view.posAtDOM(range.startContainer, range.startOffset);
     view.dispatch({ selection: { anchor, head: view.posAtDOM(range.endContainer, range.endOffset) } });
   }

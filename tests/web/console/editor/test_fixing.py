@@ -21,10 +21,14 @@ def parked(site, shop, items=ITEMS):
     return site.json("run", site.name, "--input", json.dumps(items), exits=3)["id"]
 
 
-def test_a_parked_record_is_fixed_tried_deployed_and_resumed(site, page, shop):
+@pytest.mark.parametrize(
+    ("back_end", "start", "part"),
+    [("embedded", "/runs/RUN", "#heading"), ("kafka", "/incomplete?run=RUN", "#causes")],
+)
+def test_a_parked_record_is_fixed_tried_deployed_and_resumed(site, page, shop, start, part):
     run = parked(site, shop)
-    page.goto(f"/incomplete?workflow={site.name}")
-    follow(page.locator("#causes"), "Fix the workflow")
+    page.goto(start.replace("RUN", run))
+    follow(page.locator(part), "Fix the workflow")
     desk = Desk(page)
     expect(desk.field("Node id")).to_have_value("book")
     expect(page.locator("#editor-failure")).to_contain_text("order")
