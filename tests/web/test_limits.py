@@ -179,5 +179,10 @@ async def test_a_download_keeps_its_turn_among_the_heavy_operations_until_it_end
     monkeypatch.setattr("mulligan.web.turns.MAX_HEAVY_OPERATIONS", 1)
     async with http.stream("GET", "/api/v1/export"):
         problem(await http.post("/api/v1/audit/checkpoint"), 429, "overloaded")
+        token = http.headers["authorization"].removeprefix("Bearer ")
+        page = await http.get("/login", params={"token": token}, follow_redirects=True)
+        csrf = page.text.partition('name="csrf" value="')[2].partition('"')[0]
+        trial = await http.post("/editor/try", data={"csrf": csrf, "text": ""})
+        assert (trial.status_code, "under way already" in trial.text) == (429, True)
         ending.set()
         await eventually(admitted)

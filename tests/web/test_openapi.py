@@ -23,7 +23,7 @@ def test_no_request_gets_a_server_error_or_an_undocumented_answer(isolated, serv
     existing |= {"workflow": api.name, "step": 1, "revision": api.get(f"runs/{run}")["revision"]}
     schema = schemathesis.openapi.from_url(f"{api.url}/api/v1/openapi.json", headers=bearer(OPERATOR))
     api.post("workflows", definitions=[f"connections: {{{api.name}: {{url: 'https://shop.example'}}}}"])
-    existing |= {"connection": api.name, "outage": "zzz"}
+    existing |= {"connection": api.name, "outage": "zzz", "seq": 1}
     # The log's stream has no end to wait for.
     operations = [each.ok() for each in schema.exclude(path="/api/v1/events").get_all_operations()]
     modes = schemathesis.GenerationMode

@@ -102,8 +102,10 @@ def test_a_preview_reads_no_secret(plain, open_page, shop):
     desk = Desk(open_page(serve.url), plain.name, "book")
     answers = []
     desk.page.on("response", lambda response: "preview" in response.url and answers.append(response.text()))
-    desk.field("Body").fill("${{ secrets.KEY | reverse }} ${{ secrets.KEY }} ${{ 6 * 7 }}")
-    expect(desk.row("body").locator(".preview[aria-busy=false]")).to_contain_text("42")
+    for expression, shown in (("secrets.KEY", "42"), ("secrets.KEY | reverse", "It depends on a secret")):
+        desk.field("Body").fill("${{ 6 * 7 }} ${{ " + expression + " }}")
+        expect(desk.row("body").locator(".preview[aria-busy=false]")).to_contain_text(shown)
+    assert answers
     assert not any(part in answer for answer in answers for part in ("hunter2", "2retnuh"))
 
 
