@@ -55,8 +55,8 @@ def _candidates(sketch: Sketch, site: Site) -> Iterator[tuple[str, str | None, s
         yield from ((name, key, _spelled(name, key), _DETAILS[name]) for key in fields)
     for key, node in reversed(list(scopes.nodes.items())):  # the nearest first
         yield "nodes", key, _spelled("nodes", key), f"The output of {node.action.slug.strip() or 'a node'}"
-    for key in scopes.variables:
-        yield "vars", key, _spelled("vars", key), cut_short(as_json(sketch.data["vars"][key]), 60)
+    for key, value in scopes.variables.items():
+        yield "vars", key, _spelled("vars", key), cut_short(as_json(value), 60)
     yield "state", None, "state", _DETAILS["state"]
     for key in (used := _secrets_in(sketch)):
         yield "secrets", key, _spelled("secrets", key), _DETAILS["secrets"]

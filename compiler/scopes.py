@@ -1,9 +1,10 @@
 """Where an expression may stand, and what it may read there. Checking and completing both go by this."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+from ..core.graph import signals_of
 from ..core.plan import ERROR, Node
 from ..core.spelling import did_you_mean, quoted
 from ..expressions.links import linked_signal
@@ -71,13 +72,11 @@ class Field(NamedTuple):
 
 class Scopes:
     def __init__(
-        self, drafts: Mapping[str, Draft], nodes: Mapping[str, Node], variables: Collection[str]
+        self, drafts: Mapping[str, Draft], nodes: Mapping[str, Node], variables: Mapping[str, Any]
     ) -> None:
         """`nodes` are linked and in order, or empty if the graph is in doubt."""
         self.drafts, self.nodes, self.variables = drafts, nodes, variables
-        self.signals: dict[str, tuple[str, ...]] = {}
-        for name, signal in ((name, each.node.signal) for name, each in drafts.items() if each.node.signal):
-            self.signals[signal] = (*self.signals.get(signal, ()), name)
+        self.signals = signals_of(draft.node for draft in drafts.values())
         self._by_place = {draft.own.place: draft for draft in drafts.values()}
         self._bits = {name: 1 << position for position, name in enumerate(nodes)}
         self._earlier = dict.fromkeys(nodes, 0)

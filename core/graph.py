@@ -69,6 +69,15 @@ def _merges_through(targets: Iterable[Node], loops: tuple[str, ...]) -> set[str]
     return further | {target.id for target in in_bundle if target.is_merge}
 
 
+def signals_of(nodes: Iterable[Node]) -> dict[str, tuple[str, ...]]:
+    """A plan's `signals`."""
+    waiting: dict[str, tuple[str, ...]] = {}
+    for node in nodes:
+        if node.signal:
+            waiting[node.signal] = (*waiting.get(node.signal, ()), node.id)
+    return waiting
+
+
 def merges_after_success(plan: Plan, node: Node) -> set[str]:
     """The merges that a node can reach other than by its `error` port."""
     names = (target for port, targets in node.edges.items() if port != ERROR for target in targets)

@@ -5,7 +5,7 @@ from difflib import unified_diff
 from itertools import islice
 
 from ...core.plan import OUT
-from ...operations.workflows.differences import Change, ConnectionDiff, PartDiff
+from ...operations.workflows.differences import Change, ConnectionDiff, PartDiff, path_of
 from ...operations.workflows.previews import Diff, WorkflowDiff
 from ..terminal import Part, json_text, out
 from .fields import short
@@ -67,8 +67,7 @@ def _part_lines(noun: str, part: PartDiff) -> Iterator[Line]:
 
 def _change_lines(change: Change, indent: str) -> Iterator[Line]:
     kind, before, after = change["kind"], change["before"], change["after"]
-    path = "".join(f"[{key}]" if isinstance(key, int) else f".{key}" for key in change["path"])[1:]
-    head: Line = [indent, _MARKS[kind], f" {path}: "]
+    head: Line = [indent, _MARKS[kind], f" {path_of(change)}: "]
     was, now = json_text(before), json_text(after)
     if kind == "reordered":
         yield [*head, f"in another order: {', '.join(after)}"]

@@ -61,7 +61,7 @@ class Evaluation:
         task, secrets = scene.task, StandIns()
         self._task = replace(
             task,
-            plan=replace(task.plan, vars=as_json(sketch.data["vars"] if sketch.scopes.variables else {})),
+            plan=replace(task.plan, vars=as_json(sketch.scopes.variables)),
             waits={signal: Wait(task.run, signal, (), 0) for signal in sketch.scopes.signals},
         )
         self._facilities = Facilities(

@@ -10,7 +10,7 @@ from ...compiler.sketch import Sketch
 from ...compiler.written import as_json
 from ...core import exact_json
 from ...core.events import Phase
-from ...core.graph import follows, link, ports_of
+from ...core.graph import follows, link, ports_of, signals_of
 from ...core.plan import ERROR, ITEM, Action, Node, OnError, Plan
 from ...expressions.closures import Path
 from ...expressions.errors import ExpressionError
@@ -50,7 +50,7 @@ def upstream_of(subject: Subject, sketch: Sketch, recorded: Plan, catalog: Catal
     if subject.need and (twin := twins.get(subject.node)):
         own = fitted[subject.node]
         fitted[subject.node] = replace(own, action=_as_it_was_sent(own.action, twin.action, catalog))
-    variables = as_json(sketch.data["vars"] if sketch.scopes.variables else {})
+    variables = as_json(sketch.scopes.variables)
     plan = _cut(replace(recorded, nodes=fitted, vars=variables), subject, subject.node, catalog)
     obstacles = {
         name: why for name, node in plan.nodes.items() if (why := _obstacle(node, sketch, recorded, catalog))
@@ -141,12 +141,8 @@ def _cut(plan: Plan, subject: Subject, name: str, catalog: Catalog) -> Plan:
     nodes, starts = link([replace(plan.nodes[each], id=names[each]) for each in names], edges_kept)
     paths = [path for node in nodes.values() for path in _paths(node)] + _read_in([as_json(plan.label)])
     read, variables = _keys_of("vars", paths), exact_json.loads(plan.vars)
-    signals: dict[str, tuple[str, ...]] = {}
-    for node in nodes.values():
-        if node.signal:
-            signals[node.signal] = (*signals.get(node.signal, ()), node.id)
     # A node before the wait may make a link to it, which is masked, and so can be any.
-    signals = dict.fromkeys(_linked(paths), starts[:1]) | signals
+    signals = dict.fromkeys(_linked(paths), starts[:1]) | signals_of(nodes.values())
     variables = {key: part for key, part in variables.items() if read is None or key in read}
     return replace(
         plan, revision="draft", nodes=nodes, starts=starts, vars=as_json(variables), signals=signals

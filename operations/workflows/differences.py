@@ -63,6 +63,11 @@ class ConnectionDiff(TypedDict):
     changes: list[Change]
 
 
+def path_of(change: Change) -> str:
+    """As people read it: `config.rows[2].price`."""
+    return "".join(f"[{key}]" if isinstance(key, int) else f".{key}" for key in change["path"])[1:]
+
+
 def differences(old: "Outline", new: "Outline") -> Differences:
     orders = [
         *_reordered(("nodes",), list(old.nodes), list(new.nodes)),

@@ -7,12 +7,13 @@ from typing import NamedTuple
 
 from ...core.errors import RefusedError
 from ...core.plan import OUT
+from ...core.workflow.texts import same_text
 from ...operations.definitions import Text
 from ...operations.nouns import Operations
 from ...operations.workflows.answers import HistoryEntry
-from ...operations.workflows.differences import Change, Differences, PartDiff
+from ...operations.workflows.differences import Change, Differences, PartDiff, path_of
 from ...operations.workflows.naming import Recorded
-from .line_diff import LineDiff, line_diff, lines_of
+from .line_diff import LineDiff, line_diff
 from .payloads import compact
 
 
@@ -30,7 +31,7 @@ class Version:
         return Recorded(self.workflow, self.revision) if self.recorded else Text(self.source, "draft")
 
     def reads_as(self, other: "Version") -> bool:
-        return self.revision == other.revision and lines_of(self.source) == lines_of(other.source)
+        return self.revision == other.revision and same_text(self.source, other.source)
 
 
 class Value(NamedTuple):
@@ -103,8 +104,7 @@ def _part(noun: str, part: PartDiff) -> Part:
 
 
 def _value(change: Change) -> Value:
-    path = "".join(f"[{key}]" if isinstance(key, int) else f".{key}" for key in change["path"])[1:]
-    kind = change["kind"]
+    path, kind = path_of(change), change["kind"]
     return Value(
         f"order of {path}" if kind == "reordered" else path,
         None if kind == "added" else compact(change["before"]),

@@ -2,7 +2,7 @@
 
 import { applied, put } from "./changes";
 import { checked, dataOf, refuse } from "./checking";
-import { dataAt, nameOf, toData, withData } from "./data";
+import { toData, withData } from "./data";
 import type { Doc } from "./doc";
 import { edgeRemovals, edgesOf, existingNode, listAt } from "./edges";
 import { EditError } from "./errors";
@@ -18,10 +18,7 @@ const ID = /^\w[\w.-]*$/;
 
 /** Nor is it one that a stray edge names, which would wire the new node. */
 function freeId(doc: Doc, wish: string): string {
-  const taken = new Set([
-    ...listAt(doc, "nodes").map((node) => nameOf(dataAt(node, ["id"]))),
-    ...edgesOf(doc).flatMap((edge) => [edge.from, edge.to]),
-  ]);
+  const taken = new Set([...doc.nodeIds, ...edgesOf(doc).flatMap((edge) => [edge.from, edge.to])]);
   const valid = wish.replace(/[^\w.-]+/g, "-").replace(/^[-.]+/, "") || "node";
   let id = valid.slice(0, ID_LIMIT);
   const stem = id.replace(/-\d{1,3}$/, "").slice(0, ID_LIMIT - 5);
@@ -81,7 +78,7 @@ export function renameNode(doc: Doc, id: string, to: string): Doc {
 /** With its edges. */
 export function deleteNode(doc: Doc, id: string): Doc {
   const path = existingNode(doc, id);
-  const hasTwin = listAt(doc, "nodes").filter((node) => nameOf(dataAt(node, ["id"])) === id).length > 1;
+  const hasTwin = doc.nodeIds.filter((each) => each === id).length > 1;
   const edges = edgeRemovals(doc, (edge) => !hasTwin && (edge.from === id || edge.to === id));
   return applied(doc, [...edges, { kind: "remove", path }]);
 }

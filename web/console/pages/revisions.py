@@ -45,9 +45,12 @@ async def _chosen(request: PageRequest) -> tuple[list[HistoryEntry], HistoryEntr
     return history, entry, version
 
 
-async def _is_deployed(client: Operations, history: list[HistoryEntry], version: Version) -> bool:
+async def _against_last(
+    client: Operations, history: list[HistoryEntry], version: Version
+) -> tuple[Version | None, bool]:
+    """What was deployed last, and whether that is this version and still deployed."""
     last = await version_at(client, version.workflow, history, history[0]["seq"])
-    return history[0]["current"] and last is not None and last.reads_as(version)
+    return last, history[0]["current"] and last is not None and last.reads_as(version)
 
 
 @page("/workflows/{subject}/revisions/{seq}")
@@ -55,6 +58,7 @@ async def show(request: PageRequest) -> Response:
     client, (history, entry, version) = request.client, await _chosen(request)
     deployments = [each for each in history if each["revision"]]
     before = await version_at(client, version.workflow, history, entry["seq"] - 1)
+    _, is_deployed = await _against_last(client, history, version)
     return await request.page(
         "revision.html",
         name=version.workflow,
@@ -62,7 +66,7 @@ async def show(request: PageRequest) -> Response:
         version=version,
         before=before,
         changes=await changes_between(client, before, version),
-        is_deployed=await _is_deployed(client, history, version),
+        is_deployed=is_deployed,
         earlier=next((each for each in deployments if each["seq"] < entry["seq"]), None),
         later=next((each for each in reversed(deployments) if each["seq"] > entry["seq"]), None),
     )
@@ -77,8 +81,8 @@ async def _definition(client: Operations, version: Version) -> Text | Recorded:
 
 async def _ask_go_back(request: PageRequest) -> Response:
     client, (history, entry, version) = request.client, await _chosen(request)
-    last = await version_at(client, version.workflow, history, history[0]["seq"])
-    is_deployed, effects = await _is_deployed(client, history, version), None
+    last, is_deployed = await _against_last(client, history, version)
+    effects = None
     if not is_deployed:
         try:
             [effects] = (await client.workflows.dry_run([version.definition], runs=0))["workflows"]
@@ -101,7 +105,8 @@ async def go_back(request: PageRequest) -> Response:
     client, (history, _, version) = request.client, await _chosen(request)
     if request.number("seen") is None:
         raise RefusedError("The form does not say what was deployed when it was made.", "bad-input")
-    if not await _is_deployed(client, history, version):
+    _, is_deployed = await _against_last(client, history, version)
+    if not is_deployed:
         definition, reason = await _definition(client, version), request.text("reason")
         await client.workflows.deploy([definition], reason=reason, seen=[request.subject_as_seen])
     return go(f"/workflows/{version.workflow}", did="went-back")
